@@ -1,0 +1,155 @@
+// Package manifest pins the native Copilot runtime and verifies every file of
+// it before any of it runs. It does not import the Copilot SDK.
+//
+// A runtime directory holds the manifest ([FileName]) and, beside it, the
+// unpacked npm package ([TreeName]). Anything else in the directory is ignored,
+// so an image can keep the host's executable there too.
+package manifest
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The names inside a runtime directory.
+const (
+	FileName = "runtime-manifest.json"
+	TreeName = "native"
+)
+
+const (
+	formatVersion    = 1
+	maxManifestBytes = 1 << 20
+)
+
+// ErrNotInstalled means that a directory holds no manifest.
+var ErrNotInstalled = errors.New("the native runtime is not installed")
+
+// Runtime is a tree that passed verification.
+type Runtime struct {
+	// Root is the absolute path of the tree.
+	Root string
+	// Launcher is the absolute path of the executable to start.
+	Launcher string
+}
+
+type document struct {
+	FormatVersion  int     `json:"formatVersion"`
+	SDKVersion     string  `json:"sdkVersion"`
+	RuntimeVersion string  `json:"runtimeVersion"`
+	ArchiveSHA512  string  `json:"archiveSha512"`
+	Entries        []entry `json:"entries"`
+}
+
+// Write records the tree under dir in a new manifest. It refuses a tree that is
+// not the pinned one. The same tree always gives the same bytes.
+func Write(dir string) error {
+	pkg, err := Pinned()
+	if err != nil {
+		return err
+	}
+	return pkg.write(dir)
+}
+
+// Verify reads every byte of the tree under dir and compares it with the
+// manifest, and the manifest with the built-in pins. The error names the
+// changed, missing, extra and linked files. No result is cached.
+func Verify(ctx context.Context, dir string) (Runtime, error) {
+	pkg, err := Pinned()
+	if err != nil {
+		return Runtime{}, err
+	}
+	return pkg.verify(ctx, dir)
+}
+
+// Present reports whether dir holds a tree and the pinned manifest. It reads
+// none of the tree, so it says nothing about whether the tree is fit to run.
+func Present(dir string) bool {
+	pkg, err := Pinned()
+	if err != nil {
+		return false
+	}
+	_, manifestErr := pkg.read(dir)
+	_, treeErr := os.Lstat(filepath.Join(dir, TreeName))
+	return manifestErr == nil && treeErr == nil
+}
+
+func (p Package) write(dir string) error {
+	entries, err := describe(filepath.Join(dir, TreeName))
+	if err != nil {
+		return err
+	}
+	if got := treeDigest(entries); got != p.treeSHA256 {
+		return fmt.Errorf("the tree in %s is not %s: its digest is %s, want %s", dir, p.Spec(), got, p.treeSHA256)
+	}
+	doc := document{formatVersion, SDKVersion, RuntimeVersion, p.ArchiveSHA512, entries}
+	text, err := json.Marshal(doc, jsontext.WithIndent("  "))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, FileName), append(text, '\n'), 0o644)
+}
+
+func (p Package) verify(ctx context.Context, dir string) (Runtime, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return Runtime{}, err
+	}
+	want, err := p.read(dir)
+	if err != nil {
+		return Runtime{}, err
+	}
+	root := filepath.Join(dir, TreeName)
+	if err := compareTree(ctx, root, want); err != nil {
+		return Runtime{}, fmt.Errorf("verify the native runtime in %s: %w", root, err)
+	}
+	return Runtime{Root: root, Launcher: filepath.Join(root, "prebuilds", p.Platform, "copilot-runtime")}, nil
+}
+
+// read returns the entries of the manifest in dir, if it matches the pins.
+func (p Package) read(dir string) ([]entry, error) {
+	path := filepath.Join(dir, FileName)
+	file, err := open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %s is missing", ErrNotInstalled, path)
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+
+	var doc document
+	if err := json.UnmarshalRead(io.LimitReader(file, maxManifestBytes), &doc, json.RejectUnknownMembers(true)); err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	for _, pin := range []struct{ name, got, want string }{
+		{"formatVersion", fmt.Sprint(doc.FormatVersion), fmt.Sprint(formatVersion)},
+		{"sdkVersion", doc.SDKVersion, SDKVersion},
+		{"runtimeVersion", doc.RuntimeVersion, RuntimeVersion},
+		{"archiveSha512", doc.ArchiveSHA512, p.ArchiveSHA512},
+		{"the digest of its entries", treeDigest(doc.Entries), p.treeSHA256},
+	} {
+		if pin.got != pin.want {
+			return nil, fmt.Errorf("%s: %s is %q, but this build pins %q", path, pin.name, pin.got, pin.want)
+		}
+	}
+	return doc.Entries, nil
+}
+
+func treeDigest(entries []entry) string {
+	var text []byte
+	for _, e := range entries {
+		text = fmt.Appendf(text, "%q %q %d %q\n", e.Path, e.Kind, e.Bytes, e.Digest)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
