@@ -1,0 +1,321 @@
+package wire
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"hash"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// dialect is a way in which upstream's .NET serializer writes compact JSON.
+// Hashes cover those exact bytes. All dialects escape strings alike.
+type dialect int
+
+const (
+	// wireDialect has the names and enums of the wire.
+	wireDialect dialect = iota
+	// pascalDialect has PascalCase names and, mostly, numbers for enums.
+	pascalDialect
+	// observationDialect is wireDialect, but with Facts in pascalDialect, and times as escaped UTC of fixed width.
+	observationDialect
+)
+
+// spillBytes is about the most that a hashing encoder holds, however long a prompt is.
+const spillBytes = 2048
+
+// dotnet writes wire types in a dialect.
+type dotnet struct {
+	buf []byte
+	sum hash.Hash // takes the bytes as they come; nil keeps them all in buf
+}
+
+func hashIn[T any](d dialect, v T) Hash {
+	w := dotnet{buf: make([]byte, 0, 2*spillBytes), sum: sha256.New()}
+	w.value(d, reflect.ValueOf(&v).Elem())
+	w.sum.Write(w.buf)
+	return hexHash(w.sum.Sum(w.buf[:0]))
+}
+
+func encodeIn[T any](d dialect, v T) []byte {
+	var w dotnet
+	w.value(d, reflect.ValueOf(&v).Elem())
+	return w.buf
+}
+
+func (w *dotnet) put(s string) { w.buf = append(w.buf, s...) }
+
+func (w *dotnet) spill() {
+	if w.sum != nil && len(w.buf) >= spillBytes {
+		w.sum.Write(w.buf)
+		w.buf = w.buf[:0]
+	}
+}
+
+// separate writes a comma unless this is the first item.
+func (w *dotnet) separate(first *bool) {
+	if !*first {
+		w.put(",")
+	}
+	*first = false
+}
+
+// value writes v, which must be addressable.
+func (w *dotnet) value(d dialect, v reflect.Value) {
+	if w.special(d, v) {
+		return
+	}
+	switch v.Kind() {
+	case reflect.String:
+		w.text(v.String())
+	case reflect.Int, reflect.Int64:
+		w.buf = strconv.AppendInt(w.buf, v.Int(), 10)
+	case reflect.Bool:
+		w.buf = strconv.AppendBool(w.buf, v.Bool())
+	case reflect.Pointer:
+		if v.IsNil() {
+			w.put("null")
+		} else {
+			w.value(d, v.Elem())
+		}
+	case reflect.Slice:
+		w.array(d, v)
+	case reflect.Struct:
+		w.object(d, v)
+	default:
+		panic("wire: " + v.Type().String() + " is not a wire type")
+	}
+}
+
+// special writes the types that are not written as their kind is, and reports whether v is one.
+func (w *dotnet) special(d dialect, v reflect.Value) bool {
+	switch x := v.Addr().Interface().(type) {
+	case *UUID:
+		w.text(x.String())
+	case *Decimal:
+		w.put(x.String())
+	case *Time:
+		w.time(d, *x)
+	case *jsontext.Value:
+		w.raw(d, *x)
+	case *map[string]int64:
+		w.counts(*x)
+	case *Facts:
+		if d == observationDialect {
+			d = pascalDialect
+		}
+		w.object(d, v)
+	case *GuardStage, *GuardCode:
+		w.text(d.name(v.String()))
+	case numbered:
+		if d != pascalDialect {
+			return false
+		}
+		w.buf = strconv.AppendInt(w.buf, int64(x.ordinal()), 10)
+	default:
+		return false
+	}
+	return true
+}
+
+func (d dialect) name(wireName string) string {
+	if d == pascalDialect {
+		return upperFirst(wireName)
+	}
+	return wireName
+}
+
+func (w *dotnet) time(d dialect, t Time) {
+	if d == observationDialect {
+		w.text(t.Time().Format("2006-01-02T15:04:05.0000000-07:00"))
+		return
+	}
+	w.put(`"` + t.String() + `"`) // .NET leaves the plus sign of a time unescaped
+}
+
+func (w *dotnet) array(d dialect, v reflect.Value) {
+	if v.Type().Elem().Kind() == reflect.Uint8 {
+		w.put(`"` + base64.StdEncoding.EncodeToString(v.Bytes()) + `"`)
+		return
+	}
+	w.put("[")
+	first := true
+	for i := range v.Len() {
+		w.separate(&first)
+		w.value(d, v.Index(i))
+	}
+	w.put("]")
+}
+
+func (w *dotnet) object(d dialect, v reflect.Value) {
+	w.put("{")
+	first := true
+	for _, m := range membersOf(v.Type()) {
+		field := v.FieldByIndex(m.index)
+		switch {
+		case m.name == "":
+			if field.Len() > 0 {
+				w.rawItems(d, opened(field.Bytes()), &first)
+			}
+		case !m.omitZero || !field.IsZero():
+			w.separate(&first)
+			if d == pascalDialect {
+				w.key(m.pascalName)
+			} else {
+				w.key(m.name)
+			}
+			w.value(d, field)
+		}
+	}
+	w.put("}")
+}
+
+func (w *dotnet) key(name string) {
+	w.text(name)
+	w.put(":")
+}
+
+func (w *dotnet) counts(counts map[string]int64) {
+	w.put("{")
+	first := true
+	for _, name := range sortedKeys(counts) {
+		w.separate(&first)
+		w.key(name)
+		w.buf = strconv.AppendInt(w.buf, counts[name], 10)
+	}
+	w.put("}")
+}
+
+// raw writes JSON of unknown type. Enums in it cannot be told from text, and stay as they came.
+func (w *dotnet) raw(d dialect, value jsontext.Value) {
+	if len(value) == 0 {
+		w.put("null")
+		return
+	}
+	w.rawValue(d, jsontext.NewDecoder(bytes.NewBuffer(value)))
+}
+
+// opened returns a decoder that stands inside an object.
+func opened(object []byte) *jsontext.Decoder {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(object))
+	_, _ = dec.ReadToken() // a failure shows as the end of the members
+	return dec
+}
+
+// rawValue copies the next value. Decoding has checked the syntax; on bad JSON
+// the output just ends, and the hash matches nothing.
+func (w *dotnet) rawValue(d dialect, dec *jsontext.Decoder) bool {
+	token, err := dec.ReadToken()
+	if err != nil {
+		return false
+	}
+	switch text := token.String(); token.Kind() {
+	case '{', '[':
+		w.put(text)
+		return w.rawItems(d, dec, new(true)) && w.rawValue(d, dec)
+	case '"':
+		var t Time
+		if t.UnmarshalText([]byte(text)) == nil && t.String() == text {
+			w.time(d, t)
+		} else {
+			w.text(text)
+		}
+	default:
+		w.put(text)
+	}
+	return true
+}
+
+// rawItems copies members or elements, up to the closing bracket.
+func (w *dotnet) rawItems(d dialect, dec *jsontext.Decoder, first *bool) bool {
+	container, _ := dec.StackIndex(dec.StackDepth())
+	for dec.PeekKind() != '}' && dec.PeekKind() != ']' {
+		w.separate(first)
+		if container == '{' {
+			name, err := dec.ReadToken()
+			if err != nil {
+				return false
+			}
+			w.key(d.name(name.String()))
+		}
+		if !w.rawValue(d, dec) {
+			return false
+		}
+	}
+	return true
+}
+
+// plain tells which bytes .NET's default encoder leaves as they are.
+var plain = func() (table [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		table[c] = !strings.ContainsRune("\"\\&'+<>`", c)
+	}
+	return table
+}()
+
+func (w *dotnet) text(s string) {
+	w.put(`"`)
+	for s != "" {
+		n := 0
+		for n < len(s) && n < spillBytes && plain[s[n]] {
+			n++
+		}
+		if n > 0 {
+			w.put(s[:n])
+		} else {
+			var r rune
+			r, n = utf8.DecodeRuneInString(s)
+			w.escape(r)
+		}
+		s = s[n:]
+		w.spill()
+	}
+	w.put(`"`)
+}
+
+func (w *dotnet) escape(r rune) {
+	const digits = "0123456789ABCDEF"
+	switch short := strings.IndexRune("\b\t\n\f\r\\", r); {
+	case short >= 0:
+		w.buf = append(w.buf, '\\', `btnfr\`[short])
+	case r > 0xFFFF:
+		high, low := utf16.EncodeRune(r)
+		w.escape(high)
+		w.escape(low)
+	default:
+		w.buf = append(w.buf, '\\', 'u', digits[r>>12], digits[r>>8&15], digits[r>>4&15], digits[r&15])
+	}
+}
+
+// writeFrame hashes data after its length, as four big-endian bytes.
+func writeFrame(sum hash.Hash, data []byte) {
+	sum.Write(binary.BigEndian.AppendUint32(nil, uint32(len(data))))
+	sum.Write(data)
+}
+
+// CompareUTF16 orders strings as .NET's ordinal comparer does: by UTF-16 unit.
+func CompareUTF16(a, b string) int {
+	return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b)))
+}
+
+func sortedKeys[V any](m map[string]V) []string {
+	return slices.SortedFunc(maps.Keys(m), CompareUTF16)
+}
+
+// utf16Length is the length of a string as .NET counts it.
+func utf16Length(s string) int {
+	units := 0
+	for _, r := range s {
+		units += utf16.RuneLen(r)
+	}
+	return units
+}
