@@ -1,0 +1,84 @@
+package wire
+
+import (
+	"net/url"
+	"strings"
+)
+
+// rules checks a body and keeps the first rule that it breaks. Details name
+// members and never quote their values.
+type rules struct{ broken error }
+
+func (r *rules) require(ok bool, code Code, detail string) {
+	if !ok && r.broken == nil {
+		r.broken = &Error{Code: code, Detail: detail}
+	}
+}
+
+func (r *rules) fail(code Code, format string, args ...any) {
+	r.include(Errorf(code, format, args...))
+}
+
+func (r *rules) include(err error) {
+	if r.broken == nil {
+		r.broken = err
+	}
+}
+
+func (r *rules) version(code Code, version int) {
+	r.require(version == ContractVersion, code, "contractVersion must be 1")
+}
+
+func (r *rules) id(code Code, name string, id UUID) {
+	if id == (UUID{}) {
+		r.fail(code, "%s must be a UUID other than nil", name)
+	}
+}
+
+func (r *rules) positive(code Code, name string, n int64) {
+	if n < 1 {
+		r.fail(code, "%s must be at least 1", name)
+	}
+}
+
+func (r *rules) hash(name string, h Hash) {
+	if !h.Valid() {
+		r.fail(CodeHashInvalid, "%s must be 64 lowercase hex digits", name)
+	}
+}
+
+func (r *rules) identifier(name, value string) {
+	if !ValidIdentifier(value) {
+		r.fail(CodeIdentifierInvalid, "%s must be 1 to %d letters, digits or . _ : -", name, MaxIdentifierLength)
+	}
+}
+
+func (r *rules) optionalIdentifier(name, value string) {
+	if value != "" {
+		r.identifier(name, value)
+	}
+}
+
+func (r *rules) url(name, value string) {
+	if !ValidURL(value) {
+		r.fail(CodeBindingInvalid, "%s must be an https URL with no user, query or fragment", name)
+	}
+}
+
+func (r *rules) limit(name string, limit *int, least, most int) {
+	if limit != nil && (*limit < least || *limit > most) {
+		r.fail(CodeBindingInvalid, "%s must be from %d to %d", name, least, most)
+	}
+}
+
+// ValidIdentifier reports whether s matches [A-Za-z0-9._:-]{1,256}.
+func ValidIdentifier(s string) bool {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._:-"
+	return s != "" && len(s) <= MaxIdentifierLength && strings.TrimLeft(s, alphabet) == ""
+}
+
+// ValidURL reports whether s is an https URL with no user, query or fragment.
+func ValidURL(s string) bool {
+	u, err := url.Parse(s)
+	return err == nil && u.Scheme == "https" && u.Hostname() != "" && u.User == nil && !strings.ContainsAny(s, "?#")
+}
