@@ -10,6 +10,9 @@
 // replies with [DecodeReply]. A type that embeds [Extra] keeps the members of a
 // reply that it does not know. Compare such values with their Equal method, or
 // with [Same].
+//
+// Validate checks only what a value can show by itself, and fails with an
+// [*Error]. A valid request is still a claim: the owners decide.
 package wire
 
 // ContractVersion is the version that every versioned body carries.

@@ -48,7 +48,6 @@ const (
 func (ReasoningEffort) values() []ReasoningEffort {
 	return []ReasoningEffort{EffortLow, EffortMedium, EffortHigh, EffortXHigh}
 }
-func (r ReasoningEffort) ordinal() int { return ordinalOf(r) }
 
 // UnmarshalJSONFrom reads a name in any case, or a number.
 func (r *ReasoningEffort) UnmarshalJSONFrom(dec *jsontext.Decoder) error { return readEnum(dec, r) }

@@ -92,9 +92,7 @@ func (bindings ModelBindings) Hash() Hash {
 			table.Capacities = append(table.Capacities, hashedCapacity{reference, m.PromptCapacityTokens})
 		}
 		if len(m.SupportedReasoningEfforts) > 0 {
-			efforts := slices.SortedFunc(slices.Values(m.SupportedReasoningEfforts), func(a, b ReasoningEffort) int {
-				return ordinalOf(a) - ordinalOf(b)
-			})
+			efforts := slices.Sorted(slices.Values(m.SupportedReasoningEfforts))
 			table.Efforts = append(table.Efforts, hashedEfforts{reference, efforts})
 		}
 	}

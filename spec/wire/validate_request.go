@@ -6,9 +6,6 @@ import (
 	"unicode/utf8"
 )
 
-// Each Validate method checks only what a request can show by itself, and
-// returns an *Error. A valid request is still a claim: the owners decide.
-
 // Validate checks the delivery's form.
 func (r ConfigureRequest) Validate() error {
 	var check rules
