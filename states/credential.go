@@ -1,0 +1,45 @@
+package states
+
+import "github.com/agenthost/agenthost/fsm"
+
+// CredentialState tells whether the model credential is due to be redeemed again.
+type CredentialState string
+
+// The states of the model credential.
+const (
+	CredentialValid CredentialState = "valid"
+	CredentialAging CredentialState = "aging"
+)
+
+type credentialEvent string
+
+var credentialChart = fsm.MustChart(CredentialMachine, CredentialValid, []fsm.Edge[CredentialState, credentialEvent, Command]{
+	{From: from(CredentialValid), On: "age", To: CredentialAging, Do: do{{AwaitRenewal}}, Settles: true},
+	{From: from(CredentialAging), On: "renew", To: CredentialValid, Do: do{{RedeemCredential}}},
+})
+
+type credential struct {
+	path[CredentialState, credentialEvent]
+}
+
+func (c *credential) step(h *Host) {
+	if cause := h.halted(); cause != nil && !c.atRest() {
+		c.abort(h, cause)
+	}
+	c.run(h, c.next)
+}
+
+func (c *credential) next(h *Host) credentialEvent {
+	switch {
+	case h.halted() != nil || !h.bootstrap.ready():
+		return ""
+	case c.failure != nil:
+		// Renewal outlasts any outage, so this is Identity's verdict.
+		h.registration.lose(h, c.failure)
+		return ""
+	case c.state() == CredentialValid:
+		return "age"
+	default:
+		return "renew"
+	}
+}

@@ -1,0 +1,38 @@
+package states
+
+import "github.com/agenthost/agenthost/spec/wire"
+
+// Limits bounds every queue and table of the core.
+type Limits struct {
+	// PendingTurns may wait beside the running one. Default 16.
+	PendingTurns int
+	// FinishedTurns are remembered for retries; older ones are looked up in the journal. Default 1,024.
+	FinishedTurns int
+	// Requests may be open at once, not counting turns. Default 4,096.
+	Requests int
+	// UnacknowledgedUsage records may wait before model requests are held back. Default 256.
+	UnacknowledgedUsage int
+	// ModelRequestsPerTurn ends a tool loop. Default 1,000.
+	ModelRequestsPerTurn int
+	// ToolCallsPerTurn bounds the table of call IDs. Default 10,000.
+	ToolCallsPerTurn int
+}
+
+// DefaultLimits returns the defaults that the fields name.
+func DefaultLimits() Limits {
+	return Limits{
+		PendingTurns:         16,
+		FinishedTurns:        1024,
+		Requests:             4096,
+		UnacknowledgedUsage:  256,
+		ModelRequestsPerTurn: 1000,
+		ToolCallsPerTurn:     10_000,
+	}
+}
+
+// Config is what the core is told once, at start.
+type Config struct {
+	Limits Limits
+	// Ask lists the actions that need a person's approval as well as the owner's.
+	Ask []wire.ActionID
+}
