@@ -92,14 +92,15 @@ type TurnCompletionRequest struct {
 	MessageID     UUID `json:"messageId"`
 }
 
-// TurnCompleteRequest records that a turn outside a workflow completed, given the source receipt IDs
-// of its acknowledged usage. The route is an addition to upstream's.
+// TurnCompleteRequest declares what a turn outside a workflow needs in order to count as completed,
+// so it can go out beside the answer's parts and the usage. The owner shows the turn as completed
+// once every part is stored and every named [Usage.EventID] is acknowledged. The route is an addition to upstream's.
 type TurnCompleteRequest struct {
 	Authorization Auth   `json:"authorization"`
 	MessageID     UUID   `json:"messageId"`
 	PromptHash    Hash   `json:"promptHash"`
 	AnswerParts   int    `json:"answerParts"`
-	Receipts      []UUID `json:"receipts"`
+	UsageEventIDs []UUID `json:"usageEventIds"`
 }
 
 // TurnCompletion tells how far a turn came. The answer to a completed turn is stored
