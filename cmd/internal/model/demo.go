@@ -3,7 +3,6 @@ package model
 import (
 	"fmt"
 	"regexp"
-	"strings"
 )
 
 const (
@@ -16,8 +15,6 @@ const (
 var (
 	runLine   = regexp.MustCompile(`(?im)^\s*run:[ \t]*(\S.*?)\s*$`)
 	wantsFile = regexp.MustCompile(`(?is)\b(create|write|make)\b.*(\bfiles?\b|\.txt\b)`)
-	// The runtime's create tool takes absolute paths only.
-	workingDirectory = regexp.MustCompile(`Current working directory: (.*)`)
 )
 
 // Demo is the script that answers when the user names no model. A prompt line
@@ -32,7 +29,7 @@ func Demo(r *Request) Reply {
 	}
 	if wantsFile.MatchString(r.Prompt) {
 		return demonstrate(r, "I asked for "+demoFile+" to be created, then read it with the shell:",
-			Create(inWorkspace(r, demoFile), "Hello from AgentHost.\n"), Bash("cat "+demoFile))
+			Create(demoFile, "Hello from AgentHost.\n"), Bash("cat "+demoFile))
 	}
 	return Say(fmt.Sprintf("%sYou said: %s (earlier turns: %d)", demoLabel, brief(r.Prompt), r.EarlierTurns))
 }
@@ -42,13 +39,6 @@ func demonstrate(r *Request, heading string, steps ...Reply) Reply {
 		return steps[r.Step]
 	}
 	return Say(demoLabel + heading + "\n" + Report(r).Text)
-}
-
-func inWorkspace(r *Request, name string) string {
-	if found := workingDirectory.FindStringSubmatch(strings.Join(r.Texts(System), "\n")); found != nil {
-		return found[1] + "/" + name
-	}
-	return name
 }
 
 func brief(text string) string {
