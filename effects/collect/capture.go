@@ -1,0 +1,241 @@
+package collect
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+var captureScope = tree.Scope{MaxEntries: maxEntries, MaxFileBytes: maxFileBytes, MaxTotalBytes: maxTotalBytes, Skip: ".git"}
+
+type captureReceipt struct {
+	receiptHead
+	OutputTreeSHA string     `json:"outputTreeSha"`
+	Outputs       []evidence `json:"outputs"`
+	sealed
+}
+
+// capture seals the repository as the build left it.
+func (j job) capture(ctx context.Context, s *seed, into string) (record, error) {
+	spool, err := os.Create(filepath.Join(s.dir, "outputs"))
+	if err != nil {
+		return record{}, err
+	}
+	defer func() { _ = spool.Close() }()
+	files, err := j.readTree(ctx, s.Files, spool)
+	if err != nil {
+		return record{}, refusal(err)
+	}
+	receipt := captureReceipt{receiptHead: j.head()}
+	if receipt.Outputs, err = j.observe(files); err != nil {
+		return record{}, err
+	}
+
+	repo, err := openRepository(ctx, s)
+	if err != nil {
+		return record{}, err
+	}
+	m := s.manifest
+	m.Files = slices.SortedFunc(maps.Values(files), func(a, b file) int { return tree.Compare(a.Path, b.Path) })
+	if m.OutputTreeSHA, err = repo.writeTree(ctx, m.Files); err != nil {
+		return record{}, err
+	}
+	patch, err := repo.patch(ctx, m.BaseSHA, m.OutputTreeSHA)
+	if err != nil {
+		return record{}, err
+	}
+	receipt.OutputTreeSHA = m.OutputTreeSHA
+	if receipt.sealed, err = seal(filepath.Join(into, documentName), m, patch); err != nil {
+		return record{}, err
+	}
+	text, err := encodeReceipt(receipt)
+	return record{Receipt: string(text), DocumentSHA256: receipt.DocumentSHA256}, err
+}
+
+// refusal tells a workspace that breaks a rule from one that could not be read.
+func refusal(err error) error {
+	for _, broken := range []error{tree.ErrLink, tree.ErrNotRegular, tree.ErrOtherMount, tree.ErrLimit, fs.ErrNotExist, unix.ENOTDIR} {
+		if errors.Is(err, broken) {
+			return errWorkspace.because("%w", err)
+		}
+	}
+	return err
+}
+
+// readTree returns the repository's files by path. Their content is private: the
+// seed's where it is the same, and otherwise a copy in spool.
+func (j job) readTree(ctx context.Context, baseline fileList, spool *os.File) (map[string]file, error) {
+	root, err := tree.OpenMount(j.WorkspaceMountPath)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+
+	c := comparison{unseen: map[string]file{}, declared: map[string]bool{}, files: map[string]file{}, spool: spool}
+	for _, f := range baseline {
+		c.unseen[f.Path] = f
+	}
+	for _, o := range j.Outputs {
+		c.declared[o.RelativePath] = true
+	}
+	if err := root.Within(j.repositoryPath(), func(repo *tree.Dir) error {
+		return repo.Walk(ctx, captureScope, func(e tree.Entry) error { return c.visit(ctx, repo, e) })
+	}); err != nil {
+		return nil, err
+	}
+	for _, f := range baseline {
+		if _, gone := c.unseen[f.Path]; gone && !c.declared[f.Path] {
+			return nil, errWorkspace.because("%q was removed, and is not a declared output", f.Path)
+		}
+	}
+	return c.files, nil
+}
+
+// comparison holds a repository against its baseline, entry by entry.
+type comparison struct {
+	unseen   map[string]file
+	declared map[string]bool
+	files    map[string]file
+	spool    *os.File
+	spooled  int64
+}
+
+func (c *comparison) visit(ctx context.Context, repo *tree.Dir, e tree.Entry) error {
+	switch {
+	case e.Kind == tree.Directory && !c.declared[e.Path]:
+		return nil // Git has no record of a directory
+	case e.Kind != tree.File:
+		return errWorkspace.because("%q is not a regular file", e.Path)
+	case len(c.files) == maxFiles:
+		return errWorkspace.because("the repository has more than %d files", maxFiles)
+	}
+	found := file{Path: e.Path, Mode: modePlain, SHA256: hashOf(e.Content), ByteLength: e.Bytes, spool: c.spool, offset: c.spooled}
+	if e.Executable {
+		found.Mode = modeExecutable
+	}
+	before := c.unseen[e.Path]
+	delete(c.unseen, e.Path)
+	if before.SHA256 == found.SHA256 && before.Mode == found.Mode {
+		c.files[e.Path] = before
+		return nil
+	}
+	if !c.declared[e.Path] {
+		return errWorkspace.because("%q differs from the baseline, and is not a declared output", e.Path)
+	}
+	copied, err := repo.Copy(ctx, c.spool, e.Path, maxFileBytes)
+	if err != nil {
+		return err
+	}
+	if copied != e.Content {
+		return errRead.because("%q: %w", e.Path, tree.ErrChanged)
+	}
+	c.files[e.Path] = found
+	c.spooled += e.Bytes
+	return nil
+}
+
+func (j job) observe(files map[string]file) ([]evidence, error) {
+	var found []evidence
+	for _, o := range j.Outputs {
+		seen := observation{output: o}
+		switch f, exists := files[o.RelativePath]; {
+		case !exists && o.Required:
+			return nil, errWorkspace.because("the required output %q is missing", o.RelativePath)
+		case f.ByteLength > o.MaximumBytes:
+			return nil, errWorkspace.because("%q has %d bytes, and its limit is %d", o.RelativePath, f.ByteLength, o.MaximumBytes)
+		case exists:
+			seen = observation{o, true, f.ByteLength, &f.SHA256}
+		}
+		found = append(found, evidence{collector{j.podUID, workspaceContainer}, seen})
+	}
+	return found, nil
+}
+
+// documentMagic starts a sealed document. With the lengths that follow it, the
+// header has 24 bytes.
+const documentMagic = "AWSEAL02"
+
+// sealed describes a document and its three parts.
+type sealed struct {
+	DocumentSHA256     wire.Hash `json:"documentSha256"`
+	DocumentByteLength int64     `json:"documentByteLength"`
+	ManifestSHA256     wire.Hash `json:"manifestSha256"`
+	ManifestByteLength int64     `json:"manifestByteLength"`
+	PatchSHA256        wire.Hash `json:"patchSha256"`
+	PatchByteLength    int64     `json:"patchByteLength"`
+	PackageSHA256      wire.Hash `json:"packageSha256"`
+	PackageByteLength  int64     `json:"packageByteLength"`
+}
+
+func seal(path string, m manifest, patch []byte) (sealed, error) {
+	text, err := encode(m)
+	if err != nil {
+		return sealed{}, err
+	}
+	if len(text) > maxManifestBytes {
+		return sealed{}, errWorkspace.because("the manifest is over the limit of %d bytes", maxManifestBytes)
+	}
+	packageBytes := int64(packageHeaderBytes)
+	for _, f := range m.Files {
+		packageBytes += fileLengthBytes + f.ByteLength
+	}
+	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
+	if err != nil {
+		return sealed{}, err
+	}
+	document, pack := newMeter(), newMeter()
+	toDocument := io.MultiWriter(out, document)
+	toPackage := io.MultiWriter(toDocument, pack)
+	// The package's length takes 64 bits, of which the upper half is zero.
+	head := header(documentMagic, int64(len(text)), int64(len(patch)), 0, packageBytes)
+	err = errors.Join(
+		write(toDocument, head), write(toDocument, text), write(toDocument, patch),
+		write(toPackage, header(packageMagic, int64(len(m.Files)))), m.Files.writeAll(toPackage, lengthPrefix),
+		out.Close(),
+	)
+	return sealed{
+		document.sum(), document.bytes,
+		wire.HashBytes(text), int64(len(text)),
+		wire.HashBytes(patch), int64(len(patch)),
+		pack.sum(), pack.bytes,
+	}, err
+}
+
+func write(w io.Writer, p []byte) error {
+	_, err := w.Write(p)
+	return err
+}
+
+// export prints the sealed document, and none of it if it is damaged.
+func (j job) export(context.Context) error {
+	rec, err := j.store.load()
+	if errors.Is(err, fs.ErrNotExist) {
+		return errWorkspace.because("nothing has been captured for this operation")
+	} else if err != nil {
+		return err
+	}
+	in, err := os.Open(filepath.Join(j.store.result, documentName))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	document := newMeter()
+	if _, err := io.Copy(document, in); err != nil {
+		return err
+	}
+	if document.sum() != rec.DocumentSHA256 {
+		return errRead.because("the sealed document does not match its receipt")
+	}
+	_, err = io.Copy(j.stdout, io.NewSectionReader(in, 0, document.bytes))
+	return err
+}
