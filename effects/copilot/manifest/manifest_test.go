@@ -1,0 +1,123 @@
+package manifest
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// pin returns a package whose pinned tree is the one under dir, and writes its manifest.
+func pin(t *testing.T, dir string) Package {
+	t.Helper()
+	entries, err := describe(filepath.Join(dir, TreeName))
+	must(t, err)
+	pkg := Package{Platform: "linux-x64", ArchiveSHA512: "00", treeSHA256: treeDigest(entries)}
+	must(t, pkg.write(dir))
+	return pkg
+}
+
+// small makes a little runtime, and moves the test into its tree.
+func small(t *testing.T) (Package, string) {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.MkdirAll(filepath.Join(dir, TreeName, "bin"), 0o755))
+	t.Chdir(filepath.Join(dir, TreeName))
+	must(t, os.WriteFile("bin/tool", []byte("tool"), 0o755))
+	must(t, os.WriteFile("empty", nil, 0o644))
+	must(t, os.WriteFile("large", make([]byte, 2*chunkBytes+1), 0o644))
+	return pin(t, dir), dir
+}
+
+func flip(offset int64) error {
+	file, err := os.OpenFile("large", os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt([]byte{1}, offset)
+	return errors.Join(err, file.Close())
+}
+
+func relink(name string) error {
+	moved, err := filepath.Abs("../moved")
+	return errors.Join(err, os.Rename(name, moved), os.Symlink(moved, name))
+}
+
+func editManifest(old, with string) error {
+	text, err := os.ReadFile("../" + FileName)
+	return errors.Join(err, os.WriteFile("../"+FileName, []byte(strings.Replace(string(text), old, with, 1)), 0o644))
+}
+
+func TestVerifyNamesEachFault(t *testing.T) {
+	for name, tc := range map[string]struct {
+		want   string
+		damage func() error
+	}{
+		"first byte":  {`"large" is changed`, func() error { return flip(0) }},
+		"chunk's end": {`"large" is changed`, func() error { return flip(2*chunkBytes - 1) }},
+		"last byte":   {`"large" is changed`, func() error { return flip(2 * chunkBytes) }},
+		"terabyte":    {`"large" is changed`, func() error { return os.Truncate("large", 1<<40) }},
+		"mode":        {`"bin/tool" is changed from executable to file`, func() error { return os.Chmod("bin/tool", 0o644) }},
+		"fifo":        {`"empty" is changed`, func() error { return errors.Join(os.Remove("empty"), syscall.Mkfifo("empty", 0o644)) }},
+		"missing":     {`"bin/tool" is missing`, func() error { return os.Remove("bin/tool") }},
+		"extra":       {`"bin/.x" is extra`, func() error { return os.WriteFile("bin/.x", nil, 0o644) }},
+		"linked file": {`"large" is a link`, func() error { return relink("large") }},
+		"linked dir":  {`"bin" is a link`, func() error { return relink("bin") }},
+		"other pin":   {`runtimeVersion is "1.0.97"`, func() error { return editManifest(RuntimeVersion, "1.0.97") }},
+		"no manifest": {ErrNotInstalled.Error(), func() error { return os.Remove("../" + FileName) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pkg, dir := small(t)
+			_, err := pkg.verify(t.Context(), dir)
+			must(t, err)
+			must(t, tc.damage())
+			if _, err := pkg.verify(t.Context(), dir); err == nil || !strings.Contains(err.Error(), tc.want) {
+				t.Errorf("verify: %v, want %s", err, tc.want)
+			}
+		})
+	}
+}
+
+func TestRewritingTheManifestHidesNothing(t *testing.T) {
+	pkg, dir := small(t)
+	must(t, flip(0))
+	if err := pkg.write(dir); err == nil {
+		t.Error("write recorded a tree that is not the pinned one")
+	}
+	pin(t, dir)
+	if _, err := pkg.verify(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "digest of its entries") {
+		t.Errorf("verify: %v", err)
+	}
+}
+
+func TestVerifyGivesAbsolutePathsAndCanBeCancelled(t *testing.T) {
+	pkg, dir := small(t)
+	got, err := pkg.verify(t.Context(), "..")
+	must(t, err)
+	if want := (Runtime{dir + "/native", dir + "/native/prebuilds/linux-x64/copilot-runtime"}); got != want {
+		t.Errorf("verify = %v, want %v", got, want)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := pkg.verify(ctx, dir); !errors.Is(err, context.Canceled) {
+		t.Errorf("cancelled verify: %v", err)
+	}
+}
+
+func TestSDKPinIsTheModulesRequirement(t *testing.T) {
+	mod, err := os.ReadFile("../../../go.mod")
+	must(t, err)
+	if !strings.Contains(string(mod), "github.com/github/copilot-sdk/go v"+SDKVersion) {
+		t.Errorf("go.mod does not require SDK %s", SDKVersion)
+	}
+}

@@ -1,0 +1,40 @@
+package tree_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/agenthost/agenthost/effects/workspace/tree"
+)
+
+// BenchmarkHash compares Hash with sha256sum over the same cached files.
+func BenchmarkHash(b *testing.B) {
+	for _, shape := range []struct{ files, bytes int }{{10_000, 4 << 10}, {100_000, 4 << 10}, {1, 1 << 30}} {
+		b.Run(fmt.Sprintf("%dx%d", shape.files, shape.bytes), func(b *testing.B) {
+			dir, content := b.TempDir(), strings.Repeat("x", 4<<10)
+			for i := range shape.files {
+				must(b, os.Truncate(write(b, dir, fmt.Sprintf("%d/%d", i/100, i), content), int64(shape.bytes)))
+			}
+			measure := func(name string, hash func() error) {
+				b.Run(name, func(b *testing.B) {
+					must(b, hash()) // fills the page cache
+					b.SetBytes(int64(shape.files * shape.bytes))
+					b.ReportAllocs()
+					for b.Loop() {
+						must(b, hash())
+					}
+				})
+			}
+			measure("tree", func() error {
+				_, err := tree.Hash(b.Context(), dir)
+				return err
+			})
+			measure("sha256sum", func() error {
+				return exec.CommandContext(b.Context(), "find", dir, "-type", "f", "-exec", "sha256sum", "{}", "+").Run()
+			})
+		})
+	}
+}
