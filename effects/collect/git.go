@@ -35,19 +35,27 @@ func openRepository(ctx context.Context, s *seed) (repository, error) {
 			return r, cmp.Or(context.Cause(ctx), errRequest.because("the seed's bundle, base or branch: %w", err))
 		}
 	}
-	got, err := r.writeTree(ctx, s.Files)
+	got, err := r.writeTree(ctx, edit{base: emptyTree, written: s.Files})
 	if err == nil && got != s.OutputTreeSHA {
 		err = errRequest.because("the seed's files are tree %s, not baselineTreeSha", got)
 	}
 	return r, err
 }
 
+const emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+// edit describes a tree by how it differs from one that Git has.
+type edit struct {
+	base             string
+	removed, written fileList
+}
+
 // writeTree stores files as they are, with no filter or line-end conversion,
-// and returns the ID of their tree.
-func (r repository) writeTree(ctx context.Context, files fileList) (string, error) {
+// and returns the ID of the edited tree.
+func (r repository) writeTree(ctx context.Context, e edit) (string, error) {
 	script, feed := io.Pipe()
 	var feeder errgroup.Group
-	feeder.Go(func() error { return feed.CloseWithError(writeImport(feed, files)) })
+	feeder.Go(func() error { return feed.CloseWithError(writeImport(feed, e)) })
 	var listing strings.Builder
 	err := r.git(ctx, script, &listing, "fast-import", "--quiet", "--done", "--depth=0")
 	if err := errors.Join(err, script.Close(), feeder.Wait()); err != nil {
@@ -61,17 +69,20 @@ func (r repository) writeTree(ctx context.Context, files fileList) (string, erro
 }
 
 // writeImport makes a commit, asks for its tree, and leaves no ref behind.
-func writeImport(w io.Writer, files fileList) error {
-	if _, err := io.WriteString(w, "commit refs/import\nmark :1\ncommitter <> 0 +0000\ndata 0\n"); err != nil {
+func writeImport(w io.Writer, e edit) error {
+	start := fmt.Appendf(nil, "commit refs/import\ncommitter <> 0 +0000\ndata 0\nM 040000 %s \"\"\n", e.base)
+	for _, f := range e.removed {
+		start = fmt.Appendf(start, "D \"%s\"\n", pathEscaper.Replace(f.Path))
+	}
+	if err := write(w, start); err != nil {
 		return err
 	}
-	if err := files.writeAll(w, func(f file) []byte {
+	if err := e.written.writeAll(w, func(f file) []byte {
 		return fmt.Appendf(nil, "M %s inline \"%s\"\ndata %d\n", f.Mode, pathEscaper.Replace(f.Path), f.ByteLength)
 	}); err != nil {
 		return err
 	}
-	_, err := io.WriteString(w, "\n\nls :1 \"\"\nreset refs/import\ndone\n")
-	return err
+	return write(w, []byte("ls \"\"\nreset refs/import\ndone\n"))
 }
 
 var pathEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
