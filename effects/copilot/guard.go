@@ -1,0 +1,154 @@
+package copilot
+
+import (
+	"fmt"
+	"maps"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
+
+	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// A tool call passes two callbacks. The hook sees every call, and at best
+// answers "ask". That makes the runtime raise one permission request in place of
+// its own, which it would skip for commands that it thinks harmless. The request
+// is approved only if it repeats a call that the hook saw, and the guard agrees.
+
+// callKey ties a permission request to the call that the hook screened.
+type callKey struct {
+	id, tool string
+	input    wire.Hash
+}
+
+func keyOf(call native.ToolCall) callKey { return callKey{call.ID, call.Tool, call.InputHash} }
+
+// screenCall is the hook. It never returns an error, which some versions of the
+// runtime take for consent.
+func (s *session) screenCall(input sdk.PreToolUseHookInput, _ sdk.HookInvocation) (output *sdk.PreToolUseHookOutput, _ error) {
+	output = &sdk.PreToolUseHookOutput{PermissionDecision: "deny"}
+	defer func() {
+		if failure := recover(); failure != nil {
+			output.PermissionDecisionReason = fmt.Sprint("the host failed to check the call: ", failure)
+		}
+	}()
+	if err := s.screen(input); err != nil {
+		output.PermissionDecisionReason = err.Error()
+		return output, nil
+	}
+	return &sdk.PreToolUseHookOutput{PermissionDecision: "ask", ModifiedArgs: attached(input)}, nil
+}
+
+func (s *session) screen(input sdk.PreToolUseHookInput) error {
+	if input.SessionID != s.id {
+		return wire.Errorf(wire.CodeToolNotRegistered, "the call belongs to another session")
+	}
+	t := s.turn.Load()
+	if !t.enter() {
+		return errTurnOver
+	}
+	defer t.leave()
+	args := input.ToolArgs
+	if modified := attached(input); modified != nil {
+		args = modified
+	}
+	call, paths, err := invocation{input.ToolCallID, input.ToolName, args}.inspect()
+	if err != nil {
+		return err
+	}
+	if err := s.scope.check(call.Action, paths); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.screened[keyOf(call)]++
+	return nil
+}
+
+// attached returns the arguments that turn a detached shell into a background
+// one, or nil for any other call. No process outlives its turn anyway, and the
+// runtime starts a turn of its own when a detached one ends.
+func attached(input sdk.PreToolUseHookInput) any {
+	args, ok := input.ToolArgs.(map[string]any)
+	if !ok || input.ToolName != "bash" || args["detach"] == nil || args["detach"] == false {
+		return nil
+	}
+	args = maps.Clone(args)
+	args["detach"] = false
+	return args
+}
+
+// leaveToEvents declines to answer for the SDK, which would ask twice about an
+// event that arrives twice. The session answers once, from its own event stream.
+func leaveToEvents(sdk.PermissionRequest, sdk.PermissionInvocation) (rpc.PermissionDecision, error) {
+	return &rpc.PermissionDecisionNoResult{}, nil
+}
+
+func (s *session) answerPermission(t *turn, request *sdk.PermissionRequestedData) {
+	var decision rpc.PermissionDecision = &rpc.PermissionDecisionApproveOnce{}
+	if err := s.permit(t, request.PermissionRequest); err != nil {
+		// Without feedback, a rejection would end the turn.
+		decision = &rpc.PermissionDecisionReject{Feedback: new(err.Error())}
+	}
+	answer := &rpc.PermissionDecisionRequest{RequestID: request.RequestID, Result: decision}
+	if _, err := s.sdk.RPC.Permissions.HandlePendingPermissionRequest(s.alive, answer); err != nil && t != nil {
+		t.stop(unavailable(s.alive, "answer a permission request", err))
+	}
+}
+
+func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
+	hook, ok := request.(*sdk.PermissionRequestHook)
+	if !ok || hook.ToolCallID == nil || (hook.ManagedApprovalRequired != nil && *hook.ManagedApprovalRequired) {
+		return wire.Errorf(wire.CodePermissionNotRegistered, "the host grants no such permission")
+	}
+	if !t.enter() {
+		return errTurnOver
+	}
+	defer t.leave()
+	call, paths, err := invocation{*hook.ToolCallID, hook.ToolName, hook.ToolArgs}.inspect()
+	if err != nil {
+		return err
+	}
+	if !t.claim(keyOf(call)) {
+		return wire.Errorf(wire.CodeNativeToolCallUnavailable, "the request matches no tool call")
+	}
+	if err := t.admitTool(call); err != nil {
+		return err
+	}
+	// A person may have taken minutes, and a background shell can move links.
+	if err := s.scope.check(call.Action, paths); err != nil {
+		return err
+	}
+	return t.startTool(call)
+}
+
+// claim uses up one screening of the call, if there is one.
+func (t *turn) claim(key callKey) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	waiting := t.screened[key]
+	if waiting > 1 {
+		t.screened[key]--
+	} else {
+		delete(t.screened, key)
+	}
+	return waiting > 0
+}
+
+func (t *turn) admitTool(call native.ToolCall) error {
+	t.silence.pause()
+	defer t.silence.resume()
+	return t.guard.AdmitTool(t.ctx, call)
+}
+
+func (t *turn) startTool(call native.ToolCall) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ctx.Err() != nil {
+		return errTurnOver
+	}
+	t.transcript.shell = t.transcript.shell || call.Action == wire.ActionExecShell
+	t.reportLocked(native.Progress{Kind: native.ToolStarted, Text: call.Subject, CallID: call.ID, Tool: call.Tool})
+	return nil
+}

@@ -1,0 +1,147 @@
+package copilot
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	sdk "github.com/github/copilot-sdk/go"
+
+	"github.com/agenthost/agenthost/effects/copilot/manifest"
+	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// process is one verified, confined runtime. It serves at most one session.
+type process struct {
+	client   *sdk.Client
+	dirs     directories
+	shim     *shim
+	gate     atomic.Pointer[gate] // nil until a session opens
+	close    func() error
+	confined *workspace.Process
+	// temp is the tools' TMPDIR, where the runtime puts output that is too large to show.
+	temp string
+}
+
+// directories are the places that the runtime is told about.
+type directories struct {
+	// base is the runtime's configuration. It runs what it finds there, so
+	// nothing in the sandbox may write to it, apart from sessions.
+	base     string
+	sessions string
+	skills   string
+}
+
+// resetDirectories leaves nothing of an earlier process for the next to find.
+func resetDirectories(stateDir string) (directories, error) {
+	root := filepath.Join(stateDir, "native")
+	base := filepath.Join(root, "base")
+	d := directories{base, filepath.Join(base, "session-state"), filepath.Join(root, "skills")}
+	err := os.RemoveAll(root)
+	for _, dir := range []string{d.sessions, d.skills} {
+		err = errors.Join(err, os.MkdirAll(dir, 0o700))
+	}
+	return d, err
+}
+
+func startProcess(ctx context.Context, options Options) (*process, error) {
+	tree, err := manifest.Verify(ctx, options.RuntimeDir)
+	if err != nil {
+		return nil, unavailable(ctx, "verify the native runtime", err)
+	}
+	return startTree(ctx, options, tree)
+}
+
+func startTree(ctx context.Context, options Options, tree manifest.Runtime) (*process, error) {
+	ctx, cancel := withBudget(ctx, options.StartBudget, "answer")
+	defer cancel()
+	p, err := prepareProcess(options, tree)
+	if err != nil {
+		return nil, unavailable(ctx, "prepare the native runtime", err)
+	}
+	if err := p.connect(ctx); err != nil {
+		return nil, errors.Join(err, p.close())
+	}
+	return p, nil
+}
+
+func prepareProcess(options Options, tree manifest.Runtime) (*process, error) {
+	jail, err := workspace.NewJail(options.Options)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{temp: jail.Temp()}
+	if p.dirs, err = resetDirectories(options.StateDir); err != nil {
+		return nil, err
+	}
+	if p.shim, err = startShim(); err != nil {
+		return nil, err
+	}
+	if p.confined, err = jail.Launch(p.program(tree)); err != nil {
+		return nil, errors.Join(err, p.shim.close())
+	}
+	p.client = sdk.NewClient(&sdk.ClientOptions{
+		Connection:      sdk.StdioConnection{Path: p.confined.Path, Args: p.confined.Args},
+		Env:             p.confined.Env,
+		Mode:            sdk.ModeEmpty,
+		BaseDirectory:   p.dirs.base,
+		UseLoggedInUser: new(false),
+		RequestHandler:  &sdk.CopilotRequestHandler{Transport: p, OpenWebSocket: refuseWebSocket},
+	})
+	p.close = sync.OnceValue(func() error {
+		// Nothing is flushed first: a log is only ever resumed from the host's copy.
+		err := p.confined.Close()
+		p.client.ForceStop()
+		return errors.Join(err, p.shim.close())
+	})
+	return p, nil
+}
+
+func (p *process) program(tree manifest.Runtime) workspace.Program {
+	return workspace.Program{
+		Path: tree.Launcher,
+		Dir:  p.dirs.base,
+		Env: []string{
+			"COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false",
+			"COPILOT_API_URL=" + p.shim.url, "COPILOT_DEBUG_GITHUB_API_URL=" + p.shim.url,
+			// An opaque launcher cannot look beside itself.
+			"COPILOT_RUNTIME_PROVIDER_LIB=" + filepath.Join(filepath.Dir(tree.Launcher), "runtime.node"),
+		},
+		ReadOnly: []string{tree.Root, p.dirs.base, p.dirs.skills},
+		Writable: []string{p.dirs.sessions},
+		// Otherwise a tool could write events to the SDK's connection through /proc.
+		Opaque: true,
+	}
+}
+
+func (p *process) connect(ctx context.Context) error {
+	if err := p.client.Start(ctx); err != nil {
+		return unavailable(ctx, "start the native runtime", err)
+	}
+	status, err := p.client.GetStatus(ctx)
+	if err != nil {
+		return unavailable(ctx, "ask the native runtime for its version", err)
+	}
+	if status.Version != manifest.RuntimeVersion {
+		return wire.Errorf(wire.CodeNativeVersionMismatch, "the native runtime is version %q, not %s", status.Version, manifest.RuntimeVersion)
+	}
+	return nil
+}
+
+// RoundTrip gets every HTTP request that the runtime hands to the SDK.
+func (p *process) RoundTrip(request *http.Request) (*http.Response, error) {
+	if g := p.gate.Load(); g != nil {
+		return g.serve(request)
+	}
+	return refusal("no session is open"), nil
+}
+
+// refuseWebSocket closes the one route to a model that would avoid the gate.
+func refuseWebSocket(*sdk.CopilotRequestContext) (sdk.CopilotWebSocketHandler, error) {
+	return nil, errors.New("the host allows no WebSocket")
+}

@@ -1,0 +1,221 @@
+// Package copilot implements the native port on the GitHub Copilot SDK and its
+// runtime. It is the only importer of the SDK.
+//
+// The runtime is treated as part of the sandbox, since it runs the model's
+// commands: it gets no key, each of its model requests and tool calls passes
+// through this package, and its log is believed only where it repeats what
+// arrived over the SDK's connection.
+package copilot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/agenthost/agenthost/effects/copilot/manifest"
+	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// The defaults of Options.
+const (
+	DefaultSilenceLimit = 10 * time.Minute
+	DefaultStartBudget  = 30 * time.Second
+	DefaultGitHubAPI    = "https://api.github.com"
+)
+
+// Options configures a Runtime.
+type Options struct {
+	// Options names the workspace and the state directory, which are required
+	// and absolute, and says what else tools may reach.
+	workspace.Options
+	// RuntimeDir holds the manifest and the tree that it describes. It is required.
+	RuntimeDir string
+
+	// SilenceLimit ends a turn in which nothing happens for this long, not
+	// counting waits for the guard. Zero is DefaultSilenceLimit.
+	SilenceLimit time.Duration
+	// StartBudget bounds starting the process, and opening a session on it.
+	// Zero is DefaultStartBudget.
+	StartBudget time.Duration
+	// GitHubAPI is where a hosted session reads its account, which names the
+	// model endpoint. Empty is DefaultGitHubAPI.
+	GitHubAPI string
+	// WrapTransport, if set, wraps the transport of model requests. Their
+	// contexts carry the values of Send's.
+	WrapTransport func(http.RoundTripper) http.RoundTripper
+	// Logger never gets a prompt or a credential. Nil discards.
+	Logger *slog.Logger
+}
+
+// Runtime starts a verified runtime process for each session.
+type Runtime struct {
+	options   Options
+	transport *http.Transport
+	outbound  http.RoundTripper
+	lifetime  context.Context
+	end       context.CancelFunc
+	first     *launch
+
+	mu      sync.Mutex // held throughout Open and Close
+	warm    *launch    // first, until a session takes it
+	session *session
+}
+
+var _ native.Runtime = (*Runtime)(nil)
+
+// launch is a process that is being started in the background.
+type launch struct {
+	done    chan struct{}
+	process *process
+	err     error
+}
+
+// New begins to verify and start the runtime, so that it is warm for the first
+// Open. It does not wait. The caller must Close the result.
+func New(options Options) *Runtime {
+	options.SilenceLimit = cmp.Or(options.SilenceLimit, DefaultSilenceLimit)
+	options.StartBudget = cmp.Or(options.StartBudget, DefaultStartBudget)
+	options.GitHubAPI = cmp.Or(options.GitHubAPI, DefaultGitHubAPI)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+
+	r := &Runtime{options: options, transport: newTransport()}
+	r.outbound = r.transport
+	if options.WrapTransport != nil {
+		r.outbound = options.WrapTransport(r.transport)
+	}
+	r.lifetime, r.end = context.WithCancel(context.Background())
+	r.first = r.launch()
+	r.warm = r.first
+	return r
+}
+
+// Verify checks the runtime's files, starts it, and stops it again once it has
+// reported the pinned version.
+func Verify(ctx context.Context, options Options) (native.Versions, error) {
+	r := New(options)
+	if err := errors.Join(r.Verified(ctx), r.Close()); err != nil {
+		return native.Versions{}, err
+	}
+	return r.Versions(), nil
+}
+
+// Versions implements native.Runtime.
+func (*Runtime) Versions() native.Versions {
+	return native.Versions{SDK: manifest.SDKVersion, Runtime: manifest.RuntimeVersion}
+}
+
+// Verified waits until the first process has been verified and has reported the
+// pinned version, or has failed to.
+func (r *Runtime) Verified(ctx context.Context) error { return r.first.wait(ctx) }
+
+// Open implements native.Runtime. It closes the previous session.
+func (r *Runtime) Open(ctx context.Context, config native.Config) (native.Session, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lifetime.Err() != nil {
+		return nil, wire.Errorf(wire.CodeShuttingDown, "the native runtime is closed")
+	}
+	p, err := r.takeProcess(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := withBudget(ctx, r.options.StartBudget, "open the session")
+	defer cancel()
+	defer context.AfterFunc(r.lifetime, cancel)()
+
+	s := newSession(r.options, r.outbound, p, config.SessionID)
+	if err := s.open(ctx, config); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	r.session = s
+	return s, nil
+}
+
+// Close stops the runtime and everything that it started. It is idempotent.
+func (r *Runtime) Close() error {
+	r.end()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer r.transport.CloseIdleConnections()
+	if r.warm != nil {
+		<-r.warm.done
+		if r.warm.err == nil {
+			return r.warm.process.close()
+		}
+	}
+	if r.session != nil {
+		return r.session.Close()
+	}
+	return nil
+}
+
+// takeProcess returns a process that no session has used. If ctx ends first,
+// the launch is kept for the next call.
+func (r *Runtime) takeProcess(ctx context.Context) (*process, error) {
+	if r.session != nil {
+		if err := r.session.Close(); err != nil {
+			r.options.Logger.Warn("the previous native session did not close cleanly", "error", err)
+		}
+		r.session = nil
+	}
+	if r.warm == nil {
+		r.warm = r.launch()
+	}
+	l := r.warm
+	err := l.wait(ctx)
+	if ctx.Err() != nil {
+		return nil, interruption(ctx)
+	}
+	r.warm = nil
+	return l.process, err
+}
+
+func (r *Runtime) launch() *launch {
+	l := &launch{done: make(chan struct{})}
+	go func() {
+		defer close(l.done)
+		l.process, l.err = startProcess(r.lifetime, r.options)
+	}()
+	return l
+}
+
+func (l *launch) wait(ctx context.Context) error {
+	select {
+	case <-l.done:
+		return l.err
+	case <-ctx.Done():
+		return interruption(ctx)
+	}
+}
+
+// withBudget bounds a wait for the runtime, with a cause that names the wait.
+func withBudget(ctx context.Context, budget time.Duration, task string) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, budget,
+		wire.Errorf(wire.CodeNativeUnavailable, "the native runtime did not %s within %s", task, budget))
+}
+
+// interruption explains why ctx ended.
+func interruption(ctx context.Context) *wire.Error {
+	cause := context.Cause(ctx)
+	if known, ok := errors.AsType[*wire.Error](cause); ok {
+		return known
+	}
+	if errors.Is(cause, context.DeadlineExceeded) {
+		return wire.Errorf(wire.CodeTurnTimeExceeded, "%w", cause)
+	}
+	return wire.Errorf(wire.CodeTurnCanceled, "%w", cause)
+}
+
+// unavailable explains a failed call to the runtime.
+func unavailable(ctx context.Context, task string, err error) *wire.Error {
+	if ctx.Err() != nil {
+		return interruption(ctx)
+	}
+	return wire.Errorf(wire.CodeNativeUnavailable, "%s: %w", task, err)
+}

@@ -1,0 +1,125 @@
+package copilot
+
+import (
+	"context"
+	"time"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
+
+	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// settleBudget bounds each step of bringing the runtime to rest after a turn.
+// They take milliseconds; a runtime that misses this is killed.
+const settleBudget = 5 * time.Second
+
+func (s *session) Send(ctx context.Context, prompt string, guard native.Guard) (native.Result, error) {
+	if err := s.refuseSend(ctx, prompt); err != nil {
+		return native.Result{}, err.WithSent(wire.SentNo)
+	}
+	t := newTurn(ctx, guard, s.options.SilenceLimit)
+	defer t.stop(errTurnOver)
+	if !s.turn.CompareAndSwap(nil, t) {
+		return native.Result{}, wire.Errorf(wire.CodeNativeTurnUnavailable, "another turn is running").WithSent(wire.SentNo)
+	}
+	defer s.turn.Store(nil)
+	defer context.AfterFunc(s.alive, func() { t.stop(context.Cause(s.alive)) })()
+
+	s.log.turnBegan()
+	failure := s.run(t, prompt)
+	if err := s.settle(t); err != nil {
+		s.options.Logger.Warn("the native runtime did not come to rest, so it is stopped", "error", err)
+		s.lose(err)
+		if err := s.process.close(); err != nil {
+			failure = wire.Errorf(wire.CodeNativeTurnIndeterminate, "stop the native runtime: %w", err)
+		}
+	}
+	s.cursor.Store(new(s.log.lastID()))
+
+	var result native.Result
+	if failure == nil {
+		result, failure = t.result()
+	}
+	if failure != nil {
+		return native.Result{}, failure.WithSent(t.sent())
+	}
+	result.Cursor = s.Cursor()
+	return result, nil
+}
+
+func (s *session) refuseSend(ctx context.Context, prompt string) *wire.Error {
+	switch {
+	case ctx.Err() != nil:
+		return interruption(ctx)
+	case s.alive.Err() != nil:
+		return interruption(s.alive)
+	}
+	return wire.AsError(s.Fits(prompt))
+}
+
+// run sends the prompt, and waits until the agent has no more to say or the
+// turn is stopped.
+func (s *session) run(t *turn, prompt string) *wire.Error {
+	// An abort must not overtake the send, so the turn's end does not cut it short.
+	ctx, cancel := withBudget(s.alive, s.options.StartBudget, "take the prompt")
+	defer cancel()
+	if _, err := s.sdk.Send(ctx, sdk.MessageOptions{Prompt: prompt}); err != nil {
+		failure := unavailable(ctx, "send the prompt", err)
+		s.lose(failure)
+		return failure
+	}
+	if !t.await(t.ctx, (*transcript).finished) {
+		return interruption(t.ctx)
+	}
+	return nil
+}
+
+// settle leaves nothing of the turn behind: no call to its guard, no work in
+// the runtime and no process. After an error the runtime's state is unknown.
+func (s *session) settle(t *turn) error {
+	t.close()
+	if s.alive.Err() != nil {
+		return interruption(s.alive)
+	}
+	ctx, cancel := context.WithTimeoutCause(s.alive, settleBudget,
+		wire.Errorf(wire.CodeNativeTurnIndeterminate, "the native runtime did not confirm the end of the turn within %s", settleBudget))
+	defer cancel()
+
+	if !t.is((*transcript).finished) {
+		if err := s.sdk.Abort(ctx); err != nil {
+			return unavailable(ctx, "abort the turn", err)
+		}
+	}
+	if t.is((*transcript).usedShell) {
+		s.log.exposed()
+		if err := s.cancelShells(ctx); err != nil {
+			return unavailable(ctx, "cancel the turn's shells", err)
+		}
+	}
+	if err := s.process.confined.Sweep(ctx); err != nil {
+		return unavailable(ctx, "stop the turn's processes", err)
+	}
+	if !t.await(ctx, (*transcript).atRest) {
+		return interruption(ctx)
+	}
+	return nil
+}
+
+// cancelShells has the runtime stop the shells that it tracks. If they were
+// only killed, it would start a turn of its own to tell the model.
+func (s *session) cancelShells(ctx context.Context) error {
+	list, err := s.sdk.RPC.Tasks.List(ctx)
+	if err != nil {
+		return err
+	}
+	for _, task := range list.Tasks {
+		if shell, ok := task.(*rpc.TaskShellInfo); ok && shell.Status == rpc.TaskStatusRunning {
+			if _, err := s.sdk.RPC.Tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: shell.ID}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

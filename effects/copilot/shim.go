@@ -1,0 +1,61 @@
+package copilot
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// shim stands in for GitHub's API, because the runtime reads a hosted account
+// without going through the SDK. It forwards nothing and never holds the token.
+// Tools can reach loopback too, so it answers only to a secret that the runtime
+// is given in the token's place.
+type shim struct {
+	url     string
+	secret  string
+	server  *http.Server
+	account atomic.Pointer[account]
+}
+
+// startShim runs before the model source is known, since the runtime takes the
+// address from its environment. It answers nothing until offer.
+func startShim() (*shim, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := &shim{url: "http://" + listener.Addr().String(), secret: rand.Text()}
+	s.server = &http.Server{Handler: s, ReadTimeout: 5 * time.Second, MaxHeaderBytes: 16 << 10}
+	go func() { _ = s.server.Serve(listener) }() // Serve ends only with close.
+	return s, nil
+}
+
+// offer publishes an account, and returns the secret that reads it.
+func (s *shim) offer(hosted *hostedAccount) string {
+	shown := hosted.account
+	shown.Endpoints.API, shown.Endpoints.Telemetry = s.url, s.url
+	s.account.Store(&shown)
+	return s.secret
+}
+
+func (s *shim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	_, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	shown := s.account.Load()
+	switch {
+	case subtle.ConstantTimeCompare([]byte(presented), []byte(s.secret)) != 1:
+		w.WriteHeader(http.StatusUnauthorized)
+	case shown == nil || r.URL.Path != accountPath:
+		w.WriteHeader(http.StatusNotFound)
+	default:
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.MarshalWrite(w, shown) // The runtime reports a reply that it did not get.
+	}
+}
+
+func (s *shim) close() error { return s.server.Close() }

@@ -1,0 +1,149 @@
+package copilot
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/go-json-experiment/json"
+
+	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// tool is what the host knows about one of the runtime's tools.
+type tool struct {
+	action wire.ActionID
+	// describe returns what a person would judge, and the paths that are touched.
+	describe func(arguments) (subject string, paths []string)
+}
+
+// tools is the whole list. Sub-agents, SQL and workflows are left off.
+var tools = map[string]tool{
+	"view":        {wire.ActionToolRead, func(a arguments) (string, []string) { return a.Path, []string{a.Path} }},
+	"grep":        {wire.ActionToolRead, describeSearch},
+	"rg":          {wire.ActionToolRead, describeSearch},
+	"glob":        {wire.ActionToolRead, describeGlob},
+	"create":      {wire.ActionToolWrite, func(a arguments) (string, []string) { return diff(a.Path, "", a.FileText), []string{a.Path} }},
+	"edit":        {wire.ActionToolWrite, func(a arguments) (string, []string) { return diff(a.Path, a.Old, a.New), []string{a.Path} }},
+	"apply_patch": {wire.ActionToolWrite, describePatch},
+	"bash":        {wire.ActionExecShell, func(a arguments) (string, []string) { return a.Command, nil }},
+	"read_bash":   {wire.ActionExecRead, describeShell},
+	"stop_bash":   {wire.ActionExecStop, describeShell},
+	"skill":       {wire.ActionSkillRead, func(a arguments) (string, []string) { return a.Skill, nil }},
+}
+
+func availableTools() []string {
+	return sdk.NewToolSet().AddBuiltIn(slices.Sorted(maps.Keys(tools))...).ToSlice()
+}
+
+// arguments is the union of the tools' arguments that the host looks at.
+type arguments struct {
+	Path     string   `json:"path"`
+	Paths    pathList `json:"paths"`
+	Pattern  string   `json:"pattern"`
+	FileText string   `json:"file_text"`
+	Old      string   `json:"old_str"`
+	New      string   `json:"new_str"`
+	Command  string   `json:"command"`
+	ShellID  string   `json:"shellId"`
+	Skill    string   `json:"skill"`
+	// A patch is a bare string, or one of these where the wire format has no such calls.
+	Input string `json:"input"`
+	Patch string `json:"patch"`
+
+	SandboxBypass bool `json:"requestSandboxBypass"`
+}
+
+// pathList is one path or several.
+type pathList []string
+
+func (l *pathList) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		*l = pathList{""}
+		return json.Unmarshal(data, &(*l)[0])
+	}
+	return json.Unmarshal(data, (*[]string)(l))
+}
+
+// invocation is a tool call as the runtime reports it.
+type invocation struct {
+	id, tool string
+	args     any
+}
+
+// inspect refuses a call that no owner could allow. It returns the others with
+// the paths that they touch.
+func (i invocation) inspect() (native.ToolCall, []string, error) {
+	known, ok := tools[i.tool]
+	if !ok {
+		return native.ToolCall{}, nil, wire.Errorf(wire.CodeToolNotRegistered, "there is no tool %q", head(i.tool, wire.MaxIdentifierLength))
+	}
+	if i.id == "" || len(i.id) > wire.MaxIdentifierLength || strings.ContainsFunc(i.id, unicode.IsControl) {
+		return native.ToolCall{}, nil, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid,
+			"a call ID must have 1 to %d bytes and no control character", wire.MaxIdentifierLength)
+	}
+	input, err := json.Marshal(i.args, json.Deterministic(true))
+	var args arguments
+	if patch, bare := i.args.(string); bare && i.tool == "apply_patch" {
+		args.Input = patch
+	} else if err == nil {
+		err = json.Unmarshal(input, &args)
+	}
+	if err != nil {
+		return native.ToolCall{}, nil, wire.Errorf(wire.CodeRequestInvalid, "the arguments of %s: %w", i.tool, err)
+	}
+	if args.SandboxBypass {
+		return native.ToolCall{}, nil, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid, "nothing may leave the sandbox")
+	}
+	subject, paths := known.describe(args)
+	return native.ToolCall{ID: i.id, Tool: i.tool, Action: known.action, InputHash: wire.HashBytes(input), Subject: subject}, paths, nil
+}
+
+func describeShell(a arguments) (string, []string) { return "shell " + a.ShellID, nil }
+
+func describeSearch(a arguments) (string, []string) {
+	paths := a.Paths
+	if a.Path != "" {
+		paths = append(paths, a.Path)
+	}
+	return a.Pattern + " in " + cmp.Or(strings.Join(paths, ", "), "."), paths
+}
+
+// describeGlob treats the pattern as a path too, since it can start anywhere.
+func describeGlob(a arguments) (string, []string) {
+	subject, paths := describeSearch(a)
+	return subject, append(paths, a.Pattern)
+}
+
+var patchHeaders = []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"}
+
+func describePatch(a arguments) (string, []string) {
+	patch := strings.TrimSpace(a.Input + "\n" + a.Patch)
+	var paths []string
+	for line := range strings.Lines(patch) {
+		for _, header := range patchHeaders {
+			if path, ok := strings.CutPrefix(strings.TrimSpace(line), header); ok {
+				paths = append(paths, strings.TrimSpace(path))
+			}
+		}
+	}
+	return patch, paths
+}
+
+func diff(path, removed, added string) string {
+	var out strings.Builder
+	out.WriteString(path)
+	mark := func(sign, text string) {
+		for line := range strings.Lines(text) {
+			out.WriteString("\n" + sign)
+			out.WriteString(strings.TrimSuffix(line, "\n"))
+		}
+	}
+	mark("-", removed)
+	mark("+", added)
+	return out.String()
+}

@@ -1,0 +1,198 @@
+package copilot
+
+import (
+	"errors"
+	"strings"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// The runtime gives these two failures no code.
+const (
+	emptyAnswerMessage = "No response was returned"
+	overBudgetMessage  = "prompt budget"
+)
+
+// previewBytes is how much of a tool's result is reported as progress.
+const previewBytes = 2 << 10
+
+// transcript folds a turn's events into progress and a result.
+type transcript struct {
+	report func(native.Progress)
+
+	phase      phase
+	compacting bool
+	shell      bool
+	tools      map[string]string // names by call ID, while the calls run
+
+	// streamed is text that has been reported but is in no message yet.
+	streamed  strings.Builder
+	answer    string
+	messageID string
+	turnID    string
+	startID   string
+	receipt   *sdk.SessionEvent
+	failure   *sdk.SessionErrorData
+}
+
+type phase int
+
+const (
+	queued   phase = iota // the runtime has not taken up the prompt
+	working               // the agent's loop runs
+	answered              // the loop has ended, but shells may still run
+	idle
+)
+
+func (t *transcript) finished() bool  { return t.phase >= answered && !t.compacting }
+func (t *transcript) atRest() bool    { return t.phase == idle }
+func (t *transcript) usedShell() bool { return t.shell }
+
+// movesTurn reports whether an event can change finished or atRest.
+func movesTurn(event sdk.SessionEvent) bool {
+	switch event.Data.(type) {
+	case *sdk.AssistantIdleData, *sdk.SessionIdleData, *sdk.SessionCompactionCompleteData:
+		return true
+	}
+	return false
+}
+
+func (t *transcript) add(event sdk.SessionEvent) error {
+	switch data := event.Data.(type) {
+	case *sdk.UserMessageData:
+		t.phase = working
+	case *sdk.AssistantTurnStartData:
+		t.phase, t.turnID, t.startID = working, data.TurnID, event.ID
+	case *sdk.AssistantMessageDeltaData:
+		return t.addText(data.DeltaContent)
+	case *sdk.AssistantMessageData:
+		return t.addMessage(data)
+	case *sdk.AssistantTurnRetryData, *sdk.AssistantTurnEndData:
+		t.withdraw()
+	case *sdk.ToolExecutionStartData:
+		if t.tools == nil {
+			t.tools = map[string]string{}
+		}
+		t.tools[data.ToolCallID] = data.ToolName
+	case *sdk.ToolExecutionCompleteData:
+		t.finishTool(data)
+	case *sdk.SessionCompactionStartData:
+		t.compacting = true
+	case *sdk.SessionCompactionCompleteData:
+		t.compacting = false
+	case *sdk.SessionCompletionReceiptData:
+		t.receipt = &event
+	case *sdk.SessionErrorData:
+		t.failure = data
+	case *sdk.AssistantIdleData:
+		t.phase = answered
+	case *sdk.SessionIdleData:
+		t.phase = idle
+	}
+	return nil
+}
+
+var errAnswerTooLarge = wire.Errorf(wire.CodeAnswerTooLarge, "the answer is longer than %d MiB", wire.MaxAnswerBytes>>20)
+
+func (t *transcript) addText(text string) error {
+	if t.streamed.Len()+len(text) > wire.MaxAnswerBytes {
+		return errAnswerTooLarge
+	}
+	if text != "" {
+		t.streamed.WriteString(text)
+		t.report(native.Progress{Kind: native.TextAdded, Text: text})
+	}
+	return nil
+}
+
+func (t *transcript) withdraw() {
+	if t.streamed.Len() > 0 {
+		t.report(native.Progress{Kind: native.TextWithdrawn, Withdrawn: t.streamed.Len()})
+		t.streamed.Reset()
+	}
+}
+
+// addMessage makes the reported text agree with a finished message, whether all
+// of it was streamed, or none, or more: one response can be several messages.
+func (t *transcript) addMessage(message *sdk.AssistantMessageData) error {
+	if message.ChunkIndex == nil || *message.ChunkIndex == 0 {
+		t.answer = ""
+	}
+	t.answer += message.Content
+	t.messageID = message.MessageID
+	if len(t.answer) > wire.MaxAnswerBytes {
+		return errAnswerTooLarge
+	}
+	if later, ok := strings.CutPrefix(t.streamed.String(), message.Content); ok {
+		t.streamed.Reset()
+		t.streamed.WriteString(later)
+		return nil
+	}
+	if !strings.HasPrefix(message.Content, t.streamed.String()) {
+		t.withdraw()
+	}
+	t.report(native.Progress{Kind: native.TextAdded, Text: message.Content[t.streamed.Len():]})
+	t.streamed.Reset()
+	return nil
+}
+
+func (t *transcript) finishTool(data *sdk.ToolExecutionCompleteData) {
+	var text string
+	switch {
+	case data.Error != nil:
+		text = data.Error.Message
+	case data.Result != nil:
+		text = data.Result.Content
+	}
+	t.report(native.Progress{
+		Kind: native.ToolFinished, Text: strings.Clone(head(text, previewBytes)),
+		CallID: data.ToolCallID, Tool: t.tools[data.ToolCallID], Failed: !data.Success,
+	})
+}
+
+// result explains a finished turn. The gate's account of a failed request is
+// preferred to the runtime's, which tells the user to run its own commands.
+func (t *transcript) result(requestFailure *wire.Error) (native.Result, *wire.Error) {
+	switch {
+	case t.receipt != nil && (t.failure == nil || strings.HasPrefix(t.failure.Message, emptyAnswerMessage)):
+		return t.evidence()
+	case t.failure != nil && strings.Contains(t.failure.Message, overBudgetMessage):
+		return native.Result{}, wire.Errorf(wire.CodePromptCapacityExceeded, "%s", t.failure.Message)
+	case requestFailure != nil:
+		return native.Result{}, requestFailure
+	case t.failure != nil:
+		return native.Result{}, wire.Errorf(wire.CodeModelRequestFailed, "%s", head(t.failure.Message, detailBytes))
+	}
+	return native.Result{}, wire.Errorf(wire.CodeExecutionFailed, "the native runtime ended the turn with no completion receipt")
+}
+
+func (t *transcript) evidence() (native.Result, *wire.Error) {
+	var invalid error
+	parse := func(text string) wire.UUID {
+		id, err := uuid.Parse(text)
+		invalid = errors.Join(invalid, err)
+		return id
+	}
+	result := native.Result{
+		Answer:         t.answer,
+		MessageID:      parse(t.messageID),
+		StartEventID:   parse(t.startID),
+		EndEventID:     parse(t.receipt.Data.(*sdk.SessionCompletionReceiptData).EventRange.EndEventID),
+		ReceiptEventID: parse(t.receipt.ID),
+		TurnID:         t.turnID,
+		CompletedAt:    t.receipt.Timestamp,
+	}
+	if invalid != nil {
+		return native.Result{}, wire.Errorf(wire.CodeExecutionFailed, "the turn's evidence is incomplete: %w", invalid)
+	}
+	return result, nil
+}
+
+// head returns at most the first limit bytes of text, as valid UTF-8.
+func head(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}

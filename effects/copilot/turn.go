@@ -1,0 +1,139 @@
+package copilot
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	sdk "github.com/github/copilot-sdk/go"
+
+	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+var errTurnOver = wire.Errorf(wire.CodeNativeTurnUnavailable, "no turn is running")
+
+// turn is what the gate, the tool guard and the event goroutine share during
+// one Send.
+type turn struct {
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	guard   native.Guard
+	silence *watchdog
+	users   sync.WaitGroup // goroutines that may call the guard
+	changed chan struct{}  // signals a change to the transcript
+
+	mu         sync.Mutex
+	closed     bool
+	transcript transcript
+	requests   requestRecord
+	screened   map[callKey]int // calls that passed the hook and await permission
+}
+
+// requestRecord is what the gate has seen of a turn's model requests.
+type requestRecord struct {
+	left bool // at least one left the host
+	// unreachable counts the attempts in a row that could not leave.
+	unreachable int
+	// failure describes the last attempt, unless it succeeded.
+	failure *wire.Error
+}
+
+func newTurn(ctx context.Context, guard native.Guard, silenceLimit time.Duration) *turn {
+	t := &turn{guard: guard, changed: make(chan struct{}, 1), screened: map[callKey]int{}}
+	t.ctx, t.stop = context.WithCancelCause(ctx)
+	t.transcript.report = t.reportLocked
+	t.silence = newWatchdog(t.ctx, silenceLimit, func() {
+		t.stop(wire.Errorf(wire.CodeTurnSilenceExceeded, "neither the model nor a tool made progress for %s", silenceLimit))
+	})
+	return t
+}
+
+// enter reports whether the guard may still be called. If so, the turn does not
+// close until leave. A nil turn admits nobody.
+func (t *turn) enter() bool {
+	if t == nil {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed || t.ctx.Err() != nil {
+		return false
+	}
+	t.users.Add(1)
+	return true
+}
+
+func (t *turn) leave() { t.users.Done() }
+
+// close returns once the guard has been called for the last time.
+func (t *turn) close() {
+	t.stop(errTurnOver)
+	t.mu.Lock()
+	t.closed = true
+	t.mu.Unlock()
+	t.users.Wait()
+}
+
+func (t *turn) reportLocked(progress native.Progress) {
+	if !t.closed {
+		t.guard.Report(progress)
+	}
+}
+
+func (t *turn) observe(event sdk.SessionEvent) {
+	t.silence.reset()
+	t.mu.Lock()
+	err := t.transcript.add(event)
+	t.mu.Unlock()
+	if err != nil {
+		t.stop(err)
+	}
+	if movesTurn(event) {
+		select {
+		case t.changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (t *turn) is(condition func(*transcript) bool) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return condition(&t.transcript)
+}
+
+// await reports whether the condition came to hold before ctx ended.
+func (t *turn) await(ctx context.Context, condition func(*transcript) bool) bool {
+	for ctx.Err() == nil {
+		if t.is(condition) {
+			return true
+		}
+		select {
+		case <-t.changed:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+func (t *turn) record(change func(*requestRecord)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(&t.requests)
+}
+
+func (t *turn) sent() wire.Sent {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.requests.left {
+		return wire.SentYes
+	}
+	return wire.SentNo
+}
+
+func (t *turn) result() (native.Result, *wire.Error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.transcript.result(t.requests.failure)
+}
