@@ -1,0 +1,52 @@
+// Package remedy says what each error code means and what to do about it.
+package remedy
+
+import (
+	"slices"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// Entry explains the codes that share a cause.
+type Entry struct {
+	Codes []wire.Code
+	// Cause and Action are plain sentences, with commands and settings in backquotes.
+	Cause, Action string
+}
+
+// Section is a run of entries under a heading.
+type Section struct {
+	Title   string
+	Entries []Entry
+}
+
+// Sections returns the whole table, in which each of [wire.Codes] stands once.
+func Sections() []Section {
+	return []Section{
+		{"Bad requests", badRequests()},
+		{"Conflicts", conflicts()},
+		{"Authority", authority()},
+		{"Suspend and resume", suspension()},
+		{"Models and bindings", bindings()},
+		{"Limits", limits()},
+		{"Refused tool calls", tools()},
+		{"Owners", owners()},
+		{"Startup and execution", execution()},
+	}
+}
+
+// For returns the entry for a code. A code that the host does not define is an owner's own.
+func For(code wire.Code) Entry {
+	for _, section := range Sections() {
+		for _, entry := range section.Entries {
+			if slices.Contains(entry.Codes, code) {
+				return entry
+			}
+		}
+	}
+	return row("An owner refused, for a reason of its own.", "Look the code up in that owner's documentation.", code)
+}
+
+func row(cause, action string, codes ...wire.Code) Entry {
+	return Entry{Codes: codes, Cause: cause, Action: action}
+}
