@@ -1,0 +1,112 @@
+package owners
+
+import (
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// JournalEntry is one event of the journal.
+type JournalEntry struct {
+	Position   int64             `json:"position"`
+	EventID    wire.UUID         `json:"eventId"` // of a prompt, its message ID
+	OccurredAt wire.Time         `json:"occurredAt"`
+	Fence      int64             `json:"executionFence"` // of the host that wrote it
+	Kind       wire.MaterialKind `json:"kind"`
+	Role       wire.Role         `json:"role,omitzero"`
+	Bytes      int64             `json:"byteLength"`
+	Text       string            `json:"text,omitzero"` // of turn content only; a long answer takes several entries
+}
+
+// Journal returns every event, in order.
+func (o *Owners) Journal() ([]JournalEntry, error) {
+	var all []JournalEntry
+	for more := true; more; { // a page at a time, so that a long journal holds up no turn
+		err := o.store.do(func() error {
+			page := journal.list(o.store, int64(len(all)), wire.JournalPageSize)
+			for _, e := range page {
+				all = append(all, o.describe(e))
+			}
+			more = len(page) == wire.JournalPageSize
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (o *Owners) describe(e entry) JournalEntry {
+	described := JournalEntry{
+		Position: e.Ack.Position, EventID: e.Ack.EventID, OccurredAt: e.OccurredAt, Kind: e.kind(), Role: e.Role,
+		Fence: e.Ack.Reference.Material.ExecutionFence, Bytes: e.Ack.Reference.ByteLength,
+	}
+	if e.kind() == wire.MaterialTurnContent {
+		described.Text = string(o.store.content(e.Ack.Position))
+	}
+	return described
+}
+
+// UsageTotals sums the usage that Events has acknowledged.
+type UsageTotals struct {
+	Requests         int64        `json:"requests"`
+	Flagged          int64        `json:"flagged"` // requests whose token counts are not known, and so not in the sums
+	InputTokens      int64        `json:"inputTokens"`
+	OutputTokens     int64        `json:"outputTokens"`
+	CacheReadTokens  int64        `json:"cacheReadTokens"`
+	CacheWriteTokens int64        `json:"cacheWriteTokens"`
+	ReasoningTokens  int64        `json:"reasoningTokens"`
+	Credits          wire.Decimal `json:"credits"`  // of the priced requests
+	Priced           int64        `json:"priced"`   // hosted requests with a price
+	Unpriced         int64        `json:"unpriced"` // hosted requests without one
+}
+
+// UsageRecord is Orchestrator's receipt for one model request.
+type UsageRecord struct {
+	ReceiptID   wire.UUID        `json:"receiptId"`
+	Instance    wire.UUID        `json:"runtimeInstanceId"`
+	Attribution wire.Attribution `json:"attribution"`
+	Meter       wire.MeterSource `json:"meterSource"`
+	Usage       wire.Usage       `json:"usage"`
+	Hash        wire.Hash        `json:"canonicalPayloadHash"`
+	RecordedAt  wire.Time        `json:"recordedAt"`
+	Accounting  *wire.Accounting `json:"accounting"` // nil until Events acknowledges it
+}
+
+// Flagged reports whether the request's token counts are not known.
+func (r UsageRecord) Flagged() bool { return r.Usage.InputTokens == nil || r.Usage.OutputTokens == nil }
+
+// Usage returns the acknowledged totals. Its cost does not grow with history.
+func (o *Owners) Usage() (UsageTotals, error) {
+	return transact(o.store, func() (UsageTotals, error) { return o.ledger.Usage, nil })
+}
+
+// UsageRecords returns every usage receipt, acknowledged or not, in order.
+func (o *Owners) UsageRecords() ([]UsageRecord, error) { return all(o.store, receipts) }
+
+// ActionRecord is Orchestrator's decision on a turn or a tool call. An action past a limit leaves none.
+type ActionRecord struct {
+	Action    wire.Action  `json:"action"`
+	Outcome   wire.Outcome `json:"outcome"`
+	Reason    wire.Reason  `json:"reason"`
+	DecidedAt wire.Time    `json:"decidedAt"`
+}
+
+// Actions returns every decision, in order.
+func (o *Owners) Actions() ([]ActionRecord, error) { return all(o.store, actions) }
+
+func all[T any](s *store, t table[T]) ([]T, error) {
+	return transact(s, func() ([]T, error) { return t.list(s, 0, everything), nil })
+}
+
+// ledger holds the running totals that limits are checked against.
+type ledger struct {
+	ModelTurns int         `json:"modelTurns"`
+	ToolCalls  int         `json:"toolCalls"`
+	Denials    int64       `json:"denials"`
+	Usage      UsageTotals `json:"usage"`
+	Digest     wire.Hash   `json:"digest"` // chains the hashes of the acknowledged usage
+}
+
+func (o *Owners) saveLedger() { ledgers.put(o.store, uuid.Nil, o.ledger) }

@@ -1,0 +1,202 @@
+package owners
+
+import (
+	"math/big"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+const (
+	// maxCount is far above any real request's tokens or nano-AIU, and keeps the totals from overflowing.
+	maxCount = 1e15
+	// nanoDigits is the scale from nano-AIU to credits.
+	nanoDigits = 9
+	rateCard   = "nano-aiu"
+
+	unpricedBYOK       = "byokProviderBilled"
+	unpricedNoRateCard = "rateCardUnavailable"
+	unpricedNoUnits    = "providerUnitsUnavailable"
+)
+
+func receiptID(event wire.UUID) wire.UUID {
+	return wire.DeriveUUID("agenthost.owners.receipt.v1", event.String())
+}
+
+// recordUsage settles: the money is spent, so it asks only that the instance once had a turn admitted.
+func (o *Owners) recordUsage(_ *request, asked wire.UsageRequest) (none wire.UsageReceipt, _ error) {
+	in, err := o.settler(asked.Authorization)
+	if err != nil {
+		return none, err
+	}
+	if !in.Admitted {
+		return none, denied(wire.CodeUsageSourceUnavailable, "no turn of that instance was admitted")
+	}
+	usage, source := asked.Observation, in.Source.Source
+	if err := validateUsage(usage, source); err != nil {
+		return none, err
+	}
+	submission := usage.Submission(in.Registration.Binding, source)
+	id, hash := receiptID(usage.EventID), wire.UsageHash(in.Registration, submission)
+	record, found := receipts.get(o.store, id)
+	if !found {
+		record = UsageRecord{
+			ReceiptID: id, Instance: in.id(), Attribution: submission.Attribution, Meter: source.MeterSource,
+			Usage: usage, Hash: hash, RecordedAt: now(),
+		}
+		receipts.put(o.store, id, record)
+	} else if record.Hash != hash {
+		return none, conflict(wire.CodeUsageReceiptMismatch, "other usage has that event ID")
+	}
+	return wire.UsageReceipt{
+		ContractVersion: wire.ContractVersion, ReceiptID: id, Registration: in.Registration,
+		Usage: submission, CanonicalPayloadHash: hash, RecordedAt: record.RecordedAt,
+	}, nil
+}
+
+func validateUsage(u wire.Usage, source wire.Facts) error {
+	outOfRange := func(n *int64) bool { return n != nil && (*n < 0 || *n > maxCount) }
+	flagged := u.Accounting != nil && (u.Accounting.AICreditsStatus == wire.CreditsUnavailable || u.Accounting.AICreditsStatus == wire.CreditsPartial)
+	switch nano := u.TotalNanoAIU; {
+	case u.SDKSessionID != source.SDKSessionID || u.SDKEventID == uuid.Nil ||
+		u.EventID != wire.UsageEventID(source.RuntimeInstanceID, u.SDKSessionID, u.SDKEventID):
+		return invalid("the usage's eventId is not derived from this source and its sdkEventId")
+	case u.OccurredAt.IsZero() || u.ModelID == "":
+		return invalid("usage needs occurredAt and a modelId")
+	case slices.ContainsFunc([]*int64{u.InputTokens, u.OutputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.ReasoningTokens}, outOfRange),
+		nano != nil && (nano.Sign() < 0 || nano.Cmp(wire.NewDecimal(maxCount, 0)) > 0):
+		return invalid("a count is negative, or above 10^15")
+	case source.MeterSource == wire.MeterBYOK && nano != nil:
+		return invalid("BYOK usage has no nano-AIU")
+	case source.MeterSource == wire.MeterBYOK && (u.InputTokens == nil || u.OutputTokens == nil) && !flagged:
+		return invalid("BYOK usage needs its token counts, or the flag that they are unavailable")
+	}
+	return nil
+}
+
+// acknowledgeUsage enters a receipt in Events' ledger, once. Like recordUsage, it settles.
+func (o *Owners) acknowledgeUsage(_ *request, asked wire.UsageAckRequest) (wire.UsageAck, error) {
+	record, found := receipts.get(o.store, asked.ReceiptID)
+	if !found {
+		return wire.UsageAck{}, denied(wire.CodeUsageAccountingMismatch, "Orchestrator gave no such receipt")
+	}
+	duplicate := record.Accounting != nil
+	if !duplicate {
+		accounting, err := o.price(record)
+		if err != nil {
+			return wire.UsageAck{}, err
+		}
+		record.Accounting = &accounting
+		receipts.put(o.store, record.ReceiptID, record)
+		o.ledger.Usage.add(record)
+		o.ledger.Digest = wire.HashText(string(o.ledger.Digest + record.Hash))
+		o.saveLedger()
+	}
+	return wire.UsageAck{SourceReceiptID: record.ReceiptID, Accounting: *record.Accounting, IsDuplicate: duplicate}, nil
+}
+
+// unpriced returns why usage on a meter has no price, or nil if it has one.
+func (o *Owners) unpriced(meter wire.MeterSource) *string {
+	switch {
+	case meter != wire.MeterCopilot:
+		return new(unpricedBYOK)
+	case o.opts.Unpriced:
+		return new(unpricedNoRateCard)
+	}
+	return nil
+}
+
+func (o *Owners) price(r UsageRecord) (wire.Accounting, error) {
+	a := wire.Accounting{
+		EventID: r.Usage.EventID, Attribution: r.Attribution, CanonicalPayloadHash: r.Hash, SourceReceiptID: r.ReceiptID,
+		Disposition: wire.DispositionUnpriced, UnpricedReason: o.unpriced(r.Meter), RecordedAt: now(),
+	}
+	if a.UnpricedReason == nil && r.Usage.TotalNanoAIU == nil {
+		a.UnpricedReason = new(unpricedNoUnits)
+	}
+	if a.UnpricedReason != nil {
+		return a, nil
+	}
+	credits := new(big.Rat).Mul(r.Usage.TotalNanoAIU.Rat(), wire.NewDecimal(1, nanoDigits).Rat())
+	amount, err := wire.ParseDecimal(credits.FloatString(2 * nanoDigits))
+	amount = amount.Add(wire.Decimal{}) // drops the trailing zeros
+	a.Disposition, a.Amount, a.Unit = wire.DispositionEstimate, &amount, new(wire.UnitCredits)
+	a.RateCardID, a.RateCardVersion = new(rateCard), new("1")
+	return a, err
+}
+
+func (t *UsageTotals) add(r UsageRecord) {
+	add := func(total, count *int64) {
+		if count != nil {
+			*total += *count
+		}
+	}
+	add(&t.InputTokens, r.Usage.InputTokens)
+	add(&t.OutputTokens, r.Usage.OutputTokens)
+	add(&t.CacheReadTokens, r.Usage.CacheReadTokens)
+	add(&t.CacheWriteTokens, r.Usage.CacheWriteTokens)
+	add(&t.ReasoningTokens, r.Usage.ReasoningTokens)
+	t.Requests++
+	if r.Flagged() {
+		t.Flagged++
+	}
+	if amount := r.Accounting.Amount; amount != nil {
+		t.Credits = t.Credits.Add(*amount)
+		t.Priced++
+	} else if r.Meter == wire.MeterCopilot {
+		t.Unpriced++
+	}
+}
+
+// snapshot quotes a turn's price, beside the run's hosted totals.
+func snapshot(v *view, dispatch wire.UUID, totals UsageTotals, required []wire.RequiredReceipt) wire.CostSnapshot {
+	b, hosted := &v.Registration.Binding, totals.Priced+totals.Unpriced
+	s := wire.CostSnapshot{
+		ContractVersion: wire.ContractVersion, SourceHash: v.Source.CanonicalPayloadHash, Quote: quote(required),
+		DispatchID: dispatch, RepresentedReceipts: required,
+		CopilotTotals: wire.CostTotals{
+			TenantID: b.TenantID, ProjectID: b.ProjectID, RunID: b.RunID,
+			Events: hosted, IsFullyPriced: totals.Unpriced == 0, Agents: []byte("[]"),
+		},
+	}
+	if hosted > 0 {
+		s.CopilotTotals.Amounts = []wire.CostAmount{{
+			MeterSource: wire.MeterCopilot, Unit: wire.UnitCredits, Amount: totals.Credits,
+			PricedEvents: totals.Priced, UnpricedEvents: totals.Unpriced,
+		}}
+	}
+	return s
+}
+
+func quote(required []wire.RequiredReceipt) wire.Quote {
+	var sum wire.Decimal
+	for _, receipt := range required {
+		if receipt.Accounting.Amount == nil {
+			return wire.Quote{Disposition: wire.DispositionUnpriced, UnpricedReason: receipt.Accounting.UnpricedReason}
+		}
+		sum = sum.Add(*receipt.Accounting.Amount)
+	}
+	return wire.Quote{Disposition: wire.DispositionEstimate, Amount: &sum, Unit: new(wire.UnitCredits)}
+}
+
+func (o *Owners) preflight(r *request, asked wire.PreflightRequest) (none wire.Preflight, _ error) {
+	v, err := o.authorized(r.instanceID())
+	switch {
+	case err != nil:
+		return none, err
+	case asked.ContractVersion != wire.ContractVersion:
+		return none, invalid("contractVersion must be 1")
+	case v.Source == nil:
+		return none, errNoSource
+	}
+	source := v.Source.Source
+	reason := o.unpriced(source.MeterSource)
+	return wire.Preflight{
+		ContractVersion: wire.ContractVersion, RuntimeInstanceID: v.id(), RegistrationRevision: v.Registration.Revision,
+		ExecutionFence: v.Registration.Binding.ExecutionFence, ModelSelectionReference: source.ModelSelectionReference,
+		ModelID: source.ModelID, MeterSource: source.MeterSource, AcceptedSelectionHash: source.AcceptedSelectionHash,
+		SourceReceiptHash: v.Source.CanonicalPayloadHash, IsPriced: reason == nil, UnpricedReason: reason,
+	}, nil
+}
