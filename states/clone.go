@@ -56,8 +56,7 @@ func (h *Host) AppendKey(key []byte) []byte {
 	for m := range h.machines() {
 		key = m.appendKey(key)
 	}
-	key = append(key, h.bootstrap.delivery[:]...)
-	key = append(key, h.bootstrap.activation[:]...)
+	key = appendText(appendText(key, h.bootstrap.delivery), h.bootstrap.activation)
 	key = appendNumbers(key, h.suspension.request.ID, h.rotation.ID, RequestID(len(h.parked)))
 	for _, r := range h.parked {
 		key = appendNumbers(key, r.ID)
@@ -65,7 +64,7 @@ func (h *Host) AppendKey(key []byte) []byte {
 	key = appendNumbers(key, RequestID(slices.Index(h.turns, h.running)+1))
 	for _, message := range h.finishedOrder {
 		known := h.finished[message]
-		key = appendError(append(append(key, message[:]...), known.fingerprint[:]...), known.outcome)
+		key = appendError(appendText(append(key, message[:]...), known.fingerprint), known.outcome)
 	}
 	return appendError(key, h.ledger.unsettled)
 }

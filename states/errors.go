@@ -37,9 +37,3 @@ var (
 	errAlreadyActive       = wire.Errorf(wire.CodeResumeRequestInvalid, "the host is already active; resume on a new one")
 	errWorkspaceUnverified = wire.Errorf(wire.CodeResumeVerifyWorkspaceRequired, "call /runtime/v1/workspace/resume before activating")
 )
-
-func withSent(err *wire.Error, sent wire.Sent) *wire.Error {
-	annotated := *err
-	annotated.Sent = sent
-	return &annotated
-}

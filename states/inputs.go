@@ -24,7 +24,7 @@ const (
 	VerifyWorkspace Kind = "verify-workspace"
 	// Send runs a message and is answered when the turn is over.
 	Send Kind = "send"
-	// Follow is answered as soon as its message is known to be accepted.
+	// Follow is a Send that, as a retry, is answered without waiting for the turn to end.
 	Follow Kind = "follow"
 	Cancel Kind = "cancel"
 	Decide Kind = "decide"

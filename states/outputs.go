@@ -5,7 +5,7 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// Output is a Start, Stop, Reply, Moved or Evicted.
+// Output is a Start, Stop, Reply or Moved.
 type Output interface{ output() }
 
 // Start asks the runner to perform a job and to report it as Done.
@@ -43,11 +43,7 @@ type Moved struct {
 	Err *wire.Error
 }
 
-// Evicted says that the core no longer remembers a turn.
-type Evicted struct{ Message wire.UUID }
-
-func (Start) output()   {}
-func (Stop) output()    {}
-func (Reply) output()   {}
-func (Moved) output()   {}
-func (Evicted) output() {}
+func (Start) output() {}
+func (Stop) output()  {}
+func (Reply) output() {}
+func (Moved) output() {}

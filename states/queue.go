@@ -20,7 +20,7 @@ func (h *Host) routeMessage(r Request) bool {
 		case t.request.Fingerprint != r.Fingerprint:
 			h.refuse(r, errMessageConflict)
 		case r.Kind == Follow && t.accepted():
-			h.serve(r, "vouch")
+			h.serve(r, "read")
 		default:
 			return false
 		}
@@ -30,14 +30,10 @@ func (h *Host) routeMessage(r Request) bool {
 	switch {
 	case finished && known.fingerprint != r.Fingerprint:
 		h.refuse(r, errMessageConflict)
-	case finished && known.outcome == nil:
+	case finished && (known.outcome == nil || r.Kind == Follow):
 		h.serve(r, "read")
-	case finished && r.Kind == Follow:
-		h.serve(r, "vouch")
 	case finished:
 		h.refuse(r, known.outcome)
-	case r.Kind == Follow:
-		h.refuse(r, errTurnNotFound)
 	case h.closedToTurns() != nil:
 		h.refuse(r, h.closedToTurns())
 	case len(h.turns) > h.config.Limits.PendingTurns:
@@ -122,7 +118,6 @@ func (h *Host) retire(t *turn) {
 		h.remember(message, finishedTurn{t.request.Fingerprint, outcome})
 		return
 	}
-	h.emit(Evicted{message})
 	if t.failedBy == CheckCaller {
 		return // That verdict was on one caller; the copies that wait have their own bearers.
 	}
@@ -139,10 +134,8 @@ func (h *Host) remember(message wire.UUID, t finishedTurn) {
 	h.finished[message] = t
 	h.finishedOrder = append(h.finishedOrder, message)
 	if len(h.finishedOrder) > h.config.Limits.FinishedTurns {
-		oldest := h.finishedOrder[0]
+		delete(h.finished, h.finishedOrder[0])
 		h.finishedOrder = h.finishedOrder[1:]
-		delete(h.finished, oldest)
-		h.emit(Evicted{oldest})
 	}
 }
 

@@ -81,14 +81,14 @@ func (h *Host) withKnownSent(r Request, err *wire.Error) *wire.Error {
 	known, finished := h.finished[r.Key]
 	switch {
 	case err == errMessageConflict:
-		return withSent(err, wire.SentNo) // This content was not sent, whatever the ID's first owner was.
+		return err.WithSent(wire.SentNo) // This content was not sent, whatever the ID's first owner was.
 	case finished && known.outcome == nil:
-		return withSent(err, wire.SentYes)
+		return err.WithSent(wire.SentYes)
 	case finished:
-		return withSent(err, known.outcome.Sent)
+		return err.WithSent(known.outcome.Sent)
 	case h.openTurn(r.Key) != nil:
-		return withSent(err, wire.SentUnknown)
+		return err.WithSent(wire.SentUnknown)
 	default:
-		return withSent(err, wire.SentNo)
+		return err.WithSent(wire.SentNo)
 	}
 }

@@ -73,4 +73,3 @@ func (s *session) lose(h *Host) { s.stop(h, setOf(WatchSession), nil) }
 func (s *session) usable() bool {
 	return s.state() == SessionOpen && s.busy&^s.stopped == setOf(WatchSession)
 }
-

@@ -141,9 +141,11 @@ func (t *turn) outcome() *wire.Error {
 	case t.state() == TurnCompleted:
 		return nil
 	case t.failure == nil:
-		return withSent(errCreditSpent, t.sent)
+		return errCreditSpent.WithSent(t.sent)
+	case t.failure.Sent != "" && !t.tried.has(SendPrompt):
+		return t.failure
 	default:
-		return withSent(t.failure, t.sent)
+		return t.failure.WithSent(t.sent)
 	}
 }
 

@@ -132,7 +132,7 @@ func TestDerivedIDs(t *testing.T) {
 	seen := map[UUID]bool{{}: true, idB: true}
 	for _, id := range []UUID{
 		AnswerEventID("c", idB, 0), AnswerEventID("c", idB, 1), AnswerEventID("d", idB, 0), AnswerEventID(idA.String(), idB, 0),
-		CacheEventID(idA, idB, 0), CacheEventID(idA, idB, 1), ModelTurnActionID(idA, idB),
+		CacheEventID(idA, idB, 0), CacheEventID(idA, idB, 1), ModelTurnActionID(idA, idB, ""),
 		MessageUUID("m1"), MessageUUID(strings.ToUpper(idB.String())), MessageUUID(UUID{}.String()),
 	} {
 		equal(t, seen[id], false)

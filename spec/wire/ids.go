@@ -77,8 +77,9 @@ func ResumeOperationIDs(operation, attempt UUID) ResumeOperations {
 // safe to repeat, and lets a later instance find what an earlier one stored.
 
 // ModelTurnActionID is the event ID of the [Action] that admits a turn.
-func ModelTurnActionID(instance, messageID UUID) UUID {
-	return DeriveUUID("agenthost.model-turn.v1", instance.String(), messageID.String())
+// It covers the prompt, because a refused ID may come again with other text.
+func ModelTurnActionID(instance, messageID UUID, prompt Hash) UUID {
+	return DeriveUUID("agenthost.model-turn.v1", instance.String(), messageID.String(), string(prompt))
 }
 
 // AnswerEventID is the event ID of one part, counted from 0, of the answer to a message.
