@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// maxCount is far above any real request's tokens or nano-AIU, and keeps the totals from overflowing.
-	maxCount = 1e15
+	// Both are far above what any real request uses, and keep the totals from overflowing.
+	maxTokens  = 1e12
+	maxNanoAIU = 1e18
 	// nanoDigits is the scale from nano-AIU to credits.
 	nanoDigits = 9
 	rateCard   = "nano-aiu"
@@ -57,7 +58,7 @@ func (o *Owners) recordUsage(_ *request, asked wire.UsageRequest) (none wire.Usa
 }
 
 func validateUsage(u wire.Usage, source wire.Facts) error {
-	outOfRange := func(n *int64) bool { return n != nil && (*n < 0 || *n > maxCount) }
+	outOfRange := func(n *int64) bool { return n != nil && (*n < 0 || *n > maxTokens) }
 	flagged := u.Accounting != nil && (u.Accounting.AICreditsStatus == wire.CreditsUnavailable || u.Accounting.AICreditsStatus == wire.CreditsPartial)
 	switch nano := u.TotalNanoAIU; {
 	case u.SDKSessionID != source.SDKSessionID || u.SDKEventID == uuid.Nil ||
@@ -66,8 +67,8 @@ func validateUsage(u wire.Usage, source wire.Facts) error {
 	case u.OccurredAt.IsZero() || u.ModelID == "":
 		return invalid("usage needs occurredAt and a modelId")
 	case slices.ContainsFunc([]*int64{u.InputTokens, u.OutputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.ReasoningTokens}, outOfRange),
-		nano != nil && (nano.Sign() < 0 || nano.Cmp(wire.NewDecimal(maxCount, 0)) > 0):
-		return invalid("a count is negative, or above 10^15")
+		nano != nil && (nano.Sign() < 0 || nano.Cmp(wire.NewDecimal(maxNanoAIU, 0)) > 0):
+		return invalid("a count is negative, or above 10^12 tokens or 10^18 nano-AIU")
 	case source.MeterSource == wire.MeterBYOK && nano != nil:
 		return invalid("BYOK usage has no nano-AIU")
 	case source.MeterSource == wire.MeterBYOK && (u.InputTokens == nil || u.OutputTokens == nil) && !flagged:
