@@ -1,0 +1,65 @@
+// Package owners implements the ports of package effects over HTTPS.
+//
+// Every method makes one request, follows no redirect and retries nothing. It
+// returns a reply only after checking that it answers that request. Replies may
+// share memory with earlier ones, so callers must not change them.
+package owners
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+	"time"
+
+	"github.com/agenthost/agenthost/effects"
+)
+
+// DefaultTimeout bounds one call, from dialling to the last byte of the reply.
+const DefaultTimeout = 20 * time.Second
+
+// Options says where the owners are.
+type Options struct {
+	// Each address is an https origin with no trailing slash.
+	Orchestrator, Environment, Identity, Events string
+	// Roots are the only authorities that are trusted. Nil trusts none.
+	Roots *x509.CertPool
+	// Timeout bounds one call. Zero is DefaultTimeout.
+	Timeout time.Duration
+	// WrapTransport, if set, wraps the transport of every call, as for tracing.
+	WrapTransport func(http.RoundTripper) http.RoundTripper
+}
+
+// New returns the four ports. They share one pool of connections, and dial on first use.
+func New(options Options) effects.Owners {
+	if options.Roots == nil {
+		options.Roots = x509.NewCertPool()
+	}
+	if options.Timeout == 0 {
+		options.Timeout = DefaultTimeout
+	}
+	var transport http.RoundTripper = newTransport(options.Roots)
+	if options.WrapTransport != nil {
+		transport = options.WrapTransport(transport)
+	}
+	at := func(name, origin string) owner { return owner{name, origin, transport, options.Timeout} }
+	return effects.Owners{
+		Orchestrator: &orchestrator{owner: at("Orchestrator", options.Orchestrator)},
+		Environment:  &environment{owner: at("Environment", options.Environment)},
+		Identity:     &identity{owner: at("Identity", options.Identity)},
+		Events:       &events{owner: at("Events", options.Events)},
+	}
+}
+
+// newTransport speaks HTTP/1.1, which costs less CPU a call than HTTP/2 (see BenchmarkCheck).
+func newTransport(roots *x509.CertPool) *http.Transport {
+	return &http.Transport{
+		TLSClientConfig:     &tls.Config{RootCAs: roots, ClientSessionCache: tls.NewLRUClientSessionCache(0)},
+		TLSHandshakeTimeout: DefaultTimeout,
+		DisableCompression:  true,
+		// Enough for the checks of a dozen parallel tool calls, with all owners at one origin.
+		MaxIdleConnsPerHost: 64,
+		// Below the 130 s after which Kestrel hangs up: a POST that meets a closing connection is lost.
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
+}

@@ -1,0 +1,125 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/internal/header"
+)
+
+// Handler answers an authenticated caller. An error that it returns before
+// writing becomes the response, as [wire.AsError] reads it.
+type Handler func(w http.ResponseWriter, r *http.Request, caller effects.Caller) error
+
+// Handle adds a route behind the host's authentication. A colon in path is
+// literal, and a final * matches any rest. Reading more than [wire.MaxBodyBytes]
+// of the body fails.
+func (s *Server) Handle(method, path string, handler Handler) {
+	s.add(method, path, func(c echo.Context) error {
+		r := c.Request()
+		caller, err := s.authenticate(r)
+		if err != nil {
+			return err
+		}
+		if r.TLS == nil || normalAuthority(r.Host) != s.authority {
+			return wire.Errorf(wire.CodeConfigurationAudienceInvalid, "this host answers only at https://%s", s.authority)
+		}
+		if r.ContentLength > wire.MaxBodyBytes {
+			return errBodyTooLarge
+		}
+		r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, wire.MaxBodyBytes)
+		return handler(c.Response(), r, caller)
+	})
+}
+
+// HandleAnonymous adds a route that anyone may call, under any host name. The path is as for Handle.
+func (s *Server) HandleAnonymous(method, path string, handler http.Handler) {
+	s.add(method, path, echo.WrapHandler(handler))
+}
+
+func (s *Server) add(method, path string, handler echo.HandlerFunc) {
+	s.echo.Add(method, strings.ReplaceAll(path, ":", `\:`), handler) // to echo, a bare colon starts a parameter
+}
+
+// Get adds an authenticated route that answers with JSON.
+func Get[Response any](s *Server, path string, serve func(context.Context, effects.Caller) (Response, error)) {
+	s.Handle(http.MethodGet, path, func(w http.ResponseWriter, r *http.Request, caller effects.Caller) error {
+		response, err := serve(r.Context(), caller)
+		if err != nil {
+			return err
+		}
+		return respond(w, http.StatusOK, response)
+	})
+}
+
+// Validator is a request that can check its own form.
+type Validator interface{ Validate() error }
+
+// Post adds an authenticated route that takes and answers JSON. Only a request that decodes strictly and is valid is served.
+func Post[Request Validator, Response any](s *Server, path string, serve func(context.Context, effects.Caller, Request) (Response, error)) {
+	s.Handle(http.MethodPost, path, func(w http.ResponseWriter, r *http.Request, caller effects.Caller) error {
+		body, err := ReadJSON(r)
+		if err != nil {
+			return err
+		}
+		request, err := wire.DecodeRequest[Request](body)
+		if err != nil {
+			return err
+		}
+		if err := request.Validate(); err != nil {
+			return err
+		}
+		response, err := serve(r.Context(), caller, request)
+		if err != nil {
+			return err
+		}
+		return respond(w, http.StatusOK, response)
+	})
+}
+
+var errBodyTooLarge = wire.Errorf(wire.CodeBodyTooLarge, "the body is over %d bytes", wire.MaxBodyBytes)
+
+// ReadJSON returns the body of a request that a [Handler] got, if it is declared as JSON and within the limit.
+func ReadJSON(r *http.Request) ([]byte, error) {
+	if !header.IsJSON(r.Header) {
+		return nil, wire.Errorf(wire.CodeMediaTypeUnsupported, "Content-Type must be %s, in UTF-8", header.JSON)
+	}
+	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return nil, wire.Errorf(wire.CodeMediaTypeUnsupported, "the body must have no Content-Encoding")
+	}
+	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
+	if _, err := body.ReadFrom(r.Body); err != nil {
+		if _, over := errors.AsType[*http.MaxBytesError](err); over {
+			return nil, errBodyTooLarge
+		}
+		return nil, wire.Errorf(wire.CodeRequestInvalid, "the body was cut short: %w", err)
+	}
+	return body.Bytes(), nil
+}
+
+func (s *Server) authenticate(r *http.Request) (effects.Caller, error) {
+	var caller effects.Caller
+	switch tenants := r.Header.Values(wire.HeaderTenant); {
+	case len(tenants) == 1 && wire.ValidIdentifier(tenants[0]):
+		caller.Tenant = tenants[0]
+	case len(tenants) > 0:
+		return caller, unauthenticated(wire.HeaderTenant + " must name one tenant, or be left out")
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if len(r.Header["Authorization"]) != 1 || !strings.EqualFold(scheme, "Bearer") {
+		return caller, unauthenticated("the request needs one Authorization header, with a bearer token")
+	}
+	caller.Bearer = wire.Secret(strings.TrimSpace(token))
+	var err error
+	caller.ExpiresAt, err = s.tokens.Verify(r.Context(), caller.Bearer)
+	return caller, err
+}
+
+func normalAuthority(host string) string { return strings.TrimSuffix(strings.ToLower(host), ":443") }

@@ -1,0 +1,154 @@
+package server
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"golang.org/x/time/rate"
+
+	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+const (
+	// A token that no known key signed makes the host look for new keys, at this rate at most.
+	keysInterval = 2 * time.Second
+	keysBurst    = 3
+	keysTimeout  = 10 * time.Second
+	// keysLifetime is how long a key that the issuer has withdrawn can still be accepted.
+	keysLifetime = 5 * time.Minute
+	// maxVerifiedTokens bounds the memo that saves checking one signature on every request.
+	maxVerifiedTokens = 256
+)
+
+// Only asymmetric algorithms: with any other, the published key would be the secret.
+var algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+}
+
+// Tokens verifies the bearer tokens of one OpenID Connect issuer. It is safe for concurrent use.
+type Tokens struct {
+	audience string
+	now      func() time.Time
+	refresh  *paced
+	keys     atomic.Pointer[keySet]
+}
+
+// keySet is what the issuer published at one time, with the tokens that it has verified.
+type keySet struct {
+	issuer  string
+	keys    []jose.JSONWebKey
+	fetched time.Time
+
+	mu       sync.Mutex
+	verified map[[sha256.Size]byte]time.Time // expiry by token digest
+}
+
+// NewTokens does no I/O. The issuer at authority, an https URL, may have a
+// certificate from roots or from the system's authorities.
+func NewTokens(authority, audience string, roots *x509.CertPool) *Tokens {
+	t := &Tokens{audience: audience, now: time.Now}
+	source := newIssuer(authority, roots)
+	t.refresh = &paced{limiter: rate.NewLimiter(rate.Every(keysInterval), keysBurst), timeout: keysTimeout, work: func(ctx context.Context) error {
+		name, keys, err := source.keys(ctx)
+		if err == nil {
+			t.keys.Store(&keySet{issuer: name, keys: keys, fetched: t.now(), verified: map[[sha256.Size]byte]time.Time{}})
+		}
+		return err
+	}}
+	return t
+}
+
+// Prefetch starts fetching the keys, so that the first caller need not wait. If that fails, the first caller tries again.
+func (t *Tokens) Prefetch() { t.refresh.startOrJoin() }
+
+// Verify returns when a valid token expires. It fails with [wire.CodeUnauthenticated],
+// or with [wire.CodeOwnerUnavailable] if the verdict needs keys that cannot be fetched.
+func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (time.Time, error) {
+	digest, now := sha256.Sum256([]byte(bearer)), t.now()
+	set := t.keys.Load()
+	fresh := set != nil && now.Sub(set.fetched) < keysLifetime
+	if fresh {
+		if expiry := set.recall(digest); now.Before(expiry) {
+			return expiry, nil
+		}
+	}
+	token, err := jwt.ParseSigned(bearer.Reveal(), algorithms)
+	if err != nil {
+		return time.Time{}, unauthenticated("the bearer is not a JWT signed with an asymmetric algorithm")
+	}
+	claims := set.claims(token)
+	if claims == nil || !fresh {
+		// Old keys outlast an outage of the issuer: the owners verify the bearer too.
+		err := t.refresh.run(ctx)
+		set = t.keys.Load()
+		if claims = set.claims(token); claims == nil && err != nil {
+			return time.Time{}, wire.Errorf(wire.CodeOwnerUnavailable, "the token issuer's keys cannot be fetched: %w", err)
+		}
+	}
+	if err := t.accept(claims, set.issuer); err != nil {
+		return time.Time{}, err
+	}
+	set.remember(digest, claims.Expiry.Time())
+	return claims.Expiry.Time(), nil
+}
+
+func (t *Tokens) accept(claims *jwt.Claims, issuer string) error {
+	switch now := t.now(); {
+	case claims == nil:
+		return unauthenticated("the token is not signed by a key of the issuer")
+	case claims.Issuer != issuer:
+		return unauthenticated("the token names another issuer")
+	case !slices.Contains(claims.Audience, t.audience):
+		return unauthenticated("the token is for another audience")
+	case claims.Expiry == nil:
+		return unauthenticated("the token has no expiry")
+	case !now.Before(claims.Expiry.Time()):
+		return unauthenticated("the token has expired")
+	case claims.NotBefore.Time().After(now.Add(effects.ClockSkew)):
+		return unauthenticated("the token is not valid yet")
+	}
+	return nil
+}
+
+func unauthenticated(detail string) error {
+	return &wire.Error{Code: wire.CodeUnauthenticated, Detail: detail}
+}
+
+// claims returns nil unless one of the keys signed the token.
+func (s *keySet) claims(token *jwt.JSONWebToken) *jwt.Claims {
+	if s == nil {
+		return nil
+	}
+	header := token.Headers[0]
+	for _, key := range s.keys {
+		var claims jwt.Claims
+		if (header.KeyID == "" || header.KeyID == key.KeyID) && (key.Algorithm == "" || key.Algorithm == header.Algorithm) &&
+			token.Claims(key.Key, &claims) == nil {
+			return &claims
+		}
+	}
+	return nil
+}
+
+func (s *keySet) recall(digest [sha256.Size]byte) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.verified[digest]
+}
+
+func (s *keySet) remember(digest [sha256.Size]byte, expiry time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.verified) >= maxVerifiedTokens {
+		clear(s.verified)
+	}
+	s.verified[digest] = expiry
+}
