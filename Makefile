@@ -1,0 +1,43 @@
+GO      ?= go
+LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+FUZZ    ?= 30s
+export CGO_ENABLED ?= 0
+
+.PHONY: help build runtime demo test lint verify properties simulate explore mutants fuzz generate clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build agenthost and agentctl into bin/
+	$(GO) build -o bin/ ./cmd/agenthost ./cmd/agentctl
+
+runtime: build ## Fetch and verify the pinned Copilot runtime
+	bin/agentctl runtime install
+
+demo: build ## Watch the real runtime create a file and run a command
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && mkdir "$$dir/workspace" && \
+	bin/agentctl run --dir "$$dir/state" --workspace "$$dir/workspace" "Create a file, then count its words." && \
+	printf '\n== hello.txt, in the workspace\n' && cat "$$dir/workspace/hello.txt" && \
+	printf '\n== What the owners authorised and recorded\n' && bin/agentctl journal --dir "$$dir/state" && \
+	printf '\n== What it cost\n' && bin/agentctl usage --dir "$$dir/state"
+
+test: runtime ## Run every test, on the real runtime
+	$(GO) test ./...
+
+lint: ## Run golangci-lint and go vet
+	$(LINT) run
+	$(GO) vet ./...
+
+verify: properties simulate explore mutants fuzz ## Rerun all the evidence in docs/verification.md
+
+properties: ## Run the stateful properties at length, from a new seed
+	RAPID_CHECKS=2000 RAPID_SEED=$$(date +%s) $(GO) test -count=1 -run Propert ./effects ./states/...
+
+simulate: build ## Run the pure core in many seeded worlds
+	bin/agentctl simulate
+
+explore: build ## Walk every interleaving within the stated bounds
+	bin/agentctl explore
+
+clean: ## Remove what was built
+	rm -rf bin dist

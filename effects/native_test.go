@@ -1,0 +1,171 @@
+package effects_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// runtime stands in for the native one, which cannot run on a fake clock.
+// Its log is the prompts, a line each. A prompt's words are its script.
+type runtime struct {
+	*instance
+	version string
+}
+
+func (r runtime) Versions() native.Versions { return native.Versions{SDK: "1", Runtime: r.version} }
+
+func (r runtime) Open(ctx context.Context, config native.Config) (native.Session, error) {
+	s := &session{instance: r.instance, lost: make(chan struct{})}
+	recovered := strings.Split(string(config.Log), "\n")
+	for _, exchange := range config.History {
+		recovered = append(recovered, exchange.Prompt)
+		s.log += exchange.Prompt + "\n"
+	}
+	r.locked(func() {
+		r.requireCheck(pathOf(ctx), r.waited[lane{pathOf(ctx), "main"}], "opening a session")
+		r.require(r.sessionsOpen == 0, "a second session was opened")
+		unanswered := func(prompt string) bool { return !r.answered[prompt] }
+		got, want := slices.DeleteFunc(recovered, unanswered), slices.DeleteFunc(slices.Clone(r.prompts), unanswered)
+		r.require(r.dead || slices.Equal(got, want), "recovered %q, but callers were answered for %q", got, want)
+		r.sessionsOpen++
+		r.session = s
+	})
+	return s, nil
+}
+
+type session struct {
+	*instance
+	log        string
+	lose, shut sync.Once
+	lost       chan struct{}
+}
+
+func (*session) Facts() native.Facts     { return native.Facts{} }
+func (*session) Fits(string) error       { return nil }
+func (*session) Cursor() string          { return "" }
+func (s *session) Lost() <-chan struct{} { return s.lost }
+func (s *session) die()                  { s.lose.Do(func() { close(s.lost) }) }
+
+func (s *session) Close() error {
+	s.die()
+	s.shut.Do(func() { s.locked(func() { s.sessionsOpen-- }) })
+	return nil
+}
+
+func (s *session) ReadLog(context.Context) (log []byte, err error) {
+	select {
+	case <-s.lost:
+		return nil, errors.New("the runtime is gone")
+	default:
+		log, s.log = []byte(s.log), ""
+		return log, nil
+	}
+}
+
+func (s *session) Send(ctx context.Context, prompt string, guard native.Guard) (native.Result, error) {
+	s.locked(func() { s.begin(ctx, prompt) })
+	defer s.locked(func() {
+		s.sends--
+		s.waited[lane{pathOf(ctx), "main"}] = s.tick()
+	})
+	s.log += prompt + "\n"
+	err := s.callModel(ctx, prompt, guard)
+	if err == nil && strings.Contains(prompt, "tools") {
+		var calls sync.WaitGroup
+		for _, id := range []string{"a", "b", "b"} {
+			calls.Go(func() { s.callTool(ctx, prompt, id, guard) })
+		}
+		calls.Wait()
+		err = s.callModel(ctx, prompt, guard)
+	}
+	if err != nil {
+		return native.Result{}, wire.AsError(err).WithSent(wire.SentYes)
+	}
+	return native.Result{Answer: "re: " + prompt}, nil
+}
+
+func (s *session) begin(ctx context.Context, prompt string) {
+	if s.sends++; s.dead {
+		return
+	}
+	message, _ := ctx.Value(messageKey{}).(wire.UUID)
+	s.requireCheck(pathOf(ctx), s.waited[lane{pathOf(ctx), "main"}], "the send")
+	s.require(s.sends == 1, "two sends at once")
+	s.require(!s.sent[message.String()], "%q was sent twice", prompt)
+	s.require(string(s.materials[message].Bytes) == prompt, "%q was sent before it was stored", prompt)
+	s.require(s.permitted[wire.HashText(prompt)], "%q was sent without Orchestrator's leave", prompt)
+	s.require(s.unpaid() == 0, "%q was sent while usage was unacknowledged", prompt)
+	s.sent[message.String()] = true
+	s.prompts = append(s.prompts, prompt)
+}
+
+func (in *instance) unpaid() int {
+	return len(slices.DeleteFunc(slices.Clone(in.metered), func(id wire.UUID) bool { return in.acked[id] }))
+}
+
+func (s *session) now() (now int) {
+	s.locked(func() { now = s.tick() })
+	return now
+}
+
+func (s *session) callModel(ctx context.Context, prompt string, guard native.Guard) error {
+	asked := s.now()
+	if _, err := guard.AdmitModelRequest(ctx); err != nil {
+		return err
+	}
+	usage := native.Usage{ID: uuid.New(), InputTokens: new(int64(1)), OutputTokens: new(int64(1))}
+	s.locked(func() {
+		s.requireCheck(pathOf(ctx), asked, "a model request")
+		s.costs[prompt], s.metered = append(s.costs[prompt], usage.ID), append(s.metered, usage.ID)
+	})
+	defer guard.Meter(usage)
+	thinking := 5 * time.Millisecond
+	if strings.Contains(prompt, "slow") {
+		thinking = 12 * time.Second
+	}
+	select {
+	case <-time.After(thinking):
+		s.locked(func() {
+			s.require(s.dead || s.revokedAt.IsZero() || time.Since(s.revokedAt) < 2*time.Second || s.hadOutage, "%q ran on after a revocation", prompt)
+		})
+		return nil
+	case <-s.lost:
+		return wire.Errorf(wire.CodeNativeUnavailable, "the runtime died")
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (s *session) callTool(ctx context.Context, prompt, id string, guard native.Guard) {
+	input := wire.HashText(prompt + id)
+	if guard.AdmitTool(ctx, native.ToolCall{ID: id, Action: wire.ActionExecShell, InputHash: input}) != nil {
+		return
+	}
+	s.locked(func() {
+		s.requireCheck(pathOf(ctx), s.waited[lane{pathOf(ctx), string(input)}], "a tool call")
+		s.require(s.dead || s.permitted[input], "call %s of %q ran without an unused approval", id, prompt)
+		s.require(s.dead || !s.sent[string(input)], "call %s of %q ran twice", id, prompt)
+		s.sent[string(input)] = !s.dead
+	})
+}
+
+// workspace is a tree that never changes.
+type workspace struct{ *instance }
+
+var tree = wire.HashText("tree")
+
+func (workspace) Hash(context.Context) (wire.Hash, error) { return tree, nil }
+
+func (w workspace) Flush(context.Context) (wire.Hash, error) {
+	w.locked(func() { w.require(w.sends == 0, "the workspace was flushed during a send") })
+	return tree, nil
+}

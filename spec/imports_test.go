@@ -1,0 +1,97 @@
+package spec_test
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/agenthost/agenthost/"
+
+// layers is the top level, from the top down.
+var layers = []string{"cmd", "transport", "effects", "states", "fsm", "spec"}
+
+type goPackage struct {
+	path          string
+	imports, deps []string
+}
+
+// packages lists the module's packages, with its own import paths made relative.
+func packages(t *testing.T) []goPackage {
+	t.Helper()
+	list := exec.Command("go", "list", "-f", `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}`, module+"...")
+	list.Stderr = os.Stderr
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var all []goPackage
+	for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
+		fields := strings.Split(line, "|")
+		all = append(all, goPackage{fields[0], strings.Fields(fields[1]), strings.Fields(fields[2])})
+	}
+	return all
+}
+
+func under(path string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+}
+
+func layerOf(path string) int {
+	return slices.IndexFunc(layers, func(layer string) bool { return under(path, layer) })
+}
+
+func TestImportsRunDownward(t *testing.T) {
+	for _, p := range packages(t) {
+		if layerOf(p.path) < 0 {
+			t.Errorf("%s is in none of the layers %v", p.path, layers)
+		}
+		for _, imported := range p.imports {
+			if layer := layerOf(imported); layer >= 0 && layer < layerOf(p.path) {
+				t.Errorf("%s imports %s, which is above it", p.path, imported)
+			}
+		}
+	}
+}
+
+func TestForbiddenImports(t *testing.T) {
+	const sdk = "github.com/github/copilot-sdk"
+	is := func(paths ...string) func(string) bool {
+		return func(path string) bool { return slices.Contains(paths, path) }
+	}
+	except := func(paths ...string) func(string) bool {
+		return func(path string) bool { return !slices.Contains(paths, path) }
+	}
+	rules := []struct {
+		applies    func(path string) bool
+		forbidden  []string
+		transitive bool
+		reason     string
+	}{
+		{is("cmd/agenthost"), []string{"cmd/internal", "modernc.org"}, true, "the image's binary holds no owner, scripted model or database"},
+		{is("effects/collect"), []string{sdk, "effects/copilot"}, true, "a collector must not be able to start an agent"},
+		{is("cmd/internal/owners"), []string{"transport", "effects", "states", "fsm"}, true, "owners that shared code with the host could not catch its mistakes"},
+		{except("effects/copilot", "cmd/bench"), []string{sdk}, false, "the SDK stays behind one package; the benchmark runs it bare, to compare"},
+		{except("fsm"), []string{"github.com/looplab/fsm"}, false, "looplab has traps that only package fsm handles"},
+		{is("states"), []string{"os", "io", "net", "time", "sync", "context", "math/rand", "crypto/rand", "log"}, false, "the core is pure, so that it can be explored"},
+	}
+	all := packages(t)
+	for _, rule := range rules {
+		if !slices.ContainsFunc(all, func(p goPackage) bool { return rule.applies(p.path) }) {
+			t.Errorf("no package is subject to the rule that %s", rule.reason)
+		}
+		for _, p := range all {
+			reached := p.imports
+			if rule.transitive {
+				reached = p.deps
+			}
+			for _, path := range reached {
+				if rule.applies(p.path) && under(path, rule.forbidden...) {
+					t.Errorf("%s reaches %s: %s", p.path, path, rule.reason)
+				}
+			}
+		}
+	}
+}
