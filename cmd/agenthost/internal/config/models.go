@@ -1,0 +1,67 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"unicode"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+func readModels(s *section) wire.ModelBindings {
+	bindings := wire.ModelBindings{}
+	for _, reference := range s.names() {
+		if _, err := identifier(reference); err != nil {
+			s.fail(reference, fmt.Errorf("the reference %w", err))
+		}
+		s.within(reference, func(s *section) { bindings[reference] = readModel(s) })
+	}
+	return bindings
+}
+
+func readModel(s *section) (m wire.ModelBinding) {
+	required(s, "ModelId", &m.ModelID, text)
+	required(s, "SourceMode", &m.SourceMode, trimmed(wire.ParseEnum[wire.SourceMode]))
+	m.Enabled = new(true)
+	optional(s, "Enabled", m.Enabled, boolean)
+	optional(s, "PromptCapacityTokens", &m.PromptCapacityTokens, between(1, math.MaxInt32))
+	list(s, "SupportedReasoningEfforts", &m.SupportedReasoningEfforts, trimmed(wire.ParseEnum[wire.ReasoningEffort]))
+
+	if m.SourceMode == wire.SourceBYOK {
+		s.within("Provider", func(s *section) { m.Provider = readProvider(s) })
+	} else if len(s.open("Provider").names()) > 0 && m.SourceMode == wire.SourceHosted {
+		s.fail("Provider", errors.New("is only for SourceMode Byok"))
+	}
+	return m
+}
+
+func trimmed[T any](parse parser[T]) parser[T] {
+	return func(value string) (T, error) { return parse(strings.TrimSpace(value)) }
+}
+
+func readProvider(s *section) *wire.Provider {
+	p := &wire.Provider{WireAPI: wire.APIResponses}
+	required(s, "Type", &p.Type, oneOf(wire.ProviderOpenAI, wire.ProviderAzure, wire.ProviderAnthropic))
+	required(s, "BaseUrl", &p.BaseURL, modelURL)
+	optional(s, "WireApi", &p.WireAPI, oneOf(wire.APIResponses, wire.APICompletions))
+	optional(s, "AzureApiVersion", &p.AzureAPIVersion, text)
+	s.within("Headers", func(s *section) {
+		for _, name := range s.names() {
+			if name == "" || strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+				s.fail(name, errors.New("a header's name must be letters, digits and dashes"))
+			}
+			var value string
+			required(s, name, &value, headerValue)
+			if p.Headers == nil {
+				p.Headers = map[string]string{}
+			}
+			p.Headers[name] = value
+		}
+	})
+	return p
+}
+
+var headerValue = satisfying(func(value string) bool { return !strings.ContainsFunc(value, unicode.IsControl) },
+	"one line with no control character")

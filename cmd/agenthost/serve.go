@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/lmittmann/tint"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/term"
+
+	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
+	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/copilot"
+	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/owners"
+	"github.com/agenthost/agenthost/transport/server"
+)
+
+// lastResponses is how long callers get to read their responses once the host has stopped.
+const lastResponses = 3 * time.Second
+
+// serve runs the host until ctx ends, the launcher dies, or the host must end.
+func serve(ctx context.Context, configFile string) (err error) {
+	if err := workspace.ProtectHost(); err != nil {
+		return err
+	}
+	c, err := settings(configFile, config.Load)
+	if err != nil {
+		return err
+	}
+	log := newLogger(c.LogLevel)
+	certificate, err := server.LoadCertificate(c.CertFile, c.KeyFile, log)
+	if err != nil {
+		return err
+	}
+	workspaceDir, err := filepath.EvalSymlinks(c.Host.WorkingDirectory)
+	if err != nil {
+		return err
+	}
+	// The inherited descriptors are claimed before any child could inherit them in turn.
+	listeners, err := listen(c)
+	if err != nil {
+		return err
+	}
+	if ctx, err = untilParentDies(ctx, c.ParentFd, log); err != nil {
+		return err
+	}
+
+	c.Runtime.Logger = log
+	runtime := copilot.New(c.Runtime)
+	defer func() { err = errors.Join(err, runtime.Close()) }()
+
+	c.Host.Owners, c.Host.Runtime, c.Host.Workspace, c.Host.Logger = owners.New(c.Owners), runtime, mounted(workspaceDir), log
+	host := effects.New(c.Host)
+
+	tokens := server.NewTokens(c.Authority, c.Audience, c.Owners.Roots)
+	tokens.Prefetch()
+	routes := server.New(server.Options{Host: host, Tokens: tokens, Endpoint: c.Endpoint, Certificate: certificate, Logger: log})
+	// Further routes are added here, with routes.Handle or server.Get.
+
+	return supervise(ctx, host, runtime, routes, listeners, log)
+}
+
+// supervise runs the parts until one fails or ctx ends. The server outlasts the
+// host's drain, so that the running turn's caller gets its answer.
+func supervise(ctx context.Context, host *effects.Host, runtime *copilot.Runtime, routes *server.Server, listeners []net.Listener, log *slog.Logger) error {
+	parts, ctx := errgroup.WithContext(ctx)
+	go workspace.Reap(ctx)
+	for _, listener := range listeners {
+		parts.Go(func() error { return routes.Serve(listener) })
+		log.Info("listening", "address", listener.Addr().String(), "version", version())
+	}
+	parts.Go(func() error {
+		if err := runtime.Verified(ctx); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	})
+	parts.Go(func() error {
+		err := host.Run(ctx)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastResponses)
+		defer cancel()
+		routes.Shutdown(ctx)
+		return err
+	})
+	return parts.Wait()
+}
+
+func newLogger(level slog.Level) *slog.Logger {
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		return slog.New(tint.NewTextHandler(os.Stderr, &tint.Options{Level: level, TimeFormat: "15:04:05.000", NoColor: os.Getenv("NO_COLOR") != ""}))
+	}
+	return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
+// mounted is the working directory, as the port that suspend and resume use.
+type mounted string
+
+func (dir mounted) Hash(ctx context.Context) (wire.Hash, error) {
+	return treeHash(tree.Hash(ctx, string(dir)))
+}
+
+func (dir mounted) Flush(ctx context.Context) (wire.Hash, error) {
+	return treeHash(tree.Flush(ctx, string(dir)))
+}
+
+func treeHash(hash string, err error) (wire.Hash, error) {
+	if err != nil {
+		return "", fmt.Errorf("read the workspace: %w", err)
+	}
+	return wire.Hash(hash), nil
+}
