@@ -2,6 +2,7 @@
 package terminal
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -38,6 +39,19 @@ func Line(text string, limit int) string {
 		}
 	}
 	return string(line)
+}
+
+// EscapeJSON returns the same JSON, with escapes for the controls that JSON allows to stand bare.
+func EscapeJSON(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if r >= unicode.MaxASCII && visible(r) != r {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }
 
 func visible(r rune) rune {

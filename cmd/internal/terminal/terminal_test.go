@@ -32,6 +32,12 @@ func TestLine(t *testing.T) {
 	}
 }
 
+func TestEscapeJSON(t *testing.T) {
+	if got, want := EscapeJSON("[\n\"é\u009b\x7f\u202e\"]"), "[\n"+`"é\u009b\u007f\u202e"]`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestNoControlSurvives(t *testing.T) {
 	obeyed := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
 	rapid.Check(t, func(t *rapid.T) {

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+type devCmd struct {
+	stackFlags
+}
+
+func (*devCmd) Help() string {
+	return `A host that dies is replaced under a new fence. Whenever one becomes ready, DIR/dev.json gets
+its url, caFile, token, hostPid, contextId and proof, for curl and other clients.
+
+Example:
+
+	agentctl dev --dir /tmp/demo &
+	agentctl send --dir /tmp/demo "run: ls"`
+}
+
+func (c *devCmd) Run(ctx context.Context, out *console) error {
+	options, err := c.options(out)
+	if err != nil {
+		return err
+	}
+	dir, err := c.dir()
+	if err != nil {
+		return err
+	}
+	options.OnEndpoint = publisher(out, dir)
+	return withStack(ctx, out, options, func(s *stack.Stack) error {
+		defer os.Remove(dir.DevFile()) //nolint:errcheck // A session that stayed suspended has none.
+		switch err := startHost(ctx, out, s); {
+		case wire.CodeOf(err) == wire.CodeSessionSuspended:
+			out.note("The session is suspended. The owners are up; `agentctl resume` continues it.")
+		case err != nil && ctx.Err() == nil:
+			return err
+		}
+		s.Supervise(ctx)
+		return nil
+	})
+}
+
+// publisher returns the function that keeps dev.json current.
+func publisher(out *console, dir stack.Dir) func(stack.Endpoint) error {
+	return func(e stack.Endpoint) error {
+		text, err := json.Marshal(e, jsontext.WithIndent("  "))
+		if err == nil {
+			err = dir.Publish(dir.DevFile(), append(text, '\n'))
+		}
+		if err == nil {
+			out.note("Host %d is ready at %s under fence %d.\n  clients: %s\n  log:     %s",
+				e.HostPID, e.URL, e.Proof.Registration.Binding.ExecutionFence, dir.DevFile(), dir.HostLog())
+		}
+		return err
+	}
+}

@@ -1,0 +1,87 @@
+// Agentctl runs a coding agent on this machine: the embedded owners, a real agenthost, and the commands to talk to them.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strconv"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"golang.org/x/sys/unix"
+
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/effects/copilot/manifest"
+)
+
+// cli has a line for each command. A command's Run may take a context.Context and a *console.
+type cli struct {
+	Run     runCmd     `cmd:"" group:"Work" help:"Start everything, run one turn, print the answer and stop."`
+	Dev     devCmd     `cmd:"" group:"Work" help:"Keep the owners and a host running until SIGTERM or Ctrl-C."`
+	Send    sendCmd    `cmd:"" group:"Work" help:"Run one turn on the host that dev keeps."`
+	Suspend suspendCmd `cmd:"" group:"Work" help:"Drain the host, save the session and stop the host."`
+	Resume  resumeCmd  `cmd:"" group:"Work" help:"Continue a suspended session on a new host."`
+
+	Status  statusCmd  `cmd:"" group:"Look" help:"Show where the session stands."`
+	Journal journalCmd `cmd:"" group:"Look" help:"Show the recorded conversation."`
+	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the acknowledged usage."`
+
+	Revoke revokeCmd `cmd:"" group:"Drills" help:"Take an authority from the host."`
+	Outage outageCmd `cmd:"" group:"Drills" help:"Make an owner unavailable for a while."`
+
+	Runtime runtimeCmd `cmd:"" group:"Setup" help:"Manage the native runtime."`
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+const description = `Run a coding agent in a sandbox, on the GitHub Copilot runtime.
+
+Try it with the scripted model, which needs no key:
+
+	agentctl run "Create a file"`
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	os.Exit(execute(os.Args[1:], &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}))
+}
+
+func execute(args []string, out *console) int {
+	// This process holds the model key, and tools run as the same user.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		out.explain(fmt.Errorf("hiding this process's memory: %w", err))
+		return exitFailure
+	}
+	parser := kong.Must(&cli{},
+		kong.Name("agentctl"), kong.Description(description), kong.Writers(out.stdout, out.stderr),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
+		kong.Vars{"version": version(), "maxPending": strconv.Itoa(stack.DefaultMaxPending)})
+	command, err := parser.Parse(args)
+	if err != nil {
+		out.note("agentctl: %v\nSee `agentctl --help`, or `agentctl COMMAND --help`.", err)
+		return exitUsage
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err := command.Run(out); err != nil {
+		out.explain(err)
+		return exitFailure
+	}
+	return 0
+}
+
+func version() string {
+	release := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		release = info.Main.Version
+	}
+	return fmt.Sprintf("agentctl %s (Copilot SDK %s, runtime %s)", release, manifest.SDKVersion, manifest.RuntimeVersion)
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+type runCmd struct {
+	stackFlags
+	promptArg
+}
+
+func (*runCmd) Help() string {
+	return `Each run in a workspace continues its conversation; a new --dir starts another.
+
+Examples:
+
+	agentctl run "Create a file"
+	agentctl run --model-url https://api.openai.com/v1 --model gpt-5 --model-key-env OPENAI_API_KEY "Fix the tests"
+	git diff | agentctl run --model-url http://127.0.0.1:11434/v1 --model qwen3 -`
+}
+
+func (c *runCmd) Run(ctx context.Context, out *console) error {
+	text, err := c.read(ctx, out)
+	if err != nil {
+		return err
+	}
+	options, err := c.options(out)
+	if err != nil {
+		return err
+	}
+	return withStack(ctx, out, options, func(s *stack.Stack) error {
+		err := startHost(ctx, out, s)
+		if wire.CodeOf(err) == wire.CodeSessionSuspended {
+			return wire.Errorf(wire.CodeSessionSuspended, "resuming needs `agentctl dev` running on %s", s.Dir)
+		}
+		if err != nil {
+			return err
+		}
+		done := out.working("Working")
+		answer, err := s.Send(ctx, stack.Message{Text: text})
+		done()
+		if err != nil {
+			return err
+		}
+		return out.print(answer)
+	})
+}

@@ -1,0 +1,148 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// Dir is a stack's state folder, as an absolute path without links. Tools cannot read it.
+type Dir string
+
+// ResolveDir returns dir, or the workspace's own folder under the user's state folder if dir is "".
+func ResolveDir(dir, workspace string) (Dir, error) {
+	if dir == "" {
+		root, err := stateRoot()
+		if err != nil {
+			return "", fmt.Errorf("there is no default for --dir: %w", err)
+		}
+		if workspace, err = resolveWorkspace(workspace); err != nil {
+			return "", err
+		}
+		dir = filepath.Join(root, fmt.Sprintf("%.32s-%.12s", filepath.Base(workspace), wire.HashText(workspace)))
+	}
+	dir, err := resolve(dir)
+	return Dir(dir), err
+}
+
+func stateRoot() (string, error) {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "agenthost"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "agenthost"), err
+}
+
+func resolveWorkspace(workspace string) (string, error) {
+	workspace = cmp.Or(workspace, ".")
+	info, err := os.Stat(workspace)
+	if err != nil {
+		return "", fmt.Errorf("the workspace: %w", err)
+	}
+	if !info.IsDir() {
+		return "", fmt.Errorf("the workspace %s is not a folder", workspace)
+	}
+	return resolve(workspace)
+}
+
+// resolve follows the links in a path whose end need not exist.
+func resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	parent, err := resolve(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+// File returns the path of an entry of the folder.
+func (d Dir) File(name string) string { return filepath.Join(string(d), name) }
+
+// HostLog is where hosts log unless [Options.HostLog] is set.
+func (d Dir) HostLog() string { return d.File("host.log") }
+
+// DevFile is where `agentctl dev` publishes its [Endpoint].
+func (d Dir) DevFile() string { return d.File("dev.json") }
+
+func (d Dir) owners() string { return d.File("owners") }
+
+// hostStates holds the private state folder of each running host.
+func (d Dir) hostStates() string { return d.File("host-state") }
+
+func (d Dir) requireOutside(workspace string) error {
+	if relative, err := filepath.Rel(workspace, string(d)); err == nil && filepath.IsLocal(relative) {
+		return fmt.Errorf("the state folder %s is inside the workspace %s, where tools could read its secrets; choose another --dir or --workspace", d, workspace)
+	}
+	return nil
+}
+
+// lock creates the folder and takes it for this process, or fails with [ErrInUse].
+// It waits a moment, for a reader or a stack that is just ending.
+func (d Dir) lock(ctx context.Context) (unlock func() error, err error) {
+	const patience, retry = 500 * time.Millisecond, 10 * time.Millisecond
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, fmt.Errorf("the state folder: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	lock := flock.New(d.File("lock"))
+	if _, err = lock.TryLockContext(ctx, retry); errors.Is(err, context.DeadlineExceeded) {
+		err = ErrInUse
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the state folder %s: %w", d, err)
+	}
+	return lock.Close, nil
+}
+
+// Publish replaces a file of the folder in one step, readable by this user alone. It
+// does not wait for the disk, since the file means nothing once this process has ended.
+func (d Dir) Publish(path string, content []byte) error {
+	file, err := os.CreateTemp(string(d), ".publish-")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return os.Rename(file.Name(), path)
+}
+
+// reset clears what a killed stack left behind.
+func (d Dir) reset() error {
+	// A dead host's tools may still be dying. What they keep alive goes next time.
+	_ = removeTree(d.hostStates())
+	return errors.Join(os.RemoveAll(d.DevFile()), os.MkdirAll(d.hostStates(), 0o700))
+}
+
+// removeTree also removes folders that a tool made read-only, as Go's module cache is.
+func removeTree(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return err
+	}
+	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			err = root.Chmod(name, 0o700)
+		}
+		return err
+	})
+	return errors.Join(err, root.Close(), os.RemoveAll(path))
+}

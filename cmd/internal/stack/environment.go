@@ -1,0 +1,139 @@
+package stack
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// image stands in for a container image, of which a local host has none.
+var image = wire.Image{Digest: "sha256:" + string(wire.HashText("agenthost local")), Platform: wire.ImagePlatform, CompressedPullBytes: 1}
+
+// A host inherits these variables, in any case, and no others.
+var (
+	inheritedNames = []string{
+		"PATH", "HOME", "LANG", "LANGUAGE", "TZ", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR",
+		"GOCOVERDIR", "GOMAXPROCS", "GOMEMLIMIT", "GOGC", "GORACE",
+	}
+	inheritedPrefixes = []string{"LC_", "OTEL_", "AGENTHOST__"}
+)
+
+// settings are a host's variables, by name.
+type settings map[string]string
+
+func (s settings) set(key, value string) {
+	if value != "" {
+		s["AgentHost__"+key] = value
+	}
+}
+
+func setList[T ~string](s settings, key string, values ...T) {
+	for i, value := range values {
+		s.set(key+"__"+strconv.Itoa(i), string(value))
+	}
+}
+
+// override replaces a variable however it is spelt, since the host reads its own in any case.
+func (s settings) override(name, value string) {
+	if strings.Contains(name, "__") {
+		maps.DeleteFunc(s, func(other, _ string) bool { return strings.EqualFold(other, name) })
+	}
+	s[name] = value
+}
+
+func (s settings) inherit(environ []string, key wire.Secret) {
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		upper := strings.ToUpper(name)
+		prefixed := slices.ContainsFunc(inheritedPrefixes, func(prefix string) bool { return strings.HasPrefix(upper, prefix) })
+		if (prefixed || slices.Contains(inheritedNames, upper)) && strings.TrimSpace(value) != key.Reveal() {
+			s.override(name, value)
+		}
+	}
+}
+
+// environment is the whole environment of a host that listens at origin.
+func (s *Stack) environment(origin, stateDir string) []string {
+	env := settings{}
+	env.place(s.Owners, origin)
+	env.bindModel(s.options)
+	env.set("PrivateStateDirectory", stateDir)
+	env.set("WorkingDirectory", s.Workspace)
+	env.set("NativeRuntimeDirectory", s.options.RuntimeDir)
+	env.set("MaximumPendingTurns", strconv.Itoa(cmp.Or(s.options.MaxPending, DefaultMaxPending)))
+	env.set("AllowUnconfined", strconv.FormatBool(s.options.AllowUnconfined))
+	env.set("ListenFd", strconv.Itoa(listenFD))
+	env.set("ParentFd", strconv.Itoa(parentFD))
+	setList(env, "AllowRead", s.options.AllowRead...)
+	setList(env, "Ask", s.options.Ask...)
+	env.inherit(os.Environ(), s.options.Model.Key)
+	for name, value := range s.options.Settings {
+		env.override(name, value)
+	}
+	env.addSecret(string(s.Dir))
+	if root, err := stateRoot(); err == nil {
+		env.addSecret(root) // Other workspaces' stacks keep their secrets there.
+	}
+
+	var list []string
+	for name, value := range env {
+		list = append(list, name+"="+value)
+	}
+	return list
+}
+
+// addSecret takes the first free place in the list, so that it neither hides nor yields to the user's own.
+func (s settings) addSecret(path string) {
+	names := slices.Collect(maps.Keys(s))
+	for i := 0; ; i++ {
+		name := "AgentHost__Secrets__" + strconv.Itoa(i)
+		if !slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) }) {
+			s[name] = path
+			return
+		}
+	}
+}
+
+// place tells the host who it is and who its owners are.
+func (s settings) place(o *owners.Owners, origin string) {
+	const certificate = "ASPNETCORE_Kestrel__Certificates__Default__"
+	s[certificate+"Path"], s[certificate+"KeyPath"] = o.HostCertificate()
+	s.set("ConfigureEndpoint", origin+wire.PathConfigure)
+	s.set("OrchestratorAddress", o.Origin(owners.Orchestrator))
+	s.set("EnvironmentAddress", o.Origin(owners.Environment))
+	s.set("BrokerAddress", o.Origin(owners.Identity))
+	s.set("EventsAddress", o.Origin(owners.Events))
+	s.set("OwnerCaFile", o.CAFile())
+	s.set("Authentication__Authority", o.Issuer())
+	s.set("Authentication__Audience", owners.Audience)
+	s.set("Image__Digest", image.Digest)
+	s.set("Image__Platform", image.Platform)
+	s.set("Image__CompressedPullBytes", strconv.FormatInt(image.CompressedPullBytes, 10))
+}
+
+func (s settings) bindModel(options Options) {
+	const row = "ModelBindings__" + modelReference + "__"
+	binding := options.binding()
+	s.set("ModelBindingsRevision", bindingsRevision)
+	s.set(row+"ModelId", binding.ModelID)
+	s.set(row+"SourceMode", string(binding.SourceMode))
+	setList(s, row+"SupportedReasoningEfforts", binding.SupportedReasoningEfforts...)
+	if binding.PromptCapacityTokens != 0 {
+		s.set(row+"PromptCapacityTokens", strconv.Itoa(binding.PromptCapacityTokens))
+	}
+	provider := binding.Provider
+	if provider == nil {
+		s.set("GitHubApi", options.Model.URL)
+		return
+	}
+	s.set(row+"Provider__Type", string(provider.Type))
+	s.set(row+"Provider__BaseUrl", provider.BaseURL)
+	s.set(row+"Provider__WireApi", string(provider.WireAPI))
+	s.set(row+"Provider__AzureApiVersion", provider.AzureAPIVersion)
+}

@@ -1,0 +1,75 @@
+package stack
+
+import (
+	"cmp"
+	"io"
+	"time"
+
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+const (
+	// DefaultMaxPending is the default of [Options.MaxPending].
+	DefaultMaxPending = 16
+	// DefaultLifetime is the default of the bearer's and the observe grant's lifetimes. It is long
+	// because a refresh, at half of it, ends the proof that someone may have pasted into a shell.
+	DefaultLifetime = 24 * time.Hour
+)
+
+// Options configures a stack. None of it is stored, so each start on a folder may choose anew.
+type Options struct {
+	// Dir is the state folder; see [ResolveDir] for the default.
+	Dir string
+	// Workspace is where the agent works. The default is the current folder.
+	Workspace string
+	Model     Model
+
+	// Owners has the limits, skills, lifetimes, latency and hooks. The stack sets
+	// its Dir, Workspace, Model and ModelKey, and has a [DefaultLifetime] of its own.
+	Owners owners.Options
+	// NoRefresh lets the bearer and the observe grant run out, unless [Host.Refresh] is called.
+	NoRefresh bool
+
+	// MaxPending bounds the turns that wait.
+	MaxPending int
+	// AllowRead names more folders that tools may read.
+	AllowRead []string
+	// Ask names the actions that need a person's approval.
+	Ask []wire.ActionID
+	// AllowUnconfined lets the host run where the kernel cannot confine tools.
+	AllowUnconfined bool
+	// Settings are more variables for the host, such as AgentHost__Timeouts__Poll.
+	// They override all others.
+	Settings map[string]string
+
+	// HostBinary is the agenthost to run. The default is [FindHost]'s.
+	HostBinary string
+	// RuntimeDir has the native runtime, or gets it. The default is in the user's cache.
+	RuntimeDir string
+	// HostLog gets the hosts' logs, and must be safe for concurrent use. The default is the file [Dir.HostLog].
+	HostLog io.Writer
+	// Progress gets lines about the runtime's install and about replaced hosts. The default discards them.
+	Progress io.Writer
+	// OnEndpoint is called when a host becomes ready and after each refresh, before
+	// the operation returns. Its error is the operation's.
+	OnEndpoint func(Endpoint) error
+}
+
+// The host's table of models has one row.
+const (
+	modelReference   = "default"
+	bindingsRevision = "1"
+)
+
+func (o Options) binding() wire.ModelBinding { return o.Model.binding(o.Owners.MaxPromptTokens) }
+
+func (o Options) forOwners(dir Dir) owners.Options {
+	options := o.Owners
+	options.Dir, options.Workspace, options.ModelKey = dir.owners(), o.Workspace, o.Model.Key
+	effort := wire.Binding{ReasoningEffort: o.Model.Effort}.Effort()
+	options.Model, _ = wire.ModelBindings{modelReference: o.binding()}.Pin(modelReference, bindingsRevision, effort)
+	options.BearerLifetime = cmp.Or(options.BearerLifetime, DefaultLifetime)
+	options.GrantLifetime = cmp.Or(options.GrantLifetime, DefaultLifetime)
+	return options
+}

@@ -1,0 +1,137 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"fmt"
+	"os"
+
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/client"
+)
+
+// Endpoint is all that another program needs to call a host. It is the content of dev.json.
+type Endpoint struct {
+	URL       string      `json:"url"`
+	CAFile    string      `json:"caFile"`
+	Token     wire.Secret `json:"token"`
+	HostPID   int         `json:"hostPid"`
+	ContextID string      `json:"contextId"`
+	Proof     wire.Proof  `json:"proof"`
+}
+
+// Client returns a new client for the endpoint.
+func (e Endpoint) Client() (*client.Client, error) {
+	certificate, err := os.ReadFile(e.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(certificate) {
+		return nil, fmt.Errorf("%s holds no certificate", e.CAFile)
+	}
+	return client.New(e.URL, roots, e.Token), nil
+}
+
+// Endpoint describes the host as it is now.
+func (h *Host) Endpoint() Endpoint {
+	held := h.held()
+	return Endpoint{
+		URL: h.URL, CAFile: h.stack.Owners.CAFile(), Token: held.token, HostPID: h.PID,
+		ContextID: held.proof.Registration.Binding.ContextID(), Proof: held.proof,
+	}
+}
+
+// Endpoint describes the current host. If there is none, it fails with
+// [wire.CodeSessionSuspended] or [wire.CodeHostNotReady].
+func (s *Stack) Endpoint() (Endpoint, error) {
+	h, err := s.serving()
+	if err != nil {
+		return Endpoint{}, err
+	}
+	return h.Endpoint(), nil
+}
+
+func (s *Stack) serving() (*Host, error) {
+	h := s.Host()
+	if h != nil && h.running() {
+		return h, nil
+	}
+	status, err := s.Owners.Status()
+	switch {
+	case err != nil:
+		return nil, err
+	case status.Suspended:
+		return nil, errSuspended()
+	case len(status.Revoked) > 0:
+		return nil, wire.Errorf(wire.CodeRegistrationUnavailable, "the host has exited, and a revoked one is not replaced")
+	}
+	return nil, wire.Errorf(wire.CodeHostNotReady, "no host is running")
+}
+
+func (h *Host) running() bool {
+	select {
+	case <-h.Exited():
+		return false
+	default:
+		return true
+	}
+}
+
+// Message is one turn's input.
+type Message struct {
+	// ID makes a repeat a retry. If it is zero, each send takes a new one.
+	ID   wire.UUID
+	Text string
+	// Mode defaults to enqueue.
+	Mode wire.DeliveryMode
+	// ReadOnly allows only the tools that change nothing.
+	ReadOnly bool
+}
+
+// Request addresses the message to the session that proof names.
+func (m Message) Request(proof wire.Proof) wire.SendRequest {
+	request := wire.NewSendRequest(proof, cmp.Or(m.ID, uuid.New()), m.Text, cmp.Or(m.Mode, wire.DeliveryEnqueue))
+	request.Message.Metadata.ReadOnlyToolsOnly = m.ReadOnly
+	return request
+}
+
+// Send runs a turn on the current host and returns the answer.
+func (s *Stack) Send(ctx context.Context, m Message) (string, error) {
+	h, err := s.serving()
+	if err != nil {
+		return "", err
+	}
+	return h.Send(ctx, m)
+}
+
+// Send runs a turn on this host, current or not. A refusal is a *wire.Error; if the host dies, the error is [ErrHostExited].
+func (h *Host) Send(ctx context.Context, m Message) (string, error) {
+	m.ID = cmp.Or(m.ID, uuid.New())
+	var response wire.SendResponse
+	err := h.withProof(func(proof wire.Proof) (err error) {
+		response, err = h.Client().Send(ctx, m.Request(proof))
+		return err
+	})
+	return response.Text(), err
+}
+
+// withProof makes a call, and again if a refresh overtook it.
+func (h *Host) withProof(call func(wire.Proof) error) error {
+	for proof := h.Proof(); ; {
+		err := call(proof)
+		if wire.CodeOf(err) != wire.CodeSessionProofInvalid {
+			return h.explain(err)
+		}
+		h.refreshing.Lock()
+		latest := h.Proof()
+		h.refreshing.Unlock()
+		if latest.SourceGrantRevision == proof.SourceGrantRevision {
+			return err
+		}
+		proof = latest
+	}
+}

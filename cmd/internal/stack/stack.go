@@ -1,0 +1,179 @@
+// Package stack runs the embedded owners in this process and a real agenthost
+// beside them, and makes the calls that Orchestrator makes to a host. It is
+// behind agentctl, and is the harness of the end-to-end tests and the benchmark.
+package stack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/agenthost/agenthost/cmd/internal/install"
+	"github.com/agenthost/agenthost/cmd/internal/model"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+)
+
+// Errors that have no code on the wire.
+var (
+	ErrInUse      = errors.New("another agentctl is using it; stop that one, use `agentctl send`, or choose another --dir")
+	ErrHostExited = errors.New("the host exited")
+	ErrClosed     = errors.New("the stack is stopping")
+)
+
+// Stack is the owners and their hosts. Its methods are safe for concurrent use.
+type Stack struct {
+	Dir Dir
+	// Workspace is absolute and has no links.
+	Workspace string
+	// Owners is the control plane, with its drills, hooks and records.
+	Owners *owners.Owners
+	// Scripted is the scripted model, or nil if [Model.URL] was set.
+	Scripted *model.Server
+
+	options Options
+	release []func() error // in order of acquisition
+	life    context.Context
+	end     context.CancelCauseFunc
+	closed  func() error
+
+	// lifecycle makes Replace, Suspend and Resume take turns.
+	lifecycle sync.Mutex
+	current   atomic.Pointer[Host] // the last to be activated; nil while suspended
+	changed   chan struct{}        // wakes Supervise
+
+	mu    sync.Mutex
+	hosts []*Host // spawned and not yet discarded
+}
+
+// Start opens a stack and brings up a ready host. It refuses a suspended session.
+func Start(ctx context.Context, options Options) (*Stack, error) {
+	s, err := Open(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Replace(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Open takes the state folder and starts the owners, but no host. Only Close ends the stack; ctx bounds the opening.
+func Open(ctx context.Context, options Options) (*Stack, error) {
+	s := &Stack{options: options, changed: make(chan struct{}, 1)}
+	s.life, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	s.closed = sync.OnceValue(s.close)
+	err := s.locate()
+	if err == nil {
+		err = s.acquire(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// locate settles every path, and touches none.
+func (s *Stack) locate() (err error) {
+	o := &s.options
+	if o.Workspace, err = resolveWorkspace(o.Workspace); err != nil {
+		return err
+	}
+	s.Workspace = o.Workspace
+	if s.Dir, err = ResolveDir(o.Dir, o.Workspace); err != nil {
+		return err
+	}
+	if err := s.Dir.requireOutside(o.Workspace); err != nil {
+		return err
+	}
+	o.AllowRead = slices.Clone(o.AllowRead)
+	for i, path := range o.AllowRead {
+		if o.AllowRead[i], err = filepath.Abs(path); err != nil {
+			return err
+		}
+	}
+	if o.HostBinary == "" {
+		if o.HostBinary, err = FindHost(); err != nil {
+			return err
+		}
+	}
+	if o.RuntimeDir == "" {
+		o.RuntimeDir, err = install.DefaultDir()
+	}
+	o.Progress = cmp.Or(o.Progress, io.Discard)
+	return err
+}
+
+func (s *Stack) acquire(ctx context.Context) error {
+	unlock, err := s.Dir.lock(ctx)
+	if err != nil {
+		return err
+	}
+	s.release = append(s.release, unlock)
+	if err := s.Dir.reset(); err != nil {
+		return err
+	}
+	if err := install.Ensure(ctx, s.options.RuntimeDir, s.options.Progress); err != nil {
+		return fmt.Errorf("installing the native runtime: %w", err)
+	}
+	if s.options.HostLog == nil {
+		log, err := os.OpenFile(s.Dir.HostLog(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+		if err != nil {
+			return err
+		}
+		s.options.HostLog, s.release = log, append(s.release, log.Close)
+	}
+	if s.Scripted, err = s.options.Model.start(); err != nil {
+		return fmt.Errorf("starting the scripted model: %w", err)
+	}
+	if s.Scripted != nil {
+		s.release = append(s.release, func() error { s.Scripted.Close(); return nil })
+	}
+	if s.Owners, err = owners.Open(s.options.forOwners(s.Dir)); err != nil {
+		return fmt.Errorf("starting the owners: %w", err)
+	}
+	s.release = append(s.release, s.Owners.Close)
+	return nil
+}
+
+// Close stops every host as SIGTERM does, so that its usage is settled, and then the owners.
+// Later calls return the same result.
+func (s *Stack) Close() error { return s.closed() }
+
+func (s *Stack) close() error {
+	s.end(ErrClosed)
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
+	s.mu.Lock()
+	hosts := slices.Clone(s.hosts)
+	s.mu.Unlock()
+	for _, h := range hosts {
+		h.Stop()
+		s.discard(h)
+	}
+	var errs []error
+	for _, release := range slices.Backward(s.release) {
+		errs = append(errs, release())
+	}
+	return errors.Join(errs...)
+}
+
+// Host returns the host that was activated last, which may have exited since.
+// It is nil before the first, while suspended, and during a replacement.
+func (s *Stack) Host() *Host { return s.current.Load() }
+
+// within returns a context that also ends, for the same cause, when parent does.
+func within(ctx, parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(parent, func() { cancel(context.Cause(parent)) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}

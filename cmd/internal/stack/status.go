@@ -1,0 +1,99 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// State is where a session stands, in one word.
+type State string
+
+// The states of a session.
+const (
+	Stopped   State = "stopped"  // nothing is running
+	Starting  State = "starting" // the owners are up, and a host is on its way
+	Ready     State = "ready"
+	Revoked   State = "revoked" // the host refuses every turn
+	Suspended State = "suspended"
+)
+
+// Status describes a session. It is read from the owners alone, so it works during an outage.
+type Status struct {
+	State     State  `json:"state"`
+	Dir       Dir    `json:"dir"`
+	ContextID string `json:"contextId"`
+	// Fence is that of the latest host.
+	Fence           int64              `json:"executionFence"`
+	JournalPosition int64              `json:"journalPosition"`
+	ModelTurns      int                `json:"modelTurns"`
+	ToolCalls       int                `json:"toolCalls"`
+	Revoked         []owners.Authority `json:"revoked"`
+
+	// These are set while a stack runs.
+	Workspace string `json:"workspace,omitzero"`
+	Model     string `json:"model,omitzero"`
+
+	// These are set while a host runs. RecoveryMode is null otherwise.
+	URL          string             `json:"url,omitzero"`
+	HostPID      int                `json:"hostPid,omitzero"`
+	RecoveryMode *wire.RecoveryMode `json:"recoveryMode"`
+}
+
+// Records is a session as the owners of a folder know it.
+type Records struct {
+	*owners.Owners
+	dir Dir
+}
+
+// Status describes the session as if no stack were running.
+func (r Records) Status() (Status, error) {
+	known, err := r.Owners.Status()
+	status := Status{
+		State: Stopped, Dir: r.dir, ContextID: known.ContextID, Fence: known.Fence, JournalPosition: known.JournalPosition,
+		ModelTurns: known.ModelTurns, ToolCalls: known.ToolCalls, Revoked: known.Revoked,
+	}
+	if known.Suspended {
+		status.State = Suspended
+	}
+	return status, err
+}
+
+// Status describes the session and its host.
+func (s *Stack) Status() (Status, error) {
+	status, err := Records{s.Owners, s.Dir}.Status()
+	status.Workspace, status.Model = s.Workspace, s.options.Model.Name
+	if status.State == Stopped {
+		status.State = Starting
+	}
+	if h := s.Host(); h != nil && h.running() {
+		status.State, status.URL, status.HostPID, status.RecoveryMode = Ready, h.URL, h.PID, new(h.RecoveryMode())
+	}
+	if len(status.Revoked) > 0 && status.State != Suspended {
+		status.State = Revoked
+	}
+	return status, err
+}
+
+// Read reads the records of a folder on which nothing is running, or fails with [ErrInUse].
+func Read[T any](ctx context.Context, dir Dir, read func(Records) (T, error)) (result T, err error) {
+	if _, err := os.Stat(dir.owners()); errors.Is(err, fs.ErrNotExist) {
+		return result, fmt.Errorf("%s holds no session; start one with `agentctl run` or `agentctl dev`, or name another --dir", dir)
+	}
+	unlock, err := dir.lock(ctx)
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, unlock()) }()
+	o, err := owners.Open(owners.Options{Dir: dir.owners()})
+	if err != nil {
+		return result, err
+	}
+	result, err = read(Records{o, dir})
+	return result, errors.Join(err, o.Close())
+}
