@@ -28,6 +28,7 @@ type cli struct {
 	Status  statusCmd  `cmd:"" group:"Look" help:"Show where the session stands."`
 	Journal journalCmd `cmd:"" group:"Look" help:"Show the recorded conversation."`
 	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the acknowledged usage."`
+	Diagram diagramCmd `cmd:"" group:"Look" help:"Draw a state machine, or how they all relate."`
 
 	Revoke revokeCmd `cmd:"" group:"Drills" help:"Take an authority from the host."`
 	Outage outageCmd `cmd:"" group:"Drills" help:"Make an owner unavailable for a while."`

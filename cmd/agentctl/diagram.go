@@ -1,0 +1,40 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/fsm/diagram"
+	"github.com/agenthost/agenthost/states"
+)
+
+type diagramCmd struct {
+	Format  diagram.Format `enum:"mermaid,dot,svg" default:"mermaid" help:"One of ${enum}."`
+	Machine fsm.Name       `arg:"" optional:"" default:"overview" help:"The machine to draw. By default, the overview of how they relate."`
+}
+
+// Help lists the machines from the tables, so that it cannot fall behind them.
+func (*diagramCmd) Help() string {
+	help := "Example:\n\n\tagentctl diagram --format svg turn > turn.svg\n\nMachines:\n\n"
+	for _, m := range states.Atlas().Machines {
+		help += fmt.Sprintf("\t%-13s %s\n", m.Table.Name, m.Purpose)
+	}
+	return help
+}
+
+// Validate makes an unknown machine a usage error.
+func (c *diagramCmd) Validate() error {
+	if names := states.Atlas().Names(); !slices.Contains(names, c.Machine) {
+		return fmt.Errorf("no machine %q: choose one of %v", c.Machine, names)
+	}
+	return nil
+}
+
+func (c *diagramCmd) Run(out *console) error {
+	text, err := states.Atlas().Draw(c.Machine, c.Format)
+	if err != nil {
+		return err
+	}
+	return out.print(text)
+}
