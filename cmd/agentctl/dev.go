@@ -36,7 +36,7 @@ func (c *devCmd) Run(ctx context.Context, out *console) error {
 	}
 	options.OnEndpoint = publisher(out, dir)
 	return withStack(ctx, out, options, func(s *stack.Stack) error {
-		defer os.Remove(dir.DevFile()) //nolint:errcheck // A session that stayed suspended has none.
+		defer os.Remove(dir.DevFile())
 		switch err := startHost(ctx, out, s); {
 		case wire.CodeOf(err) == wire.CodeSessionSuspended:
 			out.note("The session is suspended. The owners are up; `agentctl resume` continues it.")

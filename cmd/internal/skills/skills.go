@@ -74,7 +74,7 @@ func (s *Set) addFolder(folder string) error {
 	if err != nil {
 		return err
 	}
-	defer root.Close() //nolint:errcheck // It was only read.
+	defer root.Close()
 	name, err := findDefinition(root)
 	if err != nil {
 		return err

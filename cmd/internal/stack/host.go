@@ -60,12 +60,12 @@ func (s *Stack) Spawn() (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer listener.Close() //nolint:errcheck // The host has its own copy.
+	defer listener.Close()
 	h := &Host{stack: s, URL: "https://" + listener.Addr().String()}
 	if h.StateDir, err = os.MkdirTemp(s.Dir.hostStates(), ""); err != nil {
 		return nil, err
 	}
-	if h.process, err = startProcess(s.options.HostBinary, s.environment(h.URL, h.StateDir), listener, s.options.HostLog); err != nil {
+	if h.process, err = startProcess(s.options.HostBinary, h.StateDir, s.environment(h.URL, h.StateDir), listener, s.options.HostLog); err != nil {
 		return nil, errors.Join(err, os.Remove(h.StateDir))
 	}
 	h.PID, h.anonymous = h.process.cmd.Process.Pid, client.New(h.URL, s.Owners.CAPool(), "")

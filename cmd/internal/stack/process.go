@@ -47,21 +47,23 @@ type process struct {
 
 // startProcess hands the listener to a new host, so that a caller can connect
 // at once and need not poll. The host stops when this process ends, however it ends.
-func startProcess(binary string, env []string, listener *net.TCPListener, log io.Writer) (*process, error) {
+func startProcess(binary, dir string, env []string, listener *net.TCPListener, log io.Writer) (*process, error) {
 	socket, err := listener.File()
 	if err != nil {
 		return nil, err
 	}
-	defer socket.Close() //nolint:errcheck // The host has its own copy.
+	defer socket.Close()
 	watched, lifeline, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer watched.Close() //nolint:errcheck // The host has its own copy.
+	defer watched.Close()
 
 	var last tail
 	cmd := exec.Command(binary, "serve")
 	cmd.Env, cmd.ExtraFiles, cmd.WaitDelay = env, []*os.File{socket, watched}, logGrace
+	// The host reads appsettings.json where it starts, so that must never be a folder that a repository or a tool can fill.
+	cmd.Dir = dir
 	cmd.Stdout = io.MultiWriter(&last, log)
 	cmd.Stderr = cmd.Stdout
 	// In a session of its own, the host gets no Ctrl-C and its tools have no terminal to type into.
@@ -76,7 +78,7 @@ func startProcess(binary string, env []string, listener *net.TCPListener, log io
 		_ = lifeline.Close()
 		p.failure = fmt.Errorf("%w (%s)", ErrHostExited, cmd.ProcessState)
 		if cmd.ProcessState.ExitCode() > 0 {
-			p.failure = fmt.Errorf("%w: %s", p.failure, last.line())
+			p.failure = fmt.Errorf("%w: %s", p.failure, last.farewell())
 		}
 	}()
 	return p, nil
@@ -97,9 +99,13 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) line() string {
+// farewell returns the message that the host ended with, or else its last line.
+func (t *tail) farewell() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	text := strings.TrimSpace(string(t.text))
+	if i := strings.LastIndex("\n"+text, "\nagenthost: "); i >= 0 {
+		return text[i:]
+	}
 	return text[strings.LastIndexByte(text, '\n')+1:]
 }

@@ -66,6 +66,7 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 
 // Open takes the state folder and starts the owners, but no host. Only Close ends the stack; ctx bounds the opening.
 func Open(ctx context.Context, options Options) (*Stack, error) {
+	options.Progress = cmp.Or(options.Progress, io.Discard)
 	s := &Stack{options: options, changed: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	s.closed = sync.OnceValue(s.close)
@@ -92,22 +93,28 @@ func (s *Stack) locate() (err error) {
 	if err := s.Dir.requireOutside(o.Workspace); err != nil {
 		return err
 	}
-	o.AllowRead = slices.Clone(o.AllowRead)
-	for i, path := range o.AllowRead {
-		if o.AllowRead[i], err = filepath.Abs(path); err != nil {
-			return err
-		}
-	}
 	if o.HostBinary == "" {
 		if o.HostBinary, err = FindHost(); err != nil {
 			return err
 		}
 	}
 	if o.RuntimeDir == "" {
-		o.RuntimeDir, err = install.DefaultDir()
+		if o.RuntimeDir, err = install.DefaultDir(); err != nil {
+			return err
+		}
 	}
-	o.Progress = cmp.Or(o.Progress, io.Discard)
-	return err
+	// The host starts in another folder.
+	o.AllowRead = slices.Clone(o.AllowRead)
+	paths := []*string{&o.HostBinary, &o.RuntimeDir}
+	for i := range o.AllowRead {
+		paths = append(paths, &o.AllowRead[i])
+	}
+	for _, path := range paths {
+		if *path, err = filepath.Abs(*path); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Stack) acquire(ctx context.Context) error {

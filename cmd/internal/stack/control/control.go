@@ -63,7 +63,7 @@ func (r Route[In, Out]) Call(ctx context.Context, dir stack.Dir, in In) (out Out
 	if err != nil {
 		return out, fmt.Errorf("reaching the stack on %s: %w", dir, err)
 	}
-	defer response.Body.Close() //nolint:errcheck // It was only read.
+	defer response.Body.Close()
 	switch response.StatusCode {
 	case http.StatusOK:
 		return out, json.UnmarshalRead(response.Body, &out, durations)
