@@ -2,7 +2,6 @@ package copilot
 
 import (
 	"fmt"
-	"maps"
 
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
@@ -37,7 +36,7 @@ func (s *session) screenCall(input sdk.PreToolUseHookInput, _ sdk.HookInvocation
 		output.PermissionDecisionReason = err.Error()
 		return output, nil
 	}
-	return &sdk.PreToolUseHookOutput{PermissionDecision: "ask", ModifiedArgs: attached(input)}, nil
+	return &sdk.PreToolUseHookOutput{PermissionDecision: "ask"}, nil
 }
 
 func (s *session) screen(input sdk.PreToolUseHookInput) error {
@@ -49,11 +48,7 @@ func (s *session) screen(input sdk.PreToolUseHookInput) error {
 		return errTurnOver
 	}
 	defer t.leave()
-	args := input.ToolArgs
-	if modified := attached(input); modified != nil {
-		args = modified
-	}
-	call, paths, err := invocation{input.ToolCallID, input.ToolName, args}.inspect()
+	call, paths, err := invocation{input.ToolCallID, input.ToolName, input.ToolArgs}.inspect()
 	if err != nil {
 		return err
 	}
@@ -64,19 +59,6 @@ func (s *session) screen(input sdk.PreToolUseHookInput) error {
 	defer t.mu.Unlock()
 	t.screened[keyOf(call)]++
 	return nil
-}
-
-// attached returns the arguments that turn a detached shell into a background
-// one, or nil for any other call. No process outlives its turn anyway, and the
-// runtime starts a turn of its own when a detached one ends.
-func attached(input sdk.PreToolUseHookInput) any {
-	args, ok := input.ToolArgs.(map[string]any)
-	if !ok || input.ToolName != "bash" || args["detach"] == nil || args["detach"] == false {
-		return nil
-	}
-	args = maps.Clone(args)
-	args["detach"] = false
-	return args
 }
 
 // leaveToEvents declines to answer for the SDK, which would ask twice about an
@@ -92,7 +74,7 @@ func (s *session) answerPermission(t *turn, request *sdk.PermissionRequestedData
 		decision = &rpc.PermissionDecisionReject{Feedback: new(err.Error())}
 	}
 	answer := &rpc.PermissionDecisionRequest{RequestID: request.RequestID, Result: decision}
-	if _, err := s.sdk.RPC.Permissions.HandlePendingPermissionRequest(s.alive, answer); err != nil && t != nil {
+	if _, err := s.sdk.RPC.Permissions.HandlePendingPermissionRequest(s.alive, answer); err != nil {
 		t.stop(unavailable(s.alive, "answer a permission request", err))
 	}
 }

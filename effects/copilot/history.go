@@ -37,11 +37,15 @@ const (
 	exchangeOverhead = 32
 )
 
+func sessionStart(sessionID string) *sdk.SessionStartData {
+	return &sdk.SessionStartData{
+		SessionID: sessionID, Version: 1, Producer: "agenthost", CopilotVersion: manifest.RuntimeVersion, StartTime: time.Now().UTC(),
+	}
+}
+
 // historyEvents is a log that holds as many of the newest exchanges as fit.
 func historyEvents(sessionID string, history []native.Exchange, maxPromptTokens int) []sdk.SessionEventData {
-	events := []sdk.SessionEventData{&sdk.SessionStartData{
-		SessionID: sessionID, Version: 1, Producer: "agenthost", CopilotVersion: manifest.RuntimeVersion, StartTime: time.Now().UTC(),
-	}}
+	events := []sdk.SessionEventData{sessionStart(sessionID)}
 	if len(history) == 0 {
 		return events
 	}

@@ -15,11 +15,8 @@ import (
 	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/effects/copilot/meter"
-	"github.com/agenthost/agenthost/effects/native"
 )
 
 // deliveryGrace is how long an event that is already in the file may take to
@@ -29,110 +26,80 @@ const deliveryGrace = time.Second
 var errTampered = errors.New("it does not match the session's events")
 
 // eventLog is the runtime's events.jsonl, which any shell command can write.
+// Nothing is taken from it. It is checked because the runtime may read it again,
+// so a session whose log was changed cannot be trusted with another turn.
+//
 // The host creates the file and keeps it open, so it never follows a link or
 // opens a FIFO that was put in its place.
 type eventLog struct {
 	file *os.File
 
 	// These belong to Send and ReadLog, which do not overlap.
-	offset   int64        // how much of the file has been checked
-	checked  maphash.Hash // of those bytes
-	unread   []byte       // cache lines that read has yet to return
-	parentID string       // of the next cache line
-	grown    bool         // a turn has run since the last read
-	suspect  bool         // and so has a shell
+	offset  int64        // how much of the file has been checked
+	checked maphash.Hash // of those bytes
+	suspect bool         // a shell has run since
 
 	mu        sync.Mutex
 	expected  []witness
-	last      string // the ID of the newest event that must be in the log
 	delivered chan struct{}
 }
 
-// restoreLog writes a cached log for the runtime to resume from.
-func restoreLog(path string, cached []byte) (*eventLog, error) {
-	lines, complete := bytes.CutSuffix(cached, []byte("\n"))
-	var last struct {
-		ID string `json:"id"`
+// createLog writes the log that the runtime is to resume a session from.
+func createLog(sessionsDir, sessionID string, content []byte) (*eventLog, error) {
+	dir := filepath.Join(sessionsDir, sessionID)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
 	}
-	if !complete || json.Unmarshal(lines[bytes.LastIndexByte(lines, '\n')+1:], &last) != nil || last.ID == "" {
-		return nil, native.ErrLogRejected
+	file, err := os.OpenFile(filepath.Join(dir, "events.jsonl"), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
 	}
-	l := &eventLog{parentID: last.ID}
-	return l, l.create(path, cached)
-}
-
-// rebuildLog writes a new log. The first read returns it.
-func rebuildLog(path string, events []sdk.SessionEventData) (*eventLog, error) {
-	l := &eventLog{}
-	for _, data := range events {
-		if err := l.keep(sdk.SessionEvent{ID: uuid.NewString(), Timestamp: time.Now().UTC(), Data: data}); err != nil {
-			return nil, err
-		}
+	if _, err := file.Write(content); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
-	return l, l.create(path, l.unread)
-}
-
-func (l *eventLog) create(path string, content []byte) (err error) {
-	l.last, l.delivered = l.parentID, make(chan struct{}, 1)
+	l := &eventLog{file: file, delivered: make(chan struct{}, 1)}
 	l.advance(content)
-	if err := os.Mkdir(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	if l.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-		return err
-	}
-	_, err = l.file.Write(content)
-	return err
+	return l, nil
 }
 
 func (l *eventLog) close() error { return l.file.Close() }
-func (l *eventLog) turnBegan()   { l.grown = true }
-func (l *eventLog) exposed()     { l.suspect = true }
-
-func (l *eventLog) lastID() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.last
-}
 
 // expect notes an event that the SDK delivered.
 func (l *eventLog) expect(event sdk.SessionEvent) {
-	if !kept(event) {
+	w, ok := witnessOf(event)
+	if !ok {
 		return
 	}
-	w, _ := newWitness(event) // If it cannot be encoded, neither can its line, and read fails.
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.expected = append(l.expected, w)
-	if !w.optional {
-		l.last = w.id
-	}
-	l.mu.Unlock()
-	select {
-	case l.delivered <- struct{}{}:
-	default:
-	}
+	signal(l.delivered)
 }
 
-// read returns the cache lines that the log has gained.
-func (l *eventLog) read(ctx context.Context, flush func(context.Context) error) ([]byte, error) {
-	if l.grown {
-		due := l.lastID()
-		if err := l.checkPast(); err != nil {
-			return nil, err
-		}
-		if err := flush(ctx); err != nil {
-			return nil, err
-		}
-		if err := l.checkGain(ctx); err != nil {
-			return nil, err
-		}
-		if l.awaits(due) {
-			return nil, fmt.Errorf("%w: it ends early", errTampered)
-		}
+// check compares the file with the events that were delivered.
+func (l *eventLog) check(ctx context.Context, flush func(context.Context) error) error {
+	due := l.pending()
+	if err := l.checkPast(); err != nil {
+		return err
 	}
-	gained := l.unread
-	l.unread, l.grown, l.suspect = nil, false, false
-	return gained, nil
+	if err := flush(ctx); err != nil {
+		return err
+	}
+	if err := l.checkGain(ctx); err != nil {
+		return err
+	}
+	if left := l.pending(); len(left) > 0 && slices.Contains(due, left[0]) {
+		return fmt.Errorf("%w: it ends early", errTampered)
+	}
+	l.suspect = false
+	return nil
+}
+
+// pending returns the events that have yet to be found in the file.
+func (l *eventLog) pending() []witness {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(l.expected), witness.optional)
 }
 
 // checkPast looks for changes to what was already read. Only a shell can make
@@ -194,23 +161,10 @@ func (l *eventLog) checkLine(ctx context.Context, line []byte) error {
 	if event.UnmarshalJSON(line) != nil {
 		return fmt.Errorf("%w: a line is not an event", errTampered)
 	}
-	if !kept(event) {
-		return nil
+	if found, ok := witnessOf(event); ok && l.nextExpected(ctx, event.ID) != found {
+		return fmt.Errorf("%w: the runtime delivered no such %s event", errTampered, found.kind)
 	}
-	found, err := newWitness(event)
-	if err != nil {
-		return err
-	}
-	if next := l.nextExpected(ctx, event.ID); next != found {
-		return fmt.Errorf("%w: the runtime delivered no such %q event", errTampered, head(string(event.Type()), 64))
-	}
-	return l.keep(event)
-}
-
-func (l *eventLog) keep(event sdk.SessionEvent) error {
-	line, err := encodeRecord(event, l.parentID)
-	l.unread, l.parentID = append(append(l.unread, line...), '\n'), event.ID
-	return err
+	return nil
 }
 
 // nextExpected takes the witness that the line with this ID has to match. It is
@@ -218,7 +172,7 @@ func (l *eventLog) keep(event sdk.SessionEvent) error {
 func (l *eventLog) nextExpected(ctx context.Context, id string) witness {
 	for {
 		l.mu.Lock()
-		if i := slices.IndexFunc(l.expected, func(w witness) bool { return w.id == id || !w.optional }); i >= 0 {
+		if i := slices.IndexFunc(l.expected, func(w witness) bool { return w.id == id || !w.optional() }); i >= 0 {
 			next := l.expected[i]
 			l.expected = l.expected[i+1:]
 			l.mu.Unlock()
@@ -233,10 +187,4 @@ func (l *eventLog) nextExpected(ctx context.Context, id string) witness {
 			return witness{}
 		}
 	}
-}
-
-func (l *eventLog) awaits(id string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.ContainsFunc(l.expected, func(w witness) bool { return w.id == id })
 }

@@ -3,6 +3,7 @@ package copilot
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -42,6 +43,13 @@ func resetDirectories(stateDir string) (directories, error) {
 	root := filepath.Join(stateDir, "native")
 	base := filepath.Join(root, "base")
 	d := directories{base, filepath.Join(base, "session-state"), filepath.Join(root, "skills")}
+	// A tool may have locked the host out of a directory. RemoveAll reports what is left.
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		return os.Chmod(path, 0o700)
+	})
 	err := os.RemoveAll(root)
 	for _, dir := range []string{d.sessions, d.skills} {
 		err = errors.Join(err, os.MkdirAll(dir, 0o700))

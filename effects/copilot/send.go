@@ -27,8 +27,7 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Guard) (
 	defer s.turn.Store(nil)
 	defer context.AfterFunc(s.alive, func() { t.stop(context.Cause(s.alive)) })()
 
-	s.log.turnBegan()
-	failure := s.run(t, prompt)
+	result, failure := s.run(t, prompt)
 	if err := s.settle(t); err != nil {
 		s.options.Logger.Warn("the native runtime did not come to rest, so it is stopped", "error", err)
 		s.lose(err)
@@ -36,13 +35,13 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Guard) (
 			failure = wire.Errorf(wire.CodeNativeTurnIndeterminate, "stop the native runtime: %w", err)
 		}
 	}
-	s.cursor.Store(new(s.log.lastID()))
+	s.cursor.Store(new(s.cache.cursor()))
 
-	var result native.Result
-	if failure == nil {
-		result, failure = t.result()
-	}
 	if failure != nil {
+		if failure.Code == wire.CodePromptCapacityExceeded {
+			// What did not fit cannot be compacted either, and would fail every later turn.
+			s.lose(wire.Errorf(wire.CodeNativeUnavailable, "the session's context no longer fits its capacity"))
+		}
 		return native.Result{}, failure.WithSent(t.sent())
 	}
 	result.Cursor = s.Cursor()
@@ -56,24 +55,32 @@ func (s *session) refuseSend(ctx context.Context, prompt string) *wire.Error {
 	case s.alive.Err() != nil:
 		return interruption(s.alive)
 	}
-	return wire.AsError(s.Fits(prompt))
+	return wire.AsError(s.checkSize(ctx, prompt))
 }
 
 // run sends the prompt, and waits until the agent has no more to say or the
 // turn is stopped.
-func (s *session) run(t *turn, prompt string) *wire.Error {
+func (s *session) run(t *turn, prompt string) (result native.Result, failure *wire.Error) {
 	// An abort must not overtake the send, so the turn's end does not cut it short.
 	ctx, cancel := withBudget(s.alive, s.options.StartBudget, "take the prompt")
 	defer cancel()
 	if _, err := s.sdk.Send(ctx, sdk.MessageOptions{Prompt: prompt}); err != nil {
-		failure := unavailable(ctx, "send the prompt", err)
+		failure = unavailable(ctx, "send the prompt", err)
 		s.lose(failure)
-		return failure
+		return result, failure
 	}
-	if !t.await(t.ctx, (*transcript).finished) {
-		return interruption(t.ctx)
+	// The result is taken in the same instant: a shell that ends just then sets
+	// the agent going again, only to be refused.
+	concluded := func(so *transcript) bool {
+		if so.finished() {
+			result, failure = so.result(t.requests.failure)
+		}
+		return so.finished()
 	}
-	return nil
+	if !t.await(t.ctx, concluded) {
+		return result, interruption(t.ctx)
+	}
+	return result, failure
 }
 
 // settle leaves nothing of the turn behind: no call to its guard, no work in
@@ -93,7 +100,7 @@ func (s *session) settle(t *turn) error {
 		}
 	}
 	if t.is((*transcript).usedShell) {
-		s.log.exposed()
+		s.log.suspect = true
 		if err := s.cancelShells(ctx); err != nil {
 			return unavailable(ctx, "cancel the turn's shells", err)
 		}

@@ -33,7 +33,11 @@ type session struct {
 	facts    native.Facts
 	capacity capacity
 	scope    scope
+	skills   skillSet
 	log      *eventLog
+	cache    *cache
+	// bare is the model's settings alone, with no tool and no callback.
+	bare sdk.ResumeSessionConfig
 
 	// alive ends when the session is lost, with the reason as its cause.
 	alive context.Context
@@ -41,8 +45,11 @@ type session struct {
 
 	turn   atomic.Pointer[turn] // nil outside Send
 	cursor atomic.Pointer[string]
-	seen   recentIDs // used by the event goroutine alone
 	close  func() error
+
+	// These belong to the goroutine that receives events.
+	seen    recentIDs
+	invoked []*sdk.SkillInvokedData // in the current batch of tool calls
 }
 
 func newSession(options Options, outbound http.RoundTripper, p *process, id string) *session {
@@ -79,60 +86,60 @@ func (s *session) open(ctx context.Context, config native.Config) error {
 		return err
 	}
 	s.facts = source.facts
-	skills, err := s.prepareFiles(config)
-	if err != nil {
+	if err := s.prepareFiles(config); err != nil {
 		return fmt.Errorf("prepare the native session: %w", err)
 	}
-	s.cursor.Store(new(s.log.lastID()))
+	s.cursor.Store(new(s.cache.cursor()))
 
-	settings := s.settings(config.Model, skills)
-	source.configure(settings, s.process.shim)
+	s.bare = sdk.ResumeSessionConfig{
+		Model: config.Model.ID, ReasoningEffort: string(config.Model.Effort),
+		AvailableTools: []string{}, EnableConfigDiscovery: new(false), AllowTranscriptRecovery: new(false),
+	}
+	source.configure(&s.bare, s.process.shim)
 	s.process.gate.Store(&gate{sessionID: s.id, source: source, outbound: s.outbound, turn: &s.turn})
-	if s.sdk, err = s.process.client.ResumeSession(ctx, s.id, settings); err != nil {
+	if s.sdk, err = s.process.client.ResumeSession(ctx, s.id, s.settings()); err != nil {
 		if len(config.Log) > 0 && ctx.Err() == nil && s.alive.Err() == nil {
 			return native.ErrLogRejected // The runtime's reason may quote the conversation.
 		}
 		return unavailable(ctx, "open the native session", err)
 	}
+	if err := s.skills.confirm(ctx, s.sdk); err != nil {
+		return err
+	}
 	s.capacity, err = measureCapacity(ctx, s.sdk)
 	return err
 }
 
-func (s *session) prepareFiles(config native.Config) (skills skillSet, err error) {
+func (s *session) prepareFiles(config native.Config) (err error) {
 	dirs := s.process.dirs
 	if s.scope, err = newScope(s.options.Workspace, dirs.skills, s.process.temp); err != nil {
-		return skillSet{}, err
+		return err
 	}
-	path := filepath.Join(dirs.sessions, s.id, "events.jsonl")
-	if len(config.Log) > 0 {
-		s.log, err = restoreLog(path, config.Log)
-	} else {
-		s.log, err = rebuildLog(path, historyEvents(s.id, config.History, s.facts.MaxPromptTokens))
+	log := config.Log
+	if len(log) == 0 {
+		s.cache = newCache(historyEvents(s.id, config.History, s.facts.MaxPromptTokens))
+		log = s.cache.unread
+	} else if s.cache, err = restoreCache(log); err != nil {
+		return err
 	}
-	if err != nil {
-		return skillSet{}, err
+	if s.log, err = createLog(dirs.sessions, s.id, log); err != nil {
+		return err
 	}
-	return installSkills(dirs.skills, config.Skills)
+	s.skills, err = installSkills(dirs.skills, config.Skills)
+	return err
 }
 
-func (s *session) settings(model native.Model, skills skillSet) *sdk.ResumeSessionConfig {
-	settings := &sdk.ResumeSessionConfig{
-		Model:                   model.ID,
-		ReasoningEffort:         string(model.Effort),
-		WorkingDirectory:        s.scope.workspace,
-		SystemMessage:           &sdk.SystemMessageConfig{Content: fmt.Sprintf(houseRules, s.scope.workspace)},
-		Streaming:               new(true),
-		AvailableTools:          availableTools(),
-		EnableConfigDiscovery:   new(false),
-		AllowTranscriptRecovery: new(false),
-		ContinuePendingWork:     new(false),
-		FeatureFlags:            map[string]bool{"COMPLETION_RECEIPT": true},
-		Hooks:                   &sdk.SessionHooks{OnPreToolUse: s.screenCall},
-		OnPermissionRequest:     leaveToEvents,
-		OnEvent:                 s.receive,
-	}
-	if len(skills.skills) > 0 {
-		settings.EnableSkills, settings.SkillProvider = new(true), skills
+func (s *session) settings() *sdk.ResumeSessionConfig {
+	settings := new(s.bare)
+	settings.WorkingDirectory = s.scope.workspace
+	settings.SystemMessage = &sdk.SystemMessageConfig{Content: fmt.Sprintf(houseRules, s.scope.workspace)}
+	settings.AvailableTools = availableTools()
+	settings.Streaming, settings.ContinuePendingWork = new(true), new(false)
+	settings.FeatureFlags = map[string]bool{"COMPLETION_RECEIPT": true}
+	settings.Hooks = &sdk.SessionHooks{OnPreToolUse: s.screenCall}
+	settings.OnPermissionRequest, settings.OnEvent = leaveToEvents, s.receive
+	if len(s.skills) > 0 {
+		settings.EnableSkills, settings.SkillProvider = new(true), s.skills
 	}
 	if limit := s.facts.MaxPromptTokens; limit > 0 {
 		settings.ModelCapabilities = &rpc.ModelCapabilitiesOverride{
@@ -148,26 +155,45 @@ func (s *session) receive(event sdk.SessionEvent) {
 		return
 	}
 	s.log.expect(event)
+	s.record(event)
 	t := s.turn.Load()
+	if t == nil {
+		return
+	}
 	if request, ok := event.Data.(*sdk.PermissionRequestedData); ok {
 		go s.answerPermission(t, request)
 	}
-	if t != nil {
-		t.observe(event)
-	}
+	t.observe(event)
 }
 
-func (s *session) Facts() native.Facts      { return s.facts }
-func (s *session) Fits(prompt string) error { return s.capacity.fits(prompt) }
-func (s *session) Cursor() string           { return *s.cursor.Load() }
-func (s *session) Lost() <-chan struct{}    { return s.alive.Done() }
-func (s *session) Close() error             { return s.close() }
+// record puts a skill's text where the runtime does: after the last result of
+// its batch, since providers allow nothing between those.
+func (s *session) record(event sdk.SessionEvent) {
+	switch data := event.Data.(type) {
+	case *sdk.SkillInvokedData:
+		s.invoked = append(s.invoked, data)
+	case *sdk.AssistantTurnEndData:
+		for _, invoked := range s.invoked {
+			s.cache.invent(s.skills.context(invoked))
+		}
+		s.invoked = nil
+	}
+	s.cache.add(event)
+}
+
+func (s *session) Facts() native.Facts   { return s.facts }
+func (s *session) Cursor() string        { return *s.cursor.Load() }
+func (s *session) Lost() <-chan struct{} { return s.alive.Done() }
+func (s *session) Close() error          { return s.close() }
 
 func (s *session) ReadLog(ctx context.Context) ([]byte, error) {
 	if s.alive.Err() != nil {
 		return nil, interruption(s.alive)
 	}
-	gained, err := s.log.read(ctx, s.flushLog)
+	gained, err := s.cache.take()
+	if err == nil {
+		err = s.log.check(ctx, s.flushLog)
+	}
 	if err == nil {
 		return gained, nil
 	}

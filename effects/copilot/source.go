@@ -28,7 +28,7 @@ type source struct {
 	endpoint *url.URL
 	// alias is the address that the runtime knows a hosted endpoint by. The real
 	// one is read from the account, long after the runtime has started.
-	alias string
+	alias    string
 	facts    native.Facts
 	provider *wire.Provider // nil for hosted Copilot
 	hosted   *hostedAccount // nil for BYOK
@@ -70,10 +70,14 @@ func parseEndpoint(address string) (*url.URL, error) {
 func (s *source) configure(settings *sdk.ResumeSessionConfig, shim *shim) {
 	if s.hosted != nil {
 		settings.GitHubToken, s.alias = shim.offer(s.hosted), shim.url
+		settings.Capi = &sdk.CapiSessionOptions{EnableWebSocketResponses: new(false)}
 		return
 	}
 	settings.Provider = &sdk.ProviderConfig{Type: string(s.provider.Type), BaseURL: s.provider.BaseURL, APIKey: placeholderKey}
-	if s.provider.Type != wire.ProviderAnthropic {
+	if s.provider.Type == wire.ProviderAnthropic {
+		// The runtime adds the version, which people write too.
+		settings.Provider.BaseURL = strings.TrimSuffix(s.provider.BaseURL, "/v1")
+	} else {
 		settings.Provider.WireAPI = string(s.provider.WireAPI)
 	}
 	if s.provider.AzureAPIVersion != "" {

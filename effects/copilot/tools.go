@@ -55,6 +55,7 @@ type arguments struct {
 	Input string `json:"input"`
 	Patch string `json:"patch"`
 
+	Detach        bool `json:"detach"`
 	SandboxBypass bool `json:"requestSandboxBypass"`
 }
 
@@ -98,6 +99,10 @@ func (i invocation) inspect() (native.ToolCall, []string, error) {
 	}
 	if args.SandboxBypass {
 		return native.ToolCall{}, nil, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid, "nothing may leave the sandbox")
+	}
+	if args.Detach {
+		// The runtime would start a turn of its own when the shell is killed.
+		return native.ToolCall{}, nil, wire.Errorf(wire.CodePermissionNotRegistered, `no process outlives the turn: use mode "async" without detach`)
 	}
 	subject, paths := known.describe(args)
 	return native.ToolCall{ID: i.id, Tool: i.tool, Action: known.action, InputHash: wire.HashBytes(input), Subject: subject}, paths, nil

@@ -27,7 +27,7 @@ type transcript struct {
 	phase      phase
 	compacting bool
 	shell      bool
-	tools      map[string]string // names by call ID, while the calls run
+	tools      map[string]string // names by call ID
 
 	// streamed is text that has been reported but is in no message yet.
 	streamed  strings.Builder
@@ -140,16 +140,19 @@ func (t *transcript) addMessage(message *sdk.AssistantMessageData) error {
 	return nil
 }
 
-func (t *transcript) finishTool(data *sdk.ToolExecutionCompleteData) {
-	var text string
+func resultText(data *sdk.ToolExecutionCompleteData) string {
 	switch {
 	case data.Error != nil:
-		text = data.Error.Message
+		return data.Error.Message
 	case data.Result != nil:
-		text = data.Result.Content
+		return data.Result.Content
 	}
+	return ""
+}
+
+func (t *transcript) finishTool(data *sdk.ToolExecutionCompleteData) {
 	t.report(native.Progress{
-		Kind: native.ToolFinished, Text: strings.Clone(head(text, previewBytes)),
+		Kind: native.ToolFinished, Text: strings.Clone(head(resultText(data), previewBytes)),
 		CallID: data.ToolCallID, Tool: t.tools[data.ToolCallID], Failed: !data.Success,
 	})
 }

@@ -90,13 +90,19 @@ func (t *turn) observe(event sdk.SessionEvent) {
 		t.stop(err)
 	}
 	if movesTurn(event) {
-		select {
-		case t.changed <- struct{}{}:
-		default:
-		}
+		signal(t.changed)
 	}
 }
 
+// signal wakes the reader of a channel of capacity one, without blocking.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// is tests a condition under the lock.
 func (t *turn) is(condition func(*transcript) bool) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -130,10 +136,4 @@ func (t *turn) sent() wire.Sent {
 		return wire.SentYes
 	}
 	return wire.SentNo
-}
-
-func (t *turn) result() (native.Result, *wire.Error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.transcript.result(t.requests.failure)
 }

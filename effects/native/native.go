@@ -60,8 +60,8 @@ type Exchange struct {
 type Session interface {
 	// Facts describes the session as it was opened.
 	Facts() Facts
-	// Fits refuses a prompt that cannot fit the capacity even with all history
-	// compacted. It is safe to call at any time.
+	// Fits refuses a prompt that plainly cannot fit the capacity, even with all
+	// history compacted; Send refuses the rest. It is safe to call at any time.
 	Fits(prompt string) error
 	// Send runs one turn. Ending ctx aborts it. When Send returns, however it
 	// ended, every process of the turn is gone, every model request has been
@@ -71,11 +71,13 @@ type Session interface {
 	// and is safe to call at any time.
 	Cursor() string
 	// ReadLog returns what the native log has gained since the last call, or
-	// since Config.Log. It fails, and the session is lost, if those bytes do not
-	// match the events that the SDK delivered. Not to be called during Send.
+	// since Config.Log. The bytes come from the events that the SDK delivered. It
+	// fails, and the session is lost, if the runtime's own file does not match
+	// them. Not to be called during Send.
 	ReadLog(ctx context.Context) ([]byte, error)
 	// Lost is closed once the session cannot take another turn: the runtime
-	// died, an abort went unconfirmed, the log was tampered with, or it is closed.
+	// died, an abort went unconfirmed, the log was tampered with, the context
+	// outgrew its capacity, or it is closed.
 	Lost() <-chan struct{}
 	// Close stops the runtime and everything that it started. It is idempotent.
 	Close() error

@@ -44,8 +44,8 @@ func TestMain(m *testing.M) {
 // rig is a runtime, a scripted model and the session between them.
 type rig struct {
 	testing.TB
-	options       copilot.Options
-	config        native.Config
+	options copilot.Options
+	config  native.Config
 
 	server  *model.Server
 	runtime *copilot.Runtime
@@ -118,7 +118,9 @@ func (r *rig) send(prompt string, g *guard, script model.Script) outcome {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	defer time.AfterFunc(patience, func() { cancel(errors.New("the test ran out of patience")) }).Stop()
+	g.mu.Lock()
 	g.tb, g.cancel = r.TB, cancel
+	g.mu.Unlock()
 	result, err := r.session.Send(ctx, prompt, g)
 	g.locked(func() { g.over = true })
 	return outcome{result, g, err}

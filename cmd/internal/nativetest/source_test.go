@@ -27,7 +27,9 @@ func TestEverySourceRunsToolsMetersAndResumes(t *testing.T) {
 			provider: wire.Provider{Type: "anthropic", Headers: map[string]string{"X-Team": "blue"}},
 			model:    "claude-sonnet-4.5", target: "/v1/messages", keyIn: "X-Api-Key", extra: "blue",
 		},
-		"hosted": {target: "/chat/completions", keyIn: "Authorization"},
+		"responses in one go": {provider: wire.Provider{Type: "openai"}, whole: true, target: "/responses", keyIn: "Authorization"},
+		"anthropic in one go": {provider: wire.Provider{Type: "anthropic", BaseURL: "/v1"}, whole: true, target: "/v1/messages", keyIn: "X-Api-Key"},
+		"hosted":              {target: "/chat/completions", keyIn: "Authorization"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,0 +1,100 @@
+package copilot
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/github/copilot-sdk/go"
+	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/effects/native"
+)
+
+// cache is the log that a session resumes from, in the runtime's own format. It
+// is written from the events that the SDK delivers, so no byte of it comes from
+// a file that a tool can write.
+type cache struct {
+	mu     sync.Mutex
+	unread []byte
+	lastID string
+	err    error
+}
+
+// restoreCache continues a cached log.
+func restoreCache(log []byte) (*cache, error) {
+	lines, complete := bytes.CutSuffix(log, []byte("\n"))
+	var last struct {
+		ID string `json:"id"`
+	}
+	if !complete || json.Unmarshal(lines[bytes.LastIndexByte(lines, '\n')+1:], &last) != nil || last.ID == "" {
+		return nil, native.ErrLogRejected
+	}
+	return &cache{lastID: last.ID}, nil
+}
+
+// newCache begins a log with events that the host made up.
+func newCache(events []sdk.SessionEventData) *cache {
+	c := &cache{}
+	for _, data := range events {
+		c.invent(data)
+	}
+	return c
+}
+
+func (c *cache) invent(data sdk.SessionEventData) {
+	c.add(sdk.SessionEvent{ID: uuid.NewString(), Timestamp: time.Now().UTC(), Data: data})
+}
+
+func (c *cache) add(event sdk.SessionEvent) {
+	if !resumeNeeds(event) {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	event.Data, event.ParentID = withoutDisplay(event.Data), nil
+	if c.lastID != "" {
+		event.ParentID = new(c.lastID)
+	}
+	line, err := event.MarshalJSON()
+	c.unread, c.lastID, c.err = append(append(c.unread, line...), '\n'), event.ID, errors.Join(c.err, err)
+}
+
+func (c *cache) cursor() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lastID
+}
+
+// take returns the lines that were added since the last call.
+func (c *cache) take() ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	lines := c.unread
+	c.unread = nil
+	return lines, c.err
+}
+
+// resumeNeeds leaves out most of the runtime's own log by size: hooks, which
+// repeat each prompt three times, and the system prompt, which a resume makes anew.
+func resumeNeeds(event sdk.SessionEvent) bool {
+	kind := event.Type()
+	return (event.Ephemeral == nil || !*event.Ephemeral) &&
+		kind != sdk.SessionEventTypeSystemMessage && kind != sdk.SessionEventTypeSessionResume &&
+		!strings.HasPrefix(string(kind), "hook.") && !strings.HasPrefix(string(kind), "permission.")
+}
+
+// withoutDisplay drops the forms of a tool's result that the model never sees.
+func withoutDisplay(data sdk.SessionEventData) sdk.SessionEventData {
+	complete, ok := data.(*sdk.ToolExecutionCompleteData)
+	if !ok || complete.Result == nil {
+		return data
+	}
+	trimmed, result := *complete, *complete.Result
+	result.Contents, result.DetailedContent = nil, nil
+	trimmed.Result, trimmed.ToolTelemetry = &result, nil
+	return &trimmed
+}
