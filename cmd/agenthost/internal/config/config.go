@@ -149,6 +149,7 @@ func (c *Config) readRuntime(s *section) {
 	list(s, "AllowRead", &c.Runtime.AllowRead, absolutePath)
 	list(s, "Secrets", &c.Runtime.Secrets, absolutePath)
 	optional(s, "AllowUnconfined", &c.Runtime.Unconfined, boolean)
+	optional(s, "GitHubApi", &c.Runtime.GitHubAPI, modelURL)
 }
 
 func (c *Config) readBehaviour(s *section) {
