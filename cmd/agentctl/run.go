@@ -31,6 +31,8 @@ func (c *runCmd) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
+	// After Ctrl-C nobody is left to read the answer, so the turn is stopped, not drained.
+	options.Settings = map[string]string{"AgentHost__Timeouts__Shutdown": "1ms"}
 	return withStack(ctx, out, options, func(s *stack.Stack) error {
 		err := startHost(ctx, out, s)
 		if wire.CodeOf(err) == wire.CodeSessionSuspended {
