@@ -49,6 +49,7 @@ func (h *Host) newCall(ctx context.Context, caller Caller, request states.Reques
 func (h *Host) submit(c *call) {
 	h.post(func() {
 		h.calls[c.request.ID] = c
+		h.recorder.submitted(c)
 		h.step(c.request)
 	})
 }

@@ -21,9 +21,11 @@ func (g *guard) newCall(request states.Request) *call {
 }
 
 func (g *guard) AdmitModelRequest(ctx context.Context) (wire.Secret, error) {
-	if err := g.host.ask(ctx, g.newCall(states.Request{Kind: states.UseModel})); err != nil {
+	c := g.newCall(states.Request{Kind: states.UseModel})
+	if err := g.host.ask(ctx, c); err != nil {
 		return "", err
 	}
+	context.AfterFunc(ctx, func() { g.release(nativeKey{request: c.request.ID}) })
 	credential := g.host.held.now().credential
 	if !credential.ExpiresAt.Time().After(time.Now()) {
 		return "", wire.Errorf(wire.CodeModelCredentialUnavailable, "the model credential has expired")
@@ -52,4 +54,14 @@ func (g *guard) Meter(metered native.Usage) {
 	g.host.submit(c)
 }
 
-func (g *guard) Report(progress native.Progress) { g.send.turn.task.report(progress) }
+func (g *guard) Report(progress native.Progress) {
+	g.send.turn.task.report(progress)
+	if progress.Kind == native.ToolFinished {
+		g.release(nativeKey{callID: progress.CallID})
+	}
+}
+
+// release tells the recorder that something which was admitted is over.
+func (g *guard) release(key nativeKey) {
+	g.host.post(func() { g.host.recorder.released(g.send.request.ID, key) })
+}

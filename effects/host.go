@@ -33,6 +33,7 @@ type Host struct {
 	calls    map[states.RequestID]*call
 	running  map[states.Job]context.CancelCauseFunc
 	backoffs map[fsm.ID]backoff.BackOff
+	recorder *recorder
 	// ended is why the host stopped by itself.
 	ended *wire.Error
 }
@@ -49,6 +50,7 @@ func New(options Options) *Host {
 		calls:    map[states.RequestID]*call{},
 		running:  map[states.Job]context.CancelCauseFunc{},
 		backoffs: map[fsm.ID]backoff.BackOff{},
+		recorder: newRecorder(options.Observer),
 	}
 }
 
@@ -86,6 +88,7 @@ func (h *Host) step(input states.Input) {
 		case states.Start:
 			h.start(output.Job)
 		case states.Stop:
+			h.recorder.stopped(output.Job)
 			h.running[output.Job](stopCause(output.Cause))
 		case states.Reply:
 			h.reply(output)
@@ -105,6 +108,7 @@ func stopCause(cause *wire.Error) error {
 func (h *Host) reply(r states.Reply) {
 	c := h.calls[r.To]
 	delete(h.calls, r.To)
+	r.Err = h.recorder.replied(r)
 	if c.onReply != nil {
 		c.onReply(r.Err)
 	}
@@ -113,6 +117,7 @@ func (h *Host) reply(r states.Reply) {
 
 // moved applies what the rest of the runner must see before the next output.
 func (h *Host) moved(m states.Moved) {
+	h.recorder.moved(m)
 	h.log(m)
 	if m.Phase != states.Prepared {
 		delete(h.backoffs, m.Machine)

@@ -81,14 +81,10 @@ func init() {
 
 func (h *Host) start(started states.Job) {
 	j := &job{Host: h, Job: started, call: h.calls[started.Caller]}
-	values := context.Background()
-	if j.call != nil {
-		values = j.call.values
-	}
 	if j.Command == states.Backoff {
 		j.policy = j.retryPolicy()
 	}
-	ctx, cancel := context.WithCancelCause(values)
+	ctx, cancel := context.WithCancelCause(h.recorder.started(started))
 	h.running[started] = cancel
 	go func() {
 		done := j.perform(ctx)
@@ -112,6 +108,7 @@ func (j *job) perform(ctx context.Context) states.Done {
 
 func (h *Host) finish(done states.Done) {
 	delete(h.running, done.Job)
+	h.recorder.finished(done)
 	if done.Signal == states.SecretLost {
 		h.ended = done.Err
 	}

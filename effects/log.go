@@ -19,6 +19,9 @@ func (h *Host) log(m states.Moved) {
 	} else if c != nil && c.tool != nil {
 		attrs = append(attrs, slog.String("action", string(c.tool.Action)), slog.String("messageId", c.tool.message.String()))
 	}
+	if request := h.recorder.requests[m.Caller]; request != nil && traceID(request.ctx) != "" {
+		attrs = append(attrs, slog.String("traceId", traceID(request.ctx)))
+	}
 	if m.Err != nil {
 		attrs = append(attrs, slog.String("code", string(m.Err.Code)))
 	}

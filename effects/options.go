@@ -18,6 +18,8 @@ type Options struct {
 	Runtime   native.Runtime
 	Workspace Workspace
 	Logger    *slog.Logger
+	// Observer may be nil.
+	Observer Observer
 
 	// ConfigureEndpoint, Image and WorkingDirectory say what this host is;
 	// the registration and the placement must agree.

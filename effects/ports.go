@@ -11,6 +11,8 @@ import (
 // every call to an owner is made with one.
 type Caller struct {
 	Bearer wire.Secret
+	// Subject is whom the bearer was issued to.
+	Subject string
 	// Tenant is the inbound tenant header, or "".
 	Tenant    string
 	ExpiresAt time.Time

@@ -96,6 +96,7 @@ type Facts struct {
 // Guard decides and records for one turn. Its methods are called concurrently.
 type Guard interface {
 	// AdmitModelRequest blocks until the request may leave, and returns its key.
+	// ctx ends when the request is over.
 	AdmitModelRequest(ctx context.Context) (wire.Secret, error)
 	// AdmitTool blocks until the call is approved for one use, or refused.
 	AdmitTool(ctx context.Context, call ToolCall) error
