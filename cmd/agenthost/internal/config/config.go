@@ -36,6 +36,8 @@ type Config struct {
 	// ListenFd and ParentFd are inherited descriptors, or 0.
 	ListenFd, ParentFd int
 	LogLevel           slog.Level
+	// MetricsAddress is "" if no metrics are served.
+	MetricsAddress string
 }
 
 // Load reads and checks all settings. Its error has a line for each fault, which starts with the key.
@@ -58,7 +60,7 @@ func LoadRuntime(sources Sources) (copilot.Options, error) {
 func load(sources Sources, read func(*Config, *section)) (*Config, *report, error) {
 	c := &Config{
 		Host:     effects.Options{Core: states.Config{Limits: states.DefaultLimits()}, Timeouts: effects.DefaultTimeouts()},
-		Runtime:  copilot.Options{RuntimeDir: sources.ExecutableDir, SilenceLimit: copilot.DefaultSilenceLimit},
+		Runtime:  copilot.Options{RuntimeDir: sources.ExecutableDir, SilenceLimit: copilot.DefaultSilenceLimit, GitHubAPI: copilot.DefaultGitHubAPI},
 		Listen:   []string{":8443"},
 		CertFile: "/run/agenthost-tls/tls.crt",
 		KeyFile:  "/run/agenthost-tls/tls.key",
@@ -73,6 +75,9 @@ func load(sources Sources, read func(*Config, *section)) (*Config, *report, erro
 		c.Runtime.Secrets = []string{file}
 	}
 	read(c, &section{node: root, report: found})
+	if file != "" && c.Runtime.Workspace != "" && (inside(file, c.Runtime.Workspace) || inside(filepath.Dir(file), c.Runtime.Workspace)) {
+		err = fmt.Errorf("%s: is in the workspace, where tools can change it; start the host in another directory, or give --config", file)
+	}
 	return c, found, errors.Join(append(found.faults, err)...)
 }
 
@@ -91,6 +96,7 @@ func (c *Config) read(root *section) {
 		}
 
 		optional(s, "LogLevel", &c.LogLevel, logLevel)
+		optional(s, "MetricsAddress", &c.MetricsAddress, hostAndPort)
 		optional(s, "ListenFd", &c.ListenFd, between(3, math.MaxInt32))
 		optional(s, "ParentFd", &c.ParentFd, between(3, math.MaxInt32))
 	})

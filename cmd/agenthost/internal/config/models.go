@@ -23,11 +23,11 @@ func readModels(s *section) wire.ModelBindings {
 
 func readModel(s *section) (m wire.ModelBinding) {
 	required(s, "ModelId", &m.ModelID, text)
-	required(s, "SourceMode", &m.SourceMode, trimmed(wire.ParseEnum[wire.SourceMode]))
+	required(s, "SourceMode", &m.SourceMode, wire.ParseEnum[wire.SourceMode])
 	m.Enabled = new(true)
 	optional(s, "Enabled", m.Enabled, boolean)
 	optional(s, "PromptCapacityTokens", &m.PromptCapacityTokens, between(1, math.MaxInt32))
-	list(s, "SupportedReasoningEfforts", &m.SupportedReasoningEfforts, trimmed(wire.ParseEnum[wire.ReasoningEffort]))
+	list(s, "SupportedReasoningEfforts", &m.SupportedReasoningEfforts, wire.ParseEnum[wire.ReasoningEffort])
 
 	if m.SourceMode == wire.SourceBYOK {
 		s.within("Provider", func(s *section) { m.Provider = readProvider(s) })
@@ -35,10 +35,6 @@ func readModel(s *section) (m wire.ModelBinding) {
 		s.fail("Provider", errors.New("is only for SourceMode Byok"))
 	}
 	return m
-}
-
-func trimmed[T any](parse parser[T]) parser[T] {
-	return func(value string) (T, error) { return parse(strings.TrimSpace(value)) }
 }
 
 func readProvider(s *section) *wire.Provider {

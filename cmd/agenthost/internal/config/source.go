@@ -20,7 +20,8 @@ import (
 const (
 	fileName     = "appsettings.json"
 	maxFileBytes = 1 << 20
-	maxDepth     = 64 // of a key, as in .NET
+	maxSections  = 10_000 // The parser recurses with no limit of its own.
+	maxDepth     = 64     // of a key, as in .NET
 )
 
 // Sources says where the settings are.
@@ -66,6 +67,7 @@ func (n *node) set(key, value, source string) error {
 		}
 		n = next
 	}
+	value = strings.TrimSpace(value)
 	if n.source == source && n.value != value {
 		return fmt.Errorf("%s: is set twice in %s", key, source)
 	}
@@ -119,6 +121,9 @@ func (n *node) setFile(file string) error {
 	if err != nil {
 		return err
 	}
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > maxSections {
+		return fmt.Errorf("%s has more than %d objects and arrays", file, maxSections)
+	}
 	// The newline ends a comment on the last line.
 	document, err := hujson.Parse(append(text, '\n'))
 	if err != nil {
@@ -152,7 +157,7 @@ func readText(file string) ([]byte, error) {
 }
 
 // setJSON takes a value whose key, with a colon after it, is prefix.
-func (n *node) setJSON(prefix string, value hujson.ValueTrimmed, file string) (err error) {
+func (n *node) setJSON(prefix string, value hujson.ValueTrimmed, file string) error {
 	key := strings.TrimSuffix(prefix, ":")
 	if strings.Count(key, ":") >= maxDepth {
 		return n.set(key, "", file)

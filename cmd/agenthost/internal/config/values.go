@@ -41,7 +41,7 @@ var (
 func oneOf[T ~string](choices ...T) parser[T] {
 	return func(value string) (T, error) {
 		for _, choice := range choices {
-			if strings.EqualFold(strings.TrimSpace(value), string(choice)) {
+			if strings.EqualFold(value, string(choice)) {
 				return choice, nil
 			}
 		}
@@ -56,7 +56,7 @@ func boolean(value string) (bool, error) {
 
 func between[N int | int64](least, most N) parser[N] {
 	return func(value string) (N, error) {
-		n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+		n, err := strconv.ParseInt(value, 10, 64)
 		if err != nil || n < int64(least) || n > int64(most) {
 			return 0, fmt.Errorf("must be a whole number from %d to %d", least, most)
 		}
@@ -65,7 +65,7 @@ func between[N int | int64](least, most N) parser[N] {
 }
 
 func duration(value string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.TrimSpace(value))
+	d, err := time.ParseDuration(value)
 	if err != nil || d <= 0 {
 		return 0, errors.New("must be a duration above zero with a unit, such as 500ms, 30s or 1h30m")
 	}
@@ -74,7 +74,7 @@ func duration(value string) (time.Duration, error) {
 
 // logLevel takes .NET's names as well as slog's.
 func logLevel(value string) (slog.Level, error) {
-	switch strings.ToLower(strings.TrimSpace(value)) {
+	switch strings.ToLower(value) {
 	case "debug", "trace":
 		return slog.LevelDebug, nil
 	case "info", "information":
@@ -177,4 +177,12 @@ func listenAddresses(value string) (addresses []string, err error) {
 		addresses = append(addresses, net.JoinHostPort(host, port))
 	}
 	return addresses, nil
+}
+
+func hostAndPort(value string) (string, error) {
+	_, port, err := net.SplitHostPort(value)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return "", errors.New("must be an address such as :9464 or 127.0.0.1:9464")
+	}
+	return value, nil
 }
