@@ -254,11 +254,11 @@ func (p *progress) closeRound() {
 	}
 }
 
-// reply pays what is owed to the caller, once.
+// reply pays what is owed to the caller, once. Their check does not pass to the next one.
 func (p *progress) reply(h *Host, err *wire.Error) {
 	if p.caller != 0 {
 		h.emit(Reply{p.caller, err})
-		p.caller = 0
+		p.caller, p.passed = 0, 0
 	}
 }
 
