@@ -16,6 +16,7 @@ type credentialEvent string
 var credentialChart = fsm.MustChart(CredentialMachine, CredentialValid, []fsm.Edge[CredentialState, credentialEvent, Command]{
 	{From: from(CredentialValid), On: "age", To: CredentialAging, Do: do{{AwaitRenewal}}, Settles: true},
 	{From: from(CredentialAging), On: "renew", To: CredentialValid, Do: do{{RedeemCredential}}},
+	{From: from(CredentialAging), On: "postpone", To: CredentialValid},
 })
 
 type credential struct {
@@ -33,6 +34,10 @@ func (c *credential) next(h *Host) credentialEvent {
 	switch {
 	case h.halted() != nil || !h.bootstrap.ready():
 		return ""
+	case c.failure != nil && c.failedBy == Check:
+		// A denial would have halted the host, so an owner gave no verdict. The timer tries again.
+		c.failure = nil
+		return "postpone"
 	case c.failure != nil:
 		// Renewal outlasts any outage, so this is Identity's verdict.
 		h.registration.lose(h, c.failure)
