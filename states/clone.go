@@ -66,7 +66,7 @@ func (h *Host) AppendKey(key []byte) []byte {
 		known := h.finished[message]
 		key = appendError(appendText(append(key, message[:]...), known.fingerprint), known.outcome)
 	}
-	return appendError(key, h.ledger.unsettled)
+	return appendError(appendText(key, h.unlisted), h.ledger.unsettled)
 }
 
 func (p *path[S, E]) appendKey(key []byte) []byte {

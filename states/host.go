@@ -53,6 +53,9 @@ type Host struct {
 
 	finished      map[wire.UUID]finishedTurn
 	finishedOrder []wire.UUID
+	// unlisted is what is known of a message that is neither open nor finished: that it was
+	// never sent, unless the journal may hold turns of an earlier host, or evicted ones.
+	unlisted wire.Sent
 
 	// out and moved belong to the step in progress.
 	out   []Output
@@ -61,7 +64,7 @@ type Host struct {
 
 // New returns a host that waits for its configuration.
 func New(config Config) *Host {
-	h := &Host{config: config, finished: map[wire.UUID]finishedTurn{}}
+	h := &Host{config: config, finished: map[wire.UUID]finishedTurn{}, unlisted: wire.SentUnknown}
 	h.registration.path = newPath(registrationChart, 0)
 	h.bootstrap.path = newPath(bootstrapChart, 0)
 	h.session.path = newPath(sessionChart, 0)
@@ -125,6 +128,8 @@ func (h *Host) observe(done Done) {
 	switch {
 	case done.Job.Command == Check:
 		h.registration.observe(h, done)
+	case done.Job.Command == ReadHistory && done.Job.Ticket.Machine.Chart == BootstrapMachine:
+		h.unlisted = sentIfFound(done)
 	case done.Signal == SessionLost:
 		h.session.lose(h)
 	case done.Signal == SecretLost:

@@ -101,7 +101,7 @@ const (
 	Denied Signal = "denied"
 	// SecretLost means that a reply was lost whose secret cannot be had again.
 	SecretLost Signal = "secret-lost"
-	// Found means that the probe saw the message in the journal.
+	// Found means that Probe saw the message in the journal, or that ReadHistory saw any.
 	Found Signal = "found"
 	// CreditSpent means that Orchestrator denied the turn at its hard limit.
 	CreditSpent Signal = "credit-spent"

@@ -39,7 +39,7 @@ func (h *Host) routeMessage(r Request) bool {
 	case len(h.turns) > h.config.Limits.PendingTurns:
 		h.refuse(r, errQueueFull)
 	default:
-		h.turns = append(h.turns, &turn{path: newPath(turnChart, r.ID), request: r, sent: wire.SentNo})
+		h.turns = append(h.turns, &turn{path: newPath(turnChart, r.ID), request: r, sent: h.unlisted})
 	}
 	return true
 }
@@ -135,7 +135,7 @@ func (h *Host) remember(message wire.UUID, t finishedTurn) {
 	h.finishedOrder = append(h.finishedOrder, message)
 	if len(h.finishedOrder) > h.config.Limits.FinishedTurns {
 		delete(h.finished, h.finishedOrder[0])
-		h.finishedOrder = h.finishedOrder[1:]
+		h.finishedOrder, h.unlisted = h.finishedOrder[1:], wire.SentUnknown
 	}
 }
 

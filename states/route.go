@@ -89,6 +89,11 @@ func (h *Host) withKnownSent(r Request, err *wire.Error) *wire.Error {
 	case h.openTurn(r.Key) != nil:
 		return err.WithSent(wire.SentUnknown)
 	default:
-		return err.WithSent(wire.SentNo)
+		return err.WithSent(h.unlisted)
 	}
+}
+
+// sentIfFound is what a look at the journal shows. A prompt is stored before its send, so a miss proves that there was none.
+func sentIfFound(look Done) wire.Sent {
+	return pick(look.Err == nil && look.Signal != Found, wire.SentNo, wire.SentUnknown)
 }

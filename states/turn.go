@@ -94,8 +94,7 @@ func (t *turn) next(h *Host) turnEvent {
 func (t *turn) nextScreened(profile Profile) turnEvent {
 	switch {
 	case t.signal == Found:
-		t.sent = wire.SentUnknown // An earlier host, or this one long ago, had the message.
-		return "recall"
+		return "recall" // An earlier host, or this one long ago, had the message.
 	case profile.ZeroCredit:
 		return "deny_zero_credit"
 	default:
@@ -152,6 +151,9 @@ func (t *turn) outcome() *wire.Error {
 func (t *turn) finish(h *Host, done Done) bool {
 	if !t.path.finish(h, done) {
 		return false
+	}
+	if done.Job.Command == Probe && done.Err == nil {
+		t.sent = sentIfFound(done)
 	}
 	if done.Job.Command == SendPrompt {
 		t.sent = wire.SentYes
