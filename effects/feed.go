@@ -2,100 +2,206 @@ package effects
 
 import (
 	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/agenthost/agenthost/effects/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// A feed keeps the newest events within both bounds: twice the largest answer, in small chunks.
 const (
-	maxFeedBytes  = 2 * wire.MaxAnswerBytes
-	maxFeedEvents = 100_000
+	// A feed that outgrows maxFeedBytes drops the older half of its events.
+	maxFeedBytes = 2 * wire.MaxAnswerBytes
+	// eventOverhead is about what an event costs beside its text.
+	eventOverhead = 256
+	// maxToolText is how much of a tool's subject is kept. An approval has all of it.
+	maxToolText = 8 << 10
 )
 
-// Event is one entry of a Feed: provisional progress, or a change of state.
-type Event struct {
-	// Sequence counts from 1.
-	Sequence uint64
-	Progress native.Progress
-	// Task is set for a change of state. The last event has a state that is over.
-	Task *Task
+// Draft is the provisional text since the last tool event. Within a revision it only grows.
+type Draft struct {
+	Revision int
+	Text     string
 }
 
-// Feed is the events of one turn. Readers pull from one shared log, so a
-// reader that stalls costs nothing and holds nothing up.
+// Event is a change of state, or the start or end of a tool call.
+type Event struct {
+	// Sequence counts from 1.
+	Sequence int
+	// Task is the state from this event on. In the last event it is over.
+	Task *Task
+	// Tool is nil for a change of state. A tool event closes its Draft: the next revision starts empty.
+	Tool *native.Progress
+	// Draft is the text that came before the event. In a completed turn's last event it is the answer.
+	Draft Draft
+}
+
+func (e Event) size() int {
+	size := eventOverhead + len(e.Draft.Text)
+	if e.Tool != nil {
+		size += len(e.Tool.Text)
+	} else if e.Task.Approval != nil {
+		size += len(e.Task.Approval.Call.Subject)
+	}
+	return size
+}
+
+// Position is how far a reader has come: its last event, and the bytes that it has of a draft.
+type Position struct {
+	// Feed tells apart the feeds that one task has had, on this host or others.
+	Feed                       uint32
+	Sequence, Revision, Length int
+}
+
+// News is what a feed holds beyond a Position. Readers share it, so they must not change it.
+type News struct {
+	// Events follow the position without a gap, unless the reader fell too far behind.
+	Events []Event
+	// Draft and Task are the present, after Events.
+	Draft Draft
+	Task  *Task
+}
+
+// Feed is the progress of one turn. Readers pull from one shared log and one
+// shared text, so a reader that stalls costs nothing and holds nothing up, and
+// one that is slow gets many chunks as one.
 type Feed struct {
-	mu     sync.Mutex
-	events []Event
-	last   uint64
-	bytes  int
-	latest Task
-	// grown is closed at the next event. It exists only while someone waits.
+	id uint32
+
+	mu       sync.Mutex
+	events   []Event
+	last     int
+	bytes    int
+	latest   *Task
+	revision int
+	text     strings.Builder
+	// grown is closed at the next change. It exists only while someone waits.
 	grown chan struct{}
 }
 
-// After waits for events later than a sequence number, and returns all that
-// there are. The slice must not be changed. If its first event is not
-// sequence+1, the reader fell behind and those between are gone. It is empty
-// only if the last event has been read.
-func (f *Feed) After(ctx context.Context, sequence uint64) ([]Event, error) {
-	for {
-		events, grown := f.after(sequence)
+func newFeed() *Feed { return &Feed{id: rand.Uint32(), latest: &Task{}} }
+
+// After waits until there is news for a reader, or the turn is over.
+func (f *Feed) After(ctx context.Context, reader Position) (News, error) {
+	for ctx.Err() == nil {
+		news, grown := f.after(reader)
 		if grown == nil {
-			return events, nil
+			return news, nil
 		}
 		select {
 		case <-grown:
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		}
+	}
+	return News{}, context.Cause(ctx)
+}
+
+func (f *Feed) after(reader Position) (News, <-chan struct{}) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if reader == (Position{f.id, f.last, f.revision, f.text.Len()}) && !f.latest.State.Over() {
+		if f.grown == nil {
+			f.grown = make(chan struct{})
+		}
+		return News{}, f.grown
+	}
+	unread := min(len(f.events), max(f.last-reader.Sequence, 0))
+	return News{Events: slices.Clip(f.events[len(f.events)-unread:]), Draft: f.draft(), Task: f.latest}, nil
+}
+
+// Await returns the task once its state is one that the caller waits for, or is over.
+func (f *Feed) Await(ctx context.Context, wanted ...TaskState) (Task, error) {
+	for reader := (Position{}); ; {
+		news, err := f.After(ctx, reader)
+		if err != nil {
+			return Task{}, err
+		}
+		if state := news.Task.State; state.Over() || slices.Contains(wanted, state) {
+			return *news.Task, nil
+		}
+		reader = Position{f.id, reader.Sequence, news.Draft.Revision, len(news.Draft.Text)}
+		if n := len(news.Events); n > 0 {
+			reader.Sequence = news.Events[n-1].Sequence
 		}
 	}
 }
 
-func (f *Feed) after(sequence uint64) ([]Event, <-chan struct{}) {
+// Task returns the turn as it is now.
+func (f *Feed) Task() Task {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch held := uint64(len(f.events)); {
-	case sequence < f.last:
-		return f.events[held-min(held, f.last-sequence) : held : held], nil
-	case f.latest.State.Over():
-		return nil, nil
-	case f.grown == nil:
-		f.grown = make(chan struct{})
-	}
-	return nil, f.grown
-}
-
-func (f *Feed) task() Task {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	t := f.latest
-	t.Feed = f
+	t := *f.latest
+	t.Feed, t.At = f, Position{Feed: f.id, Sequence: f.last}
 	return t
 }
 
-func (f *Feed) publish(t Task) { f.add(Event{Task: &t}) }
+func (f *Feed) size() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.bytes
+}
 
-func (f *Feed) report(progress native.Progress) { f.add(Event{Progress: progress}) }
+func (f *Feed) publish(t Task) {
+	f.change(func() {
+		if t.State == TaskCompleted && t.Answer != f.text.String() {
+			f.revise(t.Answer)
+		}
+		f.latest = &t
+		f.add(nil)
+	})
+}
 
-func (f *Feed) add(event Event) {
+func (f *Feed) report(progress native.Progress) {
+	f.change(func() {
+		switch progress.Kind {
+		case native.TextAdded:
+			f.text.Grow(len(progress.Text)) // It doubles, where WriteString would copy more often.
+			f.text.WriteString(progress.Text)
+		case native.TextWithdrawn:
+			f.revise(f.text.String()[:max(f.text.Len()-progress.Withdrawn, 0)])
+		case native.ToolStarted, native.ToolFinished:
+			tool := progress
+			if len(tool.Text) > maxToolText {
+				tool.Text = strings.ToValidUTF8(tool.Text[:maxToolText], "") + "…"
+			}
+			f.add(&tool)
+			f.revise("")
+		}
+	})
+}
+
+func (f *Feed) change(apply func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.latest.State.Over() {
 		return
 	}
-	if event.Task != nil {
-		f.latest = *event.Task
-	}
-	f.last++
-	event.Sequence = f.last
-	f.events, f.bytes = append(f.events, event), f.bytes+len(event.Progress.Text)
-	for len(f.events) > 1 && (len(f.events) > maxFeedEvents || f.bytes > maxFeedBytes) {
-		f.events, f.bytes = f.events[1:], f.bytes-len(f.events[0].Progress.Text)
-	}
+	apply()
 	if f.grown != nil {
 		close(f.grown)
 		f.grown = nil
 	}
+}
+
+func (f *Feed) draft() Draft { return Draft{f.revision, f.text.String()} }
+
+func (f *Feed) revise(text string) {
+	f.revision++
+	f.text.Reset()
+	f.text.WriteString(text)
+}
+
+func (f *Feed) add(tool *native.Progress) {
+	f.last++
+	event := Event{Sequence: f.last, Task: f.latest, Tool: tool, Draft: f.draft()}
+	f.events, f.bytes = append(f.events, event), f.bytes+event.size()
+	if f.bytes <= maxFeedBytes {
+		return
+	}
+	for len(f.events) > 1 && f.bytes > maxFeedBytes/2 {
+		f.events, f.bytes = f.events[1:], f.bytes-f.events[0].size()
+	}
+	f.events = slices.Clone(f.events) // The old array would keep the dropped text alive.
 }

@@ -247,7 +247,10 @@ func (d *driver) background(ctx context.Context, request func(*process) error) {
 func (d *driver) Cancel(t *rapid.T) {
 	m := d.earlier(t)
 	ctx := d.begin("cancel %q", m.text)
-	d.background(ctx, func(p *process) error { return p.host.Cancel(ctx, caller(), m.id) })
+	d.background(ctx, func(p *process) error {
+		_, err := p.host.Cancel(ctx, caller(), m.id)
+		return err
+	})
 	pause(t)
 }
 

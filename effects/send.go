@@ -49,14 +49,15 @@ func (h *Host) Submit(ctx context.Context, caller Caller, message Message) (Task
 	}
 	c, replayed := h.newTurnCall(ctx, caller, states.Follow, request)
 	task := c.turn.task
-	feed := task.feed
 	h.submit(c)
 	_, err := h.await(ctx, c, task.accepted)
 	switch {
 	case task.isAccepted():
-		return feed.task(), nil
+		return task.queued, nil
 	case err != nil:
 		return Task{}, err
+	case c.turn.stored != nil:
+		return Task{ID: message.ID, State: TaskCompleted, Answer: c.turn.result.Answer}, nil
 	default:
 		return *replayed, nil
 	}
@@ -102,7 +103,6 @@ func (h *Host) Task(ctx context.Context, caller Caller, id wire.UUID) (Task, err
 	return readFor(ctx, h, caller, func(ctx context.Context) (Task, error) { return h.lookUp(ctx, id) })
 }
 
-// lookUp reads answers from Events, so that the host's memory does not grow with them.
 func (h *Host) lookUp(ctx context.Context, id wire.UUID) (task Task, err error) {
 	task, known := h.tasks.get(id)
 	if !known {
@@ -110,8 +110,13 @@ func (h *Host) lookUp(ctx context.Context, id wire.UUID) (task Task, err error) 
 			return Task{}, err
 		}
 	}
+	return h.withAnswer(ctx, task)
+}
+
+// withAnswer reads an older answer from Events, so that the host's memory does not grow with them.
+func (h *Host) withAnswer(ctx context.Context, task Task) (_ Task, err error) {
 	if task.State == TaskCompleted && task.Answer == "" {
-		task.Answer, err = h.readAnswer(ctx, id, task.answerParts)
+		task.Answer, err = h.readAnswer(ctx, task.ID, task.answerParts)
 	}
 	return task, err
 }
@@ -131,12 +136,30 @@ func (h *Host) lookUpInJournal(ctx context.Context, id wire.UUID) (Task, error) 
 	return Task{ID: id, State: TaskCompleted, answerParts: parts}, err
 }
 
-// Cancel stops a turn that has not been answered. The task's feed tells when it is over.
-func (h *Host) Cancel(ctx context.Context, caller Caller, id wire.UUID) error {
-	return h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.Cancel, Key: id}))
+// Cancel stops a turn that has not been answered, and returns it once it is
+// over and its usage is recorded. Canceling a canceled turn changes nothing.
+func (h *Host) Cancel(ctx context.Context, caller Caller, id wire.UUID) (Task, error) {
+	err := h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.Cancel, Key: id}))
+	if code := wire.CodeOf(err); err != nil && code != wire.CodeTaskNotFound && code != wire.CodeTaskNotCancelable {
+		return Task{}, err
+	}
+	if task, known := h.tasks.get(id); err == nil && known {
+		return task.WithFeed().Feed.Await(ctx)
+	}
+	task, err := h.Task(ctx, caller, id) // The core does not know the turns of earlier hosts.
+	if err == nil && task.State != TaskCanceled {
+		return Task{}, wire.Errorf(wire.CodeTaskNotCancelable, "the turn's outcome is already decided")
+	}
+	return task, err
 }
 
-// Decide gives a person's answer to an approval, which is bound to its input hash.
-func (h *Host) Decide(ctx context.Context, caller Caller, approval states.RequestID, input wire.Hash, approve bool) error {
-	return h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.Decide, Parent: approval, Fingerprint: input, Approve: approve}))
+// Decide gives a person's answer to an approval of a turn. It is bound to the call's input hash.
+func (h *Host) Decide(ctx context.Context, caller Caller, id wire.UUID, approval Approval, approve bool) error {
+	c := h.newCall(ctx, caller, states.Request{Kind: states.Decide, Parent: approval.ID, Fingerprint: approval.Call.InputHash, Approve: approve})
+	c.onReply = func(err *wire.Error) {
+		if err == nil {
+			h.tasks.settle(id, approval.ID)
+		}
+	}
+	return h.ask(ctx, c)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/agenthost/agenthost/effects/workspace"
 	"github.com/agenthost/agenthost/effects/workspace/tree"
 	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/a2a"
 	"github.com/agenthost/agenthost/transport/owners"
 	"github.com/agenthost/agenthost/transport/server"
 )
@@ -64,7 +65,7 @@ func serve(ctx context.Context, configFile string) (err error) {
 	tokens := server.NewTokens(c.Authority, c.Audience, c.Owners.Roots)
 	tokens.Prefetch()
 	routes := server.New(server.Options{Host: host, Tokens: tokens, Endpoint: c.Endpoint, Certificate: certificate, Logger: log})
-	// Further routes are added here, with routes.Handle or server.Get.
+	a2a.Mount(routes, host, c.Endpoint, version())
 
 	return supervise(ctx, host, runtime, routes, listeners, log)
 }

@@ -41,21 +41,25 @@ func (s *Server) refuse(err error, c echo.Context) {
 	if c.Response().Committed {
 		return
 	}
-	h := c.Response().Header()
+	SetRefusalHeaders(c.Response().Header(), &refusal)
+	if respond(c.Response(), status, refusal.Body()) != nil {
+		c.Response().WriteHeader(status)
+	}
+}
+
+// SetRefusalHeaders sets the headers that go with a refusal, whatever its body.
+func SetRefusalHeaders(h http.Header, refusal *wire.Error) {
 	if refusal.Detail != "" {
 		h.Set(wire.HeaderDetail, refusal.HeaderDetail())
 	}
 	if refusal.Sent != "" {
 		h.Set(wire.HeaderSent, string(refusal.Sent))
 	}
-	switch status {
+	switch refusal.Code.Status() {
 	case http.StatusUnauthorized:
 		h.Set("WWW-Authenticate", "Bearer")
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		h.Set("Retry-After", retryAfter)
-	}
-	if respond(c.Response(), status, refusal.Body()) != nil {
-		c.Response().WriteHeader(status)
 	}
 }
 

@@ -1,0 +1,92 @@
+// Package a2a serves standard A2A 1.0, over REST and JSON-RPC, on the host's
+// own machines. A task is a turn: the package keeps no task and no queue, and
+// decides nothing about authority.
+package a2a
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/server"
+)
+
+// Where the two bindings are served.
+const (
+	PathREST    = "/a2a"
+	PathJSONRPC = "/a2a/jsonrpc"
+)
+
+const (
+	// keepAlive is well under the minute after which most proxies cut an idle connection.
+	keepAlive = 10 * time.Second
+	// maxWaiters bounds the open streams and waiting sends together.
+	maxWaiters = 1024
+)
+
+// Host is what the routes call.
+type Host interface {
+	ContextID() string
+	Submit(context.Context, effects.Caller, effects.Message) (effects.Task, error)
+	Task(context.Context, effects.Caller, wire.UUID) (effects.Task, error)
+	Tasks(context.Context, effects.Caller, effects.TaskQuery) (effects.TaskPage, error)
+	Cancel(context.Context, effects.Caller, wire.UUID) (effects.Task, error)
+	Decide(ctx context.Context, caller effects.Caller, task wire.UUID, approval effects.Approval, approve bool) error
+}
+
+// Mount adds the card and both bindings to a server. The card gives the host's
+// version, and points to the origin of endpoint. Nothing is built until it is asked for.
+func Mount(s *server.Server, host Host, endpoint *url.URL, version string) {
+	h := &handler{host: host, waiters: make(chan struct{}, maxWaiters)}
+	alive := a2asrv.WithTransportKeepAlive(keepAlive)
+	rest := binding{handler: lazily(func() http.Handler { return http.StripPrefix(PathREST, a2asrv.NewRESTHandler(h, alive)) })}
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+		s.Handle(method, PathREST+"/*", rest.serve)
+	}
+	s.Handle(http.MethodPost, PathJSONRPC, binding{handler: a2asrv.NewJSONRPCHandler(h, alive), rpc: true}.serve)
+	s.HandleAnonymous(http.MethodGet, a2asrv.WellKnownAgentCardPath, lazily(func() http.Handler {
+		return a2asrv.NewStaticAgentCardHandler(card("https://"+endpoint.Host, version))
+	}))
+}
+
+func lazily(build func() http.Handler) http.Handler {
+	built := sync.OnceValue(build)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { built().ServeHTTP(w, r) })
+}
+
+// card is public, so it says nothing about the session.
+func card(origin, version string) *protocol.AgentCard {
+	const scheme = "bearer"
+	return &protocol.AgentCard{
+		Name:        "AgentHost",
+		Description: "A coding agent that works in one sandboxed workspace. Each task is one turn of one conversation.",
+		Version:     version,
+		SupportedInterfaces: []*protocol.AgentInterface{
+			protocol.NewAgentInterface(origin+PathREST, protocol.TransportProtocolHTTPJSON),
+			protocol.NewAgentInterface(origin+PathJSONRPC, protocol.TransportProtocolJSONRPC),
+		},
+		Capabilities: protocol.AgentCapabilities{Streaming: true, Extensions: []protocol.AgentExtension{{
+			URI: Extension,
+			Description: `Under this URI, a message's metadata may set "deliveryMode" ("enqueue" or "immediate") and "readOnlyToolsOnly". ` +
+				"The metadata of tasks and events has tool calls, approvals, token usage, errors and event IDs.",
+		}}},
+		DefaultInputModes:    []string{plainText},
+		DefaultOutputModes:   []string{plainText},
+		SecuritySchemes:      protocol.NamedSecuritySchemes{scheme: protocol.HTTPAuthSecurityScheme{Scheme: "Bearer", BearerFormat: "JWT"}},
+		SecurityRequirements: protocol.SecurityRequirementsOptions{{scheme: {}}},
+		Skills: []protocol.AgentSkill{{
+			ID:          "coding",
+			Name:        "Coding",
+			Description: "Reads and changes the workspace's files, and runs commands in it.",
+			Tags:        []string{"code", "shell"},
+			Examples:    []string{"Run the tests and fix what fails."},
+		}},
+	}
+}

@@ -1,0 +1,93 @@
+package a2a
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+	protocollog "github.com/a2aproject/a2a-go/v2/log"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/internal/header"
+	"github.com/agenthost/agenthost/transport/server"
+)
+
+const protocolJSON = "application/a2a+json"
+
+// All that a2a-go would log is that a caller has left.
+var silent = slog.New(slog.DiscardHandler)
+
+// binding puts the host's rules for requests in front of one of a2a-go's handlers.
+type binding struct {
+	handler http.Handler
+	rpc     bool
+}
+
+// envelope is the part of a JSON-RPC request that a refusal needs.
+type envelope struct {
+	ID     jsontext.Value `json:"id"`
+	Method jsontext.Value `json:"method"`
+}
+
+// serve returns a refusal although it has been answered, so that the server logs it.
+func (b binding) serve(w http.ResponseWriter, r *http.Request, caller effects.Caller) error {
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	x := newExchange(w, r, caller, b.rpc)
+	if request, refusal := b.screen(r, body); refusal != nil {
+		x.refusal.Store(refusal)
+		x.writeRefusal(request.ID)
+		return refusal
+	}
+	if strings.Contains(strings.Join(r.Header.Values(protocol.SvcParamExtensions), ","), Extension) {
+		w.Header().Set(protocol.SvcParamExtensions, Extension)
+	}
+	// Otherwise a stream that is refused at once would still open with status 200.
+	r.Header.Add("Accept", header.JSON)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	ctx := protocollog.AttachLogger(context.WithValue(r.Context(), exchangeKey{}, x), silent)
+	b.handler.ServeHTTP(x, r.WithContext(ctx))
+	if refusal := x.refusal.Load(); refusal != nil && ctx.Err() == nil {
+		return refusal
+	}
+	return nil
+}
+
+func readBody(r *http.Request) ([]byte, error) {
+	if r.ContentLength == 0 {
+		return nil, nil
+	}
+	declared := r.Header.Get("Content-Type")
+	defer r.Header.Set("Content-Type", declared)
+	r.Header.Set("Content-Type", strings.Replace(strings.ToLower(declared), protocolJSON, header.JSON, 1))
+	return server.ReadJSON(r)
+}
+
+// screen refuses the JSON that a2a-go would read as something else than was
+// written, such as a repeated member or invalid UTF-8, and other versions of A2A.
+func (b binding) screen(r *http.Request, body []byte) (request envelope, _ *wire.Error) {
+	if len(body) > 0 {
+		if err := json.Unmarshal(body, &request); err != nil {
+			return envelope{}, refuse(protocol.ErrParseError, "the body must be one JSON object: %v", err)
+		}
+	}
+	version := cmp.Or(r.Header.Get(protocol.SvcParamVersion), r.URL.Query().Get(protocol.SvcParamVersion))
+	// A request that names no version means 0.3, unless it calls a method or a route that only 1.0 has.
+	if version == "" && (b.rpc && bytes.ContainsRune(request.Method, '/') || strings.HasPrefix(r.URL.Path, PathREST+"/v1/")) {
+		version = "0.3"
+	}
+	if served := string(protocol.Version); version != "" && !strings.HasPrefix(version+".", served+".") {
+		return request, refuse(protocol.ErrVersionNotSupported, "the host speaks A2A %s, not %.16q", served, version)
+	}
+	return request, nil
+}

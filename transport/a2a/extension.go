@@ -1,0 +1,115 @@
+package a2a
+
+import (
+	"fmt"
+	"time"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/go-json-experiment/json"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// Extension is the URI of the host's one extension, and its key in metadata.
+const Extension = "urn:agenthost:turn:v1"
+
+// HeaderLastEventID continues a stream after the event with that ID.
+const HeaderLastEventID = "Last-Event-ID"
+
+// Options is what a message may say under [Extension].
+type Options struct {
+	DeliveryMode wire.DeliveryMode `json:"deliveryMode,omitzero"`
+	ReadOnly     bool              `json:"readOnlyToolsOnly,omitzero"`
+}
+
+// Note is what a task or an event says under [Extension].
+type Note struct {
+	// EventID repeats the event's SSE ID, which stock clients do not pass on.
+	EventID string `json:"eventId,omitzero"`
+	// Withdrawn marks text that replaces a response which the model did not finish.
+	Withdrawn bool `json:"withdrawn,omitzero"`
+	// Missed tells a reader that the events before this one are no longer kept.
+	Missed   bool      `json:"missed,omitzero"`
+	Tool     *Tool     `json:"tool,omitzero"`
+	Approval *Approval `json:"approval,omitzero"`
+	Usage    *Usage    `json:"usage,omitzero"`
+	Error    *Failure  `json:"error,omitzero"`
+}
+
+// NoteOf reads the note of a task or an event that a client has received.
+func NoteOf(event protocol.MetadataCarrier) (note Note, _ error) {
+	if err := convert(event.Meta()[Extension], &note); err != nil {
+		return Note{}, fmt.Errorf("read the metadata under %s: %w", Extension, err)
+	}
+	return note, nil
+}
+
+// convert gives a type to metadata, which a2a-go decodes without one.
+func convert[T any](metadata any, to *T, options ...json.Options) error {
+	text, err := json.Marshal(metadata)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, to, options...)
+}
+
+// ToolPhase is how far a tool call has come.
+type ToolPhase string
+
+// The phases. A call that is refused fails without having started.
+const (
+	ToolStarted   ToolPhase = "started"
+	ToolSucceeded ToolPhase = "succeeded"
+	ToolFailed    ToolPhase = "failed"
+)
+
+// Tool is the start or the end of a tool call.
+type Tool struct {
+	CallID string    `json:"callId"`
+	Name   string    `json:"name"`
+	Phase  ToolPhase `json:"phase"`
+	// Text is the beginning of the command, path or diff at the start, and of the result at the end.
+	Text string `json:"text"`
+}
+
+// Approval is a tool call that waits for a person.
+type Approval struct {
+	ID        string        `json:"id"`
+	CallID    string        `json:"callId"`
+	Tool      string        `json:"tool"`
+	Action    wire.ActionID `json:"action"`
+	InputHash wire.Hash     `json:"inputHash"`
+	// Subject is the exact command, path or diff.
+	Subject   string    `json:"subject"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+const approveWord, denyWord = "approve", "deny"
+
+// Reply returns the text of the message that answers the approval.
+func (a Approval) Reply(approve bool) string {
+	if approve {
+		return approveWord + " " + a.ID
+	}
+	return denyWord + " " + a.ID
+}
+
+// Usage is what a turn's model requests cost.
+type Usage struct {
+	InputTokens  int64 `json:"inputTokens"`
+	OutputTokens int64 `json:"outputTokens"`
+	// UncountedRequests are those whose cost the provider did not report.
+	UncountedRequests int `json:"uncountedRequests,omitzero"`
+}
+
+// Failure is why a task did not complete.
+type Failure struct {
+	Code wire.Code `json:"code"`
+	// Status is the HTTP status that Agentweaver's route gives the code.
+	Status int       `json:"status"`
+	Detail string    `json:"detail,omitzero"`
+	Sent   wire.Sent `json:"sent,omitzero"`
+}
+
+// Err returns the failure as an error.
+func (f Failure) Err() *wire.Error { return &wire.Error{Code: f.Code, Detail: f.Detail, Sent: f.Sent} }

@@ -1,0 +1,89 @@
+package a2a
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// The specification sets both page sizes.
+const (
+	defaultPageSize = 50
+	maxPageSize     = 100
+)
+
+// noState matches no task.
+const noState effects.TaskState = "none"
+
+func (h *handler) ListTasks(ctx context.Context, request *protocol.ListTasksRequest) (*protocol.ListTasksResponse, error) {
+	x := exchangeOf(ctx)
+	query, err := readQuery(request)
+	if err != nil {
+		return nil, x.fail(err)
+	}
+	if h.otherContext(request.ContextID) {
+		query.State = noState
+	}
+	page, err := h.host.Tasks(ctx, x.caller, query)
+	if err != nil {
+		return nil, x.fail(err)
+	}
+	response := &protocol.ListTasksResponse{Tasks: make([]*protocol.Task, len(page.Tasks)), TotalSize: page.Total, PageSize: query.Size}
+	contextID := h.host.ContextID()
+	for i, task := range page.Tasks {
+		response.Tasks[i] = subjectOf(task, contextID).task(task)
+		if !query.Answers {
+			response.Tasks[i].Artifacts = nil
+		}
+	}
+	if page.More {
+		last := page.Tasks[len(page.Tasks)-1].Key()
+		response.NextPageToken = fmt.Sprintf("%d.%s", last.UpdatedAt.UnixNano(), last.ID)
+	}
+	return response, nil
+}
+
+func readQuery(request *protocol.ListTasksRequest) (query effects.TaskQuery, err error) {
+	query = effects.TaskQuery{State: stateOf(request.Status), Size: cmp.Or(request.PageSize, defaultPageSize), Answers: request.IncludeArtifacts}
+	if query.Size < 1 || query.Size > maxPageSize {
+		return query, wire.Errorf(wire.CodeRequestInvalid, "pageSize must be from 1 to %d", maxPageSize)
+	}
+	if request.StatusTimestampAfter != nil {
+		query.Since = *request.StatusTimestampAfter
+	}
+	if request.PageToken != "" {
+		query.After, err = readPageToken(request.PageToken)
+	}
+	return query, err
+}
+
+func stateOf(wanted protocol.TaskState) effects.TaskState {
+	if wanted.String() == protocol.TaskStateUnspecified.String() { // It has two spellings.
+		return ""
+	}
+	for state, name := range taskStates {
+		if name == wanted {
+			return state
+		}
+	}
+	return noState
+}
+
+func readPageToken(token string) (*effects.TaskKey, error) {
+	first, second, _ := strings.Cut(token, ".")
+	nanoseconds, badTime := strconv.ParseInt(first, 10, 64)
+	id, badID := uuid.Parse(second)
+	if badTime != nil || badID != nil {
+		return nil, wire.Errorf(wire.CodeRequestInvalid, "pageToken is not the nextPageToken of a page")
+	}
+	return &effects.TaskKey{UpdatedAt: time.Unix(0, nanoseconds), ID: id}, nil
+}

@@ -1,0 +1,95 @@
+package a2a
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/go-json-experiment/json"
+
+	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+const plainText = "text/plain"
+
+var errNoPush = refuse(protocol.ErrPushNotificationNotSupported, "subscribe to the task, or poll it")
+
+// readMessage checks a request's form, and returns the turn that it asks for.
+func readMessage(request *protocol.SendMessageRequest) (none effects.Message, _ error) {
+	message, config := request.Message, cmp.Or(request.Config, &protocol.SendMessageConfig{})
+	switch {
+	case message == nil:
+		return none, wire.Errorf(wire.CodeA2AMessageInvalid, "the request has no message")
+	case message.ID == "":
+		return none, wire.Errorf(wire.CodeA2AMessageInvalid, "the message needs a messageId")
+	case message.Role != protocol.MessageRoleUser:
+		return none, wire.Errorf(wire.CodeA2AMessageInvalid, "the role must be %s", protocol.MessageRoleUser)
+	case config.PushConfig != nil:
+		return none, errNoPush
+	case len(config.AcceptedOutputModes) > 0 && !slices.ContainsFunc(config.AcceptedOutputModes, coversText):
+		return none, refuse(protocol.ErrUnsupportedContentType, "answers are %s", plainText)
+	}
+	text, err := readText(message.Parts)
+	if err != nil {
+		return none, err
+	}
+	options, err := readOptions(request.Metadata, message.Metadata)
+	return effects.Message{ID: wire.MessageUUID(message.ID), Text: text, Mode: options.DeliveryMode, ReadOnly: options.ReadOnly}, err
+}
+
+func coversText(mode string) bool {
+	return strings.HasPrefix(strings.ToLower(mode), "text") || mode == "*/*"
+}
+
+func readText(parts protocol.ContentParts) (string, error) {
+	texts := make([]string, len(parts))
+	for i, part := range parts {
+		if part == nil {
+			return "", wire.Errorf(wire.CodeA2AMessageInvalid, "part %d is null", i)
+		}
+		text, ok := part.Content.(protocol.Text)
+		if !ok {
+			return "", refuse(protocol.ErrUnsupportedContentType, "part %d is a file or data, and the host takes only text", i)
+		}
+		texts[i] = string(text)
+	}
+	return strings.Join(texts, "\n"), nil
+}
+
+// readOptions is strict, since an option that went unread could let a turn write.
+func readOptions(metadata ...map[string]any) (Options, error) {
+	merged := Options{DeliveryMode: wire.DeliveryEnqueue}
+	for _, members := range metadata {
+		if members["deliveryMode"] != nil || members["readOnlyToolsOnly"] != nil {
+			return merged, wire.Errorf(wire.CodeA2AMessageInvalid, "deliveryMode and readOnlyToolsOnly belong in an object under the metadata key %s", Extension)
+		}
+		var options Options
+		if err := convert(members[Extension], &options, json.RejectUnknownMembers(true)); err != nil {
+			return merged, wire.Errorf(wire.CodeA2AMessageInvalid,
+				`the metadata under %s may have only deliveryMode ("enqueue" or "immediate") and readOnlyToolsOnly (true or false)`, Extension)
+		}
+		merged = Options{cmp.Or(options.DeliveryMode, merged.DeliveryMode), merged.ReadOnly || options.ReadOnly}
+	}
+	return merged, nil
+}
+
+// readDecision reads the answer to a task's approval. Consent must name it: a
+// bare "yes" that comes late, or twice, would approve a call that nobody has seen.
+func readDecision(task effects.Task, text string) (approve bool, _ error) {
+	if task.Approval == nil {
+		return false, wire.Errorf(wire.CodeApprovalInvalid, "%w: the task is %s and waits for no answer; leave out taskId to start a new turn",
+			protocol.ErrUnsupportedOperation, task.State)
+	}
+	approval := approvalOf(task.Approval)
+	switch strings.ToLower(strings.Join(strings.Fields(text), " ")) {
+	case approval.Reply(true):
+		return true, nil
+	case approval.Reply(false), denyWord, "no":
+		return false, nil
+	default:
+		return false, wire.Errorf(wire.CodeApprovalInvalid, `%w: read the task's status, and answer "%s ID" or "%s ID" with the ID that it gives`,
+			protocol.ErrInvalidParams, approveWord, denyWord)
+	}
+}
