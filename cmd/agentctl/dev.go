@@ -19,9 +19,9 @@ func (*devCmd) Help() string {
 	return `A host that dies is replaced under a new fence. Whenever one becomes ready, DIR/dev.json gets
 its url, caFile, token, hostPid, contextId and proof, for curl and other clients.
 
-Example:
+Example, in two terminals:
 
-	agentctl dev --dir /tmp/demo &
+	agentctl dev --dir /tmp/demo
 	agentctl send --dir /tmp/demo "run: ls"`
 }
 

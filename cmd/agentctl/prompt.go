@@ -13,7 +13,7 @@ import (
 
 // promptArg is the text of a turn.
 type promptArg struct {
-	Text string `arg:"" help:"The prompt, or - to read it from stdin."`
+	Text string `arg:"" help:"The prompt, in quotes, or - to read it from stdin."`
 }
 
 // read returns the prompt, and refuses a bad one before anything is started.

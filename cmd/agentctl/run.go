@@ -18,7 +18,8 @@ func (*runCmd) Help() string {
 Examples:
 
 	agentctl run "Create a file"
-	agentctl run --model-url https://api.openai.com/v1 --model gpt-5 --model-key-env OPENAI_API_KEY "Fix the tests"
+	agentctl run --model-url https://api.openai.com/v1 --model gpt-5 \
+	    --model-key-env OPENAI_API_KEY "Fix the tests"
 	git diff | agentctl run --model-url http://127.0.0.1:11434/v1 --model qwen3 -`
 }
 

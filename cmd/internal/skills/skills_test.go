@@ -44,6 +44,7 @@ func TestEverySpellingReadsLikeTheCleanOne(t *testing.T) {
 		"a folder of skills":  {"a/SKILL.md": clean, "README.md": "", ".git/SKILL.md": ""},
 		"lower case":          {"a/skill.md": clean},
 		"BOM and CRLF":        {"SKILL.md": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")},
+		"no-break spaces":     {"SKILL.md": strings.ReplaceAll(clean, ": ", ":\u00a0")},
 		"UTF-16":              {"SKILL.md": utf16},
 		"blank lines, spaces": {"SKILL.md": "\n\n" + strings.Replace(clean, "---\n", "--- \n", 2)},
 		"named by its folder": {"cafe\u0301/SKILL.md": strings.Replace(clean, "name: café\n", "", 1)},

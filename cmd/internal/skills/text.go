@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	errNotText    = errors.New("it is not UTF-8 text; if it is text, save it as UTF-8")
+	errNotText    = errors.New("it is not UTF-8, or has a NUL byte; if it is text, save it as UTF-8")
 	errNotRegular = errors.New("it is not a regular file")
 )
 
@@ -68,7 +68,8 @@ func readDefinition(root *os.Root, name string) (wire.Skill, error) {
 		return wire.Skill{}, errors.New(`it must start with front matter: a line "---", "name: …", "description: …" and another "---"`)
 	}
 	var head struct{ Name, Description string }
-	if err := yaml.Unmarshal(parts[1], &head); err != nil {
+	// Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+	if err := yaml.Unmarshal(bytes.ReplaceAll(parts[1], []byte("\u00a0"), []byte(" ")), &head); err != nil {
 		return wire.Skill{}, fmt.Errorf(`the front matter is not valid (a value with ": " in it needs quotes): %w`, err)
 	}
 	folder, err := filepath.Abs(root.Name())

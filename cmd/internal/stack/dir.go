@@ -30,8 +30,11 @@ func ResolveDir(dir, workspace string) (Dir, error) {
 		}
 		dir = filepath.Join(root, fmt.Sprintf("%.32s-%.12s", filepath.Base(workspace), wire.HashText(workspace)))
 	}
-	dir, err := resolve(dir)
-	return Dir(dir), err
+	resolved, err := resolve(dir)
+	if err != nil {
+		return "", fmt.Errorf("the state folder %s: %w", dir, err)
+	}
+	return Dir(resolved), nil
 }
 
 func stateRoot() (string, error) {

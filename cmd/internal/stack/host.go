@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -89,12 +90,29 @@ func (s *Stack) discard(h *Host) {
 // Activate registers the host under the next fence, configures and activates it, and makes
 // it the stack's current one. If the session is suspended, this resumes it.
 func (h *Host) Activate(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, activateTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, activateTimeout, fmt.Errorf("the host was not ready within %s", activateTimeout))
 	defer cancel()
 	ctx, leave := within(ctx, h.life)
 	defer leave()
+	err := h.bootstrap(ctx)
+	if broken(err) || wire.CodeOf(err) == wire.CodeShuttingDown {
+		return h.causeOr(ctx, err)
+	}
+	if err != nil {
+		return err
+	}
+	h.stack.current.Store(h)
+	h.stack.wakeSupervisor()
+	err = h.announce()
+	if !h.stack.options.NoRefresh {
+		go h.keepFresh()
+	}
+	return err
+}
+
+func (h *Host) bootstrap(ctx context.Context) error {
 	if err := h.register(ctx); err != nil {
-		return h.explain(err)
+		return err
 	}
 	bootstrap, err := h.stack.Owners.Bootstrap()
 	if err != nil {
@@ -102,18 +120,11 @@ func (h *Host) Activate(ctx context.Context) error {
 	}
 	caller := h.as(bootstrap.Bearer.Token)
 	if _, err := caller.Configure(ctx, bootstrap.Configure); err != nil {
-		return h.explain(err)
+		return err
 	}
 	readiness, err := caller.Activate(ctx, bootstrap.Activate)
-	if err != nil {
-		return h.explain(err)
-	}
-	h.hold(readiness, bootstrap.Activate.Registration, bootstrap.Bearer)
-	h.stack.current.Store(h)
-	h.stack.wakeSupervisor()
-	err = h.announce()
-	if !h.stack.options.NoRefresh {
-		go h.keepFresh()
+	if err == nil {
+		h.hold(readiness, bootstrap.Activate.Registration, bootstrap.Bearer)
 	}
 	return err
 }
@@ -152,16 +163,20 @@ func (h *Host) announce() error {
 	return nil
 }
 
-// explain replaces a broken connection by the reason that the host died, if it did.
-func (h *Host) explain(err error) error {
-	if _, broken := errors.AsType[net.Error](err); !broken {
-		return err
-	}
-	// The connection breaks a moment before the process is reaped.
-	const reaping = 500 * time.Millisecond
+func broken(err error) bool {
+	_, is := errors.AsType[net.Error](err)
+	return is
+}
+
+// causeOr returns the reason that the host or ctx ended, or err if neither has.
+// A dying host fails its calls a moment before it is reaped.
+func (h *Host) causeOr(ctx context.Context, err error) error {
+	const reaping = 2 * time.Second
 	select {
 	case <-h.life.Done():
 		return context.Cause(h.life)
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	case <-time.After(reaping):
 		return err
 	}

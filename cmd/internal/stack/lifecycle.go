@@ -46,6 +46,7 @@ func (s *Stack) Replace(ctx context.Context) error {
 func errSuspended() error { return &wire.Error{Code: wire.CodeSessionSuspended} }
 
 func (s *Stack) launch(ctx context.Context) error {
+	defer s.wakeSupervisor() // If this host fails, the session may need another.
 	if old := s.Host(); old != nil {
 		s.discard(old)
 	}
@@ -82,7 +83,7 @@ func (s *Stack) Suspend(ctx context.Context) error {
 
 func (h *Host) suspend(ctx context.Context) error {
 	var receipt wire.SuspendReceipt
-	err := h.withProof(func(wire.Proof) error {
+	err := h.withProof(ctx, func(wire.Proof) error {
 		request, err := h.stack.Owners.PrepareSuspend()
 		if err == nil {
 			receipt, err = h.Client().Suspend(ctx, request)
@@ -106,7 +107,6 @@ func (s *Stack) ResumeAcceptingChanges(ctx context.Context) error {
 		if err := s.Owners.GiveUpSuspension(); err != nil {
 			return err
 		}
-		defer s.wakeSupervisor() // If this host fails, the session needs another.
 		return s.launch(ctx)
 	})
 }

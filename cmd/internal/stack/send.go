@@ -112,7 +112,7 @@ func (s *Stack) Send(ctx context.Context, m Message) (string, error) {
 func (h *Host) Send(ctx context.Context, m Message) (string, error) {
 	m.ID = cmp.Or(m.ID, uuid.New())
 	var response wire.SendResponse
-	err := h.withProof(func(proof wire.Proof) (err error) {
+	err := h.withProof(ctx, func(proof wire.Proof) (err error) {
 		response, err = h.Client().Send(ctx, m.Request(proof))
 		return err
 	})
@@ -120,11 +120,14 @@ func (h *Host) Send(ctx context.Context, m Message) (string, error) {
 }
 
 // withProof makes a call, and again if a refresh overtook it.
-func (h *Host) withProof(call func(wire.Proof) error) error {
+func (h *Host) withProof(ctx context.Context, call func(wire.Proof) error) error {
 	for proof := h.Proof(); ; {
 		err := call(proof)
+		if broken(err) {
+			return h.causeOr(ctx, err)
+		}
 		if wire.CodeOf(err) != wire.CodeSessionProofInvalid {
-			return h.explain(err)
+			return err
 		}
 		h.refreshing.Lock()
 		latest := h.Proof()

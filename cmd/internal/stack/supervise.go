@@ -8,6 +8,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/terminal"
 )
 
 func (s *Stack) wakeSupervisor() {
@@ -20,54 +21,57 @@ func (s *Stack) wakeSupervisor() {
 // Supervise replaces the host whenever it is lost, until ctx or the stack ends.
 // A session that is suspended, or was revoked on purpose, is left as it is.
 func (s *Stack) Supervise(ctx context.Context) {
-	// A host that lasted this long was no part of a crash loop.
+	// A host that lasted this long, or was given a turn, was no part of a crash loop.
 	const steady = 30 * time.Second
 	ctx, leave := within(ctx, s.life)
 	defer leave()
 	delay := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMultiplier(2), backoff.WithMaxInterval(steady), backoff.WithMaxElapsedTime(0))
-	for ctx.Err() == nil {
+		backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(10*time.Second), backoff.WithMaxElapsedTime(0))
+	for turns := 0; ; {
 		began := time.Now()
-		s.awaitLoss(ctx)
-		if time.Since(began) > steady {
+		status := s.awaitLoss(ctx)
+		if status.ModelTurns > turns || time.Since(began) > steady {
 			delay.Reset()
 		}
-		for sleepUntil(ctx, time.Now().Add(delay.NextBackOff())) {
-			err := s.alone(ctx, s.replaceLost)
-			if err == nil || ctx.Err() != nil {
-				break
-			}
+		turns = status.ModelTurns
+		if !sleepUntil(ctx, time.Now().Add(delay.NextBackOff())) {
+			return
+		}
+		if err := s.alone(ctx, s.replaceLost); err != nil && ctx.Err() == nil {
 			s.report("The new host failed, so another will be tried: %v", err)
 		}
 	}
 }
 
 // awaitLoss returns when the session may need a host, or ctx ends.
-func (s *Stack) awaitLoss(ctx context.Context) {
+func (s *Stack) awaitLoss(ctx context.Context) owners.Status {
 	for {
-		var lost <-chan struct{}
+		h := s.Host()
 		status, err := s.Owners.Status()
-		switch h := s.Host(); {
-		case err != nil || wanted(status) && h == nil:
-			return
-		case wanted(status):
+		if err != nil || ctx.Err() != nil || needsHost(status, h) {
+			return status // If the owners failed, the replacement will too, and report it.
+		}
+		var lost <-chan struct{}
+		if h != nil && wanted(status) {
 			lost = h.life.Done()
 		}
 		select {
 		case <-s.changed:
 		case <-lost:
-			return
 		case <-ctx.Done():
-			return
 		}
 	}
 }
 
 func wanted(status owners.Status) bool { return !status.Suspended && len(status.Revoked) == 0 }
 
+func needsHost(status owners.Status, h *Host) bool {
+	return wanted(status) && (h == nil || h.life.Err() != nil)
+}
+
 func (s *Stack) replaceLost(ctx context.Context, status owners.Status) error {
 	h := s.Host()
-	if !wanted(status) || h != nil && h.life.Err() == nil {
+	if !needsHost(status, h) {
 		return nil
 	}
 	if h != nil {
@@ -77,5 +81,5 @@ func (s *Stack) replaceLost(ctx context.Context, status owners.Status) error {
 }
 
 func (s *Stack) report(format string, args ...any) {
-	_, _ = fmt.Fprintf(s.options.Progress, format+"\n", args...) // Losing the line must not stop the work.
+	_, _ = fmt.Fprintln(s.options.Progress, terminal.Clean(fmt.Sprintf(format, args...))) // Losing the line must not stop the work.
 }

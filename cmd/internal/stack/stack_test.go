@@ -1,0 +1,213 @@
+package stack_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/agenthost/agenthost/cmd/internal/model"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantEarlierTurns(t *testing.T, s *stacktest.Stack, n int) {
+	t.Helper()
+	if answer, want := s.Ask("hello"), fmt.Sprintf("(earlier turns: %d)", n); !strings.Contains(answer, want) {
+		t.Fatalf("answer = %q, want %s", answer, want)
+	}
+}
+
+// announcements delivers each endpoint that the stack announces.
+func announcements() (<-chan stack.Endpoint, stacktest.Option) {
+	endpoints := make(chan stack.Endpoint, 100)
+	return endpoints, func(o *stack.Options) {
+		o.OnEndpoint = func(e stack.Endpoint) error {
+			endpoints <- e
+			return nil
+		}
+	}
+}
+
+func supervise(t *testing.T, s *stacktest.Stack) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		s.Supervise(t.Context())
+	}()
+	t.Cleanup(func() { <-done })
+}
+
+func TestAReplacementHasANewFenceAndAnEmptyDisk(t *testing.T) {
+	t.Parallel()
+	s := stacktest.Start(t, nil)
+	wantEarlierTurns(t, s, 0)
+	old := s.Host()
+	must(t, s.Replace(t.Context()))
+	if _, err := os.Stat(old.StateDir); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("the old host's disk: %v", err)
+	}
+	if _, err := old.Send(t.Context(), stack.Message{Text: "hello"}); !errors.Is(err, stack.ErrHostExited) {
+		t.Errorf("sending to the old host: %v", err)
+	}
+	if h := s.Host(); h.Readiness().ExecutionFence != 2 || h.RecoveryMode() != wire.RecoveryNativeCache {
+		t.Errorf("fence %d, recovery %s", h.Readiness().ExecutionFence, h.RecoveryMode())
+	}
+	wantEarlierTurns(t, s, 1)
+}
+
+func TestASpawnedHostIsLiveBeforeItIsReady(t *testing.T) {
+	t.Parallel()
+	s := stacktest.Open(t, nil)
+	h, err := s.Spawn()
+	must(t, err)
+	must(t, h.Client().Live(t.Context()))
+	if err := h.Client().Ready(t.Context()); wire.CodeOf(err) != wire.CodeHostNotReady {
+		t.Fatalf("before activation: %v", err)
+	}
+	must(t, h.Activate(t.Context()))
+	wantEarlierTurns(t, s, 0)
+	must(t, s.Close())
+	if code := h.ExitCode(); code != 0 {
+		t.Errorf("the host exited with %d", code)
+	}
+}
+
+func TestTurnsOutlastManyCredentials(t *testing.T) {
+	t.Parallel()
+	endpoints, announce := announcements()
+	s := stacktest.Start(t, nil, announce, func(o *stack.Options) {
+		o.Owners.BearerLifetime, o.Owners.GrantLifetime = 4*time.Second, 4*time.Second
+	})
+	first := <-endpoints
+	for turn := range 3 {
+		if e := <-endpoints; e.Token == first.Token || e.HostPID != first.HostPID || e.Proof.SourceGrantRevision <= first.Proof.SourceGrantRevision {
+			t.Fatalf("refresh %d: host %d, revision %d", turn, e.HostPID, e.Proof.SourceGrantRevision)
+		}
+		wantEarlierTurns(t, s, turn)
+	}
+}
+
+func TestSendsAreNotLostToRefreshes(t *testing.T) {
+	t.Parallel()
+	s := stacktest.Start(t, nil)
+	refreshed := make(chan error, 1)
+	for turn := range 10 {
+		go func() { refreshed <- s.Host().Refresh(t.Context()) }()
+		wantEarlierTurns(t, s, turn)
+		must(t, <-refreshed)
+	}
+}
+
+func TestSupervisionReplacesAHostEachTimeItDies(t *testing.T) {
+	t.Parallel()
+	endpoints, announce := announcements()
+	s := stacktest.Start(t, nil, announce)
+	supervise(t, s)
+	<-endpoints
+	for turn := range 2 {
+		s.Kill()
+		<-endpoints
+		wantEarlierTurns(t, s, turn)
+	}
+	// A resumed host that dies before its first turn is replaced too, whatever became of the workspace.
+	must(t, s.Suspend(t.Context()))
+	must(t, s.Resume(t.Context()))
+	<-endpoints
+	must(t, os.WriteFile(filepath.Join(s.Workspace, "new.txt"), nil, 0o600))
+	s.Kill()
+	select {
+	case <-endpoints:
+	case <-time.After(time.Minute):
+		t.Fatal("the resumed host was not replaced")
+	}
+	wantEarlierTurns(t, s, 2)
+}
+
+func TestSupervisionReplacesAHostThatCannotBeRefreshed(t *testing.T) {
+	t.Parallel()
+	endpoints, announce := announcements()
+	s := stacktest.Start(t, nil, announce, func(o *stack.Options) {
+		o.Owners.GrantLifetime = 4 * time.Second
+		o.Owners.Intercept = func(_ context.Context, call *owners.Call) error {
+			if call.Pattern == wire.PathSourceRotate {
+				return owners.Refuse(http.StatusForbidden, wire.CodeCredentialUnavailable)
+			}
+			return nil
+		}
+	})
+	supervise(t, s)
+	if first, second := <-endpoints, <-endpoints; first.HostPID == second.HostPID {
+		t.Errorf("host %d was kept", first.HostPID)
+	}
+}
+
+func TestARefusedSuspendLeavesTheHostServing(t *testing.T) {
+	t.Parallel()
+	asked, release := make(chan struct{}, 2), make(chan struct{})
+	s := stacktest.Start(t, func(*model.Request) model.Reply {
+		asked <- struct{}{}
+		return model.Reply{Text: "done", Hold: release}
+	}, stacktest.Setting("Timeouts__Drain", "50ms"))
+	sent := make(chan error, 1)
+	go func() {
+		_, err := s.Send(context.WithoutCancel(t.Context()), stack.Message{Text: "hello"})
+		sent <- err
+	}()
+	<-asked
+	if err := s.Suspend(t.Context()); wire.CodeOf(err) != wire.CodeDrainDeadlineExceeded {
+		t.Errorf("suspending: %v", err)
+	}
+	close(release)
+	must(t, <-sent)
+	s.Ask("again")
+	must(t, s.Suspend(t.Context()))
+}
+
+func TestAHostThatCannotStartSaysWhy(t *testing.T) {
+	t.Parallel()
+	s := stacktest.Open(t, nil, stacktest.Setting("Timeouts__Poll", "soon"))
+	if err := s.Replace(t.Context()); !errors.Is(err, stack.ErrHostExited) || !strings.Contains(err.Error(), "Poll") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheHostInheritsOnlyWhatItNeeds(t *testing.T) {
+	const key = "sk-dummy-key"
+	t.Setenv("PROVIDER_KEY", key)
+	t.Setenv("OTEL_COPY_OF_KEY", key)
+	t.Setenv("CLOUD_PASSWORD", "unrelated")
+	t.Setenv("agenthost__maximumpendingturns", "3")
+	t.Setenv("AgentHost__Secrets__0", "/private")
+	host := filepath.Join(t.TempDir(), "agenthost")
+	must(t, os.WriteFile(host, []byte("#!/bin/sh\nenv\n"), 0o700))
+	s := stacktest.Open(t, nil, func(o *stack.Options) { o.HostBinary, o.Model.Key = host, key })
+	h, err := s.Spawn()
+	must(t, err)
+	<-h.Exited()
+	env := s.Log()
+	for _, want := range []string{"PATH=", "agenthost__maximumpendingturns=3", "Secrets__0=/private", "Secrets__1=" + string(s.Dir), "PWD=" + h.StateDir} {
+		if !strings.Contains(env, want) {
+			t.Errorf("the host lacks %s", want)
+		}
+	}
+	for _, unwanted := range []string{key, "CLOUD_PASSWORD", "MaximumPendingTurns"} {
+		if strings.Contains(env, unwanted) {
+			t.Errorf("the host has %s", unwanted)
+		}
+	}
+}
