@@ -21,6 +21,7 @@ import (
 // cli has a line for each command. A command's Run may take a context.Context and a *console.
 type cli struct {
 	Run     runCmd     `cmd:"" group:"Work" help:"Start everything, run one turn, print the answer and stop."`
+	Chat    chatCmd    `cmd:"" group:"Work" help:"Talk with the agent: streamed answers, tool calls and approvals."`
 	Dev     devCmd     `cmd:"" group:"Work" help:"Keep the owners and a host running until SIGTERM or Ctrl-C."`
 	Send    sendCmd    `cmd:"" group:"Work" help:"Run one turn on the host that dev keeps."`
 	Suspend suspendCmd `cmd:"" group:"Work" help:"Drain the host, save the session and stop the host."`

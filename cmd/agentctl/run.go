@@ -2,7 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
+	"time"
 
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/cmd/internal/progress"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -28,7 +33,25 @@ func (c *runCmd) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
-	options, err := c.options(out)
+	return withOwnHost(ctx, out, &c.stackFlags, func(s *stack.Stack) error {
+		host := s.Host()
+		return showTurn(out, stack.Message{ID: uuid.New(), Text: text}, func(turn *progress.Turn) (string, error) {
+			answer, err := turn.Follow(ctx, host.Endpoint())
+			if errors.Is(err, progress.ErrBroken) {
+				select {
+				case <-host.Exited():
+					err = host.Wait() // It says why.
+				case <-time.After(time.Second):
+				}
+			}
+			return answer, err
+		})
+	})
+}
+
+// withOwnHost runs a stack with a ready host for the length of one command.
+func withOwnHost(ctx context.Context, out *console, flags *stackFlags, use func(*stack.Stack) error) error {
+	options, err := flags.options(out)
 	if err != nil {
 		return err
 	}
@@ -42,12 +65,6 @@ func (c *runCmd) Run(ctx context.Context, out *console) error {
 		if err != nil {
 			return err
 		}
-		done := out.working("Working")
-		answer, err := s.Send(ctx, stack.Message{Text: text})
-		done()
-		if err != nil {
-			return err
-		}
-		return out.print(answer)
+		return use(s)
 	})
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/cmd/internal/progress"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -50,29 +50,28 @@ func (c *sendCmd) Run(ctx context.Context, out *console) error {
 	if c.Immediate {
 		message.Mode = wire.DeliveryImmediate
 	}
-	done := out.working("Working")
-	answer, reached, err := c.deliver(ctx, message)
-	done()
-	if err == nil {
-		return out.print(answer)
-	}
-	if refusal, ok := errors.AsType[*wire.Error](err); reached && (!ok || refusal.Code == wire.CodeOwnerUnavailable) {
+	var reached bool
+	err = showTurn(out, message, func(turn *progress.Turn) (answer string, err error) {
+		answer, reached, err = deliver(ctx, c.dirFlags, turn)
+		return answer, err
+	})
+	if refusal, ok := errors.AsType[*wire.Error](err); err != nil && reached && (!ok || refusal.Code == wire.CodeOwnerUnavailable) {
 		out.note("To learn how the turn ended, send the same text with --id %s.", message.ID)
 	}
 	return err
 }
 
-// deliver follows the session across a refresh or a change of host, for about
+// deliver follows the session across a change of host, for about
 // half a minute. It also reports whether any host was called.
-func (c *sendCmd) deliver(ctx context.Context, message stack.Message) (answer string, reached bool, err error) {
+func deliver(ctx context.Context, flags dirFlags, turn *progress.Turn) (answer string, reached bool, err error) {
 	const attempts = 40
 	policy := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
 	err = backoff.Retry(func() error {
-		endpoint, err := call(ctx, c.dirFlags, control.Endpoint, control.None{})
+		endpoint, err := call(ctx, flags, control.Endpoint, control.None{})
 		if err == nil {
 			reached = true
-			answer, err = sendTo(ctx, endpoint, message)
+			answer, err = turn.Follow(ctx, endpoint)
 		}
 		if !inTransition(err) {
 			return backoff.Permanent(err)
@@ -82,25 +81,12 @@ func (c *sendCmd) deliver(ctx context.Context, message stack.Message) (answer st
 	return answer, reached, err
 }
 
-func sendTo(ctx context.Context, endpoint stack.Endpoint, message stack.Message) (string, error) {
-	host, err := endpoint.Client()
-	if err != nil {
-		return "", err
-	}
-	defer host.Close()
-	response, err := host.Send(ctx, message.Request(endpoint.Proof))
-	if err != nil {
-		return "", fmt.Errorf("calling host %d: %w", endpoint.HostPID, err)
-	}
-	return response.Text(), nil
-}
-
 // inTransition reports whether an error means that the endpoint is about to change.
 func inTransition(err error) bool {
 	switch wire.CodeOf(err) {
-	case wire.CodeHostNotReady, wire.CodeSessionProofInvalid, wire.CodeShuttingDown:
+	case wire.CodeHostNotReady, wire.CodeShuttingDown:
 		return true
 	}
 	_, broken := errors.AsType[net.Error](err)
-	return broken
+	return broken || errors.Is(err, progress.ErrBroken)
 }

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/cmd/internal/progress"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/stack/control"
+	"github.com/agenthost/agenthost/cmd/internal/terminal"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+type chatCmd struct {
+	stackFlags
+}
+
+func (*chatCmd) Help() string {
+	return `Joins the stack that runs on the state folder, or starts its own. Ctrl-C cancels a turn;
+Ctrl-D or /exit leaves. A pasted text is one message. From a pipe, each line is a message or
+the answer to an approval.
+
+Examples:
+
+	agentctl chat
+	agentctl chat --ask exec.shell,tool.write --model-url http://127.0.0.1:11434/v1 --model qwen3`
+}
+
+func (c *chatCmd) Run(ctx context.Context, out *console, parsed *kong.Context) error {
+	_, err := call(ctx, c.dirFlags, control.Endpoint, control.None{})
+	switch flag := firstStackFlag(parsed); {
+	case errors.Is(err, control.ErrNotRunning):
+		return withOwnHost(ctx, out, &c.stackFlags, func(s *stack.Stack) error {
+			supervising, stop := context.WithCancel(context.WithoutCancel(ctx))
+			var supervisor sync.WaitGroup
+			supervisor.Go(func() { s.Supervise(supervising) })
+			defer supervisor.Wait()
+			defer stop()
+			return c.converse(ctx, out)
+		})
+	case err != nil && !inTransition(err):
+		return err
+	case flag != "": // Ignoring --ask, or a limit, would leave the person less safe than they think.
+		return fmt.Errorf("a stack is already running on the state folder, so --%s would have no effect; leave it out, or stop that stack", flag)
+	default:
+		return c.converse(ctx, out)
+	}
+}
+
+// firstStackFlag names a flag that was given and describes a stack. Only those are in groups.
+func firstStackFlag(parsed *kong.Context) string {
+	for _, step := range parsed.Path {
+		if step.Flag != nil && step.Flag.Group != nil && step.Flag.Group.Key != parsed.Selected().Group.Key {
+			return step.Flag.Name
+		}
+	}
+	return ""
+}
+
+// converse takes a person's Ctrl-C over from the rest of the program, for which it means the end.
+// A failed turn ends a script's conversation, but not a person's.
+func (c *chatCmd) converse(ctx context.Context, out *console) error {
+	keyboard, attended := progress.NewKeyboard(os.Stdin, out.stderr), terminal.Is(os.Stdin)
+	interrupts := make(chan os.Signal, 1)
+	if attended && ctx.Err() == nil {
+		signal.Notify(interrupts, syscall.SIGINT)
+		defer signal.Stop(interrupts)
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		out.note("Ctrl-C cancels a turn, and Ctrl-D leaves.")
+	}
+	for {
+		text, err := nextMessage(ctx, keyboard)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		turn := &progress.Turn{
+			Message: stack.Message{ID: uuid.New(), Text: text},
+			Screen:  progress.NewScreen(out.stderr, true), Keyboard: keyboard, Interrupts: interrupts,
+		}
+		if err := c.take(ctx, out, turn); err != nil {
+			if _, refused := errors.AsType[*wire.Error](err); !refused || !attended {
+				return err
+			}
+			out.explain(err)
+		}
+		if attended {
+			out.note("")
+		}
+	}
+}
+
+func nextMessage(ctx context.Context, keyboard *progress.Keyboard) (string, error) {
+	for {
+		text, err := keyboard.Prompt(ctx)
+		switch word := strings.TrimSpace(text); {
+		case word == "/exit" || word == "/quit":
+			return "", io.EOF
+		case word != "" || err != nil:
+			return text, err
+		}
+	}
+}
+
+// take runs one turn of the conversation.
+func (c *chatCmd) take(ctx context.Context, out *console, turn *progress.Turn) error {
+	if err := wire.ValidatePrompt(turn.Message.Text); err != nil {
+		return err
+	}
+	defer func() { turn.Screen.Usage(turn.Usage) }()
+	answer, _, err := deliver(ctx, c.dirFlags, turn)
+	switch {
+	case wire.CodeOf(err) == wire.CodeTurnCanceled:
+		turn.Screen.Aside("Canceled.")
+		return nil
+	case err != nil || turn.Screen.Shows(out.stdout):
+		return err
+	default:
+		return out.print(answer)
+	}
+}

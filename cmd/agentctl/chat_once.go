@@ -1,0 +1,30 @@
+package main
+
+import (
+	"os"
+
+	"github.com/agenthost/agenthost/cmd/internal/progress"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terminal"
+)
+
+// showTurn gives a single turn the progress and the approvals of chat if stderr is a terminal, and prints its answer.
+func showTurn(out *console, message stack.Message, follow func(*progress.Turn) (string, error)) error {
+	turn := &progress.Turn{Message: message, Screen: progress.NewScreen(out.stderr, false)}
+	done := func() {}
+	if !terminal.Is(out.stderr) {
+		done = out.working("Working")
+	} else if terminal.Is(os.Stdin) {
+		turn.Keyboard = progress.NewKeyboard(os.Stdin, out.stderr)
+	} else if tty, err := os.Open("/dev/tty"); err == nil { // The prompt came down a pipe.
+		defer tty.Close()
+		turn.Keyboard = progress.NewKeyboard(tty, out.stderr)
+	}
+	answer, err := follow(turn)
+	done()
+	turn.Screen.Usage(turn.Usage)
+	if err != nil || turn.Screen.Shows(out.stdout) {
+		return err
+	}
+	return out.print(answer)
+}
