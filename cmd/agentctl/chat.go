@@ -88,6 +88,9 @@ func (c *chatCmd) converse(ctx context.Context, out *console) error {
 		if err != nil {
 			return err
 		}
+		if len(interrupts) > 0 {
+			<-interrupts // It was meant for the last turn.
+		}
 		turn := &progress.Turn{
 			Message: stack.Message{ID: uuid.New(), Text: text},
 			Screen:  progress.NewScreen(out.stderr, true), Keyboard: keyboard, Interrupts: interrupts,

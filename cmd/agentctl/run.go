@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -38,11 +37,7 @@ func (c *runCmd) Run(ctx context.Context, out *console) error {
 		return showTurn(out, stack.Message{ID: uuid.New(), Text: text}, func(turn *progress.Turn) (string, error) {
 			answer, err := turn.Follow(ctx, host.Endpoint())
 			if errors.Is(err, progress.ErrBroken) {
-				select {
-				case <-host.Exited():
-					err = host.Wait() // It says why.
-				case <-time.After(time.Second):
-				}
+				err = host.CauseOr(ctx, err)
 			}
 			return answer, err
 		})

@@ -27,21 +27,29 @@ type editor struct {
 	keys     *bufio.Reader
 	terminal *term.Terminal
 
-	recent           string // the last few bytes, to find a paste's brackets in
-	pasting, leaving bool
+	recent                   string // the last few bytes, to find a paste's brackets in
+	pasting, warned, leaving bool
 }
 
 func newEditor(keys *bufio.Reader, out io.Writer) *editor {
 	e := &editor{Writer: out, keys: keys}
 	e.terminal = term.NewTerminal(e, prompt)
-	e.terminal.AutoCompleteCallback = func(line string, _ int, key rune) (string, int, bool) {
-		e.leaving = key == clearKey && line == ""
-		return "", 0, key == clearKey
-	}
+	e.terminal.AutoCompleteCallback = e.press
 	return e
 }
 
+// press warns before it leaves, since a Ctrl-C meant for a turn may come just after it.
+func (e *editor) press(line string, _ int, key rune) (newLine string, newPosition int, handled bool) {
+	wantsOut := key == clearKey && line == ""
+	e.leaving, e.warned = wantsOut && e.warned, wantsOut
+	if wantsOut && !e.leaving {
+		_, _ = io.WriteString(e.terminal, "(Ctrl-C again, or Ctrl-D, leaves)\n")
+	}
+	return "", 0, key == clearKey
+}
+
 func (e *editor) read(width, height int) (string, error) {
+	e.warned = false
 	if width > 0 {
 		_ = e.terminal.SetSize(width, height)
 	}

@@ -95,8 +95,8 @@ func (h *Host) Activate(ctx context.Context) error {
 	ctx, leave := within(ctx, h.life)
 	defer leave()
 	err := h.bootstrap(ctx)
-	if broken(err) || wire.CodeOf(err) == wire.CodeShuttingDown {
-		return h.causeOr(ctx, err)
+	if unanswered(err) || wire.CodeOf(err) == wire.CodeShuttingDown {
+		return h.CauseOr(ctx, err)
 	}
 	if err != nil {
 		return err
@@ -163,14 +163,15 @@ func (h *Host) announce() error {
 	return nil
 }
 
-func broken(err error) bool {
-	_, is := errors.AsType[net.Error](err)
-	return is
+// unanswered reports whether a call to a host failed with no response at all, as when the host dies.
+func unanswered(err error) bool {
+	_, refused := errors.AsType[*wire.Error](err)
+	return err != nil && !refused && !errors.Is(err, client.ErrBadResponse)
 }
 
-// causeOr returns the reason that the host or ctx ended, or err if neither has.
+// CauseOr returns the reason that the host or ctx ended, or err if neither has.
 // A dying host fails its calls a moment before it is reaped.
-func (h *Host) causeOr(ctx context.Context, err error) error {
+func (h *Host) CauseOr(ctx context.Context, err error) error {
 	const reaping = 2 * time.Second
 	select {
 	case <-h.life.Done():

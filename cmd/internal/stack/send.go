@@ -123,8 +123,8 @@ func (h *Host) Send(ctx context.Context, m Message) (string, error) {
 func (h *Host) withProof(ctx context.Context, call func(wire.Proof) error) error {
 	for proof := h.Proof(); ; {
 		err := call(proof)
-		if broken(err) {
-			return h.causeOr(ctx, err)
+		if unanswered(err) {
+			return h.CauseOr(ctx, err)
 		}
 		if wire.CodeOf(err) != wire.CodeSessionProofInvalid {
 			return err
