@@ -26,9 +26,10 @@ const (
 
 // owner is one of the four, as a place to send requests.
 type owner struct {
-	name, origin string
-	transport    http.RoundTripper
-	timeout      time.Duration
+	name      wire.Owner
+	origin    string
+	transport http.RoundTripper
+	timeout   time.Duration
 }
 
 // call describes one request, and the replies that its route allows.
@@ -207,7 +208,7 @@ func (o *owner) unreachable(ctx context.Context, c call, err error) error {
 
 // fail returns an error whose detail names the owner and the route.
 func (o *owner) fail(code wire.Code, c call, format string, args ...any) error {
-	return wire.Errorf(code, "%s: "+format+" (%s)", append(append([]any{o.name}, args...), c.path)...)
+	return wire.Errorf(code, "%w: "+format+" (%s)", append(append([]any{o.name}, args...), c.path)...)
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}

@@ -216,7 +216,7 @@ func BenchmarkCheck(b *testing.B) {
 		s := script(b)
 		s.answer(reply(200, encoded(scope.Registration)))
 		var transport *http.Transport
-		s.options.WrapTransport = func(inner http.RoundTripper) http.RoundTripper {
+		s.options.WrapTransport = func(_ wire.Owner, inner http.RoundTripper) http.RoundTripper {
 			transport = inner.(*http.Transport)
 			transport.ForceAttemptHTTP2 = protocol == "http2"
 			return inner

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // DefaultTimeout bounds one call, from dialling to the last byte of the reply.
@@ -25,8 +26,8 @@ type Options struct {
 	Roots *x509.CertPool
 	// Timeout bounds one call. Zero is DefaultTimeout.
 	Timeout time.Duration
-	// WrapTransport, if set, wraps the transport of every call, as for tracing.
-	WrapTransport func(http.RoundTripper) http.RoundTripper
+	// WrapTransport, if set, wraps the transport of each owner's calls, as for tracing.
+	WrapTransport func(wire.Owner, http.RoundTripper) http.RoundTripper
 }
 
 // New returns the four ports. They share one pool of connections, and dial on first use.
@@ -37,16 +38,19 @@ func New(options Options) effects.Owners {
 	if options.Timeout == 0 {
 		options.Timeout = DefaultTimeout
 	}
-	var transport http.RoundTripper = newTransport(options.Roots)
-	if options.WrapTransport != nil {
-		transport = options.WrapTransport(transport)
+	pool := newTransport(options.Roots)
+	at := func(name wire.Owner, origin string) owner {
+		o := owner{name, origin, pool, options.Timeout}
+		if options.WrapTransport != nil {
+			o.transport = options.WrapTransport(name, pool)
+		}
+		return o
 	}
-	at := func(name, origin string) owner { return owner{name, origin, transport, options.Timeout} }
 	return effects.Owners{
-		Orchestrator: &orchestrator{owner: at("Orchestrator", options.Orchestrator)},
-		Environment:  &environment{owner: at("Environment", options.Environment)},
-		Identity:     &identity{owner: at("Identity", options.Identity)},
-		Events:       &events{owner: at("Events", options.Events)},
+		Orchestrator: &orchestrator{owner: at(wire.OwnerOrchestrator, options.Orchestrator)},
+		Environment:  &environment{owner: at(wire.OwnerEnvironment, options.Environment)},
+		Identity:     &identity{owner: at(wire.OwnerIdentity, options.Identity)},
+		Events:       &events{owner: at(wire.OwnerEvents, options.Events)},
 	}
 }
 

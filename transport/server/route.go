@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
+	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -35,6 +36,10 @@ func (s *Server) Handle(method, path string, handler Handler) {
 			return errBodyTooLarge
 		}
 		r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, wire.MaxBodyBytes)
+		if r.Header["Traceparent"] != nil {
+			r = r.WithContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
+			c.SetRequest(r)
+		}
 		return handler(c.Response(), r, caller)
 	})
 }
@@ -117,8 +122,8 @@ func (s *Server) authenticate(r *http.Request) (effects.Caller, error) {
 		return caller, unauthenticated("the request needs one Authorization header, with a bearer token")
 	}
 	caller.Bearer = wire.Secret(strings.TrimSpace(token))
-	var err error
-	caller.ExpiresAt, err = s.tokens.Verify(r.Context(), caller.Bearer)
+	verified, err := s.tokens.Verify(r.Context(), caller.Bearer)
+	caller.Subject, caller.ExpiresAt = verified.Subject, verified.Expiry
 	return caller, err
 }
 

@@ -41,6 +41,12 @@ type Tokens struct {
 	keys     atomic.Pointer[keySet]
 }
 
+// Verified is what a valid token says.
+type Verified struct {
+	Subject string
+	Expiry  time.Time
+}
+
 // keySet is what the issuer published at one time, with the tokens that it has verified.
 type keySet struct {
 	issuer  string
@@ -48,7 +54,7 @@ type keySet struct {
 	fetched time.Time
 
 	mu       sync.Mutex
-	verified map[[sha256.Size]byte]time.Time // expiry by token digest
+	verified map[[sha256.Size]byte]Verified // by token digest
 }
 
 // NewTokens does no I/O. The issuer at authority, an https URL, may have a
@@ -59,7 +65,7 @@ func NewTokens(authority, audience string, roots *x509.CertPool) *Tokens {
 	t.refresh = &paced{limiter: rate.NewLimiter(rate.Every(keysInterval), keysBurst), timeout: keysTimeout, work: func(ctx context.Context) error {
 		name, keys, err := source.keys(ctx)
 		if err == nil {
-			t.keys.Store(&keySet{issuer: name, keys: keys, fetched: t.now(), verified: map[[sha256.Size]byte]time.Time{}})
+			t.keys.Store(&keySet{issuer: name, keys: keys, fetched: t.now(), verified: map[[sha256.Size]byte]Verified{}})
 		}
 		return err
 	}}
@@ -69,20 +75,20 @@ func NewTokens(authority, audience string, roots *x509.CertPool) *Tokens {
 // Prefetch starts fetching the keys, so that the first caller need not wait. If that fails, the first caller tries again.
 func (t *Tokens) Prefetch() { t.refresh.startOrJoin() }
 
-// Verify returns when a valid token expires. It fails with [wire.CodeUnauthenticated],
+// Verify accepts a valid token. It fails with [wire.CodeUnauthenticated],
 // or with [wire.CodeOwnerUnavailable] if the verdict needs keys that cannot be fetched.
-func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (time.Time, error) {
+func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (Verified, error) {
 	digest, now := sha256.Sum256([]byte(bearer)), t.now()
 	set := t.keys.Load()
 	fresh := set != nil && now.Sub(set.fetched) < keysLifetime
 	if fresh {
-		if expiry := set.recall(digest); now.Before(expiry) {
-			return expiry, nil
+		if known := set.recall(digest); now.Before(known.Expiry) {
+			return known, nil
 		}
 	}
 	token, err := jwt.ParseSigned(bearer.Reveal(), algorithms)
 	if err != nil {
-		return time.Time{}, unauthenticated("the bearer is not a JWT signed with an asymmetric algorithm")
+		return Verified{}, unauthenticated("the bearer is not a JWT signed with an asymmetric algorithm")
 	}
 	claims := set.claims(token)
 	if claims == nil || !fresh {
@@ -90,14 +96,15 @@ func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (time.Time, err
 		err := t.refresh.run(ctx)
 		set = t.keys.Load()
 		if claims = set.claims(token); claims == nil && err != nil {
-			return time.Time{}, wire.Errorf(wire.CodeOwnerUnavailable, "the token issuer's keys cannot be fetched: %w", err)
+			return Verified{}, wire.Errorf(wire.CodeOwnerUnavailable, "the token issuer's keys cannot be fetched: %w", err)
 		}
 	}
 	if err := t.accept(claims, set.issuer); err != nil {
-		return time.Time{}, err
+		return Verified{}, err
 	}
-	set.remember(digest, claims.Expiry.Time())
-	return claims.Expiry.Time(), nil
+	verified := Verified{Subject: claims.Subject, Expiry: claims.Expiry.Time()}
+	set.remember(digest, verified)
+	return verified, nil
 }
 
 func (t *Tokens) accept(claims *jwt.Claims, issuer string) error {
@@ -138,17 +145,17 @@ func (s *keySet) claims(token *jwt.JSONWebToken) *jwt.Claims {
 	return nil
 }
 
-func (s *keySet) recall(digest [sha256.Size]byte) time.Time {
+func (s *keySet) recall(digest [sha256.Size]byte) Verified {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.verified[digest]
 }
 
-func (s *keySet) remember(digest [sha256.Size]byte, expiry time.Time) {
+func (s *keySet) remember(digest [sha256.Size]byte, token Verified) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.verified) >= maxVerifiedTokens {
 		clear(s.verified)
 	}
-	s.verified[digest] = expiry
+	s.verified[digest] = token
 }
