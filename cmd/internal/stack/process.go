@@ -8,10 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // The descriptors that a host inherits.
@@ -78,7 +81,7 @@ func startProcess(binary, dir string, env []string, listener *net.TCPListener, l
 		_ = lifeline.Close()
 		p.failure = fmt.Errorf("%w (%s)", ErrHostExited, cmd.ProcessState)
 		if cmd.ProcessState.ExitCode() > 0 {
-			p.failure = fmt.Errorf("%w: %s", p.failure, last.farewell())
+			p.failure = fmt.Errorf("%w: %w", p.failure, last.farewell())
 		}
 	}()
 	return p, nil
@@ -99,13 +102,19 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// farewell returns the message that the host ended with, or else its last line.
-func (t *tail) farewell() string {
+// farewell returns the message that the host ended with, under its code if it has one, or else its last line.
+func (t *tail) farewell() error {
+	const prefix = "\nagenthost: "
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	text := strings.TrimSpace(string(t.text))
-	if i := strings.LastIndex("\n"+text, "\nagenthost: "); i >= 0 {
-		return text[i:]
+	text := "\n" + strings.TrimSpace(string(t.text))
+	start := strings.LastIndex(text, prefix)
+	if start < 0 {
+		return errors.New(text[strings.LastIndexByte(text, '\n')+1:])
 	}
-	return text[strings.LastIndexByte(text, '\n')+1:]
+	message := text[start+len(prefix):]
+	if code, detail, _ := strings.Cut(message, ": "); slices.Contains(wire.Codes(), wire.Code(code)) {
+		return &wire.Error{Code: wire.Code(code), Detail: detail}
+	}
+	return errors.New(message)
 }

@@ -106,7 +106,10 @@ func (s *Stack) locate() (err error) {
 	// The host starts in another folder.
 	o.AllowRead = slices.Clone(o.AllowRead)
 	paths := []*string{&o.HostBinary, &o.RuntimeDir}
-	for i := range o.AllowRead {
+	for i, path := range o.AllowRead {
+		if _, err := os.Stat(path); err != nil {
+			return fmt.Errorf("--allow-read: %w", err)
+		}
 		paths = append(paths, &o.AllowRead[i])
 	}
 	for _, path := range paths {

@@ -70,6 +70,18 @@ func TestAReplacementHasANewFenceAndAnEmptyDisk(t *testing.T) {
 	wantEarlierTurns(t, s, 1)
 }
 
+func TestATurnLearnsThatItsHostDied(t *testing.T) {
+	t.Parallel()
+	s := stacktest.Start(t, nil)
+	s.Scripted.SetScript(func(*model.Request) model.Reply {
+		s.Kill()
+		return model.Say("too late")
+	})
+	if _, err := s.Send(t.Context(), stack.Message{Text: "hello"}); !errors.Is(err, stack.ErrHostExited) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestASpawnedHostIsLiveBeforeItIsReady(t *testing.T) {
 	t.Parallel()
 	s := stacktest.Open(t, nil)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/client"
 )
 
 // State is where a session stands, in one word.
@@ -78,6 +79,15 @@ func (s *Stack) Status() (Status, error) {
 		status.State = Revoked
 	}
 	return status, err
+}
+
+// HostState asks the current host what it is doing.
+func (s *Stack) HostState(ctx context.Context) (wire.HostState, error) {
+	h, err := s.serving()
+	if err != nil {
+		return wire.HostState{}, err
+	}
+	return client.Get[wire.HostState](ctx, h.Client(), wire.PathState)
 }
 
 // Read reads the records of a folder on which nothing is running, or fails with [ErrInUse].

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // None is the argument or the result of a route that has none.
@@ -24,11 +25,12 @@ type OutageOptions struct {
 
 // The operations that need a running stack. Each returns once it has taken effect.
 const (
-	Endpoint Route[None, stack.Endpoint]   = "/endpoint"
-	Suspend  Route[None, None]             = "/suspend"
-	Resume   Route[ResumeOptions, None]    = "/resume"
-	Revoke   Route[owners.Authority, None] = "/revoke"
-	Outage   Route[OutageOptions, None]    = "/outage"
+	Endpoint  Route[None, stack.Endpoint]   = "/endpoint"
+	HostState Route[None, wire.HostState]   = "/host-state"
+	Suspend   Route[None, None]             = "/suspend"
+	Resume    Route[ResumeOptions, None]    = "/resume"
+	Revoke    Route[owners.Authority, None] = "/revoke"
+	Outage    Route[OutageOptions, None]    = "/outage"
 )
 
 const (
@@ -40,6 +42,7 @@ const (
 func routes(s *stack.Stack) http.Handler {
 	mux := http.NewServeMux()
 	Endpoint.handle(mux, query(s.Endpoint))
+	HostState.handle(mux, func(ctx context.Context, _ None) (wire.HostState, error) { return s.HostState(ctx) })
 	status.handle(mux, query(s.Status))
 	journal.handle(mux, query(s.Owners.Journal))
 	usage.handle(mux, query(s.Owners.Usage))
