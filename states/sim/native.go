@@ -1,0 +1,111 @@
+package sim
+
+import (
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/states"
+)
+
+// maxModelRequests keeps the numbers of one send's requests within an ID.
+const maxModelRequests = 8
+
+// native is the runtime's session. It may go on asking until its send has
+// returned, even after being told to stop, and it meters before it returns.
+type native struct {
+	lost bool
+	send nativeSend
+}
+
+// nativeSend counts the requests of the send in progress.
+type nativeSend struct {
+	// parent is zero between sends.
+	parent            states.RequestID
+	models, tools     uint8
+	admitted, metered uint8
+	// waiting is how many model requests and tool calls have no reply.
+	waiting uint8
+}
+
+func (n *native) offerRequests(m *menu) {
+	s := &n.send
+	if s.parent == 0 {
+		return
+	}
+	if s.metered < s.admitted {
+		m.ask(nativeID(s.parent, nativeUsage, s.metered+1), due)
+		m.ask(nativeID(s.parent, nativeUncounted, s.metered+1), cutStream)
+	}
+	if n.lost {
+		return
+	}
+	if s.models < maxModelRequests {
+		m.ask(nativeID(s.parent, nativeModel, s.models+1), pick(s.models == 0, due, extraModelRequest))
+	}
+	if s.metered > 0 && int(s.tools) < len(toolScript) {
+		m.ask(nativeID(s.parent, nativeTool, s.tools+1), toolCall)
+	}
+}
+
+func (n *native) ask(kind nativeKind) {
+	switch s := &n.send; kind {
+	case nativeModel:
+		s.models++
+		s.waiting++
+	case nativeTool:
+		s.tools++
+		s.waiting++
+	case nativeUsage, nativeUncounted:
+		s.metered++
+	}
+}
+
+func (n *native) reply(parent states.RequestID, kind nativeKind, err *wire.Error) {
+	if s := &n.send; parent == s.parent && (kind == nativeModel || kind == nativeTool) {
+		s.waiting--
+		if kind == nativeModel && err == nil {
+			s.admitted++
+		}
+	}
+}
+
+// offerEndings lists how the send can return. A failing one does not wait for its open requests.
+func (n *native) offerEndings(m *menu, stopped bool) {
+	s := &n.send
+	switch {
+	case s.metered < s.admitted:
+		return
+	case n.lost:
+		m.offer(verbBreak, due)
+		return
+	case stopped:
+		m.offer(verbStopped, due)
+	}
+	if s.waiting == 0 && s.metered > 0 {
+		m.offer(verbOK, pick(stopped, free, due))
+	}
+	m.offer(verbRefuse, refusal)
+	m.offer(verbBreak, breakage)
+	m.offer(verbLose, breakage)
+}
+
+func (n *native) end(v verb, cut *wire.Error) (*wire.Error, states.Signal) {
+	sent := pick(n.send.admitted > 0, wire.SentYes, wire.SentNo)
+	n.send = nativeSend{}
+	switch v {
+	case verbOK:
+		return nil, ""
+	case verbStopped:
+		return cut.WithSent(sent), ""
+	case verbBreak:
+		n.lost = true
+		return errNative.WithSent(sent), states.SessionLost
+	case verbLose:
+		return errNative.WithSent(wire.SentUnknown), ""
+	default:
+		return errNative.WithSent(sent), ""
+	}
+}
+
+func (n *native) appendKey(key []byte) []byte {
+	s := &n.send
+	return append(key, packed(n.lost), byte(s.parent), s.models, s.tools, s.admitted, s.metered, s.waiting)
+}

@@ -1,0 +1,154 @@
+package sim
+
+import (
+	"errors"
+	"math/rand/v2"
+
+	"github.com/agenthost/agenthost/states"
+)
+
+// stormSteps is how long faults are injected before the world heals.
+const stormSteps = 400
+
+// Run is what one simulation did.
+type Run struct {
+	Steps, Faults, Replies int
+}
+
+// Simulate runs the world that a seed names: calls and faults first, then
+// healing, after which every request must have its reply, a host that is still
+// entitled to serve must run a turn, and SIGTERM must end the process. The
+// error is a *Failure, unless the host cannot even bootstrap.
+func Simulate(seed uint64) (Run, error) { return simulate(seed, func(states.Output) {}) }
+
+func simulate(seed uint64, watch func(states.Output)) (Run, error) {
+	s := simulation{random: rand.New(rand.NewPCG(seed, 0))}
+	start, err := newWorld(s.pickSetup(), everyCall&^calls("last")&callSet(s.random.Uint64()|s.random.Uint64()), s.pickBudget())
+	if err != nil {
+		return Run{}, err
+	}
+	s.world = start.clone()
+	s.world.watch = func(output states.Output) {
+		if reply, ok := output.(states.Reply); ok {
+			s.last = reply
+			s.Replies++
+		}
+		watch(output)
+	}
+	if err = s.storm(); err == nil {
+		err = s.heal()
+	}
+	if s.Steps = len(s.history); err != nil {
+		return s.Run, retell(start, s.history, err)
+	}
+	return s.Run, nil
+}
+
+type simulation struct {
+	Run
+	random  *rand.Rand
+	world   *world
+	menu    []move
+	history []move
+	last    states.Reply
+}
+
+func (s *simulation) pickSetup() (chosen setup) {
+	for i, oneIn := range [...]int{3, 16, 8, 3, 3, 8, 16} {
+		if s.random.IntN(oneIn) == 0 {
+			chosen |= 1 << i
+		}
+	}
+	return chosen
+}
+
+// pickBudget leaves out half the kinds of fault, so that the fatal ones do not hide the rest.
+func (s *simulation) pickBudget() budget {
+	b := boundless
+	for c := firstFault; c < costCount; c++ {
+		b.each[c] = uint8(s.random.IntN(2) * (1 + s.random.IntN(3)))
+	}
+	return b
+}
+
+func (s *simulation) storm() error {
+	faultOdds, callOdds := 10+s.random.IntN(80), 3+s.random.IntN(20)
+	for range stormSteps {
+		s.menu = s.world.moves(s.menu)
+		m, found := move{}, false
+		switch {
+		case s.random.IntN(faultOdds) == 0:
+			m, found = s.choose(func(m move) bool { return m.cost >= firstFault })
+		case s.random.IntN(callOdds) != 0:
+			m, found = s.choose(func(m move) bool { return m.cost < renewal && !isCall(m) && m.cost != overdue })
+		}
+		if !found {
+			m, found = s.choose(func(m move) bool { return m.cost < firstFault })
+		}
+		if !found {
+			return nil
+		}
+		if err := s.apply(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isCall(m move) bool { return m.verb == verbAsk && m.cost == free }
+
+// choose picks evenly among the moves that fit.
+func (s *simulation) choose(fits func(move) bool) (chosen move, found bool) {
+	count := 0
+	for _, m := range s.menu {
+		if fits(m) {
+			if count++; s.random.IntN(count) == 0 {
+				chosen = m
+			}
+		}
+	}
+	return chosen, count > 0
+}
+
+func (s *simulation) apply(m move) error {
+	s.history = append(s.history, m)
+	if m.cost >= firstFault {
+		s.Faults++
+	}
+	return s.world.apply(m)
+}
+
+func (s *simulation) heal() error {
+	if err := s.settle(); err != nil {
+		return err
+	}
+	if last := callID("last"); s.world.oracle.serving() {
+		if err := s.settle(move{verb: verbAsk, cost: free, request: last}); err != nil {
+			return err
+		}
+		if s.last != (states.Reply{To: last}) {
+			return errors.New("the host has not healed: it fails a new turn")
+		}
+	}
+	return s.settle(move{verb: verbSigterm, cost: free})
+}
+
+// settle makes the given moves, and lets the world come to rest without a fault.
+func (s *simulation) settle(opening ...move) error {
+	for _, m := range opening {
+		if err := s.apply(m); err != nil {
+			return err
+		}
+	}
+	for range maxRun {
+		s.menu = s.world.moves(s.menu)
+		m, found := s.choose(func(m move) bool { return m.cost <= overdue })
+		if !found {
+			return s.world.oracle.judgeRest()
+		}
+		if err := s.apply(m); err != nil {
+			return err
+		}
+	}
+	return errLivelock
+}
