@@ -17,6 +17,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/copilot"
+	"github.com/agenthost/agenthost/effects/telemetry"
 	"github.com/agenthost/agenthost/effects/workspace"
 	"github.com/agenthost/agenthost/effects/workspace/tree"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -55,16 +56,26 @@ func serve(ctx context.Context, configFile string) (err error) {
 		return err
 	}
 
+	observer := telemetry.New(telemetry.Options{Metrics: c.MetricsAddress != "", Version: version(), Logger: log})
+	defer observer.Close()
+	c.Host.Observer, c.Owners.WrapTransport, c.Runtime.WrapTransport = observer, observer.OwnerTransport, telemetry.Propagate
+
 	c.Runtime.Logger = log
 	runtime := copilot.New(c.Runtime)
 	defer func() { err = errors.Join(err, runtime.Close()) }()
 
 	c.Host.Owners, c.Host.Runtime, c.Host.Workspace, c.Host.Logger = owners.New(c.Owners), runtime, mounted(workspaceDir), log
 	host := effects.New(c.Host)
+	stopMetrics, err := serveMetrics(c.MetricsAddress, observer, host, log)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 
 	tokens := server.NewTokens(c.Authority, c.Audience, c.Owners.Roots)
 	tokens.Prefetch()
 	routes := server.New(server.Options{Host: host, Tokens: tokens, Endpoint: c.Endpoint, Certificate: certificate, Logger: log})
+	server.Get(routes, wire.PathState, host.State)
 	a2a.Mount(routes, host, c.Endpoint, version())
 
 	return supervise(ctx, host, runtime, routes, listeners, log)
