@@ -28,6 +28,7 @@ type cli struct {
 	Resume  resumeCmd  `cmd:"" group:"Work" help:"Continue a suspended session on a new host."`
 
 	Status  statusCmd  `cmd:"" group:"Look" help:"Show where the session stands."`
+	Inspect inspectCmd `cmd:"" group:"Look" help:"Serve a live page of the machines, the turns' timelines, the journal and usage."`
 	Journal journalCmd `cmd:"" group:"Look" help:"Show the recorded conversation."`
 	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the acknowledged usage."`
 	Diagram diagramCmd `cmd:"" group:"Look" help:"Draw a state machine, or how they all relate."`

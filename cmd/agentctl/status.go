@@ -1,21 +1,62 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
 
-	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/control"
+	"github.com/agenthost/agenthost/cmd/internal/inspector"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/states"
 )
 
 type statusCmd struct {
 	reportFlags
+	remoteFlags
+}
+
+// Validate is called by kong, so that its errors count as bad usage.
+func (c *statusCmd) Validate() error {
+	if c.URL != "" && c.Dir != "" {
+		return errors.New("give --url or --dir, not both")
+	}
+	return c.validate()
 }
 
 func (c *statusCmd) Run(ctx context.Context, out *console) error {
-	return report(ctx, out, c.reportFlags, control.Status, describeStatus)
+	if c.URL == "" {
+		return report(ctx, out, c.reportFlags, inspector.Read, describeStatus)
+	}
+	state, err := c.state(ctx)
+	switch {
+	case err != nil:
+		return err
+	case c.JSON:
+		return printJSON(out, state)
+	}
+	var f facts
+	f.add("host", "%s", c.URL)
+	f.add("recovery", "%s", cmp.Or(state.RecoveryMode, "no session yet"))
+	f.addHost(&state)
+	return out.print(f.String())
 }
 
-func describeStatus(s stack.Status) string {
+// addHost names the state of each machine that lasts, and says what the host waits for.
+func (f *facts) addHost(state *wire.HostState) {
+	var machines []string
+	for _, m := range state.Machines {
+		if m.Instance == 0 && m.Machine != string(states.WatchMachine) {
+			machines = append(machines, m.Machine+" "+m.State)
+		}
+	}
+	f.add("machines", "%s", strings.Join(machines, ", "))
+	for _, line := range inspector.Explain(state) {
+		f.add(line.Label, "%s", line.Text)
+	}
+}
+
+func describeStatus(s inspector.Report) string {
 	var f facts
 	f.add("state", "%s", s.State)
 	for _, authority := range s.Revoked {
@@ -32,5 +73,10 @@ func describeStatus(s stack.Status) string {
 	f.add("dir", "%s", s.Dir)
 	f.add("turns", "%d", s.ModelTurns)
 	f.add("tool calls", "%d", s.ToolCalls)
+	if s.Host != nil {
+		f.addHost(s.Host)
+	} else if s.Problem != "" {
+		f.add("problem", "%s", s.Problem)
+	}
 	return f.String()
 }

@@ -1,0 +1,150 @@
+package inspector
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/stack/control"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/states"
+)
+
+// Patience is how long a host gets to report its state. It may first spend 10 s on a token issuer that hangs.
+const Patience = 15 * time.Second
+
+// maxWaits keeps a summary to a few lines.
+const maxWaits = 5
+
+// Report is a local session, as its owners and its host see it.
+type Report struct {
+	stack.Status
+	// Host is nil if none runs, or if it did not answer; then Problem says why.
+	Host    *wire.HostState `json:"host,omitzero"`
+	Problem string          `json:"problem,omitzero"`
+}
+
+// Read reports on the session in dir, whether a stack is running or not.
+func Read(ctx context.Context, dir stack.Dir) (Report, error) {
+	status, err := control.Status(ctx, dir)
+	report := Report{Status: status}
+	if err != nil || status.HostPID == 0 {
+		return report, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	if state, err := control.HostState.Call(ctx, dir, control.None{}); err != nil {
+		report.Problem = "the host does not report its state: " + err.Error()
+	} else {
+		report.Host, report.RecoveryMode = &state, &state.RecoveryMode
+	}
+	return report, nil
+}
+
+// Line is one labelled sentence about a host.
+type Line struct {
+	Label string `json:"label"`
+	Text  string `json:"text"`
+	// Alarm marks what is wrong now.
+	Alarm bool `json:"alarm"`
+}
+
+// Explain says what a host waits for, outages first, and what last went wrong.
+func Explain(state *wire.HostState) []Line {
+	now := state.Now.Time()
+	var lost, outages, waits []Line
+	queued := 0
+	for _, m := range state.Machines {
+		switch t := m.Pending; {
+		case m.Machine == string(states.RegistrationMachine) && m.Failure != nil:
+			lost = append(lost, Line{"authority", fmt.Sprintf("%s for %s: %s", m.State, since(now, m.Since), describeFault(m.Failure)), true})
+		case t == nil && m.State == string(states.TurnQueued):
+			queued++
+		case t == nil:
+		case t.Outage != nil:
+			outages = append(outages, Line{"waiting", describeWait(t) + ", " + describeOutage(now, t.Outage), true})
+		case !t.Routine:
+			waits = append(waits, Line{Label: "waiting", Text: describeWait(t) + describeJobs(t)})
+		}
+	}
+	lines := slices.Concat(lost, outages, waits)
+	if len(lines) > maxWaits {
+		lines = append(lines[:maxWaits], Line{Label: "waiting", Text: fmt.Sprintf("and %d more", len(lines)-maxWaits)})
+	}
+	if queued > 0 {
+		lines = append(lines, Line{Label: "queued turns", Text: fmt.Sprint(queued)})
+	}
+	if len(lines) == 0 {
+		lines = append(lines, Line{Label: "waiting", Text: "for nothing: the host is idle"})
+	}
+	return append(lines, lastFailure(now, state.Recent)...)
+}
+
+func describeWait(t *wire.Transition) string {
+	return fmt.Sprintf("%s: %s (%s → %s) for %s", describeSubject(t.Subject), t.Event, t.From, t.To, short(time.Duration(t.DurationMs*float64(time.Millisecond))))
+}
+
+func describeSubject(s wire.Subject) string {
+	name := strings.TrimSpace(s.Machine + " " + string(s.Action))
+	switch {
+	case s.MessageID == wire.UUID{}:
+		return name
+	case s.Machine == string(states.TurnMachine):
+		return fmt.Sprintf("turn %.8s", s.MessageID)
+	default:
+		return fmt.Sprintf("%s of turn %.8s", name, s.MessageID)
+	}
+}
+
+func describeOutage(now time.Time, o *wire.Outage) string {
+	return fmt.Sprintf("retrying %q (%d failed in %s): %s", o.Command, o.Attempts, since(now, o.Since), cmp.Or(o.Detail, string(o.Code)))
+}
+
+func describeJobs(t *wire.Transition) string {
+	var text strings.Builder
+	for _, job := range t.Jobs {
+		if !job.Running {
+			continue
+		}
+		fmt.Fprintf(&text, ", on %q", job.Name)
+		separator := " at "
+		for _, owner := range job.Owners {
+			text.WriteString(separator + string(owner))
+			separator = "/"
+		}
+	}
+	return text.String()
+}
+
+func lastFailure(now time.Time, recent []wire.Transition) []Line {
+	for _, t := range slices.Backward(recent) {
+		if t.Phase == string(states.Aborted) && t.Failure != nil {
+			ended := t.StartedAt.Time().Add(time.Duration(t.DurationMs * float64(time.Millisecond)))
+			text := fmt.Sprintf("%s: %s, %s ago: %s", describeSubject(t.Subject), t.Event, short(now.Sub(ended)), describeFault(t.Failure))
+			return []Line{{Label: "last failure", Text: text}}
+		}
+	}
+	return nil
+}
+
+func describeFault(f *wire.Fault) string {
+	return (&wire.Error{Code: f.Code, Detail: f.Detail}).Error()
+}
+
+func since(now time.Time, then wire.Time) time.Duration { return short(now.Sub(then.Time())) }
+
+// short drops the digits that nobody reads.
+func short(d time.Duration) time.Duration {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond)
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond)
+	default:
+		return d.Round(time.Second)
+	}
+}
