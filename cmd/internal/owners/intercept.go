@@ -3,6 +3,7 @@ package owners
 import (
 	"context"
 	"errors"
+	"net/http"
 
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -23,6 +24,7 @@ type Call struct {
 	Method  string
 	Pattern string // the route as package wire names it, such as wire.PatternMaterial
 	Path    string
+	Header  http.Header // the request's
 	Request []byte
 	Status  int    // at After; a hook may change it
 	Reply   []byte // likewise

@@ -115,7 +115,7 @@ func (o *Owners) handler(owner Owner) http.Handler {
 func (o *Owners) serve(owner Owner, rt route, w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	req := &request{Request: r, status: http.StatusOK, replyHeader: header}
-	call := &Call{Owner: owner, Stage: Before, Method: r.Method, Pattern: rt.pattern, Path: r.URL.Path}
+	call := &Call{Owner: owner, Stage: Before, Method: r.Method, Pattern: rt.pattern, Path: r.URL.Path, Header: r.Header}
 	hook := *o.hook.Load()
 	var err error
 	if req.body, err = readBody(w, r); err == nil && hook != nil {
