@@ -53,15 +53,16 @@ func (t *turn) detach() {
 // given that a request ID always stands for the same request. Ticket serials
 // are left out: they only count the transitions so far.
 func (h *Host) AppendKey(key []byte) []byte {
+	key = appendNumbers(key, len(h.turns), len(h.models), len(h.tools), len(h.ledger.records), len(h.requests), len(h.parked), len(h.finished))
 	for m := range h.machines() {
 		key = m.appendKey(key)
 	}
 	key = appendText(appendText(key, h.bootstrap.delivery), h.bootstrap.activation)
-	key = appendNumbers(key, h.suspension.request.ID, h.rotation.ID, RequestID(len(h.parked)))
+	key = appendNumbers(key, h.suspension.request.ID, h.rotation.ID)
 	for _, r := range h.parked {
 		key = appendNumbers(key, r.ID)
 	}
-	key = appendNumbers(key, RequestID(slices.Index(h.turns, h.running)+1))
+	key = appendNumbers(key, slices.Index(h.turns, h.running)+1)
 	for _, message := range h.finishedOrder {
 		known := h.finished[message]
 		key = appendError(appendText(append(key, message[:]...), known.fingerprint), known.outcome)
@@ -76,12 +77,12 @@ func (p *path[S, E]) appendKey(key []byte) []byte {
 	if edge == nil {
 		return appendText(key, "")
 	}
-	key = appendNumbers(appendText(key, edge.On), commandSet(p.stage), p.todo, p.round, p.busy, p.stopped, pick[commandSet](p.aborting, 1, 0))
+	key = appendNumbers(appendText(key, edge.On), commandSet(p.stage), p.todo, p.round, p.busy, p.stopped, pick(p.aborting, setOf(p.failedBy), 0))
 	return appendError(key, p.outage)
 }
 
 func (t *turn) appendKey(key []byte) []byte {
-	key = appendNumbers(t.path.appendKey(key), t.tried&setOf(BeginTurn, StorePrompt, SendPrompt), commandSet(t.failedBy), commandSet(t.modelRequests))
+	key = appendNumbers(t.path.appendKey(key), t.tried&setOf(BeginTurn, StorePrompt, SendPrompt), commandSet(t.modelRequests), commandSet(len(t.calls)))
 	for _, id := range slices.Sorted(maps.Keys(t.calls)) {
 		key = appendText(key, id)
 	}
@@ -94,7 +95,7 @@ func (c *toolCall) appendKey(key []byte) []byte {
 
 func appendText[T ~string](key []byte, text T) []byte { return append(append(key, text...), 0) }
 
-func appendNumbers[N ~uint64](key []byte, numbers ...N) []byte {
+func appendNumbers[N ~uint64 | int](key []byte, numbers ...N) []byte {
 	for _, n := range numbers {
 		key = binary.AppendUvarint(key, uint64(n))
 	}
