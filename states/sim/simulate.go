@@ -19,38 +19,48 @@ type Run struct {
 // healing, after which every request must have its reply, a host that is still
 // entitled to serve must run a turn, and SIGTERM must end the process. The
 // error is a *Failure, unless the host cannot even bootstrap.
-func Simulate(seed uint64) (Run, error) { return simulate(seed, func(states.Output) {}) }
+func Simulate(seed uint64) (Run, error) {
+	s, err := simulate(seed)
+	return s.Run, err
+}
 
-func simulate(seed uint64, watch func(states.Output)) (Run, error) {
-	s := simulation{random: rand.New(rand.NewPCG(seed, 0))}
-	start, err := newWorld(s.pickSetup(), everyCall&^calls("last")&callSet(s.random.Uint64()|s.random.Uint64()), s.pickBudget())
+// Tell is Simulate, but returns the run as a story that Play can follow.
+func Tell(seed uint64) (string, error) {
+	s, err := simulate(seed)
 	if err != nil {
-		return Run{}, err
+		return "", err
 	}
-	s.world = start.clone()
+	return story(s.start, s.history), nil
+}
+
+func simulate(seed uint64) (s *simulation, err error) {
+	s = &simulation{random: rand.New(rand.NewPCG(seed, 0))}
+	if s.start, err = newWorld(s.pickSetup(), s.pickCalls(), s.pickBudget()); err != nil {
+		return s, err
+	}
+	s.world = s.start.clone()
 	s.world.watch = func(output states.Output) {
 		if reply, ok := output.(states.Reply); ok {
 			s.last = reply
 			s.Replies++
 		}
-		watch(output)
 	}
 	if err = s.storm(); err == nil {
 		err = s.heal()
 	}
 	if s.Steps = len(s.history); err != nil {
-		return s.Run, retell(start, s.history, err)
+		return s, retell(s.start, s.history, err)
 	}
-	return s.Run, nil
+	return s, nil
 }
 
 type simulation struct {
 	Run
-	random  *rand.Rand
-	world   *world
-	menu    []move
-	history []move
-	last    states.Reply
+	random       *rand.Rand
+	start, world *world
+	menu         []move
+	history      []move
+	last         states.Reply
 }
 
 func (s *simulation) pickSetup() (chosen setup) {
@@ -60,6 +70,12 @@ func (s *simulation) pickSetup() (chosen setup) {
 		}
 	}
 	return chosen
+}
+
+// pickCalls takes three in four of the cast, and keeps the last message for the healed host.
+func (s *simulation) pickCalls() callSet {
+	half, another := callSet(s.random.Uint64()), callSet(s.random.Uint64())
+	return everyCall &^ calls("last") & (half | another)
 }
 
 // pickBudget leaves out half the kinds of fault, so that the fatal ones do not hide the rest.

@@ -26,7 +26,7 @@ var errLivelock = errors.New("the world never comes to rest")
 //	> run                             a healthy world runs until it is at rest
 //	> run m2 until m2: send prompt    only m2's moves, and only until that job is out
 func Play(story string) (string, error) {
-	var t teller
+	t := newTeller()
 	for line := range strings.Lines(story) {
 		line = strings.TrimSpace(line)
 		command, isCommand := strings.CutPrefix(line, "> ")
@@ -51,6 +51,8 @@ type teller struct {
 	rounds map[fsm.ID]string
 	opened []fsm.ID
 }
+
+func newTeller() *teller { return &teller{rounds: map[fsm.ID]string{}} }
 
 func (t *teller) say(line string) { t.text.WriteString(strings.TrimRight(line, " ") + "\n") }
 
@@ -93,7 +95,7 @@ func (t *teller) begin(words string) error {
 	if t.world, err = newWorld(s, everyCall, boundless); err != nil {
 		return err
 	}
-	t.world.watch, t.rounds = t.watch, map[fsm.ID]string{}
+	t.world.watch = t.watch
 	return nil
 }
 
@@ -203,18 +205,20 @@ type Failure struct {
 func (f *Failure) Error() string { return f.Cause.Error() }
 func (f *Failure) Unwrap() error { return f.Cause }
 
-// retell plays moves again from the start of a world, this time writing them down.
 func retell(start *world, moves []move, cause error) *Failure {
-	t := teller{world: start.clone(), rounds: map[fsm.ID]string{}}
+	// Only a run notices a deadlock.
+	return &Failure{cause, story(start, moves) + pick(errors.Is(cause, errDeadlock), "> run\n", "") + "FAILED " + cause.Error() + "\n"}
+}
+
+// story plays moves again from the start of a world, this time writing them down.
+func story(start *world, moves []move) string {
+	t := newTeller()
+	t.world = start.clone()
 	t.world.watch = t.watch
 	t.say("> given " + start.setup.String())
 	for _, m := range moves {
 		t.say("> " + t.world.describe(m))
 		_ = t.apply(m) // Only the last can fail, and the caller has its error.
 	}
-	if errors.Is(cause, errDeadlock) {
-		t.say("> run")
-	}
-	t.say("FAILED " + cause.Error())
-	return &Failure{cause, t.text.String()}
+	return t.text.String()
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -11,11 +10,10 @@ import (
 // world is a host and all that surrounds it. It has no clock: what happens
 // next is whichever of its moves a driver picks.
 type world struct {
-	setup  setup
-	budget budget
-	// unasked are the calls still to be made; boot, those that Orchestrator owes this process.
-	unasked callSet
-	boot    []states.RequestID
+	setup setup
+	reserve
+	// boot are the calls that Orchestrator still owes this process.
+	boot []states.RequestID
 	// booting is the call of boot that has not been answered.
 	booting states.RequestID
 
@@ -38,7 +36,7 @@ type job struct {
 
 // newWorld returns a world at rest, or before the bootstrap if the setup says so.
 func newWorld(s setup, unasked callSet, b budget) (*world, error) {
-	w := &world{setup: s, unasked: unasked, budget: b, oracle: oracle{setup: s}, watch: func(states.Output) {}}
+	w := &world{setup: s, reserve: reserve{b, unasked}, oracle: oracle{setup: s}, watch: func(states.Output) {}}
 	w.owners.suspended = s.has(suspended)
 	w.replaceHost()
 	if s.has(cold | suspended) {
@@ -164,14 +162,13 @@ func (w *world) clone() *world {
 // cloneWithRoom spares the next step from growing the copy.
 func cloneWithRoom[T any](list []T) []T { return append(make([]T, 0, len(list)+1), list...) }
 
-// appendKey appends bytes that are equal for two worlds with the same future.
+// appendKey appends bytes that are equal for two worlds with the same future, given the same reserve.
 // The jobs are left out, because the host's key and the oracle's both hold them.
 func (w *world) appendKey(key []byte) []byte {
-	key = append(append(key, w.budget.each[:]...), w.budget.faults, byte(len(w.boot)), byte(w.booting))
+	key = append(key, byte(len(w.boot)), byte(w.booting))
 	if len(w.boot) > 0 {
 		key = append(key, byte(w.boot[len(w.boot)-1]))
 	}
-	key = binary.AppendUvarint(key, uint64(w.unasked))
 	return w.host.AppendKey(w.oracle.appendKey(w.native.appendKey(w.owners.appendKey(key))))
 }
 

@@ -1,0 +1,77 @@
+package sim
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Scenario is the bounds of one exploration. Each of its calls may come at any
+// time or never, and so may each fault, in any job that can have it.
+type Scenario struct {
+	Name string
+	// Quick scenarios take a second at most. Together they reach every edge of every table.
+	Quick bool
+
+	setup  setup
+	calls  string
+	budget budget
+	// joinRounds is a reduction, and loses nothing.
+	joinRounds bool
+	// promptTimers is a bound: a timer that is called off returns before anything else happens.
+	promptTimers bool
+}
+
+// Bounds says what the scenario holds.
+func (s *Scenario) Bounds() string {
+	bounds := fmt.Sprintf("given %s; calls: %s; %s", s.setup, s.calls, &s.budget)
+	return strings.TrimSuffix(bounds, "; ") + pick(s.promptTimers, "; a timer that is called off returns at once", "") + pick(s.joinRounds, "; rounds joined", "")
+}
+
+func (s *Scenario) world() (*world, error) {
+	return newWorld(s.setup, calls(strings.Fields(s.calls)...), s.budget)
+}
+
+func exactly(each allowances) budget { return budget{each, unlimited} }
+
+func quick(name string, s setup, calls string, b budget) Scenario {
+	return Scenario{Name: name, Quick: true, setup: s, calls: calls, budget: b}
+}
+
+func deep(name string, s setup, calls string, b budget) Scenario {
+	return Scenario{Name: name, setup: s, calls: calls, budget: b, joinRounds: true}
+}
+
+// Scenarios returns every scenario, the quick ones first.
+func Scenarios() []Scenario {
+	main := deep("main", 0, "m1 m2 retry-m1 suspend", exactly(allowances{toolCall: 2, poll: unlimited, revocation: 1, outage: 1, crash: 1}))
+	main.promptTimers = true
+	return []Scenario{
+		quick("turn", 0, "m1", anyFaults(2, allowances{poll: unlimited})),
+		quick("tools", 0, "m1", exactly(allowances{toolCall: 2, outage: 1, exhaustion: 1})),
+		quick("retry", unbound, "m1 retry-m1", anyFaults(1, allowances{})),
+		quick("queue", unbound|tight, "m1 m2 urgent", exactly(allowances{})),
+		quick("recall", unbound, "m1 retry-m1", exactly(allowances{crash: 1, outage: 1})),
+		quick("zero-credit", zeroCredit, "m1 retry-m1", anyFaults(1, allowances{})),
+		quick("cancel", unbound, "m1 m2 cancel-m2", exactly(allowances{})),
+		quick("approval", unbound|asking, "m1 approve-tool1 approve-tool1-again", exactly(allowances{toolCall: 1})),
+		quick("approval-faults", unbound|asking, "m1", anyFaults(1, allowances{toolCall: 1})),
+		quick("suspend", 0, "suspend suspend-again", anyFaults(2, allowances{})),
+		quick("shutdown", unbound, "m1", exactly(allowances{sigterm: 1, deadline: 2})),
+		quick("refresh", 0, "refresh refresh-again", anyFaults(1, allowances{renewal: 1})),
+		quick("reads", 0, "read health", anyFaults(1, allowances{})),
+		quick("bootstrap", cold|priced, "activate-again", anyFaults(1, allowances{})),
+		quick("resume", suspended, "verify-again suspend", anyFaults(1, allowances{})),
+
+		deep("deep-faults", 0, "m1 retry-m1", anyFaults(3, allowances{})),
+		deep("deep-session", unbound, "m1 m2 suspend", exactly(allowances{breakage: 1, rejectedCache: 1, refusal: 1, deadline: 1})),
+		deep("deep-limits", unbound|tight, "m1 m2 urgent retry-m1", exactly(allowances{extraModelRequest: 2, cutStream: 1})),
+		deep("deep-cancel", 0, "m1 m2 retry-m1 cancel-m1", anyFaults(1, allowances{})),
+		deep("deep-approval", asking, "m1 approve-tool1 reject-tool1", anyFaults(1, allowances{toolCall: 1})),
+		deep("deep-approval-races", asking, "m1 approve-tool1 cancel-m1 suspend", exactly(allowances{toolCall: 2})),
+		deep("deep-shutdown", 0, "m1 m2 suspend", exactly(allowances{sigterm: 1, deadline: 2, revocation: 1})),
+		deep("deep-refresh", 0, "m1 refresh refresh-again", anyFaults(1, allowances{renewal: 1})),
+		deep("deep-bootstrap", cold, "configure-again activate-again peek", anyFaults(2, allowances{})),
+		deep("deep-resume", suspended, "verify-again resume-again suspend", anyFaults(2, allowances{})),
+		main,
+	}
+}
