@@ -36,6 +36,9 @@ type cli struct {
 	Revoke revokeCmd `cmd:"" group:"Drills" help:"Take an authority from the host."`
 	Outage outageCmd `cmd:"" group:"Drills" help:"Make an owner unavailable for a while."`
 
+	Simulate simulateCmd `cmd:"" group:"Verify" help:"Run the core in seeded worlds: faults, then healing, then every reply is due."`
+	Explore  exploreCmd  `cmd:"" group:"Verify" help:"Walk every interleaving of the core within stated bounds."`
+
 	Runtime runtimeCmd `cmd:"" group:"Setup" help:"Manage the native runtime."`
 
 	Version kong.VersionFlag `help:"Print the version."`
