@@ -50,10 +50,12 @@ func (h *Host) Submit(ctx context.Context, caller Caller, message Message) (Task
 	c, replayed := h.newTurnCall(ctx, caller, states.Follow, request)
 	task := c.turn.task
 	h.submit(c)
-	_, err := h.await(ctx, c, task.accepted)
+	replied, err := h.await(ctx, c, task.accepted)
 	switch {
 	case task.isAccepted():
 		return task.queued, nil
+	case !replied:
+		return Task{}, wire.AsError(err).WithSent(wire.SentUnknown)
 	case err != nil:
 		return Task{}, err
 	case c.turn.stored != nil:

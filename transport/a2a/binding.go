@@ -89,5 +89,21 @@ func (b binding) screen(r *http.Request, body []byte) (request envelope, _ *wire
 	if served := string(protocol.Version); version != "" && !strings.HasPrefix(version+".", served+".") {
 		return request, refuse(protocol.ErrVersionNotSupported, "the host speaks A2A %s, not %.16q", served, version)
 	}
-	return request, nil
+	if b.rpc {
+		return request, nil
+	}
+	return request, screenREST(r, body)
+}
+
+// screenREST names the causes that a2a-go's REST handler keeps to itself, or overlooks.
+func screenREST(r *http.Request, body []byte) *wire.Error {
+	if state := r.URL.Query().Get("status"); state != "" && protocol.TaskStateFromString(state) == protocol.TaskStateUnspecified {
+		return refuse(protocol.ErrInvalidParams, "status must be a state such as %s", protocol.TaskStateWorking)
+	}
+	if strings.HasPrefix(r.URL.Path, PathREST+"/message:") {
+		if err := json.Unmarshal(body, new(protocol.SendMessageRequest)); err != nil {
+			return refuse(protocol.ErrParseError, "the body is not a SendMessageRequest: %v", err)
+		}
+	}
+	return nil
 }

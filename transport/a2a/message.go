@@ -89,7 +89,6 @@ func readDecision(task effects.Task, text string) (approve bool, _ error) {
 	case approval.Reply(false), denyWord, "no":
 		return false, nil
 	default:
-		return false, wire.Errorf(wire.CodeApprovalInvalid, `%w: read the task's status, and answer "%s ID" or "%s ID" with the ID that it gives`,
-			protocol.ErrInvalidParams, approveWord, denyWord)
+		return false, wire.Errorf(wire.CodeApprovalInvalid, `read the task's status, and answer "%s ID" or "%s ID" with the ID that it gives`, approveWord, denyWord)
 	}
 }

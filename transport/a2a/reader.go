@@ -99,13 +99,18 @@ func (r *reader) pass(event effects.Event) {
 		r.at = effects.Position{Feed: r.at.Feed, Sequence: event.Sequence - 1}
 		r.tellMissed()
 	}
-	r.catchUp(event.Draft, event.Task.State == effects.TaskCompleted)
+	if r.at.Revision <= event.Draft.Revision { // Past that, the reader has had the last chunk.
+		r.catchUp(event.Draft, event.Task.State == effects.TaskCompleted)
+	}
 	r.at.Sequence = event.Sequence
 	if event.Tool != nil {
-		r.at.Revision, r.at.Length = event.Draft.Revision+1, 0
+		r.close(event.Draft)
 	}
 	r.send(r.event(event))
 }
+
+// close moves the reader past a draft that will not grow or be withdrawn.
+func (r *reader) close(draft effects.Draft) { r.at.Revision, r.at.Length = draft.Revision+1, 0 }
 
 // catchUp sends what the reader lacks of a draft. Text that does not continue
 // what the reader has replaces it. Only a final draft, which is durable, has a last chunk.
@@ -118,10 +123,15 @@ func (r *reader) catchUp(draft effects.Draft, final bool) {
 	for due := final || withdrawn; !r.gone && (due || r.at.Length < len(text)); due, withdrawn = false, false {
 		start := r.at.Length
 		r.at.Length = chunkEnd(text, start)
-		r.send(&protocol.TaskArtifactUpdateEvent{
+		chunk := &protocol.TaskArtifactUpdateEvent{
 			TaskID: r.TaskID, ContextID: r.ContextID, Artifact: answer(text[start:r.at.Length]),
 			Append: start > 0, LastChunk: final && r.at.Length == len(text),
-		}, Note{Withdrawn: withdrawn})
+		}
+		if chunk.LastChunk {
+			r.close(draft)
+			text = ""
+		}
+		r.send(chunk, Note{Withdrawn: withdrawn})
 	}
 }
 
