@@ -101,7 +101,10 @@ func describeSubject(s wire.Subject) string {
 }
 
 func describeOutage(now time.Time, o *wire.Outage) string {
-	return fmt.Sprintf("retrying %q (%d failed in %s): %s", o.Command, o.Attempts, since(now, o.Since), cmp.Or(o.Detail, string(o.Code)))
+	// The command says more than the route does, in less room.
+	cause, _, _ := strings.Cut(strings.TrimPrefix(o.Detail, string(o.Owner)+": "), " (/")
+	return fmt.Sprintf("on %s: retrying %q (%d failed in %s): %s",
+		cmp.Or(o.Owner, "an owner"), o.Command, o.Attempts, since(now, o.Since), cmp.Or(cause, string(o.Code)))
 }
 
 func describeJobs(t *wire.Transition) string {

@@ -2,6 +2,7 @@ import { byId, el } from "./dom.js";
 
 const drawings = [...document.querySelectorAll("svg[data-diagram]")];
 const tabs = new Map();
+let followed;
 
 for (const svg of drawings) {
   const name = svg.dataset.diagram;
@@ -19,6 +20,18 @@ function select(name) {
     svg.classList.toggle("chosen", chosen);
     tabs.get(svg.dataset.diagram).setAttribute("aria-pressed", chosen);
   }
+  followed = undefined;
+  follow();
+}
+
+// follow scrolls to what is lit, but only when that changes, so the reader may scroll away.
+function follow() {
+  const target = document.querySelector("svg.chosen .pending") ?? document.querySelector("svg.chosen .lit");
+  if (!target || target === followed) return;
+  followed = target;
+  const frame = byId("diagrams");
+  const [inner, outer] = [target.getBoundingClientRect(), frame.getBoundingClientRect()];
+  frame.scrollBy(0, inner.y - outer.y + (inner.height - outer.height) / 2);
 }
 
 export function lightMachines(host) {
@@ -44,4 +57,5 @@ export function lightMachines(host) {
     tab.classList.toggle("busy", pending.length > 0);
     tab.classList.toggle("alarm", pending.some((t) => t.outage) || machines.some((m) => m.failure));
   }
+  follow();
 }

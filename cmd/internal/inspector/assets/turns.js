@@ -39,7 +39,7 @@ function drawRow({ turn, prompt, shown }) {
   const row = el("button", "turn",
     el("code", "", shortId(turn.messageId)),
     el("span", "prompt", visible(prompt?.slice(0, 200) ?? "")),
-    el("span", `pill ${turn.running ? "busy" : turn.code ? "alarm" : "good"}`, turn.running ? `in ${turn.state}` : turn.state),
+    el("span", `pill ${turn.running ? "busy" : turn.code ? "alarm" : "good"}`, turn.state),
     el("span", "stack", parts),
     el("span", "number", duration(turn.durationMs)));
   row.dataset.turn = keyOf(turn);

@@ -1,0 +1,156 @@
+package observetest
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/agenthost/agenthost/cmd/internal/model"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/stack/control"
+	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/client"
+)
+
+// private marks every prompt, tool input, tool output, answer and provider's error of these tests.
+const private = "PRIVATE"
+
+const (
+	prompt       = private + " prompt"
+	failedPrompt = private + " prompt that the provider refuses"
+	modelKey     = "sk-" + private + "-key"
+)
+
+// script runs one tool that takes 50 ms, or quotes the prompt in an error.
+func script(r *model.Request) model.Reply {
+	switch {
+	case r.Prompt == failedPrompt:
+		return model.Fail(http.StatusBadRequest, "cannot take "+r.Prompt)
+	case r.Step == 0:
+		return model.Bash("sleep 0.05; echo " + private)
+	default:
+		return model.Say(private + " answer")
+	}
+}
+
+func withKey(o *stack.Options) { o.Model.Key = modelKey }
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// eventually polls what has no event to wait on. done returns what it saw, for the failure.
+func eventually(t *testing.T, what string, done func() (string, bool)) string {
+	t.Helper()
+	for deadline := time.Now().Add(15 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		seen, ok := done()
+		if ok {
+			return seen
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s; last saw:\n%s", what, seen)
+		}
+	}
+}
+
+func requireAll(t *testing.T, text string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q is missing from:\n%s", want, text)
+		}
+	}
+}
+
+func requireDiscreet(t *testing.T, what, text string, token wire.Secret) {
+	t.Helper()
+	for _, secret := range []string{private, token.Reveal()} {
+		if i := strings.Index(text, secret); i >= 0 {
+			t.Errorf("%s gives away %q", what, text[max(0, i-60):i+len(private)])
+		}
+	}
+}
+
+func stateOf(t *testing.T, c *client.Client) (wire.HostState, error) {
+	return client.Get[wire.HostState](t.Context(), c, wire.PathState)
+}
+
+// sendAside starts a turn, whose outcome arrives on the channel.
+func sendAside(t *testing.T, s *stacktest.Stack, text string) <-chan error {
+	outcome := make(chan error, 1)
+	go func() {
+		_, err := s.Send(t.Context(), stack.Message{Text: text})
+		outcome <- err
+	}()
+	return outcome
+}
+
+// serveControl lets agentctl reach the stack, as it would reach agentctl dev.
+func serveControl(t *testing.T, s *stacktest.Stack) {
+	stop := must(control.Serve(s.Stack))
+	t.Cleanup(func() { check(stop()) })
+}
+
+func agentctl(ctx context.Context, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, must(stacktest.Agentctl()), args...)
+}
+
+func output(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	text, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", cmd.Args[1:], err, text)
+	}
+	return string(text)
+}
+
+// inspect runs agentctl inspect until the test ends, and returns the address that it printed.
+func inspect(t *testing.T, s *stacktest.Stack) string {
+	serveControl(t, s)
+	cmd := agentctl(context.Background(), "inspect", "--dir", string(s.Dir))
+	stdout := must(cmd.StdoutPipe())
+	cmd.Stderr = t.Output()
+	check(cmd.Start())
+	t.Cleanup(func() {
+		check(cmd.Process.Signal(syscall.SIGTERM))
+		if err := cmd.Wait(); err != nil {
+			t.Errorf("agentctl inspect did not stop cleanly: %v", err)
+		}
+	})
+	return strings.TrimSpace(must(bufio.NewReader(stdout).ReadString('\n')))
+}
+
+func fetch(request *http.Request) (status int, header http.Header, body string) {
+	response := must(http.DefaultClient.Do(request))
+	defer func() { _ = response.Body.Close() }()
+	return response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))
+}
+
+func get(t *testing.T, url string) *http.Request {
+	return must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))
+}
+
+// TestMain keeps the hosts from reporting to a collector that the developer's shell names.
+func TestMain(m *testing.M) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OTEL_") {
+			check(os.Unsetenv(name))
+		}
+	}
+	os.Exit(m.Run())
+}
