@@ -1,7 +1,6 @@
 GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
-export CGO_ENABLED ?= 0
 
 .PHONY: help build runtime demo test lint verify properties simulate explore mutants fuzz generate clean
 

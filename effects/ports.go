@@ -32,7 +32,7 @@ type Scope struct {
 // route. It verifies that the reply answers the request (echoes, hashes,
 // revisions, digests), and fails with a *wire.Error whose detail names the owner:
 //
-//   - wire.CodeOwnerUnavailable or wire.CodeOwnerTimeout if there was no verdict, and only then;
+//   - wire.CodeOwnerUnavailable or wire.CodeOwnerTimeout if there was no verdict (408 and 429 too), and only then;
 //   - wire.CodeOwnerDenied for 401 and 403, or the owner's own code if that names an exhausted limit;
 //   - wire.CodeOwnerBindingChanged for 409;
 //   - wire.CodeOwnerContractInvalid for any other 4xx.
