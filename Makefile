@@ -2,7 +2,7 @@ GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
 
-.PHONY: help build runtime demo test lint verify properties simulate explore mutants fuzz generate clean
+.PHONY: help build runtime demo test lint verify properties simulate explore mutants fuzz browser-test clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -37,6 +37,16 @@ simulate: build ## Run the pure core in many seeded worlds
 
 explore: build ## Walk every interleaving within the stated bounds
 	bin/agentctl explore
+
+mutants: ## Apply real faults to the source, and demand that each is caught
+	$(GO) run ./cmd/internal/mutants
+
+fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
+	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./spec/wire
+	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/cache
+
+browser-test: runtime ## Test the inspector in headless Chromium
+	$(GO) test -tags browser -run Browser ./cmd/internal/observetest
 
 clean: ## Remove what was built
 	rm -rf bin dist
