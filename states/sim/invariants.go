@@ -81,7 +81,7 @@ func (o *oracle) judgeQueue(j states.Job, r *openRequest) {
 	immediate, place := cast[r.id-1].Immediate, slices.Index(o.turns, r.id)
 	for i, id := range o.turns {
 		other, urgent := o.request(id), cast[id-1].Immediate
-		o.require(other.stage != dispatched, r.id, "is dispatched while another turn runs")
+		o.require(other.stage < dispatched, r.id, "is dispatched while another turn runs")
 		ahead := urgent && !immediate || urgent == immediate && i < place
 		o.require(other.stage != queued || !ahead, r.id, "is dispatched out of order")
 	}
@@ -91,11 +91,14 @@ func (o *oracle) judgeQueue(j states.Job, r *openRequest) {
 func (o *oracle) judgeTurn(j states.Job, r *openRequest) {
 	c, workflow, fate := j.Command, !o.setup.has(unbound), &o.fates[messageOf(r.id)]
 	if runsTurn.has(c) {
-		o.requireOf(j, r.stage == dispatched && r.did(states.CheckCaller), "starts for a turn that was not accepted as new")
+		o.requireOf(j, r.stage >= dispatched && r.did(states.CheckCaller), "starts for a turn that was not accepted as new")
 		o.requireOf(j, !o.isCanceled(r.id), "starts for a canceled turn")
 		o.requireOf(j, o.usageAcknowledged(), "starts while usage is not acknowledged")
 	}
 	switch c {
+	case states.AuthorizeTurn:
+		o.requireOf(j, r.stage == running || o.fresh.Caller == r.id, "starts on a check from before the turn's wait in the queue")
+		r.stage = running
 	case states.StorePrompt:
 		admitted := r.did(states.AuthorizeTurn, states.VerifyTurn) && (!workflow || r.did(states.BeginTurn))
 		o.requireOf(j, admitted, "starts before the owner has admitted the turn")

@@ -68,6 +68,7 @@ const (
 	recorded
 	queued
 	dispatched
+	running
 	rejected
 	approved
 	recheckedAfterApproval

@@ -99,7 +99,7 @@ func (s *simulation) storm() error {
 			m, found = s.choose(func(m move) bool { return m.cost < renewal && !isCall(m) && m.cost != overdue })
 		}
 		if !found {
-			m, found = s.choose(func(m move) bool { return m.cost < firstFault })
+			m, found = s.choose(func(m move) bool { return m.cost < firstFault && !s.premature(m) })
 		}
 		if !found {
 			return nil
@@ -112,6 +112,12 @@ func (s *simulation) storm() error {
 }
 
 func isCall(m move) bool { return m.verb == verbAsk && m.cost == free }
+
+// premature holds a person's decisions back until one is wanted, or few would meet a call that waits.
+func (s *simulation) premature(m move) bool {
+	w := s.world
+	return isCall(m) && cast[m.request-1].Kind == states.Decide && w.setup.has(asking) && !w.oracle.out().has(states.AwaitApproval)
+}
 
 // choose picks evenly among the moves that fit.
 func (s *simulation) choose(fits func(move) bool) (chosen move, found bool) {

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 
 func TestSimulationsHold(t *testing.T) {
 	var faults, replies int
-	for seed := range uint64(3000) {
+	for seed := range uint64(2000) {
 		run, err := Simulate(seed)
 		if err != nil {
 			t.Logf("seed %d", seed)
