@@ -71,6 +71,7 @@ func TestForbiddenImports(t *testing.T) {
 		reason     string
 	}{
 		{is("cmd/agenthost"), []string{"cmd/internal", "modernc.org"}, true, "the image's binary holds no owner, scripted model or database"},
+		{is("cmd/agenthost"), []string{"google.golang.org/grpc"}, true, "every start of the host, and of its supervisor, would pay for it"},
 		{is("effects/collect"), []string{sdk, "effects/copilot"}, true, "a collector must not be able to start an agent"},
 		{is("cmd/internal/owners"), []string{"transport", "effects", "states", "fsm"}, true, "owners that shared code with the host could not catch its mistakes"},
 		{except("effects/copilot", "cmd/bench"), []string{sdk}, false, "the SDK stays behind one package; the benchmark runs it bare, to compare"},

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/internal/header"
@@ -76,9 +76,11 @@ func describe(err error, r *http.Request) wire.Error {
 		refusal.Sent = cmp.Or(refusal.Sent, wire.SentNo)
 	}
 	if refusal.Code == wire.CodeExecutionFailed && refusal.TraceID == "" {
-		var id [16]byte
-		_, _ = rand.Read(id[:]) // It never fails.
-		refusal.TraceID = hex.EncodeToString(id[:])
+		id := trace.SpanContextFromContext(r.Context()).TraceID()
+		if !id.IsValid() {
+			_, _ = rand.Read(id[:]) // It never fails.
+		}
+		refusal.TraceID = id.String()
 	}
 	return refusal
 }
