@@ -46,7 +46,7 @@ fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/cache
 
 browser-test: runtime ## Test the inspector in headless Chromium
-	$(GO) test -tags browser -run Browser ./cmd/internal/observetest
+	$(GO) test -tags browser -run 'Live|Hostile' ./cmd/internal/observetest
 
 clean: ## Remove what was built
 	rm -rf bin dist
