@@ -1,0 +1,240 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+var authorities = slices.Sorted(maps.Keys(witnesses))
+
+func (r rig) forbidden(err error) *wire.Error {
+	r.Helper()
+	refusal := wire.AsError(err)
+	if refusal == nil || refusal.Code.Status() != http.StatusForbidden {
+		r.Fatalf("got %v, want a 403", err)
+	}
+	return refusal
+}
+
+func TestARevocationIsFinal(t *testing.T) {
+	t.Parallel()
+	r := open(t)
+	for _, authority := range authorities {
+		r.step(string(authority), func(r rig) {
+			r.replace()
+			r.ok(r.Revoke(authority))
+			first := r.forbidden(r.send(message("hello")))
+			equal(r, wire.HeaderSent, first.Sent, wire.SentNo)
+			r.refused(r.Host().Client().Ready(r.Context()), wire.CodeHostNotReady)
+			r.ok(r.Host().Client().Live(r.Context()))
+
+			calls := r.record()
+			r.fails(r.send(message("again")), first.Code, wire.SentNo)
+			r.refused(r.Host().Refresh(r.Context()), first.Code)
+			equal(r, "checks after the denial", calls.calls(readPlacement), 0)
+		})
+	}
+	equal(r, "model requests", r.Scripted.Count(), 0)
+	equal(r, "the journal", r.texts(), nil)
+}
+
+func TestAStoredAnswerIsNotReplayedAfterARevocation(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	m := message("hello")
+	r.answers(m)
+	r.ok(r.Revoke(owners.Lease))
+	equal(r, wire.HeaderSent, r.forbidden(r.send(m)).Sent, wire.SentYes)
+}
+
+// turnPoints records a turn with a tool call on a new host.
+func (r rig) turnPoints() []point {
+	r.Helper()
+	r.replace()
+	calls := r.record()
+	r.answers(marking("recorded"))
+	return calls.points()
+}
+
+// effects is what the host has done to the world.
+type effects struct{ modelRequests, toolRuns, writes int }
+
+// revokeDuringTurn takes an authority at a point of a turn. It returns the effects up to then, and in all.
+func (r rig) revokeDuringTurn(authority owners.Authority, p point) (then, total effects) {
+	r.Helper()
+	r.Owners.Intercept(nil)
+	r.replace()
+	mark, revoked := uuid.NewString(), make(chan effects, 1)
+	var calls *trace
+	ready := make(chan struct{})
+	sofar := func() effects {
+		<-ready
+		return effects{r.Scripted.Count(), r.ran(mark), calls.calls(writePrompt) + calls.calls(writeAnswer) + calls.calls(writeCache)}
+	}
+	calls = r.at(p, func() error {
+		revoked <- sofar()
+		return r.Owners.Revoke(authority)
+	})
+	close(ready)
+
+	m := marking(mark)
+	if sent := r.forbidden(r.send(m)).Sent; (sent == wire.SentNo) != (r.sends(m.Text) == 0) {
+		r.Errorf("%s is %q after %d sends", wire.HeaderSent, sent, r.sends(m.Text))
+	}
+	r.ledgerBalances()
+	return await(r, "the revocation", revoked), sofar()
+}
+
+func TestNothingHappensAfterARevocationThatLandsBeforeAnyCheckOfATurn(t *testing.T) {
+	cases := map[string]owners.Authority{}
+	for _, authority := range authorities {
+		cases[string(authority)] = authority
+	}
+	each(t, cases, func(t *testing.T, authority owners.Authority) {
+		r := open(t, noPoll)
+		for _, p := range r.turnPoints() {
+			if p.call == witnesses[authority] && p.stage == owners.Before {
+				r.step(p.String(), func(r rig) {
+					then, total := r.revokeDuringTurn(authority, p)
+					equal(r, "the effects", total, then)
+				})
+			}
+		}
+	})
+}
+
+func TestTheModelAndTheToolsStopAfterARevocationThatFollowsAnyStepOfATurn(t *testing.T) {
+	each(t, turnPaths, func(t *testing.T, path option) {
+		r := open(t, noPoll, path)
+		// These run beside a check or beside the send, so they have no one place in the turn.
+		beside := []callName{wire.PathVerifyAction, wire.PathUsage, acknowledgeUsage}
+		steps := slices.DeleteFunc(r.turnPoints(), func(p point) bool {
+			return p.stage == owners.Before || p.call.isCheck() || slices.Contains(beside, p.call)
+		})
+		for i, p := range steps {
+			authority := authorities[i%len(authorities)]
+			r.step(fmt.Sprint(authority, " ", p), func(r rig) {
+				then, total := r.revokeDuringTurn(authority, p)
+				equal(r, "model requests", total.modelRequests, then.modelRequests)
+				equal(r, "runs of the tool", total.toolRuns, then.toolRuns)
+			})
+		}
+	})
+}
+
+// It is timed, so it does not run beside the others.
+func TestLosingTheLeaseStopsRunningWorkWithinTwoSeconds(t *testing.T) {
+	for name, endless := range activities {
+		t.Run(name, func(t *testing.T) {
+			r := start(t)
+			work := endless(r)
+			turn := r.busy(work)
+			r.ok(r.Revoke(owners.Lease))
+			revoked := time.Now()
+			await(r, "the work to stop", work.stopped)
+			if took := time.Since(revoked); took > 2*time.Second {
+				t.Errorf("the work went on for %s", took)
+			}
+			r.fails(await(r, "the turn", turn), wire.CodePlacementNotReady, wire.SentYes)
+			r.ledgerBalances()
+		})
+	}
+}
+
+func TestAnOutageAtAnyCallOfATurnHealsAndRepeatsNothing(t *testing.T) {
+	each(t, turnPaths, func(t *testing.T, path option) {
+		r := open(t, noPoll, path)
+		for _, p := range distinct(r.turnPoints()) {
+			if p == after(wire.PathTurnBegin) {
+				continue // Orchestrator begins a turn only once, as the next test shows.
+			}
+			r.step(p.String(), func(r rig) {
+				mark := uuid.NewString()
+				calls := r.at(p, func() error { return owners.ErrDrop })
+				r.answers(marking(mark))
+				equal(r, "times that the point was passed", count(calls.points(), p), 1)
+				equal(r, "sends", r.sends(marking(mark).Text), 1)
+				equal(r, "runs of the tool", r.ran(mark), 1)
+				r.ledgerBalances()
+			})
+		}
+	})
+}
+
+func TestATurnWhoseAdmissionWasLostIsNeverSent(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	m := message("hello")
+	r.at(after(wire.PathTurnBegin), func() error { return owners.ErrDrop })
+	for range 2 {
+		r.fails(r.send(m), wire.CodeTurnInterrupted, wire.SentNo)
+	}
+	equal(r, "model requests", r.Scripted.Count(), 0)
+	r.works()
+}
+
+func TestNoAnswerIsReturnedUntilEventsIsBack(t *testing.T) {
+	each(t, turnPaths, func(t *testing.T, path option) {
+		r := start(t, path)
+		m, thinking := message("hello"), r.holdModel()
+		turn := r.begin(m)
+		await(r, "the model", thinking.reached)
+		r.ok(r.Owners.Outage(owners.Events, time.Hour))
+		retrying := newHold()
+		r.at(point{owners.After, writeAnswer, 3}, func() error { retrying.reach(); return nil })
+		thinking.release()
+		await(r, "the host to retry", retrying.reached)
+		equal(r, "answers during the outage", len(turn), 0)
+
+		r.ok(r.Owners.Outage(owners.Events, 0))
+		r.ok(await(r, "the turn", turn))
+		r.ledgerBalances()
+		r.remembers(m.Text)
+	})
+}
+
+var impatient = []option{stacktest.Setting("Timeouts__Outage", "300ms"), stacktest.Setting("Timeouts__PaidOutage", "300ms")}
+
+func TestRetriesAreBoundedAndTheHostHealsAfterThem(t *testing.T) {
+	t.Parallel()
+	r := start(t, impatient...)
+	for _, owner := range owners.All() {
+		r.step(string(owner), func(r rig) {
+			m, calls := message(string(owner)), r.record()
+			r.ok(r.Owners.Outage(owner, time.Hour))
+			r.refused(r.send(m), wire.CodeOwnerUnavailable)
+			if tries := calls.calls(readPlacement); tries > 15 {
+				r.Errorf("the host tried %d times in 300 ms", tries)
+			}
+			equal(r, "sends", r.sends(m.Text), 0)
+			r.ok(r.Owners.Outage(owner, 0))
+			r.answers(m)
+		})
+	}
+}
+
+func TestUnacknowledgedUsageIsNeverSuccessAndHoldsBackTheNextTurn(t *testing.T) {
+	each(t, turnPaths, func(t *testing.T, path option) {
+		r := start(t, append(impatient, path)...)
+		r.refuseAll(owners.Refuse(http.StatusServiceUnavailable, wire.CodeOwnerUnavailable), acknowledgeUsage)
+		paid, next := message("paid for"), message("next")
+		r.fails(r.send(paid), wire.CodeUsagePersistenceFailed, wire.SentYes)
+		r.fails(r.send(next), wire.CodeUsagePersistenceFailed, wire.SentNo)
+		equal(r, "model requests", r.Scripted.Count(), 1)
+
+		r.Owners.Intercept(nil)
+		r.awaitMachines(0, "usage", "reported")
+		r.answers(next)
+		r.ledgerBalances()
+	})
+}
