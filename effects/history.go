@@ -9,6 +9,7 @@ import (
 	"github.com/agenthost/agenthost/effects/cache"
 	"github.com/agenthost/agenthost/effects/native"
 	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/states"
 )
 
 // recovery is the evidence of where a session's history came from.
@@ -57,7 +58,10 @@ func (j *job) readHistory(ctx context.Context) error {
 	err = j.loadCache(ctx, past, newestCache, saved)
 	if miss, ok := errors.AsType[cacheMiss](err); ok {
 		j.options.Logger.WarnContext(ctx, "the cache cannot be used; rebuilding from the journal", "reason", string(miss))
-		return j.rebuild(ctx, past, saved)
+		err = j.rebuild(ctx, past, saved)
+	}
+	if err == nil && past.lastPrompt != uuid.Nil {
+		j.signal = states.Found
 	}
 	return err
 }

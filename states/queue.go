@@ -118,8 +118,9 @@ func (h *Host) retire(t *turn) {
 		h.remember(message, finishedTurn{t.request.Fingerprint, outcome})
 		return
 	}
-	if t.failedBy == CheckCaller {
-		return // That verdict was on one caller; the copies that wait have their own bearers.
+	// The copies that wait have their own bearers, and each is owed the evidence of a credit denial.
+	if t.failedBy == CheckCaller || t.failure == nil {
+		return
 	}
 	h.parked = slices.DeleteFunc(h.parked, func(r Request) bool {
 		copied := (r.Kind == Send || r.Kind == Follow) && r.Key == message
