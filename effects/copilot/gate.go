@@ -179,8 +179,8 @@ func (x *exchange) relayFailure(response *http.Response, secret redactor) *http.
 		return refusal("the host follows no redirect")
 	}
 	body := []byte(secret.text(string(raw)))
-	x.fail(wire.Errorf(wire.CodeModelRequestFailed, "the model endpoint answered %d %s: %s",
-		response.StatusCode, http.StatusText(response.StatusCode), head(secret.text(providerMessage(body)), detailBytes)))
+	x.fail(wire.Errorf(wire.CodeModelRequestFailed, "the model endpoint answered %d %s", response.StatusCode, http.StatusText(response.StatusCode)).
+		Quoting(head(secret.text(providerMessage(body)), detailBytes)))
 	response.Header.Del("Content-Length")
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response

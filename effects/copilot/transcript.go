@@ -168,7 +168,7 @@ func (t *transcript) result(requestFailure *wire.Error) (native.Result, *wire.Er
 	case requestFailure != nil:
 		return native.Result{}, requestFailure
 	case t.failure != nil:
-		return native.Result{}, wire.Errorf(wire.CodeModelRequestFailed, "%s", head(t.failure.Message, detailBytes))
+		return native.Result{}, wire.Errorf(wire.CodeModelRequestFailed, "the native runtime gave up on the model").Quoting(head(t.failure.Message, detailBytes))
 	}
 	return native.Result{}, wire.Errorf(wire.CodeExecutionFailed, "the native runtime ended the turn with no completion receipt")
 }

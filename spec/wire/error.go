@@ -20,7 +20,7 @@ const (
 // One value may reach several callers, so change only a copy.
 type Error struct {
 	Code   Code
-	Detail string // the cause, for a person; never a prompt or a credential
+	Detail string // the cause, for the caller; never a credential, and a prompt only by [Error.Quoting]
 	Sent   Sent
 
 	TraceID          string             // with CodeExecutionFailed
@@ -28,6 +28,8 @@ type Error struct {
 	FixedCreditGuard *FixedCreditDenial // with CodeCostBudgetExhausted, at a limit of zero
 
 	cause error
+	// quoted is how much of the end of Detail is a quotation.
+	quoted int
 }
 
 // Errorf returns an error with a formatted detail. The verb %w wraps, as in fmt.Errorf.
@@ -72,6 +74,20 @@ func (e *Error) WithSent(sent Sent) *Error {
 	changed := *e
 	changed.Sent = sent
 	return &changed
+}
+
+// Quoting returns a copy whose detail ends with a provider's own words, which may repeat the prompt.
+func (e *Error) Quoting(words string) *Error {
+	changed, quotation := *e, ": "+words
+	changed.Detail += quotation
+	changed.quoted += len(quotation)
+	return &changed
+}
+
+// LogDetail is [Error.HeaderDetail] without what was added by [Error.Quoting].
+func (e *Error) LogDetail() string {
+	own := Error{Detail: e.Detail[:len(e.Detail)-e.quoted]}
+	return own.HeaderDetail()
 }
 
 const maxHeaderDetail = 512

@@ -96,7 +96,7 @@ func (s *Server) logRefusal(c echo.Context, status int, refusal *wire.Error) {
 		slog.String("from", c.Request().RemoteAddr),
 		slog.Int("status", status),
 		slog.String("code", string(refusal.Code)),
-		slog.String("detail", refusal.HeaderDetail()),
+		slog.String("detail", refusal.LogDetail()),
 	}
 	if refusal.Sent != "" {
 		attrs = append(attrs, slog.String("sent", string(refusal.Sent)))
