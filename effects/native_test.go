@@ -49,11 +49,11 @@ type session struct {
 	lost       chan struct{}
 }
 
-func (*session) Facts() native.Facts     { return native.Facts{} }
-func (*session) Fits(string) error       { return nil }
-func (*session) Cursor() string          { return "" }
-func (s *session) Lost() <-chan struct{} { return s.lost }
-func (s *session) die()                  { s.lose.Do(func() { close(s.lost) }) }
+func (*session) Facts() native.Facts                { return native.Facts{} }
+func (*session) Fits(context.Context, string) error { return nil }
+func (*session) Cursor() string                     { return "" }
+func (s *session) Lost() <-chan struct{}            { return s.lost }
+func (s *session) die()                             { s.lose.Do(func() { close(s.lost) }) }
 
 func (s *session) Close() error {
 	s.die()

@@ -43,7 +43,7 @@ func (s *standing) action(event wire.UUID, action wire.ActionID, input wire.Hash
 
 func (j *job) authorizeTurn(ctx context.Context) (err error) {
 	t, held := j.call.turn, j.held.now()
-	if err := held.session.Fits(t.prompt()); err != nil {
+	if err := held.session.Fits(ctx, t.prompt()); err != nil {
 		return err
 	}
 	prompt := t.request.PromptHash()

@@ -61,23 +61,17 @@ func (c capacity) check(tokens int) error {
 		"the prompt takes at least %d tokens, and a capacity of %d leaves room for %d", tokens, c.limit, c.room())
 }
 
-// Fits counts words, since no token spans two. That needs no tokenizer, and
-// refuses nothing that would fit. Send counts exactly.
-func (s *session) Fits(prompt string) error {
+// Fits keeps an oversize prompt out of the conversation, where it would cost a
+// compaction and then fail. Only a prompt near the limit needs the tokenizer.
+func (s *session) Fits(ctx context.Context, prompt string) error {
+	if s.capacity.holds(len(prompt)) { // No token is shorter than a byte.
+		return nil
+	}
 	words := 0
 	for range strings.FieldsSeq(prompt) {
 		words++
 	}
-	return s.capacity.check(words)
-}
-
-// checkSize keeps an oversize prompt out of the conversation, where it would
-// cost a compaction and then fail.
-func (s *session) checkSize(ctx context.Context, prompt string) error {
-	if s.capacity.holds(len(prompt)) { // No token is shorter than a byte.
-		return nil
-	}
-	if err := s.Fits(prompt); err != nil {
+	if err := s.capacity.check(words); err != nil { // No token spans two words.
 		return err
 	}
 	ctx, cancel := withBudget(ctx, s.options.StartBudget, "count the prompt's tokens")

@@ -16,7 +16,7 @@ import (
 const settleBudget = 5 * time.Second
 
 func (s *session) Send(ctx context.Context, prompt string, guard native.Guard) (native.Result, error) {
-	if err := s.refuseSend(ctx, prompt); err != nil {
+	if err := s.refuseSend(ctx); err != nil {
 		return native.Result{}, err.WithSent(wire.SentNo)
 	}
 	t := newTurn(ctx, guard, s.options.SilenceLimit)
@@ -48,14 +48,14 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Guard) (
 	return result, nil
 }
 
-func (s *session) refuseSend(ctx context.Context, prompt string) *wire.Error {
+func (s *session) refuseSend(ctx context.Context) *wire.Error {
 	switch {
 	case ctx.Err() != nil:
 		return interruption(ctx)
 	case s.alive.Err() != nil:
 		return interruption(s.alive)
 	}
-	return wire.AsError(s.checkSize(ctx, prompt))
+	return nil
 }
 
 // run sends the prompt, and waits until the agent has no more to say or the

@@ -60,11 +60,11 @@ type Exchange struct {
 type Session interface {
 	// Facts describes the session as it was opened.
 	Facts() Facts
-	// Fits refuses a prompt that plainly cannot fit the capacity, even with all
-	// history compacted; Send refuses the rest. It is safe to call at any time.
-	Fits(prompt string) error
-	// Send runs one turn. Ending ctx aborts it. When Send returns, however it
-	// ended, every process of the turn is gone, every model request has been
+	// Fits refuses a prompt that cannot fit the capacity, even with all history
+	// compacted. Not to be called during Send.
+	Fits(ctx context.Context, prompt string) error
+	// Send runs one turn, whose prompt Fits. Ending ctx aborts it. When Send returns,
+	// however it ended, every process of the turn is gone, every model request has been
 	// metered, and guard is not called again. Errors are *wire.Error with Sent set.
 	Send(ctx context.Context, prompt string, guard Guard) (Result, error)
 	// Cursor names the last event of the conversation. It moves only in Send,

@@ -19,13 +19,13 @@ func TestCapacity(t *testing.T) {
 
 	r.config.Model.MaxPromptTokens = 10_000
 	r.open()
-	r.fails(r.session.Fits(strings.Repeat(sentence, 700)), wire.CodePromptCapacityExceeded, "at least")
+	r.fails(r.session.Fits(t.Context(), strings.Repeat(sentence, 700)), wire.CodePromptCapacityExceeded, "at least")
 	r.stillWorks()
-	// Fits cannot tell how many tokens one long word has; the runtime can.
-	o := r.try(strings.Repeat("qzxjvk", 4000), &guard{}, model.Always(model.Say("no")))
-	r.fails(o.err, wire.CodePromptCapacityExceeded, "at least")
-	equal(t, o.admitted, 0)
-	equal(t, wire.AsError(o.err).Sent, wire.SentNo)
+	// Only the runtime can tell how many tokens one long word has.
+	requests := r.server.Count()
+	r.fails(r.session.Fits(t.Context(), strings.Repeat("qzxjvk", 4000)), wire.CodePromptCapacityExceeded, "at least")
+	r.check(r.session.Fits(t.Context(), strings.Repeat(sentence, 200)))
+	equal(t, r.server.Count(), requests)
 	r.stillWorks()
 
 	r.config.Model.MaxPromptTokens = 0
