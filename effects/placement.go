@@ -21,7 +21,7 @@ func (h *Host) checkPlacement(ctx context.Context, caller Caller, held *standing
 		return wire.Errorf(wire.CodeOwnerContextStale, "Environment's owner context is not the binding's")
 	}
 	if evidence.Placement.MCPServer != nil {
-		return wire.Errorf(wire.CodeMCPToolInterceptionUnavailable, "the placement names an MCP server, whose tools the host cannot guard")
+		return wire.Errorf(wire.CodeMCPServerBindingChanged, "the placement names an MCP server, whose tools the host cannot guard")
 	}
 	start := startup{evidence: &evidence, image: h.options.Image, configuredAt: held.delivery.at, readyAt: held.readyAt}
 	if err := start.verify(now); err != nil {

@@ -83,7 +83,7 @@ var flaws = map[Fault]flaw{
 		r.Observation.StartupPhases[1].ImageDigest = new(otherDigest())
 	}},
 	FaultPhaseOrder: {wire.CodeStartupEvidenceInvalid, func(r *report) {
-		shift(&r.Observation.StartupPhases[2].ObservedAt, -time.Second)
+		shift(&r.Observation.StartupPhases[2].ObservedAt, -time.Minute) // more than a host allows for clock skew
 	}},
 	FaultPhaseInFuture: {wire.CodeStartupEvidenceInvalid, func(r *report) {
 		shift(&r.Observation.StartupPhases[2].ObservedAt, phaseBudget)
