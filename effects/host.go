@@ -82,6 +82,20 @@ func (h *Host) post(act func()) {
 	}
 }
 
+// inspect reads what belongs to the goroutine of Run.
+func inspect[T any](ctx context.Context, h *Host, read func() T) (none T, _ error) {
+	result := make(chan T, 1)
+	h.post(func() { result <- read() })
+	select {
+	case value := <-result:
+		return value, nil
+	case <-h.stopped:
+		return none, errStopped
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
+
 func (h *Host) step(input states.Input) {
 	for _, output := range h.core.Step(input) {
 		switch output := output.(type) {

@@ -1,6 +1,7 @@
 package effects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -13,7 +14,9 @@ import (
 func (h *Host) Send(ctx context.Context, caller Caller, request wire.SendRequest) (wire.SendResponse, error) {
 	message := &request.Message
 	if err := h.held.now().matchProof(message.Metadata.Runtime); err != nil {
-		return wire.SendResponse{}, err
+		// A retry that a refresh or a new host has overtaken ends here.
+		sent, _ := inspect(ctx, h, func() wire.Sent { return h.core.Sent(message.MessageID) })
+		return wire.SendResponse{}, wire.AsError(err).WithSent(cmp.Or(sent, wire.SentUnknown))
 	}
 	c, replayed := h.newTurnCall(ctx, caller, states.Send, request)
 	h.submit(c)

@@ -33,16 +33,7 @@ func (s *standing) concerns(caller Caller) bool {
 
 // Snapshot is State for the process itself.
 func (h *Host) Snapshot(ctx context.Context) (wire.HostState, error) {
-	taken := make(chan wire.HostState, 1)
-	h.post(func() { taken <- h.recorder.snapshot(h.core.Views(), h.held.now()) })
-	select {
-	case state := <-taken:
-		return state, nil
-	case <-h.stopped:
-		return wire.HostState{}, errStopped
-	case <-ctx.Done():
-		return wire.HostState{}, context.Cause(ctx)
-	}
+	return inspect(ctx, h, func() wire.HostState { return h.recorder.snapshot(h.core.Views(), h.held.now()) })
 }
 
 func (r *recorder) snapshot(views []states.View, held *standing) wire.HostState {

@@ -78,18 +78,23 @@ func (h *Host) withKnownSent(r Request, err *wire.Error) *wire.Error {
 	if r.Kind != Send && r.Kind != Follow || err.Sent != "" {
 		return err
 	}
-	known, finished := h.finished[r.Key]
-	switch {
-	case err == errMessageConflict:
+	if err == errMessageConflict {
 		return err.WithSent(wire.SentNo) // This content was not sent, whatever the ID's first owner was.
+	}
+	return err.WithSent(h.Sent(r.Key))
+}
+
+// Sent tells whether a message has reached the model, as far as the host knows without asking an owner.
+func (h *Host) Sent(message wire.UUID) wire.Sent {
+	switch known, finished := h.finished[message]; {
 	case finished && known.outcome == nil:
-		return err.WithSent(wire.SentYes)
+		return wire.SentYes
 	case finished:
-		return err.WithSent(known.outcome.Sent)
-	case h.openTurn(r.Key) != nil:
-		return err.WithSent(wire.SentUnknown)
+		return known.outcome.Sent
+	case h.openTurn(message) != nil:
+		return wire.SentUnknown
 	default:
-		return err.WithSent(h.unlisted)
+		return h.unlisted
 	}
 }
 
