@@ -3,6 +3,7 @@ package effects
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -26,7 +27,9 @@ func (j *job) check(ctx context.Context) error {
 	err := concurrently(ctx, j.authorityReads(held)...)
 	// The clock is read last, and speaks first: an owner would only say 401.
 	err = cmp.Or(j.held.now().expired(time.Now()), err)
-	if denies(err) {
+	if errors.Is(err, errRotationLost) {
+		j.signal = states.SecretLost
+	} else if denies(err) {
 		j.signal = states.Denied
 	}
 	return err
@@ -37,9 +40,7 @@ func (h *Host) authorityReads(held *standing) []ownerRead {
 	reads := append(h.placementReads(held, scope.Caller, held.activation),
 		func(ctx context.Context) error { return h.checkSkills(ctx, scope, held.activation) })
 	if held.observe != nil {
-		reads = append(reads, func(ctx context.Context) error {
-			return h.held.withGrant(ctx, func(scope Scope) error { return owners.Identity.VerifyGrant(ctx, scope) })
-		})
+		reads = append(reads, h.verifyGrant)
 	}
 	if grant := held.modelGrant; grant != nil {
 		reads = append(reads, func(ctx context.Context) error { return owners.Identity.VerifyModel(ctx, scope, *grant) })

@@ -44,7 +44,7 @@ func (j *job) secretOf(exchange wire.Exchange, lost wire.Code) (*heldGrant, erro
 		j.signal = states.SecretLost
 		return nil, wire.Errorf(lost, "Identity's first reply was lost, and a replay carries no secret; the host must be replaced")
 	}
-	return &heldGrant{exchange.Receipt, *exchange.CredentialValue}, nil
+	return &heldGrant{Grant: exchange.Receipt, secret: *exchange.CredentialValue}, nil
 }
 
 func (j *job) grantModel(ctx context.Context) error {
@@ -119,6 +119,9 @@ func (j *job) rotateGrant(ctx context.Context) error {
 		}
 		scope.Caller, scope.Auth.OperationID = caller, request.OperationID
 		exchange, err := j.options.Owners.Identity.Rotate(ctx, scope)
+		if err != nil && !denies(err) {
+			j.held.update(func(s *standing) { s.observe = &heldGrant{Grant: s.observe.Grant, secret: s.observe.secret, doubted: true} })
+		}
 		if err != nil {
 			return err
 		}
@@ -131,6 +134,19 @@ func (j *job) rotateGrant(ctx context.Context) error {
 			s.refresh = s.refreshReceipt(request)
 		})
 		return nil
+	})
+}
+
+var errRotationLost = wire.Errorf(wire.CodeRefreshCredentialUnavailable, "Identity rotated the observe grant, but its reply was lost; the host must be replaced")
+
+// verifyGrant tells a secret that was lost from one that was revoked.
+func (h *Host) verifyGrant(ctx context.Context) error {
+	return h.held.withGrant(ctx, func(scope Scope) error {
+		err := h.options.Owners.Identity.VerifyGrant(ctx, scope)
+		if denies(err) && h.held.now().observe.doubted {
+			return errRotationLost
+		}
+		return err
 	})
 }
 

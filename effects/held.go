@@ -43,6 +43,8 @@ type standing struct {
 type heldGrant struct {
 	wire.Grant
 	secret wire.Secret
+	// doubted means that a rotation got no reply, so Identity may have replaced the secret.
+	doubted bool
 }
 
 func (s *standing) registration() *wire.Registration { return &s.delivery.registration }

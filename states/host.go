@@ -126,15 +126,15 @@ func (h *Host) finish(done Done) {
 // observe takes from a job's result what concerns more than its own machine.
 func (h *Host) observe(done Done) {
 	switch {
+	case done.Signal == SecretLost:
+		h.registration.lose(h, done.Err)
+		h.shutdown.terminate(h)
 	case done.Job.Command == Check:
 		h.registration.observe(h, done)
 	case done.Job.Command == ReadHistory && done.Job.Ticket.Machine.Chart == BootstrapMachine:
 		h.unlisted = sentIfFound(done)
 	case done.Signal == SessionLost:
 		h.session.lose(h)
-	case done.Signal == SecretLost:
-		h.registration.lose(h, done.Err)
-		h.shutdown.terminate(h)
 	}
 }
 

@@ -99,7 +99,7 @@ const (
 	Unreachable Signal = "unreachable"
 	// Denied means that a check made with the host's retained bearer failed.
 	Denied Signal = "denied"
-	// SecretLost means that a reply was lost whose secret cannot be had again.
+	// SecretLost means that a reply was lost whose secret cannot be had again. After a rotation, a check is the first to see it.
 	SecretLost Signal = "secret-lost"
 	// Found means that Probe saw the message in the journal, or that ReadHistory saw any.
 	Found Signal = "found"

@@ -131,6 +131,9 @@ func (w *world) result(j job, v verb) states.Done {
 	if v == verbOK || v == verbLose {
 		done.Err, done.Signal = w.owners.perform(j.Job)
 	}
+	if v == verbLose && j.Command == states.RotateGrant {
+		w.owners.identity.outdated = true
+	}
 	switch {
 	case v == verbOK && j.Command == states.OpenSession:
 		w.native.lost = false

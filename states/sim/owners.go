@@ -31,6 +31,8 @@ type identity struct {
 	retained bool
 	// Identity hands out each secret once.
 	exchanged, rotated bool
+	// outdated is set once a rotation's reply is lost, and the host's secret with it.
+	outdated bool
 }
 
 // remembered are the commands for which a lost reply differs from a lost request.
@@ -47,6 +49,8 @@ var (
 // perform lets a job reach its owner.
 func (o *owners) perform(j states.Job) (*wire.Error, states.Signal) {
 	switch j.Command {
+	case states.Check:
+		return pick(o.identity.outdated, errNoSecret, nil), pick(o.identity.outdated, states.SecretLost, "")
 	case states.ExchangeProof:
 		return giveOnce(&o.identity.exchanged)
 	case states.RotateGrant:
@@ -108,5 +112,5 @@ func (o *owners) appendKey(key []byte) []byte {
 	for _, r := range o.journal {
 		key = append(key, byte(len(r.prompt)), packed(r.begun, r.answered, r.closed), byte(r.owed), byte(r.owed>>8))
 	}
-	return append(key, packed(o.suspended, o.identity.retained, o.identity.exchanged, o.identity.rotated))
+	return append(key, packed(o.suspended, o.identity.retained, o.identity.exchanged, o.identity.rotated, o.identity.outdated))
 }
