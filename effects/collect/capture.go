@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 var captureScope = tree.Scope{MaxEntries: maxEntries, MaxFileBytes: maxFileBytes, MaxTotalBytes: maxTotalBytes, Skip: ".git"}
@@ -44,7 +45,7 @@ func (j job) capture(ctx context.Context, s *seed, into string) (record, error) 
 		return record{}, err
 	}
 	m := s.manifest
-	m.Files = slices.SortedFunc(maps.Values(files), func(a, b file) int { return tree.Compare(a.Path, b.Path) })
+	m.Files = slices.SortedFunc(maps.Values(files), func(a, b file) int { return wire.CompareUTF16(a.Path, b.Path) })
 	if m.OutputTreeSHA, err = repo.writeTree(ctx, s.editTo(files)); err != nil {
 		return record{}, err
 	}

@@ -28,10 +28,7 @@ type sealed struct {
 }
 
 func seal(path string, m manifest, patch []byte) (sealed, error) {
-	text, err := encode(m)
-	if err != nil {
-		return sealed{}, err
-	}
+	text := wire.EncodeAsUpstream(m)
 	if len(text) > maxManifestBytes {
 		return sealed{}, errWorkspace.because("the manifest is over the limit of %d bytes", maxManifestBytes)
 	}

@@ -45,10 +45,7 @@ func collectOutputs(ctx context.Context, arg, podUID string, stdout io.Writer) e
 		return err
 	}
 	by := collector{podUID, outputContainer}
-	hashed, err := encode(outputReceipt[observation]{1, req.operation, by, found, ""})
-	if err != nil {
-		return err
-	}
+	hashed := wire.EncodeAsUpstream(outputReceipt[observation]{1, req.operation, by, found, ""})
 	receipt := outputReceipt[evidence]{1, req.operation, by, nil, wire.HashBytes(hashed)}
 	for _, o := range found {
 		receipt.Outputs = append(receipt.Outputs, evidence{by, o})

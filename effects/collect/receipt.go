@@ -4,11 +4,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"regexp"
-	"strings"
-	"unicode/utf16"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/agenthost/agenthost/effects/workspace/tree"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -39,36 +34,14 @@ type evidence struct {
 func hashOf(content tree.Content) wire.Hash { return wire.Hash(hex.EncodeToString(content.SHA256[:])) }
 
 func encodeReceipt[T any](receipt T) ([]byte, error) {
-	text, err := encode(receipt)
+	text := wire.EncodeAsUpstream(receipt)
 	if len(text) > maxReceiptBytes {
 		return nil, errReceipt.because("the receipt has %d bytes, and the limit is %d", len(text), maxReceiptBytes)
 	}
-	return text, err
+	return text, nil
 }
 
 func printLine(w io.Writer, text []byte) error {
 	_, err := fmt.Fprintf(w, "%s\n", text)
 	return err
-}
-
-// respelt finds, in compact JSON, the escapes and whatever .NET would escape.
-var respelt = regexp.MustCompile("\\\\u....|\\\\.|[&'+<>`]|[^ -~]")
-
-// encode writes JSON as upstream's serializer does. Environment computes hashes
-// of these bytes for itself.
-func encode[T any](value T) ([]byte, error) {
-	text, err := json.Marshal(value)
-	return respelt.ReplaceAllFunc(text, func(match []byte) (escaped []byte) {
-		switch found := string(match); {
-		case found == `\"`:
-			return []byte(`\u0022`)
-		case strings.HasPrefix(found, `\`):
-			return []byte(found[:2] + strings.ToUpper(found[2:]))
-		default:
-			for _, unit := range utf16.Encode([]rune(found)) {
-				escaped = fmt.Appendf(escaped, `\u%04X`, unit)
-			}
-			return escaped
-		}
-	}), err
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
@@ -45,6 +46,10 @@ func hashIn[T any](d dialect, v T) Hash {
 	w.sum.Write(w.buf)
 	return hexHash(w.sum.Sum(w.buf[:0]))
 }
+
+// EncodeAsUpstream returns the very bytes that upstream's serializer writes for v, for
+// a reader that hashes them. Its fields need JSON tags, and the kinds that wire types use.
+func EncodeAsUpstream[T any](v T) []byte { return encodeIn(wireDialect, v) }
 
 func encodeIn[T any](d dialect, v T) []byte {
 	var w dotnet
@@ -303,8 +308,23 @@ func writeFrame(sum hash.Hash, data []byte) {
 }
 
 // CompareUTF16 orders strings as .NET's ordinal comparer does: by UTF-16 unit.
+// Those that are not valid UTF-8, as a file's name may be, still get a total order.
 func CompareUTF16(a, b string) int {
-	return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b)))
+	for i := range min(len(a), len(b)) {
+		if a[i] != b[i] {
+			return cmp.Compare(utf16Rank(a[i]), utf16Rank(b[i]))
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+// utf16Rank moves the lead bytes of U+E000 to U+FFFF behind all others. The two
+// encodings disagree only there: UTF-16 puts surrogate pairs before that range.
+func utf16Rank(b byte) int {
+	if b == 0xEE || b == 0xEF {
+		return int(b) + 0x100
+	}
+	return int(b)
 }
 
 func sortedKeys[V any](m map[string]V) []string {

@@ -11,13 +11,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"unicode/utf16"
 
 	"golang.org/x/sys/unix"
-	"pgregory.net/rapid"
 
 	"github.com/agenthost/agenthost/effects/workspace/tree"
 )
@@ -123,16 +120,6 @@ func TestHashRefusals(t *testing.T) {
 	if _, err := tree.Hash(ctx, t.TempDir()); !errors.Is(err, context.Canceled) {
 		t.Errorf("cancelled Hash: %v", err)
 	}
-}
-
-func TestCompareIsUTF16Order(t *testing.T) {
-	names := rapid.StringOf(rapid.SampledFrom([]rune("a/é\uD7FF\uE000\uEFFF\uFFFF\U00010000😀\U0010FFFF")))
-	rapid.Check(t, func(t *rapid.T) {
-		a, b := names.Draw(t, "a"), names.Draw(t, "b")
-		if got, want := tree.Compare(a, b), slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))); got != want {
-			t.Fatalf("Compare = %d, want %d", got, want)
-		}
-	})
 }
 
 func openMount(t *testing.T, dir string) *tree.Dir {

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // Bounds of every walk. They keep memory and open descriptors in check.
@@ -57,8 +58,8 @@ type Scope struct {
 }
 
 // Walk calls visit for d and all that is below it, depth first, with names in
-// the order of [Compare]. Files are hashed on all cores; visit runs on the
-// caller's goroutine. A Dir can be walked once.
+// the order of [wire.CompareUTF16]. Files are hashed on all cores; visit runs on
+// the caller's goroutine. A Dir can be walked once.
 func (d *Dir) Walk(ctx context.Context, scope Scope, visit func(Entry) error) error {
 	w := walker{scope: scope, visit: visit, bytes: newBudget(scope.MaxFileBytes, scope.MaxTotalBytes)}
 	defer w.release()
@@ -140,7 +141,7 @@ func (w *walker) names(dir *Dir) ([]dirName, error) {
 	for {
 		page, err := file.ReadDir(windowSteps)
 		if errors.Is(err, io.EOF) {
-			slices.SortFunc(names, func(a, b dirName) int { return Compare(a.name, b.name) })
+			slices.SortFunc(names, func(a, b dirName) int { return wire.CompareUTF16(a.name, b.name) })
 			return names, nil
 		} else if err != nil {
 			return nil, err
@@ -256,24 +257,4 @@ func (b *budget) spend(size int64) error {
 		return fmt.Errorf("%w of %d bytes in all", ErrLimit, b.total)
 	}
 	return nil
-}
-
-// Compare orders UTF-8 names as their UTF-16 forms would be ordered. Names that
-// are not valid UTF-8 still get a total order.
-func Compare(a, b string) int {
-	for i := range min(len(a), len(b)) {
-		if a[i] != b[i] {
-			return cmp.Compare(utf16Rank(a[i]), utf16Rank(b[i]))
-		}
-	}
-	return cmp.Compare(len(a), len(b))
-}
-
-// utf16Rank moves the lead bytes of U+E000 to U+FFFF behind all others. The two
-// encodings disagree only there: UTF-16 puts surrogate pairs before that range.
-func utf16Rank(b byte) int {
-	if b == 0xEE || b == 0xEF {
-		return int(b) + 0x100
-	}
-	return int(b)
 }
