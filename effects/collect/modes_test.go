@@ -57,8 +57,13 @@ func TestModes(t *testing.T) {
 
 func buildForModes(t testing.TB) string {
 	t.Helper()
+	const command = "../../cmd/agenthost"
+	// The go command notes what a test reads, so a change to the wiring runs these tests again.
+	if _, err := os.ReadDir(command); err != nil {
+		t.Fatal(err)
+	}
 	binary := filepath.Join(t.TempDir(), "agenthost")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "./testdata/modes").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, command).CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, out)
 	}
 	return binary
