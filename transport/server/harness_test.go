@@ -50,6 +50,7 @@ type testIssuer struct {
 	*httptest.Server
 	key         atomic.Pointer[jose.JSONWebKey] // the one that it publishes
 	down        atomic.Bool
+	gate        sync.RWMutex // It answers nobody while this is locked.
 	discoveries atomic.Int64
 }
 
@@ -58,6 +59,8 @@ func newKey(id string) *jose.JSONWebKey {
 }
 
 func (i *testIssuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	i.gate.RLock()
+	defer i.gate.RUnlock()
 	switch {
 	case i.down.Load():
 		w.WriteHeader(http.StatusBadGateway)

@@ -122,7 +122,11 @@ func (s *Server) authenticate(r *http.Request) (effects.Caller, error) {
 		return caller, unauthenticated("the request needs one Authorization header, with a bearer token")
 	}
 	caller.Bearer = wire.Secret(strings.TrimSpace(token))
-	verified, err := s.tokens.Verify(r.Context(), caller.Bearer)
+	verify := s.tokens.Verify
+	if r.URL.Path == wire.PathState {
+		verify = s.tokens.verifyPromptly
+	}
+	verified, err := verify(r.Context(), caller.Bearer)
 	caller.Subject, caller.ExpiresAt = verified.Subject, verified.Expiry
 	return caller, err
 }

@@ -22,6 +22,8 @@ const (
 	keysInterval = 2 * time.Second
 	keysBurst    = 3
 	keysTimeout  = 10 * time.Second
+	// keysPatience is all that the state route waits for keys that it has already.
+	keysPatience = 500 * time.Millisecond
 	// keysLifetime is how long a key that the issuer has withdrawn can still be accepted.
 	keysLifetime = 5 * time.Minute
 	// maxVerifiedTokens bounds the memo that saves checking one signature on every request.
@@ -78,6 +80,16 @@ func (t *Tokens) Prefetch() { t.refresh.startOrJoin() }
 // Verify accepts a valid token. It fails with [wire.CodeUnauthenticated],
 // or with [wire.CodeOwnerUnavailable] if the verdict needs keys that cannot be fetched.
 func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (Verified, error) {
+	return t.verify(ctx, bearer, false)
+}
+
+// verifyPromptly counts an issuer that is slow as one that is down, if a known
+// key signed the token. It is for the route that people ask when things hang.
+func (t *Tokens) verifyPromptly(ctx context.Context, bearer wire.Secret) (Verified, error) {
+	return t.verify(ctx, bearer, true)
+}
+
+func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) (Verified, error) {
 	digest, now := sha256.Sum256([]byte(bearer)), t.now()
 	set := t.keys.Load()
 	fresh := set != nil && now.Sub(set.fetched) < keysLifetime
@@ -92,6 +104,11 @@ func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (Verified, erro
 	}
 	claims := set.claims(token)
 	if claims == nil || !fresh {
+		if claims != nil && promptly {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, keysPatience)
+			defer cancel()
+		}
 		// Old keys outlast an outage of the issuer: the owners verify the bearer too.
 		err := t.refresh.run(ctx)
 		set = t.keys.Load()

@@ -3,6 +3,7 @@ package server
 import (
 	"encoding/base64"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -133,6 +134,25 @@ func TestAnUnreachableIssuerIsNoVerdict(t *testing.T) {
 	f.ahead.Store(int64(keysLifetime))
 	f.wantAccepted(t, f.client.Token.Reveal())
 	f.post(t, sendBody(), bearer(sign(newKey("new"), f.issuer.claims()))).want(t, wire.CodeOwnerUnavailable, "status 502")
+}
+
+func TestOnlyTheStateRouteGivesUpOnAHungIssuer(t *testing.T) {
+	f := start(t)
+	f.wantAccepted(t, f.client.Token.Reveal())
+	f.issuer.gate.Lock()
+	f.issuer.key.Store(newKey("second"))
+	f.ahead.Store(int64(keysLifetime))
+
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, wire.PathState, nil)
+	bearer(f.client.Token.Reveal())(request)
+	if _, err := f.server.authenticate(request); err != nil || !f.server.tokens.refresh.latest.pending() {
+		t.Errorf("want the token accepted while the keys are still being fetched, got %v", err)
+	}
+	time.AfterFunc(keysPatience+keysPatience/2, f.issuer.gate.Unlock)
+	f.post(t, sendBody(), nil).want(t, wire.CodeUnauthenticated, "not signed by")
+	if _, err := f.server.authenticate(request); wire.CodeOf(err) != wire.CodeUnauthenticated {
+		t.Errorf("once the issuer has answered, the withdrawn key gives %v", err)
+	}
 }
 
 func TestUnknownKeysDoNotHammerTheIssuer(t *testing.T) {
