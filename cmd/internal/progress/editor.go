@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -18,10 +19,12 @@ const (
 	ctrlC = 3
 	// clearKey takes the place of Ctrl-C, at which the library would give up whatever the line holds.
 	clearKey = 7
+	// fullLine is the one length, in characters, at which the library drops a typed key.
+	fullLine = 4096
 )
 
-// editor is x/term's line editor, with two changes: a paste of many lines is
-// one message, and Ctrl-C clears a line before it leaves.
+// editor is x/term's line editor, with three changes: a paste of many lines is
+// one message, a long line loses nothing, and Ctrl-C clears a line before it leaves.
 type editor struct {
 	io.Writer
 	keys     *bufio.Reader
@@ -39,11 +42,14 @@ func newEditor(keys *bufio.Reader, out io.Writer) *editor {
 }
 
 // press warns before it leaves, since a Ctrl-C meant for a turn may come just after it.
-func (e *editor) press(line string, _ int, key rune) (newLine string, newPosition int, handled bool) {
+func (e *editor) press(line string, position int, key rune) (newLine string, newPosition int, handled bool) {
 	wantsOut := key == clearKey && line == ""
 	e.leaving, e.warned = wantsOut && e.warned, wantsOut
 	if wantsOut && !e.leaving {
 		_, _ = io.WriteString(e.terminal, "(Ctrl-C again, or Ctrl-D, leaves)\n")
+	}
+	if key >= ' ' && utf8.ValidRune(key) && utf8.RuneCountInString(line) == fullLine {
+		return line[:position] + string(key) + line[position:], position + utf8.RuneLen(key), true
 	}
 	return "", 0, key == clearKey
 }
