@@ -64,12 +64,7 @@ func (j *job) prepareShipment(ctx context.Context, head wire.UUID) (proceed bool
 	c, held := &j.conversation, j.held.now()
 	delta, err := held.session.ReadLog(ctx)
 	if err != nil {
-		j.signal = states.SessionLost
-		j.options.Logger.WarnContext(ctx, "no cache is stored from the native log; the journal will take over", "reason", err)
-		if j.call != nil && j.call.suspension != nil {
-			return false, err
-		}
-		return false, nil // The turn's own evidence came from the SDK, not from the log.
+		return false, j.giveUpLog(ctx, err)
 	}
 	c.unshipped = append(c.unshipped, delta...)
 	if j.call == nil && len(c.unshipped) == 0 {
@@ -82,13 +77,24 @@ func (j *job) prepareShipment(ctx context.Context, head wire.UUID) (proceed bool
 		return wire.CacheEventID(held.registration().RuntimeInstanceID, head, part)
 	})
 	if err != nil {
-		return false, err
+		return false, j.giveUpLog(ctx, err)
 	}
 	c.shipment = &shipment{head: head, covers: c.lastPrompt, next: next, length: len(c.unshipped)}
 	for _, object := range objects {
 		c.shipment.materials = append(c.shipment.materials, Material{ID: object.ID, Kind: wire.MaterialSDKCache, Bytes: object.Bytes})
 	}
 	return true, nil
+}
+
+// giveUpLog replaces a session whose log was tampered with, or has outgrown the cache.
+// Only a suspension fails for that: a turn's own evidence came from the SDK.
+func (j *job) giveUpLog(ctx context.Context, reason error) error {
+	j.signal = states.SessionLost
+	j.options.Logger.WarnContext(ctx, "no cache is stored from the native log; the journal will take over", "reason", reason)
+	if j.call != nil && j.call.suspension != nil {
+		return reason
+	}
+	return nil
 }
 
 func (h *Host) write(ctx context.Context, material Material) (wire.Ack, error) {
