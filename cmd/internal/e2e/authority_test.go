@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -75,17 +77,18 @@ func (r rig) revokeDuringTurn(authority owners.Authority, p point) (then, total 
 	r.Owners.Intercept(nil)
 	r.replace()
 	mark, revoked := uuid.NewString(), make(chan effects, 1)
-	var calls *trace
-	ready := make(chan struct{})
-	sofar := func() effects {
-		<-ready
-		return effects{r.Scripted.Count(), r.ran(mark), calls.calls(writePrompt) + calls.calls(writeAnswer) + calls.calls(writeCache)}
-	}
-	calls = r.at(p, func() error {
+	var writes atomic.Int64
+	sofar := func() effects { return effects{r.Scripted.Count(), r.ran(mark), int(writes.Load())} }
+	r.intercept(func(_ context.Context, passing point, call *owners.Call) error {
+		if call.Pattern == wire.PatternMaterial && passing.stage == owners.Before {
+			writes.Add(1)
+		}
+		if passing != p {
+			return nil
+		}
 		revoked <- sofar()
 		return r.Owners.Revoke(authority)
 	})
-	close(ready)
 
 	m := marking(mark)
 	if sent := r.forbidden(r.send(m)).Sent; (sent == wire.SentNo) != (r.sends(m.Text) == 0) {
@@ -203,7 +206,7 @@ func TestNoAnswerIsReturnedUntilEventsIsBack(t *testing.T) {
 	})
 }
 
-var impatient = []option{stacktest.Setting("Timeouts__Outage", "300ms"), stacktest.Setting("Timeouts__PaidOutage", "300ms")}
+var impatient = []option{stacktest.Setting("Timeouts__Outage", "1s"), stacktest.Setting("Timeouts__PaidOutage", "1s")}
 
 func TestRetriesAreBoundedAndTheHostHealsAfterThem(t *testing.T) {
 	t.Parallel()
@@ -214,7 +217,7 @@ func TestRetriesAreBoundedAndTheHostHealsAfterThem(t *testing.T) {
 			r.ok(r.Owners.Outage(owner, time.Hour))
 			r.refused(r.send(m), wire.CodeOwnerUnavailable)
 			if tries := calls.calls(readPlacement); tries > 15 {
-				r.Errorf("the host tried %d times in 300 ms", tries)
+				r.Errorf("the host tried %d times in a second", tries)
 			}
 			equal(r, "sends", r.sends(m.Text), 0)
 			r.ok(r.Owners.Outage(owner, 0))

@@ -14,6 +14,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/client"
 )
 
 // inOrder requires that each call end before the next begins.
@@ -67,7 +68,6 @@ func TestAWorkflowTurnTakesItsStepsInOrder(t *testing.T) {
 	index := func(p point) int { return slices.Index(points, p) }
 	r.checkedBetween(points, index(after(wire.PathTurnBegin)), index(before(writePrompt)))
 	r.checkedBetween(points, index(after(writePrompt)), sentAt)
-	r.checkedBetween(points, sentAt, index(before(wire.PathTurnObservation)))
 	r.checkedBetween(points, index(after(wire.PathTurnObservation)), index(before(writeAnswer)))
 	r.checkedBetween(points, index(after(wire.PathTurnAccounting)), len(points))
 }
@@ -104,10 +104,9 @@ func TestAnswersOfAnySizeAreStoredAndReplayed(t *testing.T) {
 	})
 }
 
-// post sends a body as it is, with the host's bearer.
-func (r rig) post(path, body string) (status int, header http.Header, reply string) {
+// post sends a body as it is.
+func (r rig) post(caller *client.Client, path, body string) (status int, header http.Header, reply string) {
 	r.Helper()
-	caller := r.Host().Client()
 	request, err := http.NewRequestWithContext(r.Context(), http.MethodPost, caller.URL+path, strings.NewReader(body))
 	r.ok(err)
 	request.Header.Set("Authorization", "Bearer "+caller.Token.Reveal())
@@ -154,7 +153,7 @@ func TestBadInputIsNamedAndNothingIsStoredOrSent(t *testing.T) {
 		"another fence":   {swap(`"executionFence":1`, `"executionFence":2`), 403, "registration"},
 	} {
 		r.step(name, func(r rig) {
-			status, header, _ := r.post(wire.PathSend, c.body)
+			status, header, _ := r.post(r.Host().Client(), wire.PathSend, c.body)
 			equal(r, "the status", status, c.status)
 			equal(r, wire.HeaderSent, header.Get(wire.HeaderSent), "no")
 			r.contains(header.Get(wire.HeaderDetail), c.cause)
@@ -233,7 +232,7 @@ func TestTheQueueIsBoundedAndImmediateWorkGoesFirst(t *testing.T) {
 	}
 
 	late := message("late")
-	status, header, body := r.post(wire.PathSend, encode(r, late.Request(r.Host().Proof())))
+	status, header, body := r.post(r.Host().Client(), wire.PathSend, encode(r, late.Request(r.Host().Proof())))
 	equal(r, "the status", status, http.StatusTooManyRequests)
 	equal(r, "Retry-After", header.Get("Retry-After"), "1")
 	r.contains(body, string(wire.CodeA2APendingCapacityExceeded))

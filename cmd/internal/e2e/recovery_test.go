@@ -1,0 +1,218 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/agenthost/agenthost/cmd/internal/model"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/cache"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// rebuilt requires that the model's last request showed marked history, and no tool call from it.
+func (r rig) rebuilt() {
+	r.Helper()
+	r.contains(string(r.lastRequest().Body), "is history")
+	equal(r, "tool results in the history", r.lastRequest().Texts(model.Tool), nil)
+}
+
+var absent = owners.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
+
+func TestAConversationGoesOnInEachRecoveryMode(t *testing.T) {
+	each(t, turnPaths, func(t *testing.T, path option) {
+		r, s := open(t, path), story{}
+		equal(r, "the first recovery", r.replace(), wire.RecoveryFresh)
+		equal(r, "the recovery with no turn yet", r.replace(), wire.RecoveryFresh)
+		s.add(r, marking("first"))
+
+		equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+		equal(r, "whether the receipt names the cache", r.Host().Readiness().Recovery.NativeCacheAcknowledgment != nil, true)
+		s.goesOn(r)
+		equal(r, "tool results in the history", len(r.lastRequest().Texts(model.Tool)), 1)
+
+		r.refuseAll(absent, readCache)
+		position := r.journal()[len(r.journal())-1].Position
+		equal(r, "the recovery with no cache", r.replace(), wire.RecoveryJournalRebuild)
+		equal(r, "the journal's evidence", r.Host().Readiness().Recovery.Journal.ThroughPosition, position)
+		s.goesOn(r)
+		r.rebuilt()
+
+		r.Owners.Intercept(nil)
+		equal(r, "the recovery after a rebuild", r.replace(), wire.RecoveryNativeCache)
+		s.goesOn(r)
+		equal(r, "runs of the tool", r.ran("first"), 1)
+	})
+}
+
+// replaceBytes changes stored bytes as a fault before Events took them would have.
+func replaceBytes(read *wire.MaterialRead, data []byte) {
+	reference := &read.Material.Reference
+	read.Bytes, reference.ByteLength, reference.Material.SHA256 = data, int64(len(data)), wire.HashBytes(data)
+}
+
+func TestACacheThatDoesNotFitYieldsToTheJournalWithTheReasonLogged(t *testing.T) {
+	t.Parallel()
+	r, s := start(t), story{}
+	s.add(r, marking("first"))
+	made := func(change func(*wire.Material)) func(*wire.MaterialRead) {
+		return func(read *wire.MaterialRead) { change(&read.Material.Reference.Material) }
+	}
+	for reason, change := range map[string]func(*wire.MaterialRead){
+		"sdkVersion differs":              made(func(m *wire.Material) { m.SDKVersion = "1.0.18" }),
+		"runtimeVersion differs":          made(func(m *wire.Material) { m.RuntimeVersion = "1.0.97" }),
+		"modelId differs":                 made(func(m *wire.Material) { m.ModelID = "other" }),
+		"modelSelectionReference differs": made(func(m *wire.Material) { m.ModelSelectionReference = "other" }),
+		"acceptedSelectionHash differs":   made(func(m *wire.Material) { m.AcceptedSelectionHash = wire.HashText("other") }),
+		"maxPromptTokens differs":         made(func(m *wire.Material) { m.MaxPromptTokens = 50_000 }),
+		"it is not cache material":        func(read *wire.MaterialRead) { replaceBytes(read, make([]byte, len(read.Bytes))) },
+		"its checksum does not match":     func(read *wire.MaterialRead) { replaceBytes(read, read.Bytes[:len(read.Bytes)/2]) },
+		"it is in format 2":               func(read *wire.MaterialRead) { replaceBytes(read, append([]byte("AHLC\x02"), read.Bytes[5:]...)) },
+		"the runtime rejected the cached log": func(read *wire.MaterialRead) {
+			var newest wire.UUID
+			for _, entry := range r.journal() {
+				if entry.Role == wire.RoleUser {
+					newest = entry.EventID
+				}
+			}
+			if _, objects, err := new(cache.Chain).Append([]byte("no log\n"), newest, func(int) wire.UUID { return read.Material.EventID }); err == nil {
+				replaceBytes(read, objects[0].Bytes)
+			}
+		},
+	} {
+		r.step(reason, func(r rig) {
+			rewrite(r, readCache, change)
+			equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+			s.goesOn(r)
+			r.rebuilt()
+			r.logged(reason)
+		})
+	}
+	equal(r, "runs of the tool", r.ran("first"), 1)
+}
+
+func TestAnOwnersFaultFailsTheRecoveryAndNeverFallsBack(t *testing.T) {
+	t.Parallel()
+	r := start(t, impatient...)
+	r.answers(message("first"))
+	changed := func(change func(*wire.MaterialRead)) func() { return func() { rewrite(r, readCache, change) } }
+	for name, c := range map[string]struct {
+		arrange func()
+		code    wire.Code
+	}{
+		"another digest":  {changed(func(read *wire.MaterialRead) { read.Bytes[10]++ }), wire.CodeMaterialReadInvalid},
+		"another tenant":  {changed(func(read *wire.MaterialRead) { read.Material.Reference.Material.TenantID = "other" }), wire.CodeMaterialReadInvalid},
+		"another session": {changed(func(read *wire.MaterialRead) { read.Material.Identity.SessionID = "other" }), wire.CodeMaterialReadInvalid},
+		"an outage": {func() {
+			r.refuseAll(owners.Refuse(http.StatusServiceUnavailable, wire.CodeOwnerUnavailable), readCache)
+		}, wire.CodeOwnerUnavailable},
+		"a denial": {func() { r.refuseAll(owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied), readCache) }, wire.CodeOwnerDenied},
+	} {
+		r.step(name, func(r rig) {
+			c.arrange()
+			r.refused(r.Replace(r.Context()), c.code)
+		})
+	}
+	r.Owners.Intercept(nil)
+	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+	r.remembers("first")
+}
+
+func TestACacheThatIsBehindTheJournalHidesNoTurn(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.answers(message("first"))
+	r.killAt(after(writePrompt), r.Host())
+	r.killed(r.send(marking("interrupted")))
+	equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+	r.remembers("first")
+	equal(r, "the prompts", r.lastRequest().Texts(model.User)[:2], []string{"first", marking("interrupted").Text})
+	r.contains(r.lastRequest().Texts(model.Assistant)[1], "interrupted before it was answered")
+	r.logged("behind the journal")
+}
+
+// reopen closes the owners and the host, and continues the session under other options.
+func (r rig) reopen(options ...option) rig {
+	r.Helper()
+	r.ok(r.Close())
+	return open(r.T, append(options, stacktest.After(r.Stack))...)
+}
+
+func TestChangingTheModelRebuildsFromTheJournalAndRunsNoToolAgain(t *testing.T) {
+	t.Parallel()
+	r, m := start(t), marking("first")
+	r.answers(m)
+	r = r.reopen(func(o *stack.Options) { o.Model.Name = "another-model" })
+	equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+	r.answers(m)
+	r.remembers(m.Text)
+	r.rebuilt()
+	equal(r, "the model", r.lastRequest().Model, "another-model")
+	equal(r, "runs of the tool", r.ran("first"), 1)
+}
+
+func TestALongJournalIsFittedToTheCapacity(t *testing.T) {
+	t.Parallel()
+	r, s := start(t), story{}
+	for i := range 40 { // Their events fill more than one page of the journal.
+		s.add(r, message(fmt.Sprint(strings.Repeat(sentence, 10), "Turn ", i)))
+	}
+	r = r.reopen(capacity(10_000))
+	equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+	r.remembers(s.acknowledged[35:]...)
+	r.contains(string(r.lastRequest().Body), "did not fit")
+	equal(r, "model requests", r.Scripted.Count(), 1)
+}
+
+func TestATwentyMegabyteHistoryRecoversInBothModes(t *testing.T) {
+	t.Parallel()
+	r := start(t, func(o *stack.Options) { o.Model.Scripted.SkipHistory = true })
+	for range 3 {
+		var answer strings.Builder
+		for answer.Len() < 7_000_000 {
+			answer.WriteString(rand.Text() + " ")
+		}
+		r.Scripted.SetScript(model.Always(model.Say(answer.String())))
+		equal(r, "the answer's length", len(r.Ask("write a lot")), answer.Len())
+	}
+	r.Scripted.SetScript(obey)
+	r.answers(message("that will do"))
+	for _, mode := range []wire.RecoveryMode{wire.RecoveryNativeCache, wire.RecoveryJournalRebuild} {
+		equal(r, "the recovery", r.replace(), mode)
+		first := r.Scripted.Count() // It may ask for a summary, which later requests have in place of the history.
+		r.works()
+		r.contains(string(r.Scripted.Requests()[first].Body), answerTo("that will do"))
+		r.refuseAll(absent, readCache)
+	}
+}
+
+func TestAToolThatEmptiesTheRuntimesLogCostsNoTurn(t *testing.T) {
+	t.Parallel()
+	r, s := start(t), story{}
+	s.add(r, message("first"))
+	s.add(r, message("run: truncate -s0 "+r.Host().StateDir+"/native/base/session-state/*/events.jsonl"))
+	s.goesOn(r)
+	r.rebuilt()
+	r.logged("no cache is stored from the native log")
+	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+	s.goesOn(r)
+}
+
+func TestOwnersThatCannotShowCompletionStillCauseNoSecondSend(t *testing.T) {
+	each(t, turnPaths, func(t *testing.T, path option) {
+		r := start(t, path)
+		r.refuseAll(absent, wire.PathTurnCompletion, wire.PathTurnComplete)
+		m := message("hello")
+		r.answers(m)
+		r.answers(m)
+		r.replace()
+		r.fails(r.send(m), wire.CodeMaterialReadBindingInvalid, wire.SentUnknown)
+		equal(r, "model requests", r.Scripted.Count(), 1)
+		r.remembers(m.Text)
+	})
+}

@@ -1,0 +1,142 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/agenthost/agenthost/cmd/internal/model"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+func (r rig) suspendAndResume() wire.RecoveryMode {
+	r.Helper()
+	r.ok(r.Suspend(r.Context()))
+	r.ok(r.Resume(r.Context()))
+	return r.Host().RecoveryMode()
+}
+
+func TestAnyReadyHostSuspendsAndResumes(t *testing.T) {
+	each(t, turnPaths, func(t *testing.T, path option) {
+		r, s := start(t, path), story{}
+		for _, c := range []struct {
+			name    string
+			arrange func(rig)
+		}{
+			{"with no turn yet", func(rig) {}},
+			{"after a tool call", func(r rig) { s.add(r, marking("first")) }},
+			{"straight after a resume", func(r rig) { r.suspendAndResume() }},
+			{"after a failed turn", func(r rig) {
+				r.Scripted.SetScript(model.Always(model.Fail(http.StatusBadRequest, "no")))
+				r.refused(r.send(message("doomed")), wire.CodeModelRequestFailed)
+			}},
+			{"after its runtime died", func(r rig) { r.killRuntime() }},
+			{"with a FIFO and a link in the workspace", func(r rig) {
+				r.ok(syscall.Mkfifo(r.path("fifo"), 0o600))
+				r.ok(os.Symlink("fifo", r.path("link")))
+			}},
+		} {
+			r.step(c.name, func(r rig) {
+				c.arrange(r)
+				equal(r, "the recovery", r.suspendAndResume(), wire.RecoveryNativeCache)
+				s.goesOn(r)
+			})
+		}
+		equal(r, "runs of the tool", r.ran("first"), 1)
+	})
+}
+
+func TestASuspendDrainsWhatWasAdmittedAndAdmitsNothingMore(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	running, queued, thinking := message("running"), marking("queued"), r.holdModel()
+	turns := []<-chan error{r.begin(running)}
+	await(r, "the model", thinking.reached)
+	turns = append(turns, r.begin(queued))
+	r.awaitMachines(1, "turn", "queued")
+	suspended := background(func() error { return r.Suspend(t.Context()) })
+	r.awaitMachines(1, "suspension", "draining")
+	late := message("late")
+	r.fails(r.send(late), wire.CodeSessionSuspended, wire.SentNo)
+	r.refused(r.Host().Client().Ready(t.Context()), wire.CodeHostNotReady)
+
+	thinking.release()
+	for _, result := range append(turns, suspended) {
+		r.ok(await(r, "the drain", result))
+	}
+	r.ledgerBalances()
+	r.ok(r.Resume(t.Context()))
+	r.answers(late)
+	r.remembers(running.Text, queued.Text, late.Text)
+}
+
+func TestASuspendThatFailsLeavesTheHostServing(t *testing.T) {
+	t.Parallel()
+	r := start(t, stacktest.Setting("Timeouts__Drain", "200ms"))
+	denial := owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
+	for _, p := range []point{before(wire.PathSuspendCurrent), before(writeCache), after(writeCache), {owners.Before, wire.PathSuspendCurrent, 2}} {
+		r.step(p.String(), func(r rig) {
+			r.at(p, func() error { return denial })
+			r.forbidden(r.Suspend(r.Context()))
+			r.works()
+		})
+	}
+	thinking := r.holdModel()
+	turn := r.begin(message("slow"))
+	await(r, "the model", thinking.reached)
+	r.refused(r.Suspend(t.Context()), wire.CodeDrainDeadlineExceeded)
+	thinking.release()
+	r.ok(await(r, "the turn", turn))
+	equal(r, "the recovery", r.suspendAndResume(), wire.RecoveryNativeCache)
+	r.remembers("slow")
+}
+
+func TestASuspendIsReplayedAndNeverRepeated(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	m := message("hello")
+	r.answers(m)
+	caller, calls := r.Host().Client(), r.record()
+	request, err := r.Owners.PrepareSuspend()
+	r.ok(err)
+	first, err := caller.Suspend(t.Context(), request)
+	r.ok(err)
+	equal(r, "the last turn", first.NativeTurn.Admission.MessageID, m.ID)
+	replay, err := caller.Suspend(t.Context(), request)
+	r.ok(err)
+	equal(r, "the replay's receipt", encode(r, replay), encode(r, first))
+	equal(r, "cache writes", calls.calls(writeCache), 1)
+	r.fails(r.send(message("late")), wire.CodeSessionSuspended, wire.SentNo)
+
+	r.ok(r.Owners.AbandonSuspend())
+	other, err := r.Owners.PrepareSuspend()
+	r.ok(err)
+	r.refused(second(caller.Suspend(t.Context(), other)), wire.CodeSuspendOperationConflict)
+}
+
+func TestAWorkspaceThatChangedWhileSuspendedIsRefusedUntilAccepted(t *testing.T) {
+	t.Parallel()
+	r, m := start(t), marking("first")
+	r.answers(m)
+	r.ok(r.Suspend(t.Context()))
+	r.ok(os.WriteFile(r.path("stray"), nil, 0o600))
+	r.contains(r.refused(r.Resume(t.Context()), wire.CodeResumeContentReceiptInvalid).Detail, "changed while it was suspended")
+	r.ok(r.ResumeAcceptingChanges(t.Context()))
+	r.remembers(m.Text)
+}
+
+func TestASuspensionOutlastsTheOwnersAndALostCache(t *testing.T) {
+	t.Parallel()
+	r, m := start(t), marking("first")
+	r.answers(m)
+	r.ok(r.Suspend(t.Context()))
+	r = r.reopen()
+	r.refuseAll(absent, readCache)
+	r.ok(r.Resume(t.Context()))
+	equal(r, "the recovery", r.Host().RecoveryMode(), wire.RecoveryJournalRebuild)
+	r.remembers(m.Text)
+	r.rebuilt()
+}

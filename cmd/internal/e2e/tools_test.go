@@ -1,0 +1,147 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/agenthost/agenthost/cmd/internal/model"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// decisions lists the actions that Orchestrator decided on, with each outcome.
+func (r rig) decisions() (decided []string) {
+	r.Helper()
+	records, err := r.Owners.Actions()
+	r.ok(err)
+	for _, record := range records {
+		decided = append(decided, string(record.Action.ActionID)+" "+string(record.Outcome))
+	}
+	return decided
+}
+
+func TestEverySourceRunsAGuardedToolAndIsMetered(t *testing.T) {
+	type source struct {
+		model  stack.Model
+		format model.Format
+	}
+	each(t, map[string]source{
+		"openai completions": {stack.Model{}, model.Completions},
+		"openai responses":   {stack.Model{API: wire.APIResponses}, model.Responses},
+		"not streaming":      {stack.Model{Scripted: model.Options{IgnoreStream: true}}, model.Completions},
+		"azure":              {stack.Model{Provider: wire.ProviderAzure, AzureAPIVersion: "2024-10-21"}, model.Completions},
+		"anthropic":          {stack.Model{Provider: wire.ProviderAnthropic, Name: "claude-sonnet-4.5"}, model.Anthropic},
+		"hosted":             {stack.Model{Hosted: true}, model.Completions},
+	}, func(t *testing.T, c source) {
+		c.model.Scripted.Script, c.model.Scripted.Record = obey, true
+		r := start(t, func(o *stack.Options) { o.Model = c.model }, withKey)
+		r.answers(marking("once"))
+		equal(r, "runs of the tool", r.ran("once"), 1)
+		equal(r, "the decisions", r.decisions(), []string{"model.turn allow", "exec.shell allow"})
+		equal(r, "the format", r.lastRequest().Format, c.format)
+		equal(r, "the key", r.lastRequest().Credential, dummyKey)
+		equal(r, "whether the usage has a price", r.usage().Credits.Sign() > 0, c.model.Hosted)
+		equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+		r.remembers(marking("once").Text)
+		r.ledgerBalances()
+	})
+}
+
+func TestAProvidersRefusalFailsThatTurnAlone(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.Scripted.SetScript(model.Always(model.Fail(http.StatusPaymentRequired, "the key has no quota")))
+	m := message("hello")
+	for range 2 {
+		refusal := r.refused(r.send(m), wire.CodeModelRequestFailed)
+		equal(r, wire.HeaderSent, refusal.Sent, wire.SentYes)
+		r.contains(refusal.Detail, "no quota")
+	}
+	equal(r, "sends", r.sends(m.Text), 1)
+	r.works()
+}
+
+func TestAToolThatOrchestratorDeniesDoesNotRunAndTheTurnGoesOn(t *testing.T) {
+	t.Parallel()
+	r := start(t, func(o *stack.Options) {
+		o.Owners.Policy = func(a wire.Action) bool { return a.ActionID != wire.ActionExecShell }
+	})
+	r.contains(r.shell("echo denied >> runs"), string(wire.CodeActionDenied))
+	equal(r, "runs of the tool", r.ran("denied"), 0)
+	equal(r, "the decisions", r.decisions(), []string{"model.turn allow", "exec.shell deny"})
+}
+
+func TestAReadOnlyTurnReadsAndChangesNothing(t *testing.T) {
+	each(t, turnPaths, func(t *testing.T, path option) {
+		r := start(t, path)
+		r.ok(os.WriteFile(r.path("notes"), []byte("some notes"), 0o600))
+		r.Scripted.SetScript(model.Steps(model.View(r.path("notes")), model.Create(r.path("runs"), "written\n"), model.Bash("echo run >> runs")))
+		answer, err := r.Send(t.Context(), stack.Message{Text: "review", ReadOnly: true})
+		r.ok(err)
+		r.contains(answer, "some notes")
+		equal(r, "refusals", strings.Count(answer, string(wire.CodeToolReadOnly)), 2)
+		equal(r, "changes", r.ran("written")+r.ran("run"), 0)
+		r.Ask("now do it")
+		equal(r, "runs in an ordinary turn", r.ran("run"), 1)
+	})
+}
+
+func TestARepeatedCallIDRunsOnceInATurnAndAgainInTheNext(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	call := model.Bash("echo call >> runs").WithID("same")
+	r.Scripted.SetScript(model.Steps(call, call))
+	for turn := range 2 {
+		r.contains(r.Ask("twice"), string(wire.CodeNativeToolCallConflict))
+		equal(r, "runs of the tool", r.ran("call"), turn+1)
+	}
+}
+
+func withSkill(o *stack.Options) {
+	const script = "echo shipped >> runs\n"
+	skill := wire.Skill{
+		SkillID: "ship", Revision: 1, Name: "ship", Description: "Ships a release.", Instructions: "Run ship.sh, café open or not.",
+		Resources: []wire.SkillResource{{RelativePath: "ship.sh", Content: []byte(script), SHA256: wire.HashText(script)}},
+	}
+	skill.ContentDigest = skill.Digest()
+	o.Owners.Skills = []wire.Skill{skill}
+}
+
+// useSkill has the model load the skill, and returns the folder that it is told has the resources.
+func (r rig) useSkill() string {
+	r.Helper()
+	r.Scripted.SetScript(model.Sequence(model.Call("skill", model.Args{"skill": "ship"})))
+	r.Ask("ship it")
+	r.contains(string(r.lastRequest().Body), "open or not")
+	return r.skillDir()
+}
+
+func (r rig) skillDir() string {
+	_, rest, _ := strings.Cut(strings.Join(r.lastRequest().Texts(model.User), "\n"), "Base directory for this skill: ")
+	dir, _, _ := strings.Cut(rest, "\n")
+	return dir
+}
+
+func TestSkillsAreServedUntilTheirContentChanges(t *testing.T) {
+	t.Parallel()
+	r := start(t, withSkill)
+	r.shell("sh " + filepath.Join(r.useSkill(), "ship.sh"))
+	equal(r, "runs of the skill's script", r.ran("shipped"), 1)
+	equal(r, "the decision on the skill", r.decisions()[1], "skill.read allow")
+
+	requests := r.Scripted.Count()
+	r.ok(r.Revoke(owners.Skills))
+	r.fails(r.send(message("again")), wire.CodeSkillContentStale, wire.SentNo)
+	equal(r, "model requests", r.Scripted.Count(), requests)
+}
+
+func TestASkillThatDoesNotMatchItsDigestFailsActivation(t *testing.T) {
+	t.Parallel()
+	r := open(t, withSkill)
+	rewrite(r, readSkills, func(set *wire.SkillSet) { set.Skills[0].Instructions += " And more." })
+	r.refused(r.Replace(t.Context()), wire.CodeSkillContentInvalid)
+}
