@@ -7,7 +7,9 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 	protocollog "github.com/a2aproject/a2a-go/v2/log"
@@ -31,11 +33,15 @@ type binding struct {
 	rpc     bool
 }
 
-// envelope is the part of a JSON-RPC request that a refusal needs.
+// envelope is the part of a JSON-RPC request that is screened.
 type envelope struct {
 	ID     jsontext.Value `json:"id"`
 	Method jsontext.Value `json:"method"`
+	Params jsontext.Value `json:"params"`
 }
+
+// anyCase matches names as a2a-go does, so that "parts" beside "Parts" is a repeated member.
+var anyCase = json.MatchCaseInsensitiveNames(true)
 
 // serve returns a refusal although it has been answered, so that the server logs it.
 func (b binding) serve(w http.ResponseWriter, r *http.Request, caller effects.Caller) error {
@@ -44,7 +50,8 @@ func (b binding) serve(w http.ResponseWriter, r *http.Request, caller effects.Ca
 		return err
 	}
 	x := newExchange(w, r, caller, b.rpc)
-	if request, refusal := b.screen(r, body); refusal != nil {
+	request, refusal := b.screen(r, body)
+	if refusal != nil {
 		x.refusal.Store(refusal)
 		x.writeRefusal(request.ID)
 		return refusal
@@ -54,6 +61,10 @@ func (b binding) serve(w http.ResponseWriter, r *http.Request, caller effects.Ca
 	}
 	// Otherwise a stream that is refused at once would still open with status 200.
 	r.Header.Add("Accept", header.JSON)
+	if b.rpc && request.Method != nil && request.Params == nil {
+		// JSON-RPC lets a call leave its params out, which a2a-go takes for a parse error.
+		body = bytes.Replace(body, []byte("{"), []byte(`{"params":{},`), 1)
+	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	ctx := protocollog.AttachLogger(context.WithValue(r.Context(), exchangeKey{}, x), silent)
 	b.handler.ServeHTTP(x, r.WithContext(ctx))
@@ -77,7 +88,7 @@ func readBody(r *http.Request) ([]byte, error) {
 // written, such as a repeated member or invalid UTF-8, and other versions of A2A.
 func (b binding) screen(r *http.Request, body []byte) (request envelope, _ *wire.Error) {
 	if len(body) > 0 {
-		if err := json.Unmarshal(body, &request); err != nil {
+		if err := json.Unmarshal(body, &request, anyCase); err != nil {
 			return envelope{}, refuse(protocol.ErrParseError, "the body must be one JSON object: %v", err)
 		}
 	}
@@ -89,21 +100,55 @@ func (b binding) screen(r *http.Request, body []byte) (request envelope, _ *wire
 	if served := string(protocol.Version); version != "" && !strings.HasPrefix(version+".", served+".") {
 		return request, refuse(protocol.ErrVersionNotSupported, "the host speaks A2A %s, not %.16q", served, version)
 	}
-	if b.rpc {
+	switch {
+	case !b.rpc:
+		return request, screenREST(r, body)
+	case request.Params != nil && bytes.HasPrefix(request.Method, []byte(`"Send`)):
+		return request, screenMessage(request.Params, protocol.ErrInvalidParams)
+	default:
 		return request, nil
 	}
-	return request, screenREST(r, body)
 }
 
 // screenREST names the causes that a2a-go's REST handler keeps to itself, or overlooks.
 func screenREST(r *http.Request, body []byte) *wire.Error {
-	if state := r.URL.Query().Get("status"); state != "" && protocol.TaskStateFromString(state) == protocol.TaskStateUnspecified {
-		return refuse(protocol.ErrInvalidParams, "status must be a state such as %s", protocol.TaskStateWorking)
-	}
-	if strings.HasPrefix(r.URL.Path, PathREST+"/message:") {
-		if err := json.Unmarshal(body, new(protocol.SendMessageRequest)); err != nil {
-			return refuse(protocol.ErrParseError, "the body is not a SendMessageRequest: %v", err)
+	query := r.URL.Query()
+	for _, rule := range queryRules {
+		if value := query.Get(rule.name); value != "" && !rule.valid(value) {
+			return refuse(protocol.ErrInvalidParams, "%s must be %s", rule.name, rule.must)
 		}
 	}
+	if r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, PathREST+"/message:") {
+		return screenMessage(body, protocol.ErrParseError)
+	}
 	return nil
+}
+
+func screenMessage(text []byte, kind error) *wire.Error {
+	if err := json.Unmarshal(text, new(protocol.SendMessageRequest), anyCase); err != nil {
+		return refuse(kind, "this is not a SendMessageRequest: %v", err)
+	}
+	return nil
+}
+
+var queryRules = []struct {
+	name, must string
+	valid      func(string) bool
+}{
+	{"status", "a state such as " + string(protocol.TaskStateWorking), func(s string) bool {
+		return protocol.TaskStateFromString(s) != protocol.TaskStateUnspecified
+	}},
+	{"pageSize", "a whole number", parses(strconv.Atoi)},
+	{"historyLength", "a whole number", parses(strconv.Atoi)},
+	{"includeArtifacts", "true or false", parses(strconv.ParseBool)},
+	{"statusTimestampAfter", "a time such as 2026-01-31T12:00:00Z, with %2B for a plus sign", parses(func(s string) (time.Time, error) {
+		return time.Parse(time.RFC3339, s)
+	})},
+}
+
+func parses[T any](parse func(string) (T, error)) func(string) bool {
+	return func(s string) bool {
+		_, err := parse(s)
+		return err == nil
+	}
 }

@@ -101,4 +101,4 @@ type rpcError struct {
 	Data    []*errordetails.Typed `json:"data"`
 }
 
-var rpcCodes = map[error]int{protocol.ErrParseError: -32700, protocol.ErrVersionNotSupported: -32009}
+var rpcCodes = map[error]int{protocol.ErrParseError: -32700, protocol.ErrInvalidParams: -32602, protocol.ErrVersionNotSupported: -32009}
