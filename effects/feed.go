@@ -140,7 +140,7 @@ func (f *Feed) Task() Task {
 func (f *Feed) size() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.bytes
+	return f.bytes + len(f.latest.Prompt)
 }
 
 func (f *Feed) publish(t Task) {

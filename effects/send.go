@@ -62,8 +62,9 @@ func (h *Host) Submit(ctx context.Context, caller Caller, message Message) (Task
 	case err != nil:
 		return Task{}, err
 	case c.turn.stored != nil:
-		return Task{ID: message.ID, State: TaskCompleted, Answer: c.turn.result.Answer}, nil
+		return Task{ID: message.ID, State: TaskCompleted, Prompt: message.Text, Answer: c.turn.result.Answer}, nil
 	default:
+		replayed.Prompt = message.Text
 		return *replayed, nil
 	}
 }
@@ -78,7 +79,7 @@ func (h *Host) newTurnCall(ctx context.Context, caller Caller, kind states.Kind,
 		Immediate:   message.Metadata.DeliveryMode == wire.DeliveryImmediate,
 		ReadOnly:    message.Metadata.ReadOnlyToolsOnly,
 	})
-	t, replayed := &turn{request: request, task: newTask(message.MessageID)}, new(Task)
+	t, replayed := &turn{request: request, task: newTask(message.MessageID, message.Text())}, new(Task)
 	c.turn = t
 	c.fetch = func(ctx context.Context) (err error) {
 		if *replayed, err = h.lookUp(ctx, t.id()); err == nil && kind == states.Send && replayed.Err != nil {
@@ -105,7 +106,13 @@ func (h *Host) ContextID() string {
 
 // Task returns a turn of this session, also one that an earlier host ran.
 func (h *Host) Task(ctx context.Context, caller Caller, id wire.UUID) (Task, error) {
-	return readFor(ctx, h, caller, func(ctx context.Context) (Task, error) { return h.lookUp(ctx, id) })
+	return readFor(ctx, h, caller, func(ctx context.Context) (Task, error) {
+		task, err := h.lookUp(ctx, id)
+		if err != nil {
+			return Task{}, err
+		}
+		return h.withPrompt(ctx, task)
+	})
 }
 
 func (h *Host) lookUp(ctx context.Context, id wire.UUID) (task Task, err error) {
@@ -126,6 +133,18 @@ func (h *Host) withAnswer(ctx context.Context, task Task) (_ Task, err error) {
 	return task, err
 }
 
+// withPrompt does the same for a prompt.
+func (h *Host) withPrompt(ctx context.Context, task Task) (Task, error) {
+	if task.Prompt != "" {
+		return task, nil
+	}
+	stored, err := h.readText(ctx, task.ID)
+	if stored != nil {
+		task.Prompt = string(stored.Bytes)
+	}
+	return task, err
+}
+
 func (h *Host) lookUpInJournal(ctx context.Context, id wire.UUID) (Task, error) {
 	prompt, err := h.readText(ctx, id)
 	if err != nil {
@@ -134,11 +153,12 @@ func (h *Host) lookUpInJournal(ctx context.Context, id wire.UUID) (Task, error) 
 	if prompt == nil {
 		return Task{}, wire.Errorf(wire.CodeTaskNotFound, "the session has no such turn")
 	}
-	parts, err := h.completedParts(ctx, id, prompt)
+	task := Task{ID: id, State: TaskCompleted, Prompt: string(prompt.Bytes)}
+	task.answerParts, err = h.completedParts(ctx, id, prompt)
 	if failure, ok := errors.AsType[*wire.Error](err); ok && failure.Code.Status() == errInterrupted.Code.Status() {
-		return Task{ID: id, State: TaskFailed, Err: failure}, nil
+		task.State, task.Err, err = TaskFailed, failure, nil
 	}
-	return Task{ID: id, State: TaskCompleted, answerParts: parts}, err
+	return task, err
 }
 
 // Cancel stops a turn that has not been answered, and returns it once it is

@@ -35,6 +35,8 @@ func (s TaskState) Over() bool { return s == TaskCompleted || s == TaskFailed ||
 type Task struct {
 	ID    wire.UUID
 	State TaskState
+	// Prompt is "" if it was not asked for, or if the turn never stored it and the host has let it go.
+	Prompt string
 	// UpdatedAt is zero if it is not known.
 	UpdatedAt time.Time
 	// Tokens is set once the turn is over, unless the host knows it only from the journal.
@@ -79,8 +81,8 @@ type task struct {
 	queued   Task
 }
 
-func newTask(id wire.UUID) *task {
-	return &task{current: Task{ID: id}, feed: newFeed(), accepted: make(chan struct{})}
+func newTask(id wire.UUID, prompt string) *task {
+	return &task{current: Task{ID: id, Prompt: prompt}, feed: newFeed(), accepted: make(chan struct{})}
 }
 
 func (t *task) isAccepted() bool {
@@ -137,7 +139,7 @@ func (t *task) finish(answer string, parts int, tokens Tokens, err *wire.Error) 
 	t.table.retire(t)
 }
 
-// taskTable finds a turn by its ID. Of those that are over, only the newest keep their feeds and answers.
+// taskTable finds a turn by its ID. Of those that are over, only the newest keep their feeds and texts.
 type taskTable struct {
 	mu    sync.Mutex
 	open  map[wire.UUID]*task
@@ -178,7 +180,7 @@ func (table *taskTable) retire(t *task) {
 	table.mu.Lock()
 	defer table.mu.Unlock()
 	outcome := t.current
-	outcome.Answer = ""
+	outcome.Prompt, outcome.Answer = "", ""
 	delete(table.open, outcome.ID)
 	if _, again := table.over[outcome.ID]; !again {
 		table.order = append(table.order, outcome.ID)

@@ -11,10 +11,10 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// A page with answers is read a few tasks at a time, and ends early once it holds maxPageBytes.
+// A page with texts is read a few tasks at a time, and ends early once it holds maxPageBytes.
 const (
-	maxPageBytes   = wire.MaxAnswerBytes
-	answersPerRead = 4
+	maxPageBytes = wire.MaxAnswerBytes
+	tasksPerRead = 4
 )
 
 // TaskKey is a task's place in a listing, which has the latest change first.
@@ -36,9 +36,10 @@ type TaskQuery struct {
 	// Since leaves out the tasks that last changed before it.
 	Since time.Time
 	// After is the key of the last task of the page before.
-	After   *TaskKey
-	Size    int
-	Answers bool
+	After *TaskKey
+	Size  int
+	// Prompts and Answers ask for these texts. Otherwise a task has them only if they were at hand.
+	Prompts, Answers bool
 }
 
 // TaskPage is a part of a listing of Total tasks.
@@ -61,8 +62,8 @@ func (h *Host) Tasks(ctx context.Context, caller Caller, query TaskQuery) (TaskP
 		}
 		slices.SortFunc(tasks, func(a, b Task) int { return a.Key().compare(b.Key()) })
 		page, err := mapConcurrently(ctx, tasks[:min(len(tasks), query.Size)], h.withState)
-		if err == nil && query.Answers {
-			page, err = h.withAnswers(ctx, page)
+		if err == nil && (query.Prompts || query.Answers) {
+			page, err = h.withTexts(ctx, page, query)
 		}
 		return TaskPage{Tasks: page, Total: total, More: len(page) < len(tasks)}, err
 	})
@@ -97,19 +98,28 @@ func (h *Host) withState(ctx context.Context, task Task) (Task, error) {
 		return task, nil
 	}
 	found, err := h.lookUpInJournal(ctx, task.ID)
-	found.UpdatedAt = task.UpdatedAt
+	found.UpdatedAt, found.Prompt = task.UpdatedAt, "" // A filter looks up the whole session, whose prompts need not fit in memory.
 	return found, err
 }
 
-func (h *Host) withAnswers(ctx context.Context, tasks []Task) (page []Task, _ error) {
+func (h *Host) withTexts(ctx context.Context, tasks []Task, query TaskQuery) (page []Task, _ error) {
+	read := func(ctx context.Context, task Task) (_ Task, err error) {
+		if query.Prompts {
+			task, err = h.withPrompt(ctx, task)
+		}
+		if err == nil && query.Answers {
+			task, err = h.withAnswer(ctx, task)
+		}
+		return task, err
+	}
 	size := 0
-	for batch := range slices.Chunk(tasks, answersPerRead) {
-		answered, err := mapConcurrently(ctx, batch, h.withAnswer)
+	for batch := range slices.Chunk(tasks, tasksPerRead) {
+		whole, err := mapConcurrently(ctx, batch, read)
 		if err != nil {
 			return nil, err
 		}
-		for _, task := range answered {
-			if page, size = append(page, task), size+len(task.Answer); size >= maxPageBytes {
+		for _, task := range whole {
+			if page, size = append(page, task), size+len(task.Prompt)+len(task.Answer); size >= maxPageBytes {
 				return page, nil
 			}
 		}

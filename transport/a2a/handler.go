@@ -25,30 +25,36 @@ type handler struct {
 // taskID also lets the ID of a message stand for the task that it started.
 func taskID(id protocol.TaskID) wire.UUID { return wire.MessageUUID(string(id)) }
 
-func (h *handler) reply(ctx context.Context, task effects.Task, err error) (*protocol.Task, error) {
+func (h *handler) reply(ctx context.Context, task effects.Task, historyLength *int, err error) (*protocol.Task, error) {
 	if err != nil {
 		return nil, exchangeOf(ctx).fail(err)
 	}
-	return subjectOf(task, h.host.ContextID()).task(task), nil
+	s := subjectOf(task, h.host.ContextID())
+	described := s.task(task)
+	if historyLength == nil || *historyLength > 0 {
+		described.History = s.history(task)
+	}
+	return described, nil
 }
 
 func (h *handler) GetTask(ctx context.Context, request *protocol.GetTaskRequest) (*protocol.Task, error) {
 	task, err := h.host.Task(ctx, exchangeOf(ctx).caller, taskID(request.ID))
-	return h.reply(ctx, task, err)
+	return h.reply(ctx, task, request.HistoryLength, err)
 }
 
 func (h *handler) CancelTask(ctx context.Context, request *protocol.CancelTaskRequest) (*protocol.Task, error) {
 	task, err := h.host.Cancel(ctx, exchangeOf(ctx).caller, taskID(request.ID))
-	return h.reply(ctx, task, err)
+	return h.reply(ctx, task, nil, err)
 }
 
 func (h *handler) SendMessage(ctx context.Context, request *protocol.SendMessageRequest) (protocol.SendMessageResult, error) {
-	if request.Config != nil && request.Config.ReturnImmediately {
+	config := configOf(request)
+	if config.ReturnImmediately {
 		task, err := h.accept(ctx, request)
 		if task.Feed != nil {
 			task = task.Feed.Task()
 		}
-		return h.reply(ctx, task, err)
+		return h.reply(ctx, task, config.HistoryLength, err)
 	}
 	var task effects.Task
 	err := h.waiting(func() (err error) {
@@ -57,7 +63,7 @@ func (h *handler) SendMessage(ctx context.Context, request *protocol.SendMessage
 		}
 		return err
 	})
-	return h.reply(ctx, task, err)
+	return h.reply(ctx, task, config.HistoryLength, err)
 }
 
 func (h *handler) waiting(wait func() error) error {

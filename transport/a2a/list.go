@@ -40,7 +40,11 @@ func (h *handler) ListTasks(ctx context.Context, request *protocol.ListTasksRequ
 	response := &protocol.ListTasksResponse{Tasks: make([]*protocol.Task, len(page.Tasks)), TotalSize: page.Total, PageSize: query.Size}
 	contextID := h.host.ContextID()
 	for i, task := range page.Tasks {
-		response.Tasks[i] = subjectOf(task, contextID).task(task)
+		s := subjectOf(task, contextID)
+		response.Tasks[i] = s.task(task)
+		if query.Prompts {
+			response.Tasks[i].History = s.history(task)
+		}
 		if !query.Answers {
 			response.Tasks[i].Artifacts = nil
 		}
@@ -57,6 +61,7 @@ func readQuery(request *protocol.ListTasksRequest) (query effects.TaskQuery, err
 	if query.Size < 1 || query.Size > maxPageSize {
 		return query, wire.Errorf(wire.CodeRequestInvalid, "pageSize must be from 1 to %d", maxPageSize)
 	}
+	query.Prompts = request.HistoryLength != nil && *request.HistoryLength > 0
 	if request.StatusTimestampAfter != nil {
 		query.Since = *request.StatusTimestampAfter
 	}

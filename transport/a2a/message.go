@@ -18,7 +18,7 @@ var errNoPush = refuse(protocol.ErrPushNotificationNotSupported, "subscribe to t
 
 // readMessage checks a request's form, and returns the turn that it asks for.
 func readMessage(request *protocol.SendMessageRequest) (none effects.Message, _ error) {
-	message, config := request.Message, cmp.Or(request.Config, &protocol.SendMessageConfig{})
+	message, config := request.Message, configOf(request)
 	switch {
 	case message == nil:
 		return none, wire.Errorf(wire.CodeA2AMessageInvalid, "the request has no message")
@@ -37,6 +37,10 @@ func readMessage(request *protocol.SendMessageRequest) (none effects.Message, _ 
 	}
 	options, err := readOptions(request.Metadata, message.Metadata)
 	return effects.Message{ID: wire.MessageUUID(message.ID), Text: text, Mode: options.DeliveryMode, ReadOnly: options.ReadOnly}, err
+}
+
+func configOf(request *protocol.SendMessageRequest) *protocol.SendMessageConfig {
+	return cmp.Or(request.Config, &protocol.SendMessageConfig{})
 }
 
 func coversText(mode string) bool {
@@ -62,7 +66,7 @@ func readText(parts protocol.ContentParts) (string, error) {
 func readOptions(metadata ...map[string]any) (Options, error) {
 	merged := Options{DeliveryMode: wire.DeliveryEnqueue}
 	for _, members := range metadata {
-		if members["deliveryMode"] != nil || members["readOnlyToolsOnly"] != nil {
+		if hasStrayOption(members) {
 			return merged, wire.Errorf(wire.CodeA2AMessageInvalid, "deliveryMode and readOnlyToolsOnly belong in an object under the metadata key %s", Extension)
 		}
 		var options Options
@@ -73,6 +77,15 @@ func readOptions(metadata ...map[string]any) (Options, error) {
 		merged = Options{cmp.Or(options.DeliveryMode, merged.DeliveryMode), merged.ReadOnly || options.ReadOnly}
 	}
 	return merged, nil
+}
+
+func hasStrayOption(members map[string]any) bool {
+	for name, value := range members {
+		if value != nil && (strings.EqualFold(name, "deliveryMode") || strings.EqualFold(name, "readOnlyToolsOnly")) {
+			return true
+		}
+	}
+	return false
 }
 
 // readDecision reads the answer to a task's approval. Consent must name it: a

@@ -43,6 +43,17 @@ func (s subject) task(task effects.Task) *protocol.Task {
 	return described
 }
 
+// history is the message that started the task, under the task's ID: the host keeps no other.
+func (s subject) history(task effects.Task) []*protocol.Message {
+	if task.Prompt == "" {
+		return nil
+	}
+	return []*protocol.Message{{
+		ID: string(s.TaskID), TaskID: s.TaskID, ContextID: s.ContextID,
+		Role: protocol.MessageRoleUser, Parts: protocol.ContentParts{protocol.NewTextPart(task.Prompt)},
+	}}
+}
+
 func answer(text string) *protocol.Artifact {
 	return &protocol.Artifact{ID: AnswerID, Parts: protocol.ContentParts{protocol.NewTextPart(text)}}
 }

@@ -31,6 +31,22 @@ func (c caller) list(request protocol.ListTasksRequest) string {
 	}
 }
 
+func historyOf(task *protocol.Task) (text string) {
+	for _, message := range task.History {
+		text += string(message.Role) + " " + message.Parts[0].Text()
+	}
+	return text
+}
+
+func TestHistoryIsReadBackOnceTheHostHasLetItGo(t *testing.T) {
+	t.Parallel()
+	c := connect(t, stacktest.Start(t, obey), rest)
+	first := c.send(message("say first"))
+	c.send(message("long")) // Its feed pushes the first one's out.
+	equal(t, "the history", historyOf(c.get(first.ID)), "ROLE_USER say first")
+	equal(t, "none of it", historyOf(must(c.GetTask(c.ctx, &protocol.GetTaskRequest{ID: first.ID, HistoryLength: new(0)}))(t)), "")
+}
+
 func TestTasksOutliveTheirHost(t *testing.T) {
 	t.Parallel()
 	s := stacktest.Start(t, obey)
@@ -51,7 +67,9 @@ func TestTasksOutliveTheirHost(t *testing.T) {
 	calls := s.Scripted.Count()
 	overBoth(t, s, "after a crash", func(t *testing.T, c caller) {
 		equal(t, "the answer", answerOf(t, c.get(early.id)), "first")
+		equal(t, "the history", historyOf(c.get(interrupted.id)), "ROLE_USER stall")
 		retry := c.send(first)
+		equal(t, "the retry's history", historyOf(retry), "ROLE_USER say first")
 		equal(t, "the retry's answer", answerOf(t, retry), "first")
 		equal(t, "the usage is unknown", must(a2a.NoteOf(retry))(t).Usage, nil)
 		equal(t, "model calls", s.Scripted.Count(), calls)
@@ -68,6 +86,8 @@ func TestTasksOutliveTheirHost(t *testing.T) {
 
 		type query = protocol.ListTasksRequest
 		equal(t, "all", c.list(query{PageSize: 3, IncludeArtifacts: true}), "[third TASK_STATE_FAILED second first]")
+		equal(t, "a listing's history", historyOf(must(c.ListTasks(c.ctx, &query{}))(t).Tasks[0]), "")
+		equal(t, "one that asks for it", historyOf(must(c.ListTasks(c.ctx, &query{HistoryLength: new(1)}))(t).Tasks[3]), "ROLE_USER say first")
 		equal(t, "the failed", c.list(query{Status: protocol.TaskStateFailed}), "[TASK_STATE_FAILED]")
 		equal(t, "the recent", c.list(query{StatusTimestampAfter: third.Status.Timestamp}), "[TASK_STATE_COMPLETED]")
 		equal(t, "the working", c.list(query{Status: protocol.TaskStateWorking}), "[]")

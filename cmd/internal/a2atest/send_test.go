@@ -28,6 +28,7 @@ func TestSend(t *testing.T) {
 		request.Message.ID = "any string / " + t.Name()
 		task := c.send(request)
 		equal(t, "the answer", answerOf(t, task), "héllo")
+		equal(t, "the history", historyOf(task), "ROLE_USER say héllo")
 		equal(t, "the context", task.ContextID, s.Host().Endpoint().ContextID)
 		equal(t, "the usage", *must(a2a.NoteOf(task))(t).Usage, a2a.Usage{InputTokens: 100, OutputTokens: 10})
 
@@ -87,6 +88,7 @@ func testRefusals(t *testing.T, c caller) {
 		"the agent's":     {func(r *request) { r.Message.Role = protocol.MessageRoleAgent }, protocol.ErrInvalidParams, wire.CodeA2AMessageInvalid},
 		"a misspelling":   {func(r *request) { r.SetMeta(a2a.Extension, map[string]any{"readonly": true}) }, protocol.ErrInvalidParams, wire.CodeA2AMessageInvalid},
 		"a stray option":  {func(r *request) { r.Message.SetMeta("readOnlyToolsOnly", true) }, protocol.ErrInvalidParams, wire.CodeA2AMessageInvalid},
+		"in another case": {func(r *request) { r.Message.SetMeta("ReadOnlyToolsOnly", true) }, protocol.ErrInvalidParams, wire.CodeA2AMessageInvalid},
 		"an unknown task": {func(r *request) { r.Message.TaskID = "unknown" }, protocol.ErrTaskNotFound, wire.CodeTaskNotFound},
 		"a finished task": {func(r *request) { r.Message.TaskID = done.ID }, protocol.ErrUnsupportedOperation, wire.CodeApprovalInvalid},
 	} {
@@ -112,6 +114,7 @@ func testRefusals(t *testing.T, c caller) {
 func testByHand(t *testing.T, s *stacktest.Stack) {
 	const send = "/a2a/message:send"
 	hello := rawMessage("by-hand", "say hello")
+	twice := strings.Replace(rawMessage("twice", "say one"), `"parts"`, `"Parts":[{"text":"say two"}],"parts"`, 1)
 	for _, test := range []struct {
 		name, method, path, body string
 		headers                  []string
@@ -130,6 +133,11 @@ func testByHand(t *testing.T, s *stacktest.Stack) {
 		{"a conflict", "", send, rawMessage("by-hand", "say other"), nil, 409, `"code":409,"status":"ABORTED"`},
 		{"a stream's conflict", "", "/a2a/message:stream", rawMessage("by-hand", "say other"), nil, 409, "runtime_a2a_message_conflict"},
 		{"a repeated member", "", send, `{"message":{"role":"ROLE_USER","role":"ROLE_USER"}}`, nil, 400, "duplicate"},
+		{"a member repeated in another case", "", send, twice, nil, 400, "duplicate"},
+		{"the same over JSON-RPC", "", a2a.PathJSONRPC, rawCall("SendMessage", twice), nil, 200, `"id":7,"error":{"code":-32602`},
+		{"no params", "", a2a.PathJSONRPC, ` {"jsonrpc":"2.0","id":7,"method":"ListTasks"}`, nil, 200, `"result":{"tasks":[{`},
+		{"a bad page size", "GET", "/a2a/tasks?pageSize=x", "", nil, 400, "pageSize must be"},
+		{"a time whose plus became a space", "GET", "/a2a/tasks?statusTimestampAfter=2026-01-31T12:00:00+01:00", "", nil, 400, "%2B"},
 		{"a wrong type", "", send, `{"message":{"messageId":1}}`, nil, 400, "/message/messageId"},
 		{"an unknown state", "GET", "/a2a/tasks?status=working", "", nil, 400, "TASK_STATE_WORKING"},
 		{"invalid UTF-8", "", a2a.PathJSONRPC, rawCall("SendMessage", rawMessage("bad", "\xff")), nil, 200, `"id":null,"error":{"code":-32700`},
