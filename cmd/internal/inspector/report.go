@@ -14,7 +14,7 @@ import (
 	"github.com/agenthost/agenthost/states"
 )
 
-// Patience is how long a host gets to report its state. It may first spend 10 s on a token issuer that hangs.
+// Patience is how long a host gets to report its state. For a token whose key it lacks, it may first spend 10 s on the issuer.
 const Patience = 15 * time.Second
 
 // maxWaits keeps a summary to a few lines.
@@ -123,9 +123,10 @@ func describeJobs(t *wire.Transition) string {
 	return text.String()
 }
 
+// lastFailure passes over a caller who asked for an unknown task, or canceled too late: nothing failed.
 func lastFailure(now time.Time, recent []wire.Transition) []Line {
 	for _, t := range slices.Backward(recent) {
-		if t.Phase == string(states.Aborted) && t.Failure != nil {
+		if t.Phase == string(states.Aborted) && t.Failure != nil && t.Failure.Code != wire.CodeTaskNotFound && t.Failure.Code != wire.CodeTaskNotCancelable {
 			ended := t.StartedAt.Time().Add(time.Duration(t.DurationMs * float64(time.Millisecond)))
 			text := fmt.Sprintf("%s: %s, %s ago: %s", describeSubject(t.Subject), t.Event, short(now.Sub(ended)), describeFault(t.Failure))
 			return []Line{{Label: "last failure", Text: text}}
