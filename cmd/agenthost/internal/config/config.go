@@ -65,7 +65,7 @@ func load(sources Sources, read func(*Config, *section)) (*Config, *report, erro
 		CertFile: "/run/agenthost-tls/tls.crt",
 		KeyFile:  "/run/agenthost-tls/tls.key",
 	}
-	found := &report{defaults: map[string]string{}}
+	found := &report{faults: sources.halfSeparated(), defaults: map[string]string{}}
 	root, file, err := sources.merge()
 	if err != nil { // What follows would only report the keys that could not be read as missing.
 		return c, found, err

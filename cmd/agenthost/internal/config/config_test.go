@@ -176,6 +176,16 @@ func TestTheWorkspaceCannotSupplySettings(t *testing.T) {
 	}
 }
 
+func TestASlipIsNotPassedOver(t *testing.T) {
+	file := strings.Replace(example(), `"AgentHost": {`, `"AgentHost": {"Asks": [], "Limit": {}, "AllowRead": [], "Timeouts": {},`, 1)
+	_, err := Load(newSite(t).sources(file, "AgentHost_Ask__0=exec.shell"))
+	const want = "AgentHost_Ask__0: needs two underscores, as in AgentHost__Ask__0\n" +
+		"AgentHost:Asks: is not a known key; did you mean Ask?\nAgentHost:Limit: is not a known key; did you mean Limits?"
+	if err == nil || err.Error() != want {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAllFaultsAreReportedAtOnce(t *testing.T) {
 	s := newSite(t)
 	const model = "ModelBindings__coding__"

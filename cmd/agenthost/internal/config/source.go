@@ -116,6 +116,18 @@ func (n *node) setVariables(environ []string, prefix string, sections ...string)
 	return err
 }
 
+// halfSeparated finds the variables that were meant for the host, but have one
+// underscore after its name. In capitals they are others', such as Kubernetes' AGENTHOST_PORT.
+func (s Sources) halfSeparated() (faults []error) {
+	for _, variable := range s.Environ {
+		name, _, _ := strings.Cut(variable, "=")
+		if key, found := strings.CutPrefix(name, "AgentHost_"); found && !strings.HasPrefix(key, "_") {
+			faults = append(faults, fmt.Errorf("%s: needs two underscores, as in AgentHost__%s", name, key))
+		}
+	}
+	return faults
+}
+
 func (n *node) setFile(file string) error {
 	text, err := readText(file)
 	if err != nil {
@@ -178,6 +190,9 @@ func (n *node) setJSON(prefix string, value hujson.ValueTrimmed, file string) er
 			return n.set(key, "", file)
 		}
 		return n.set(key, value.String(), file)
+	}
+	if len(faults) == 0 { // An empty object or array has a key too, which may be misspelt.
+		return n.set(key, "", file)
 	}
 	return errors.Join(faults...)
 }
