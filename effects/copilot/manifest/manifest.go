@@ -111,7 +111,7 @@ func (p Package) verify(ctx context.Context, dir string) (Runtime, error) {
 	}
 	root := filepath.Join(dir, TreeName)
 	if err := compareTree(ctx, root, want); err != nil {
-		return Runtime{}, fmt.Errorf("verify the native runtime in %s: %w", root, err)
+		return Runtime{}, fmt.Errorf("%s: %w", root, err)
 	}
 	return Runtime{Root: root, Launcher: filepath.Join(root, "prebuilds", p.Platform, "copilot-runtime")}, nil
 }
