@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -137,7 +138,7 @@ func (x *exchange) forward(outbound http.RoundTripper, request *http.Request, se
 	response.Status = "" // The provider chooses its text.
 	if response.StatusCode >= http.StatusMultipleChoices {
 		defer x.finish()
-		return x.relayFailure(response, secret), nil
+		return x.relayFailure(response, request.URL.EscapedPath(), secret), nil
 	}
 	x.fail(nil)
 	context.AfterFunc(x.ctx, x.finish) // The runtime may never read to the end.
@@ -146,6 +147,9 @@ func (x *exchange) forward(outbound http.RoundTripper, request *http.Request, se
 		io.Reader
 		io.Closer
 	}{secret.stream(body), body}
+	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+		return x.relayUnlabelled(response, request.URL.EscapedPath(), secret)
+	}
 	return response, nil
 }
 
@@ -170,7 +174,7 @@ func (x *exchange) failToConnect(host, cause string) error {
 
 // relayFailure passes a provider's error on, so that the runtime can decide
 // whether to retry, but without the key, which the runtime would log.
-func (x *exchange) relayFailure(response *http.Response, secret redactor) *http.Response {
+func (x *exchange) relayFailure(response *http.Response, path string, secret redactor) *http.Response {
 	raw, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // The status says enough by itself.
 	_ = response.Body.Close()
 	if response.StatusCode < http.StatusBadRequest {
@@ -179,7 +183,7 @@ func (x *exchange) relayFailure(response *http.Response, secret redactor) *http.
 		return refusal("the host follows no redirect")
 	}
 	body := []byte(secret.text(string(raw)))
-	x.fail(wire.Errorf(wire.CodeModelRequestFailed, "the model endpoint answered %d %s", response.StatusCode, http.StatusText(response.StatusCode)).
+	x.fail(wire.Errorf(wire.CodeModelRequestFailed, "the model endpoint %s answered %d %s", path, response.StatusCode, http.StatusText(response.StatusCode)).
 		Quoting(head(secret.text(providerMessage(body)), detailBytes)))
 	response.Header.Del("Content-Length")
 	response.Body = io.NopCloser(bytes.NewReader(body))
