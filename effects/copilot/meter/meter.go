@@ -26,6 +26,7 @@ var ErrTooLarge = fmt.Errorf("the response holds a document of more than %d MiB"
 type Meter struct {
 	framing  framing
 	line     []byte // the line that is not yet complete
+	afterCR  bool   // the last byte ended a line, and an LF may belong to it
 	document []byte // the data of the current event, or the whole response
 	counts   counts
 	nanoAIU  *wire.Decimal
@@ -59,12 +60,24 @@ func (m *Meter) Write(p []byte) (int, error) {
 		m.document = append(m.document, p...)
 		return written, nil
 	}
-	for piece := range bytes.Lines(p) {
-		if m.line = append(m.line, piece...); piece[len(piece)-1] == '\n' {
+	m.writeEvents(p)
+	return written, nil
+}
+
+// writeEvents splits lines as server-sent events do: at CRLF, LF or CR.
+func (m *Meter) writeEvents(p []byte) {
+	for len(p) > 0 {
+		end := bytes.IndexAny(p, "\r\n")
+		if end < 0 {
+			m.line, m.afterCR = append(m.line, p...), false
+			return
+		}
+		if restOfCRLF := m.afterCR && end == 0 && p[0] == '\n'; !restOfCRLF {
+			m.line = append(m.line, p[:end]...)
 			m.endLine()
 		}
+		p, m.afterCR = p[end+1:], p[end] == '\r'
 	}
-	return written, nil
 }
 
 // Finish returns the counts that the response reported. The others are nil.
@@ -78,7 +91,7 @@ func (m *Meter) Finish() native.Usage {
 
 func (m *Meter) endLine() {
 	if data, ok := bytes.CutPrefix(m.line, []byte("data:")); ok {
-		m.document = append(m.document, data...)
+		m.document = append(append(m.document, data...), '\n')
 	} else if m.framing == events && len(bytes.TrimSpace(m.line)) == 0 {
 		m.endDocument()
 	}
@@ -120,31 +133,41 @@ func (m *Meter) endDocument() {
 	}
 }
 
+// count is a number of tokens. Some gateways write it as 100.0.
+type count int64
+
+func (c *count) UnmarshalJSON(number []byte) error {
+	if whole, fraction, _ := bytes.Cut(number, []byte(".")); len(bytes.Trim(fraction, "0")) == 0 {
+		number = whole
+	}
+	return json.Unmarshal(number, (*int64)(c))
+}
+
 // counts is the union of the formats' usage objects.
 type counts struct {
-	Prompt            *int64  `json:"prompt_tokens"`
-	Completion        *int64  `json:"completion_tokens"`
+	Prompt            *count  `json:"prompt_tokens"`
+	Completion        *count  `json:"completion_tokens"`
 	PromptDetails     details `json:"prompt_tokens_details"`
 	CompletionDetails details `json:"completion_tokens_details"`
 
-	Input         *int64  `json:"input_tokens"`
-	Output        *int64  `json:"output_tokens"`
+	Input         *count  `json:"input_tokens"`
+	Output        *count  `json:"output_tokens"`
 	InputDetails  details `json:"input_tokens_details"`
 	OutputDetails details `json:"output_tokens_details"`
 
 	// Anthropic leaves these two out of Input.
-	CacheRead     *int64 `json:"cache_read_input_tokens"`
-	CacheCreation *int64 `json:"cache_creation_input_tokens"`
+	CacheRead     *count `json:"cache_read_input_tokens"`
+	CacheCreation *count `json:"cache_creation_input_tokens"`
 }
 
 type details struct {
-	Cached     *int64 `json:"cached_tokens"`
-	CacheWrite *int64 `json:"cache_write_tokens"`
-	Reasoning  *int64 `json:"reasoning_tokens"`
+	Cached     *count `json:"cached_tokens"`
+	CacheWrite *count `json:"cache_write_tokens"`
+	Reasoning  *count `json:"reasoning_tokens"`
 }
 
-func (c *counts) fields() []**int64 {
-	return []**int64{
+func (c *counts) fields() []**count {
+	return []**count{
 		&c.Prompt, &c.Completion, &c.Input, &c.Output, &c.CacheRead, &c.CacheCreation,
 		&c.PromptDetails.Cached, &c.PromptDetails.CacheWrite, &c.CompletionDetails.Reasoning,
 		&c.InputDetails.Cached, &c.InputDetails.CacheWrite, &c.OutputDetails.Reasoning,
@@ -158,25 +181,25 @@ func (c *counts) update(later *counts) {
 		return
 	}
 	fields := c.fields()
-	for i, count := range later.fields() {
-		if *count != nil && **count >= 0 {
-			*fields[i] = *count
+	for i, stated := range later.fields() {
+		if *stated != nil && **stated >= 0 {
+			*fields[i] = *stated
 		}
 	}
 }
 
 func (c *counts) usage() native.Usage {
 	input := c.Input
-	for _, cached := range []*int64{c.CacheRead, c.CacheCreation} {
+	for _, cached := range []*count{c.CacheRead, c.CacheCreation} {
 		if input != nil && cached != nil {
 			input = new(*input + *cached)
 		}
 	}
 	return native.Usage{
-		InputTokens:      cmp.Or(c.Prompt, input),
-		OutputTokens:     cmp.Or(c.Completion, c.Output),
-		CacheReadTokens:  cmp.Or(c.PromptDetails.Cached, c.InputDetails.Cached, c.CacheRead),
-		CacheWriteTokens: cmp.Or(c.PromptDetails.CacheWrite, c.InputDetails.CacheWrite, c.CacheCreation),
-		ReasoningTokens:  cmp.Or(c.CompletionDetails.Reasoning, c.OutputDetails.Reasoning),
+		InputTokens:      (*int64)(cmp.Or(c.Prompt, input)),
+		OutputTokens:     (*int64)(cmp.Or(c.Completion, c.Output)),
+		CacheReadTokens:  (*int64)(cmp.Or(c.PromptDetails.Cached, c.InputDetails.Cached, c.CacheRead)),
+		CacheWriteTokens: (*int64)(cmp.Or(c.PromptDetails.CacheWrite, c.InputDetails.CacheWrite, c.CacheCreation)),
+		ReasoningTokens:  (*int64)(cmp.Or(c.CompletionDetails.Reasoning, c.OutputDetails.Reasoning)),
 	}
 }

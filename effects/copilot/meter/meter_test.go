@@ -29,6 +29,9 @@ func TestCountsAreReadHoweverTheBodyIsSplit(t *testing.T) {
 		"one document":         {"\n{\n\n\"usage\": {\"prompt_tokens\": 1, \"completion_tokens\": 0}\n}", "1 0 ? ? ? ?"},
 		"CRLF, in two lines":   {": hi\r\n\r\ndata:{\"usage\":\r\ndata:{\"prompt_tokens\":1,\"completion_tokens\":2}}\r\n", "1 2 ? ? ? ?"},
 		"a report in the text": {`data: {"choices":[{"delta":{"content":"{\"usage\":{\"prompt_tokens\":1}}","usage":{"prompt_tokens":1}}}]}` + "\n\n", "? ? ? ? ? ?"},
+		"CR alone":             {`data: {"usage":{"prompt_tokens":1}}` + "\r\r" + `data: {"usage":{"completion_tokens":2}}` + "\r\rdata: [DONE]\r\r", "1 2 ? ? ? ?"},
+		"whole floats":         {`{"usage":{"prompt_tokens":100.0,"completion_tokens":7.00}}`, "100 7 ? ? ? ?"},
+		"a fraction":           {`{"usage":{"prompt_tokens":1.5,"completion_tokens":7}}`, "? ? ? ? ? ?"},
 		"negative":             {`{"usage":{"prompt_tokens":-1,"completion_tokens":2}}`, "? 2 ? ? ? ?"},
 		"nothing":              {"", "? ? ? ? ? ?"},
 	} {
