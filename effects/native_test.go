@@ -134,15 +134,19 @@ func (s *session) callModel(ctx context.Context, prompt string, guard native.Gua
 	}
 	select {
 	case <-time.After(thinking):
-		s.locked(func() {
-			s.require(s.dead || s.revokedAt.IsZero() || time.Since(s.revokedAt) < 2*time.Second || s.hadOutage, "%q ran on after a revocation", prompt)
-		})
+		s.locked(func() { s.require(s.dead || !s.revocationWasVisible(), "%q ran on after a revocation", prompt) })
 		return nil
 	case <-s.lost:
 		return wire.Errorf(wire.CodeNativeUnavailable, "the runtime died")
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// revocationWasVisible reports whether the owners have been up, and saying no, for two seconds.
+func (in *instance) revocationWasVisible() bool {
+	since := slices.MaxFunc([]time.Time{in.revokedAt, in.downUntil[orchestrator], in.downUntil[environment], in.downUntil[identity]}, time.Time.Compare)
+	return !in.revokedAt.IsZero() && time.Since(since) > 2*time.Second
 }
 
 func (s *session) callTool(ctx context.Context, prompt, id string, guard native.Guard) {

@@ -293,6 +293,9 @@ func (d *driver) Replace(t *rapid.T) {
 
 func (d *driver) Revoke(t *rapid.T) {
 	authority := rapid.SampledFrom(authorities).Draw(t, "authority")
+	if rapid.Bool().Draw(t, "busy") {
+		d.Send(t)
+	}
 	d.locked(func() {
 		d.tell("> revoke %s", authority)
 		if d.in.revoked[authority] = true; d.in.revokedAt.IsZero() {
@@ -310,7 +313,7 @@ func (d *driver) Outage(t *rapid.T) {
 	length := rapid.SampledFrom([]time.Duration{30 * time.Millisecond, 3 * time.Second, 90 * time.Second}).Draw(t, "length")
 	d.locked(func() {
 		d.tell("> outage %s %s", owner, length)
-		d.downUntil[owner], d.hadOutage = time.Now().Add(length), true
+		d.downUntil[owner] = time.Now().Add(length)
 	})
 	pause(t)
 }

@@ -29,8 +29,7 @@ type world struct {
 
 	downUntil map[string]time.Time
 	// loseIn counts down the writes until one commits and loses its reply.
-	loseIn    int
-	hadOutage bool
+	loseIn int
 
 	sent  map[string]bool
 	costs map[string][]wire.UUID
