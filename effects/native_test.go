@@ -128,13 +128,13 @@ func (s *session) callModel(ctx context.Context, prompt string, guard native.Gua
 		s.costs[prompt], s.metered = append(s.costs[prompt], usage.ID), append(s.metered, usage.ID)
 	})
 	defer guard.Meter(usage)
+	defer s.locked(func() { s.require(s.dead || !s.revocationWasVisible(), "%q ran on after a revocation", prompt) })
 	thinking := 5 * time.Millisecond
 	if strings.Contains(prompt, "slow") {
 		thinking = 12 * time.Second
 	}
 	select {
 	case <-time.After(thinking):
-		s.locked(func() { s.require(s.dead || !s.revocationWasVisible(), "%q ran on after a revocation", prompt) })
 		return nil
 	case <-s.lost:
 		return wire.Errorf(wire.CodeNativeUnavailable, "the runtime died")
