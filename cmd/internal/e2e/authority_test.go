@@ -79,7 +79,7 @@ func (r rig) revokeDuringTurn(authority owners.Authority, p point) (then, total 
 	mark, revoked := uuid.NewString(), make(chan effects, 1)
 	var writes atomic.Int64
 	sofar := func() effects { return effects{r.Scripted.Count(), r.ran(mark), int(writes.Load())} }
-	r.intercept(func(_ context.Context, passing point, call *owners.Call) error {
+	calls := r.intercept(func(_ context.Context, passing point, call *owners.Call) error {
 		if call.Pattern == wire.PatternMaterial && passing.stage == owners.Before {
 			writes.Add(1)
 		}
@@ -91,8 +91,13 @@ func (r rig) revokeDuringTurn(authority owners.Authority, p point) (then, total 
 	})
 
 	m := marking(mark)
-	if sent := r.forbidden(r.send(m)).Sent; (sent == wire.SentNo) != (r.sends(m.Text) == 0) {
-		r.Errorf("%s is %q after %d sends", wire.HeaderSent, sent, r.sends(m.Text))
+	sent, want := r.forbidden(r.send(m)).Sent, wire.SentNo
+	if r.sends(m.Text) > 0 {
+		want = wire.SentYes
+	}
+	// A denial in the first check may cut short the look for an earlier host's copy of the message.
+	if sent != wire.SentUnknown || calls.calls(wire.PathAuthorize) > 0 {
+		equal(r, wire.HeaderSent, sent, want)
 	}
 	r.ledgerBalances()
 	return await(r, "the revocation", revoked), sofar()
