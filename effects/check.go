@@ -16,6 +16,10 @@ import (
 // reported cause stable without letting a hung owner delay the stop.
 const denialGrace = 100 * time.Millisecond
 
+// staleAfter is how long a check may take before it is made once more: an
+// owner or the host itself stalled, so its first answers are old by now.
+const staleAfter = time.Second
+
 type ownerRead func(context.Context) error
 
 // check asks every owner whether the host may still act. Nothing of it is kept.
@@ -24,7 +28,11 @@ func (j *job) check(ctx context.Context) error {
 	if held.bearer.Bearer == "" {
 		return j.call.check(ctx)
 	}
+	began := time.Now().Round(0) // The wall clock, which also runs while a sandbox is paused.
 	err := concurrently(ctx, j.authorityReads(held)...)
+	if err == nil && time.Since(began) > staleAfter {
+		err = concurrently(ctx, j.authorityReads(j.held.now())...)
+	}
 	// The clock is read last, and speaks first: an owner would only say 401.
 	err = cmp.Or(j.held.now().expired(time.Now()), err)
 	if errors.Is(err, errRotationLost) {
