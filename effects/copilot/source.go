@@ -3,7 +3,6 @@ package copilot
 import (
 	"context"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"path"
 	"slices"
@@ -53,16 +52,10 @@ func resolveSource(ctx context.Context, outbound http.RoundTripper, gitHubAPI st
 
 // parseEndpoint accepts an address that a key may be sent to.
 func parseEndpoint(address string) (*url.URL, error) {
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return nil, wire.Errorf(wire.CodeConfigurationInvalid, "a model URL needs a host, and can have no user, query or fragment")
+	if !wire.ValidModelURL(address) {
+		return nil, wire.Errorf(wire.CodeConfigurationInvalid, "a model URL must be %s", wire.ModelURLRule)
 	}
-	ip, _ := netip.ParseAddr(u.Hostname()) // A name gives the zero address, which is not loopback.
-	loopback := ip.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
-	if u.Scheme != "https" && (u.Scheme != "http" || !loopback) {
-		return nil, wire.Errorf(wire.CodeConfigurationInvalid, "the model URL %s must be https, or http on loopback", u)
-	}
-	return u, nil
+	return url.Parse(address)
 }
 
 // configure tells the runtime which wire format to speak. It is given neither

@@ -140,19 +140,7 @@ func configureEndpoint(value string) (*url.URL, error) {
 	return u, nil
 }
 
-// modelURL allows plain http only where the key stays on this machine.
-var modelURL = satisfying(func(value string) bool {
-	u, err := url.Parse(value)
-	if err == nil && u.Scheme == "http" && loopback(u.Hostname()) {
-		value = "https" + value[len("http"):]
-	}
-	return wire.ValidURL(value)
-}, "an https URL, or an http URL on loopback, with no user, query or fragment")
-
-func loopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
-}
+var modelURL = satisfying(wire.ValidModelURL, wire.ModelURLRule)
 
 // listenAddresses reads Kestrel's list of URLs.
 func listenAddresses(value string) (addresses []string, err error) {
