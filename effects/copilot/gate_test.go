@@ -2,6 +2,8 @@ package copilot
 
 import (
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strconv"
 	"strings"
@@ -83,5 +85,20 @@ func TestCallbacksThatMatchNoCallAreRefused(t *testing.T) {
 		if err := s.permit(running, request); wire.CodeOf(err) != want {
 			t.Errorf("%+v: got %v, want %s", request, err, want)
 		}
+	}
+}
+
+// The runtime is told to use no WebSocket. If it did, the SDK's default would dial it past the gate.
+func TestNothingLeavesOutsideTheGate(t *testing.T) {
+	handler := new(process).requestHandler()
+	if handler.OpenWebSocket == nil {
+		t.Fatal("WebSockets are left to the SDK")
+	}
+	if socket, err := handler.OpenWebSocket(&sdk.CopilotRequestContext{URL: "ws://127.0.0.1/responses"}); socket != nil || err == nil {
+		t.Errorf("got %v, %v; want a refusal", socket, err)
+	}
+	response, err := handler.Transport.RoundTrip(httptest.NewRequest(http.MethodPost, "http://127.0.0.1/responses", nil))
+	if err != nil || response.StatusCode != http.StatusPaymentRequired {
+		t.Errorf("with no session: got %v, %v; want a refusal", response, err)
 	}
 }

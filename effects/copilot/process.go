@@ -99,7 +99,7 @@ func prepareProcess(options Options, tree manifest.Runtime) (*process, error) {
 		Mode:            sdk.ModeEmpty,
 		BaseDirectory:   p.dirs.base,
 		UseLoggedInUser: new(false),
-		RequestHandler:  &sdk.CopilotRequestHandler{Transport: p, OpenWebSocket: refuseWebSocket},
+		RequestHandler:  p.requestHandler(),
 	})
 	p.close = sync.OnceValue(func() error {
 		// Nothing is flushed first: a log is only ever resumed from the host's copy.
@@ -139,6 +139,10 @@ func (p *process) connect(ctx context.Context) error {
 		return wire.Errorf(wire.CodeNativeVersionMismatch, "the native runtime is version %q, not %s", status.Version, manifest.RuntimeVersion)
 	}
 	return nil
+}
+
+func (p *process) requestHandler() *sdk.CopilotRequestHandler {
+	return &sdk.CopilotRequestHandler{Transport: p, OpenWebSocket: refuseWebSocket}
 }
 
 // RoundTrip gets every HTTP request that the runtime hands to the SDK.
