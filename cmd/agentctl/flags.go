@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/skills"
@@ -31,7 +32,7 @@ type stackFlags struct {
 	Provider        wire.ProviderType     `group:"Model" enum:"openai,azure,anthropic" default:"openai" help:"One of ${enum}."`
 	WireAPI         wire.ProviderAPI      `group:"Model" enum:"completions,responses" default:"completions" help:"Which of OpenAI's APIs to speak: ${enum}."`
 	AzureAPIVersion string                `group:"Model" placeholder:"VERSION" help:"Azure's api-version."`
-	ReasoningEffort *wire.ReasoningEffort `group:"Model" enum:"low,medium,high,xhigh" placeholder:"LEVEL" help:"One of ${enum}. By default a provider is sent none."`
+	ReasoningEffort *wire.ReasoningEffort `group:"Model" enum:"low,medium,high,xhigh" placeholder:"LEVEL" help:"One of ${enum}. By default the runtime chooses, for models that it knows."`
 	Hosted          bool                  `group:"Model" help:"Use GitHub Copilot: the key is a GitHub token, and --model-url is https://api.github.com."`
 
 	Skills          string          `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
@@ -51,7 +52,13 @@ type stackFlags struct {
 
 // Validate is called by kong, so that its errors count as bad usage.
 func (f *stackFlags) Validate() error {
+	// The host trims its settings, and must hash the same text as the owners.
+	f.ModelURL, f.Model, f.AzureAPIVersion = strings.TrimSpace(f.ModelURL), strings.TrimSpace(f.Model), strings.TrimSpace(f.AzureAPIVersion)
 	switch {
+	case f.ModelURL != "" && !wire.ValidModelURL(f.ModelURL):
+		return errors.New("--model-url must be " + wire.ModelURLRule) // It is not shown, since it may hold a key.
+	case strings.HasSuffix(strings.TrimRight(f.ModelURL, "/"), "/chat/completions"):
+		return errors.New("--model-url is the base URL: leave out /chat/completions")
 	case f.ModelURL != "" && f.Model == "":
 		return errors.New("--model-url needs --model")
 	case f.ModelURL != "" && f.Hosted && f.ModelKeyEnv == "":
@@ -84,6 +91,9 @@ func (f *stackFlags) key() (wire.Secret, error) {
 	if f.ModelKeyEnv != "" && key == "" {
 		// The flag's value is not shown, since people pass the key itself by mistake.
 		return "", errors.New("the variable that --model-key-env names is not set, or is empty; give its name, not the key, and export it")
+	}
+	if strings.ContainsFunc(key, unicode.IsControl) {
+		return "", errors.New("the variable that --model-key-env names holds a line break or another control character")
 	}
 	return wire.Secret(key), nil
 }

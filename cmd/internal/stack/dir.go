@@ -18,6 +18,12 @@ import (
 // Dir is a stack's state folder, as an absolute path without links. Tools cannot read it.
 type Dir string
 
+const (
+	// ControlFile is the entry by which other commands find a running stack.
+	ControlFile = "control.json"
+	lockFile    = "lock"
+)
+
 // ResolveDir returns dir, or the workspace's own folder under the user's state folder if dir is "".
 func ResolveDir(dir, workspace string) (Dir, error) {
 	if dir == "" {
@@ -92,6 +98,21 @@ func (d Dir) requireOutside(workspace string) error {
 	return nil
 }
 
+// requireOwn refuses a folder that no stack has used, if a stack would replace something in it.
+func (d Dir) requireOwn() error {
+	exists := func(path string) bool {
+		_, err := os.Lstat(path)
+		return err == nil
+	}
+	for _, path := range []string{d.DevFile(), d.File(ControlFile), d.hostStates()} {
+		// The lock is looked for last, since a stack that is starting makes it first.
+		if exists(path) && !exists(d.owners()) && !exists(d.File(lockFile)) {
+			return fmt.Errorf("%s is not agentctl's, and would be replaced; choose another --dir", path)
+		}
+	}
+	return nil
+}
+
 // lock creates the folder and takes it for this process, or fails with [ErrInUse].
 // It waits a moment, for a reader or a stack that is just ending.
 func (d Dir) lock(ctx context.Context) (unlock func() error, err error) {
@@ -101,7 +122,7 @@ func (d Dir) lock(ctx context.Context) (unlock func() error, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	lock := flock.New(d.File("lock"))
+	lock := flock.New(d.File(lockFile))
 	if _, err = lock.TryLockContext(ctx, retry); errors.Is(err, context.DeadlineExceeded) {
 		err = ErrInUse
 	}

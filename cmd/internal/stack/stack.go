@@ -90,7 +90,7 @@ func (s *Stack) locate() (err error) {
 	if s.Dir, err = ResolveDir(o.Dir, o.Workspace); err != nil {
 		return err
 	}
-	if err := s.Dir.requireOutside(o.Workspace); err != nil {
+	if err := cmp.Or(s.Dir.requireOutside(o.Workspace), s.Dir.requireOwn()); err != nil {
 		return err
 	}
 	if o.HostBinary == "" {

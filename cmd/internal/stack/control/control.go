@@ -29,7 +29,6 @@ import (
 var ErrNotRunning = errors.New("nothing is running")
 
 const (
-	addressFile     = "control.json"
 	maxRequestBytes = 4 << 10
 	// closeGrace lets the calls that a stopping stack has just failed be answered.
 	closeGrace = time.Second
@@ -82,7 +81,7 @@ func (r Route[In, Out]) Call(ctx context.Context, dir stack.Dir, in In) (out Out
 }
 
 func (r Route[In, Out]) post(ctx context.Context, dir stack.Dir, in In) (*http.Response, error) {
-	text, err := os.ReadFile(dir.File(addressFile))
+	text, err := os.ReadFile(dir.File(stack.ControlFile))
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +130,7 @@ func Serve(s *stack.Stack) (stop func() error, err error) {
 		return nil, err
 	}
 	at := address{URL: "http://" + listener.Addr().String(), Secret: rand.Text()}
-	file := s.Dir.File(addressFile)
+	file := s.Dir.File(stack.ControlFile)
 	text, err := json.Marshal(at)
 	if err == nil {
 		err = s.Dir.Publish(file, text)
