@@ -17,7 +17,8 @@ demo: build ## Watch the real runtime create a file and run a command
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && mkdir "$$dir/workspace" && \
 	bin/agentctl run --dir "$$dir/state" --workspace "$$dir/workspace" "Create a file, then count its words." && \
 	printf '\n== hello.txt, in the workspace\n' && cat "$$dir/workspace/hello.txt" && \
-	printf '\n== What the owners authorised and recorded\n' && bin/agentctl journal --dir "$$dir/state" && \
+	printf '\n== What Orchestrator authorised\n' && bin/agentctl journal --actions --dir "$$dir/state" && \
+	printf '\n== What Events recorded\n' && bin/agentctl journal --dir "$$dir/state" && \
 	printf '\n== What it cost\n' && bin/agentctl usage --dir "$$dir/state"
 
 test: runtime ## Run every test, on the real runtime

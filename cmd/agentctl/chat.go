@@ -93,7 +93,7 @@ func (c *chatCmd) converse(ctx context.Context, out *console) error {
 		}
 		turn := &progress.Turn{
 			Message: stack.Message{ID: uuid.New(), Text: text},
-			Screen:  progress.NewScreen(out.stderr, true), Keyboard: keyboard, Interrupts: interrupts,
+			Screen:  progress.NewScreen(out.stderr), Keyboard: keyboard, Interrupts: interrupts,
 		}
 		if err := c.take(ctx, out, turn); err != nil {
 			if _, refused := errors.AsType[*wire.Error](err); !refused || !attended {

@@ -8,9 +8,9 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/terminal"
 )
 
-// showTurn gives a single turn the progress and the approvals of chat if stderr is a terminal, and prints its answer.
+// showTurn shows a single turn's tool calls, and prints its answer. On a terminal it has the text and the approvals of chat too.
 func showTurn(out *console, message stack.Message, follow func(*progress.Turn) (string, error)) error {
-	turn := &progress.Turn{Message: message, Screen: progress.NewScreen(out.stderr, false)}
+	turn := &progress.Turn{Message: message, Screen: progress.NewScreen(out.stderr)}
 	done := func() {}
 	if !terminal.Is(out.stderr) {
 		done = out.working("Working")
@@ -22,7 +22,9 @@ func showTurn(out *console, message stack.Message, follow func(*progress.Turn) (
 	}
 	answer, err := follow(turn)
 	done()
-	turn.Screen.Usage(turn.Usage)
+	if terminal.Is(out.stderr) {
+		turn.Screen.Usage(turn.Usage)
+	}
 	if err != nil || turn.Screen.Shows(out.stdout) {
 		return err
 	}

@@ -13,9 +13,13 @@ import (
 
 type journalCmd struct {
 	reportFlags
+	Actions bool `help:"Show Orchestrator's decision on each turn and tool call instead."`
 }
 
 func (c *journalCmd) Run(ctx context.Context, out *console) error {
+	if c.Actions {
+		return report(ctx, out, c.reportFlags, control.Actions, describeActions)
+	}
 	return report(ctx, out, c.reportFlags, control.Journal, describeJournal)
 }
 
@@ -35,6 +39,22 @@ func describeJournal(entries []owners.JournalEntry) string {
 		for line := range strings.Lines(e.Text) {
 			fmt.Fprintf(&text, "     | %s\n", strings.TrimSuffix(line, "\n"))
 		}
+	}
+	return text.String()
+}
+
+// describeActions shows an input by its hash, which is all that Orchestrator gets.
+func describeActions(records []owners.ActionRecord) string {
+	if len(records) == 0 {
+		return "No action has been decided."
+	}
+	var text strings.Builder
+	for _, r := range records {
+		fmt.Fprintf(&text, "%s  %-10s  %-5s  input %.12s", r.DecidedAt.Time().Local().Format(time.DateTime), r.Action.ActionID, r.Outcome, r.Action.InputHash)
+		if r.Outcome != wire.OutcomeAllow {
+			fmt.Fprintf(&text, "  %s", r.Reason)
+		}
+		text.WriteString("\n")
 	}
 	return text.String()
 }

@@ -118,12 +118,12 @@ var reminder = regexp.MustCompile(`(?s)\s*<system_reminder>.*?</system_reminder>
 // undecorated removes the clock and the reminders that the runtime wraps
 // around a user's text.
 func undecorated(text string) string {
-	if strings.HasPrefix(text, "<current_datetime>") {
-		_, text, _ = strings.Cut(text, "</current_datetime>")
-		text = strings.TrimPrefix(text, "\n\n")
-	}
 	if strings.Contains(text, "<system_reminder>") {
 		text = reminder.ReplaceAllString(text, "")
+	}
+	if strings.HasPrefix(strings.TrimSpace(text), "<current_datetime>") {
+		_, text, _ = strings.Cut(text, "</current_datetime>")
+		text = strings.TrimPrefix(text, "\n\n")
 	}
 	return text
 }

@@ -38,7 +38,6 @@ const (
 type Screen struct {
 	w               io.Writer
 	live, colour    bool
-	tools           bool
 	began, lastSeen time.Time
 
 	// midLine is set after text that has no line end yet, and ticking while the line holds the clock.
@@ -51,10 +50,10 @@ type Screen struct {
 	heldBack []func()
 }
 
-// NewScreen shows everything on a terminal. Elsewhere it shows only what concerns approvals, and tool calls if tools is set.
-func NewScreen(w io.Writer, tools bool) *Screen {
+// NewScreen shows everything on a terminal. Elsewhere it shows tool calls and approvals, but no text.
+func NewScreen(w io.Writer) *Screen {
 	live := terminal.Is(w)
-	return &Screen{w: w, live: live, colour: live && os.Getenv("NO_COLOR") == "", tools: tools || live, began: time.Now()}
+	return &Screen{w: w, live: live, colour: live && os.Getenv("NO_COLOR") == "", began: time.Now()}
 }
 
 // Shows reports whether w is the terminal on which the screen has put the answer already.
@@ -141,7 +140,6 @@ func (s *Screen) interrupted() {
 func (s *Screen) status(state protocol.TaskState, note a2a.Note) {
 	s.queued = state == protocol.TaskStateSubmitted
 	switch tool := note.Tool; {
-	case !s.tools:
 	case note.Missed:
 		s.Aside("(some of the turn's progress was missed)")
 	case tool == nil:
@@ -216,7 +214,7 @@ func (s *Screen) unasked(approval a2a.Approval) {
 
 // Usage shows what a turn cost, and how long it took.
 func (s *Screen) Usage(usage *a2a.Usage) {
-	if usage == nil || !s.tools {
+	if usage == nil {
 		return
 	}
 	line := fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens)

@@ -217,7 +217,7 @@ func (c *connection) addText(chunk *protocol.TaskArtifactUpdateEvent, withdrawn 
 	if !chunk.Append {
 		c.answer.Reset()
 	}
-	if withdrawn {
+	if withdrawn && c.Screen.live {
 		c.Screen.Aside("(the text above was withdrawn)")
 	}
 	for _, part := range chunk.Artifact.Parts {

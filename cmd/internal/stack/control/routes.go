@@ -36,6 +36,7 @@ const (
 const (
 	status  Route[None, stack.Status]          = "/status"
 	journal Route[None, []owners.JournalEntry] = "/journal"
+	actions Route[None, []owners.ActionRecord] = "/actions"
 	usage   Route[None, owners.UsageTotals]    = "/usage"
 )
 
@@ -45,6 +46,7 @@ func routes(s *stack.Stack) http.Handler {
 	HostState.handle(mux, func(ctx context.Context, _ None) (wire.HostState, error) { return s.HostState(ctx) })
 	status.handle(mux, query(s.Status))
 	journal.handle(mux, query(s.Owners.Journal))
+	actions.handle(mux, query(s.Owners.Actions))
 	usage.handle(mux, query(s.Owners.Usage))
 	Suspend.handle(mux, command(func(ctx context.Context, _ None) error { return s.Suspend(ctx) }))
 	Resume.handle(mux, command(func(ctx context.Context, o ResumeOptions) error {
@@ -75,6 +77,11 @@ func Status(ctx context.Context, dir stack.Dir) (stack.Status, error) {
 // Journal reads the journal in dir, whether a stack is running or not.
 func Journal(ctx context.Context, dir stack.Dir) ([]owners.JournalEntry, error) {
 	return read(ctx, dir, journal, stack.Records.Journal)
+}
+
+// Actions reads Orchestrator's decisions in dir, whether a stack is running or not.
+func Actions(ctx context.Context, dir stack.Dir) ([]owners.ActionRecord, error) {
+	return read(ctx, dir, actions, stack.Records.Actions)
 }
 
 // Usage reads the acknowledged totals in dir, whether a stack is running or not.
