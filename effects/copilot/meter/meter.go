@@ -136,6 +136,10 @@ func (m *Meter) endDocument() {
 // count is a number of tokens. Some gateways write it as 100.0.
 type count int64
 
+// maxCount is far above any real request. A count beyond it is unknown, since
+// the owners would refuse it, and refused usage stops every later turn.
+const maxCount = 1e11
+
 func (c *count) UnmarshalJSON(number []byte) error {
 	if whole, fraction, _ := bytes.Cut(number, []byte(".")); len(bytes.Trim(fraction, "0")) == 0 {
 		number = whole
@@ -182,7 +186,7 @@ func (c *counts) update(later *counts) {
 	}
 	fields := c.fields()
 	for i, stated := range later.fields() {
-		if *stated != nil && **stated >= 0 {
+		if *stated != nil && 0 <= **stated && **stated <= maxCount {
 			*fields[i] = *stated
 		}
 	}

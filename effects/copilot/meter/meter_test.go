@@ -32,6 +32,7 @@ func TestCountsAreReadHoweverTheBodyIsSplit(t *testing.T) {
 		"CR alone":             {`data: {"usage":{"prompt_tokens":1}}` + "\r\r" + `data: {"usage":{"completion_tokens":2}}` + "\r\rdata: [DONE]\r\r", "1 2 ? ? ? ?"},
 		"whole floats":         {`{"usage":{"prompt_tokens":100.0,"completion_tokens":7.00}}`, "100 7 ? ? ? ?"},
 		"a fraction":           {`{"usage":{"prompt_tokens":1.5,"completion_tokens":7}}`, "? ? ? ? ? ?"},
+		"absurd":               {`{"usage":{"prompt_tokens":10000000000000,"completion_tokens":2}}`, "? 2 ? ? ? ?"},
 		"negative":             {`{"usage":{"prompt_tokens":-1,"completion_tokens":2}}`, "? 2 ? ? ? ?"},
 		"nothing":              {"", "? ? ? ? ? ?"},
 	} {
