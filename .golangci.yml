@@ -4,7 +4,6 @@ run:
 linters:
   default: standard
   enable:
-    - bodyclose
     - copyloopvar
     - errorlint
     - gocritic

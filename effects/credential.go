@@ -120,7 +120,9 @@ func (j *job) rotateGrant(ctx context.Context) error {
 		scope.Caller, scope.Auth.OperationID = caller, request.OperationID
 		exchange, err := j.options.Owners.Identity.Rotate(ctx, scope)
 		if err != nil && !denies(err) {
-			j.held.update(func(s *standing) { s.observe = &heldGrant{Grant: s.observe.Grant, secret: s.observe.secret, doubted: true} })
+			j.held.update(func(s *standing) {
+				s.observe = &heldGrant{Grant: s.observe.Grant, secret: s.observe.secret, doubted: true}
+			})
 		}
 		if err != nil {
 			return err

@@ -38,7 +38,9 @@ func TestRunnerProperties(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			d := &driver{world: newWorld(), workflow: rapid.Bool().Draw(t, "workflow"), version: "1"}
 			defer d.stop()
-			d.boot()
+			if err := d.boot(); err != nil {
+				t.Fatal(err)
+			}
 			t.Repeat(rapid.StateMachineActions(d))
 			d.healAndDemandProgress()
 			d.Check(t)

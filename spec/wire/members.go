@@ -13,7 +13,7 @@ import (
 // written after the known members. Small keys such as [Resource] have no Extra,
 // which lets == compare them.
 type Extra struct {
-	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of json v2
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // member is a struct field as JSON sees it.

@@ -43,7 +43,7 @@ func TestSeedReplaysExactly(t *testing.T) {
 		return text
 	}
 	for seed := range uint64(20) {
-		if story(seed) != story(seed) || story(seed) == story(seed+1) {
+		if first := story(seed); first != story(seed) || first == story(seed+1) {
 			t.Fatalf("seed %d does not name one run", seed)
 		}
 		if text, err := Play(story(seed)); err != nil {

@@ -37,7 +37,7 @@ type Call struct {
 // and any other error is a 503. A call that fails at [Before] has no effect and no [After].
 type Hook func(ctx context.Context, call *Call) error
 
-// ErrDrop, from a [Hook], leaves the caller without a reply.
+// ErrDrop from a [Hook] leaves the caller without a reply.
 var ErrDrop = errors.New("drop the reply")
 
 // Refuse returns the error with which a [Hook] makes an owner answer with a status and a code.

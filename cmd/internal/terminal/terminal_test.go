@@ -25,9 +25,9 @@ func TestClean(t *testing.T) {
 }
 
 func TestLine(t *testing.T) {
-	for text, want := range map[string]string{"  a\n\tb ": "a b", "12345": "12345", "123456": "1234…", "\x1b[m": "␛[m"} {
-		if got := Line(text, 5); got != want {
-			t.Errorf("Line(%q) = %q, want %q", text, got, want)
+	for _, test := range []struct{ text, want string }{{"  a\n\tb ", "a b"}, {"12345", "12345"}, {"123456", "1234…"}, {"\x1b[m", "␛[m"}} {
+		if got := Line(test.text, 5); got != test.want {
+			t.Errorf("Line(%q) = %q, want %q", test.text, got, test.want)
 		}
 	}
 }
