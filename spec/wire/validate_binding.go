@@ -5,8 +5,11 @@ import (
 	"strings"
 )
 
-// ImagePlatform is the only platform that an [Image] may name.
-const ImagePlatform = "linux/amd64"
+// The platforms that an [Image] may name. Upstream has only the first.
+const (
+	ImagePlatform      = "linux/amd64"
+	ImagePlatformARM64 = "linux/arm64"
+)
 
 // Validate checks the registration's form. Whether it is active and unexpired is a question of authority.
 func (r Registration) Validate() error {
@@ -113,7 +116,8 @@ func (i *Image) Validate() error {
 	var check rules
 	digest, prefixed := strings.CutPrefix(i.Digest, "sha256:")
 	check.require(prefixed && Hash(digest).Valid(), CodeImageInvalid, "image.digest must be sha256: and 64 lowercase hex digits")
-	check.require(i.Platform == ImagePlatform, CodeImageInvalid, "image.platform must be "+ImagePlatform)
+	check.require(i.Platform == ImagePlatform || i.Platform == ImagePlatformARM64,
+		CodeImageInvalid, "image.platform must be "+ImagePlatform+" or "+ImagePlatformARM64)
 	check.positive(CodeImageInvalid, "image.compressedPullBytes", i.CompressedPullBytes)
 	return check.broken
 }

@@ -37,7 +37,7 @@ func TestBindingRules(t *testing.T) {
 		{func(b *Binding) { b.ExecutionFence = 0 }, CodeBindingInvalid, "executionFence"},
 		{func(b *Binding) { b.ActorIssuer = "http://id.test/" }, CodeBindingInvalid, "actorIssuer"},
 		{func(b *Binding) { b.ConfigureEndpoint += "?" }, CodeBindingInvalid, "configureEndpoint"},
-		{func(b *Binding) { b.Image.Platform = "linux/arm64" }, CodeImageInvalid, "platform"},
+		{func(b *Binding) { b.Image.Platform = "linux/riscv64" }, CodeImageInvalid, "platform"},
 		{func(b *Binding) { b.MaxToolCalls = new(0) }, CodeBindingInvalid, "maxToolCalls"},
 		{func(b *Binding) { b.MaxPromptTokens = new(200_001) }, CodeBindingInvalid, "maxPromptTokens"},
 		{func(b *Binding) {
