@@ -59,36 +59,35 @@ const (
 
 // Authority that is missing, has changed or has run out.
 const (
-	CodeRegistrationUnavailable         Code = "runtime_registration_unavailable"
-	CodeRegistrationStale               Code = "runtime_registration_stale"
-	CodeImageOrEndpointMismatch         Code = "runtime_image_or_endpoint_mismatch"
-	CodeOwnerDenied                     Code = "runtime_owner_denied"
-	CodeOwnerBindingChanged             Code = "runtime_owner_binding_changed"
-	CodeCredentialUnavailable           Code = "runtime_credential_unavailable"
-	CodeActorExpired                    Code = "runtime_actor_expired"
-	CodePlacementNotReady               Code = "runtime_placement_not_ready"
-	CodeOwnerContextStale               Code = "runtime_owner_context_stale"
-	CodeSkillContentStale               Code = "runtime_skill_content_stale"
-	CodeSkillContentBindingMismatch     Code = "runtime_skill_content_binding_mismatch"
-	CodeSkillContentInvalid             Code = "runtime_skill_content_invalid"
-	CodeSessionProofInvalid             Code = "runtime_session_proof_invalid"
-	CodeHostNotReady                    Code = "runtime_host_not_ready"
-	CodeReceiverUnavailable             Code = "runtime_receiver_unavailable"
-	CodeDeliveryUnavailable             Code = "runtime_delivery_unavailable"
-	CodePendingDeliveryInvalid          Code = "runtime_pending_delivery_invalid"
-	CodeGrantReceiptInvalid             Code = "runtime_grant_receipt_invalid"
-	CodeGrantRegistrationMismatch       Code = "runtime_grant_registration_mismatch"
-	CodeModelGrantStale                 Code = "runtime_model_grant_stale"
-	CodeSourceCredentialUnavailable     Code = "runtime_source_credential_unavailable"
-	CodeRefreshCredentialUnavailable    Code = "runtime_refresh_credential_unavailable"
-	CodeSessionSuspended                Code = "runtime_session_suspended"
-	CodeSuspendAuthorityChanged         Code = "runtime_suspend_authority_changed"
-	CodeNativeSuspendReceiptUnavailable Code = "runtime_native_suspend_receipt_unavailable"
-	CodeResumeAuthorityChanged          Code = "runtime_resume_authority_changed"
-	CodeResumeContentReceiptInvalid     Code = "runtime_resume_content_receipt_invalid"
-	CodeResumeConfigurationChanged      Code = "runtime_resume_configuration_changed"
-	CodeActionDenied                    Code = "runtime_action_denied"
-	CodeActionAdmissionChanged          Code = "runtime_action_admission_changed"
+	CodeRegistrationUnavailable      Code = "runtime_registration_unavailable"
+	CodeRegistrationStale            Code = "runtime_registration_stale"
+	CodeImageOrEndpointMismatch      Code = "runtime_image_or_endpoint_mismatch"
+	CodeOwnerDenied                  Code = "runtime_owner_denied"
+	CodeOwnerBindingChanged          Code = "runtime_owner_binding_changed"
+	CodeCredentialUnavailable        Code = "runtime_credential_unavailable"
+	CodeActorExpired                 Code = "runtime_actor_expired"
+	CodePlacementNotReady            Code = "runtime_placement_not_ready"
+	CodeOwnerContextStale            Code = "runtime_owner_context_stale"
+	CodeSkillContentStale            Code = "runtime_skill_content_stale"
+	CodeSkillContentBindingMismatch  Code = "runtime_skill_content_binding_mismatch"
+	CodeSkillContentInvalid          Code = "runtime_skill_content_invalid"
+	CodeSessionProofInvalid          Code = "runtime_session_proof_invalid"
+	CodeHostNotReady                 Code = "runtime_host_not_ready"
+	CodeReceiverUnavailable          Code = "runtime_receiver_unavailable"
+	CodeDeliveryUnavailable          Code = "runtime_delivery_unavailable"
+	CodePendingDeliveryInvalid       Code = "runtime_pending_delivery_invalid"
+	CodeGrantReceiptInvalid          Code = "runtime_grant_receipt_invalid"
+	CodeGrantRegistrationMismatch    Code = "runtime_grant_registration_mismatch"
+	CodeModelGrantStale              Code = "runtime_model_grant_stale"
+	CodeSourceCredentialUnavailable  Code = "runtime_source_credential_unavailable"
+	CodeRefreshCredentialUnavailable Code = "runtime_refresh_credential_unavailable"
+	CodeSessionSuspended             Code = "runtime_session_suspended"
+	CodeSuspendAuthorityChanged      Code = "runtime_suspend_authority_changed"
+	CodeResumeAuthorityChanged       Code = "runtime_resume_authority_changed"
+	CodeResumeContentReceiptInvalid  Code = "runtime_resume_content_receipt_invalid"
+	CodeResumeConfigurationChanged   Code = "runtime_resume_configuration_changed"
+	CodeActionDenied                 Code = "runtime_action_denied"
+	CodeActionAdmissionChanged       Code = "runtime_action_admission_changed"
 )
 
 // Bindings that this host cannot serve.
@@ -96,7 +95,6 @@ const (
 	CodeNumericLimitsUnsupported       Code = "runtime_numeric_limits_unsupported"
 	CodeUsageAffinityUnavailable       Code = "runtime_usage_affinity_unavailable"
 	CodeUsageAudienceInvalid           Code = "runtime_usage_audience_invalid"
-	CodeMCPServerBindingInvalid        Code = "runtime_mcp_server_binding_invalid"
 	CodeMCPServerBindingChanged        Code = "runtime_mcp_server_binding_changed"
 	CodeMCPToolInterceptionUnavailable Code = "runtime_mcp_tool_interception_unavailable"
 	CodeModelReferenceUnavailable      Code = "runtime_model_reference_unavailable"
@@ -109,9 +107,7 @@ const (
 	CodeSDKModelUnavailable            Code = "runtime_sdk_model_unavailable"
 	CodeNativeVersionMismatch          Code = "runtime_native_version_mismatch"
 	CodeCopilotAccessTokenInvalid      Code = "runtime_copilot_access_token_invalid"
-	CodeRecoveryModelBindingMismatch   Code = "runtime_recovery_model_binding_mismatch"
 	CodeModelPromptCapacityUnavailable Code = "runtime_model_prompt_capacity_unavailable"
-	CodePromptCapacityChanged          Code = "runtime_prompt_capacity_changed"
 	CodeCostPreflightSourceMismatch    Code = "runtime_cost_preflight_source_mismatch"
 	CodeCostPreflightUnpriced          Code = "runtime_cost_preflight_unpriced"
 )
@@ -144,7 +140,6 @@ const (
 	CodeOwnerUnavailable               Code = "runtime_owner_unavailable"
 	CodeOwnerTimeout                   Code = "runtime_owner_timeout"
 	CodeOwnerContractInvalid           Code = "runtime_owner_contract_invalid"
-	CodeOwnerResponseContractInvalid   Code = "runtime_owner_response_contract_invalid"
 	CodeOwnerRedirectRejected          Code = "runtime_owner_redirect_rejected"
 	CodeOwnerCacheContractInvalid      Code = "runtime_owner_cache_contract_invalid"
 	CodeOwnerResponseSizeInvalid       Code = "runtime_owner_response_size_invalid"
@@ -184,10 +179,7 @@ const (
 	CodeTurnSilenceExceeded                Code = "runtime_turn_silence_exceeded"
 	CodeTurnTimeExceeded                   Code = "runtime_turn_time_exceeded"
 	CodeAnswerTooLarge                     Code = "runtime_answer_too_large"
-	CodeSDKCacheTooLarge                   Code = "runtime_sdk_cache_too_large"
 	CodeJournalContextTooLarge             Code = "runtime_journal_context_too_large"
-	CodeResumeJournalPrefixTooLarge        Code = "runtime_resume_journal_prefix_too_large"
-	CodeWorkspaceFlushUnsupported          Code = "runtime_workspace_flush_unsupported"
 	CodeShuttingDown                       Code = "runtime_shutting_down"
 	CodeDrainDeadlineExceeded              Code = "runtime_drain_deadline_exceeded"
 )
@@ -219,15 +211,15 @@ var codesByStatus = map[int][]Code{
 		CodeSessionProofInvalid, CodeHostNotReady, CodeReceiverUnavailable, CodeDeliveryUnavailable,
 		CodePendingDeliveryInvalid, CodeGrantReceiptInvalid, CodeGrantRegistrationMismatch, CodeModelGrantStale,
 		CodeSourceCredentialUnavailable, CodeRefreshCredentialUnavailable, CodeSessionSuspended,
-		CodeSuspendAuthorityChanged, CodeNativeSuspendReceiptUnavailable, CodeResumeAuthorityChanged,
+		CodeSuspendAuthorityChanged, CodeResumeAuthorityChanged,
 		CodeResumeContentReceiptInvalid, CodeResumeConfigurationChanged, CodeActionDenied,
 		CodeActionAdmissionChanged, CodeNumericLimitsUnsupported, CodeUsageAffinityUnavailable,
-		CodeUsageAudienceInvalid, CodeMCPServerBindingInvalid, CodeMCPServerBindingChanged,
+		CodeUsageAudienceInvalid, CodeMCPServerBindingChanged,
 		CodeMCPToolInterceptionUnavailable, CodeModelReferenceUnavailable, CodeModelDisabled,
 		CodeModelSourceModeMismatch, CodeModelBindingPinMismatch, CodeModelCredentialUnavailable,
 		CodeBYOKBindingPinRequired, CodeReasoningEffortUnsupported, CodeSDKModelUnavailable,
-		CodeNativeVersionMismatch, CodeCopilotAccessTokenInvalid, CodeRecoveryModelBindingMismatch,
-		CodeModelPromptCapacityUnavailable, CodePromptCapacityChanged, CodeCostPreflightSourceMismatch,
+		CodeNativeVersionMismatch, CodeCopilotAccessTokenInvalid,
+		CodeModelPromptCapacityUnavailable, CodeCostPreflightSourceMismatch,
 		CodeCostPreflightUnpriced, CodeCostBudgetExhausted, CodeModelTurnLimitExhausted, CodeToolCallLimitExhausted,
 		CodeModelRequestLimitExhausted, CodeToolNotRegistered, CodeToolReadOnly, CodeToolWorkspaceContainmentDenied,
 		CodeNativeTurnUnavailable, CodeNativeToolCallConflict, CodeNativeToolCallUnavailable,
@@ -235,7 +227,7 @@ var codesByStatus = map[int][]Code{
 		CodeApprovalInvalid,
 	},
 	http.StatusServiceUnavailable: {
-		CodeOwnerUnavailable, CodeOwnerTimeout, CodeOwnerContractInvalid, CodeOwnerResponseContractInvalid,
+		CodeOwnerUnavailable, CodeOwnerTimeout, CodeOwnerContractInvalid,
 		CodeOwnerRedirectRejected, CodeOwnerCacheContractInvalid, CodeOwnerResponseSizeInvalid,
 		CodeUsageSourceUnavailable, CodeUsagePersistenceFailed, CodeFixedCreditGuardUnavailable,
 		CodeFixedCreditNoSendUnavailable, CodeExchangeReceiptInvalid, CodeModelGrantReceiptInvalid,
@@ -246,8 +238,8 @@ var codesByStatus = map[int][]Code{
 		CodeJournalCursorInvalid, CodeJournalRoleInvalid, CodeJournalTurnInvalid,
 		CodeStartupPhaseMissingOrImageMismatch, CodeStartupEvidenceInvalid, CodeStartupTimeBudgetExceeded,
 		CodeExecutionFailed, CodeNativeUnavailable, CodeNativeTurnIndeterminate, CodeModelRequestFailed,
-		CodeTurnSilenceExceeded, CodeTurnTimeExceeded, CodeAnswerTooLarge, CodeSDKCacheTooLarge,
-		CodeJournalContextTooLarge, CodeResumeJournalPrefixTooLarge, CodeWorkspaceFlushUnsupported,
+		CodeTurnSilenceExceeded, CodeTurnTimeExceeded, CodeAnswerTooLarge,
+		CodeJournalContextTooLarge,
 		CodeShuttingDown, CodeDrainDeadlineExceeded,
 	},
 }

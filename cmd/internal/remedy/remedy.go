@@ -35,7 +35,7 @@ func Sections() []Section {
 	}
 }
 
-// For returns the entry for a code. A code that the host does not define is an owner's own.
+// For returns the entry for a code. A host of another release may give one that is not in the table.
 func For(code wire.Code) Entry {
 	for _, section := range Sections() {
 		for _, entry := range section.Entries {
@@ -44,7 +44,7 @@ func For(code wire.Code) Entry {
 			}
 		}
 	}
-	return row("An owner refused, for a reason of its own.", "Look the code up in that owner's documentation.", code)
+	return row("This release does not know the code.", "Look it up in the documentation of the host that gave it.", code)
 }
 
 func row(cause, action string, codes ...wire.Code) Entry {

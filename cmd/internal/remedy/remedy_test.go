@@ -23,7 +23,7 @@ func TestEveryCodeStandsOnce(t *testing.T) {
 	}
 }
 
-func TestAnOwnersOwnCodeGetsAdvice(t *testing.T) {
+func TestAnUnknownCodeGetsAdvice(t *testing.T) {
 	entry := For("project_archived")
 	if entry.Action == "" || !slices.Equal(entry.Codes, []wire.Code{"project_archived"}) {
 		t.Errorf("got %+v", entry)
