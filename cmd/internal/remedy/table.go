@@ -3,7 +3,7 @@ package remedy
 import "github.com/agenthost/agenthost/spec/wire"
 
 const (
-	replaceHost = "Replace the host (locally, restart `agentctl dev`). The conversation is kept."
+	replaceHost = "Replace the host: locally, stop `agentctl dev` and start it again. The conversation is kept."
 	checkOwner  = "Check that the owner speaks this protocol version; the detail names the call."
 )
 
@@ -57,10 +57,11 @@ func authority() []Entry {
 		row("An owner answered 409: it holds another record under that ID, or the binding has moved on.",
 			"Read the owner's reason in the detail. If new messages fail too, replace the host.", wire.CodeOwnerBindingChanged),
 		row("Environment does not show this sandbox as ready, isolated and holding the binding's lease. For an active host this is final.",
-			"If the detail names the mount path or the image, correct the host's settings. Then replace the host.",
+			"If the detail names the mount path or the image, correct the host's settings. "+replaceHost,
 			wire.CodePlacementNotReady, wire.CodeOwnerContextStale),
 		row("An owner answered 401 or 403: the caller has no access to this run, or the host has lost a grant.",
-			"If `agentctl status` shows that authority is lost, replace the host. Otherwise check the caller's token and tenant.", wire.CodeOwnerDenied),
+			"Check the caller's token and tenant. If a grant was revoked, replace the host: locally, stop `agentctl dev` and start it again.",
+			wire.CodeOwnerDenied),
 		row("A grant or the retained bearer expired. This is final for the host.",
 			"Replace the host, and call `/runtime/v1/refresh` well before the bearer and the observe grant expire.",
 			wire.CodeCredentialUnavailable, wire.CodeActorExpired),
@@ -210,8 +211,9 @@ func execution() []Entry {
 			wire.CodeStartupPhaseMissingOrImageMismatch, wire.CodeStartupEvidenceInvalid),
 		row("A startup phase took longer than its budget.", "Speed up the phase that the detail names, or raise its budget in Environment.",
 			wire.CodeStartupTimeBudgetExceeded),
-		row("The native runtime died or did not start in time. The host recovers the session by itself.",
-			"Send under a new ID. If it recurs, check the sandbox's memory and run `agentctl doctor`.", wire.CodeNativeUnavailable),
+		row("The native runtime is missing or damaged, cannot be confined, or has stopped.",
+			"If it stopped during a turn, send the next one: the host recovers the session. If it is missing or damaged, run `agentctl runtime install`. "+
+				"If the kernel cannot confine tools, upgrade it or accept the risk with `--allow-unconfined`.", wire.CodeNativeUnavailable),
 		row("The native runtime is not the pinned version.", "Run `agentctl runtime install`, or rebuild the image.", wire.CodeNativeVersionMismatch),
 		row("The model provider could not be reached, failed, or refused the request.",
 			"Check `--model-url`, `--model` and the key that `--model-key-env` names, then send under a new ID.",
