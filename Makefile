@@ -2,7 +2,7 @@ GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
 
-.PHONY: help build runtime demo test lint verify properties simulate explore mutants fuzz browser-test clean
+.PHONY: help build runtime demo test lint verify properties simulate explore mutants fuzz browser-test image-test kube-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -48,6 +48,26 @@ fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
 
 browser-test: runtime ## Test the inspector in headless Chromium
 	$(GO) test -tags browser -run 'Live|Hostile' ./cmd/internal/observetest
+
+image-test: runtime ## Run the image's layout as PID 1; needs root or user namespaces
+	$(GO) test -count=1 -tags image -run Image ./cmd/agenthost/deploy
+
+kube-test: export PATH := $(PATH):$(CURDIR)/bin/.kube/bin
+kube-test: ## Validate the Kubernetes files against a real API server
+	command -v kube-apiserver && command -v etcd && command -v kubectl || \
+	micromamba create -y -q -p $(CURDIR)/bin/.kube --override-channels -c conda-forge kubernetes-server kubernetes-client etcd
+	$(GO) test -count=1 -v -tags kube -run APIServer ./cmd/agenthost/deploy
+
+# An archive is named after the version that go stamped into its binaries.
+dist: ## Build static archives for amd64 and arm64, with checksums, into dist/
+	rm -rf dist
+	set -e; for arch in amd64 arm64; do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch $(GO) build -buildvcs=true -trimpath -ldflags='-s -w' -o dist/$$arch/ ./cmd/agenthost ./cmd/agentctl; \
+		version=$$($(GO) version -m dist/$$arch/agenthost | awk '$$1 == "mod" {print $$3}' | tr -d '()'); \
+		tar -czf dist/agenthost_$${version}_linux_$$arch.tar.gz --owner=0 --group=0 --mode=0755 -C dist/$$arch agenthost agentctl; \
+		rm -r dist/$$arch; \
+	done
+	cd dist && sha256sum *.tar.gz | tee SHA256SUMS
 
 clean: ## Remove what was built
 	rm -rf bin dist

@@ -1,0 +1,136 @@
+package deploy
+
+import (
+	"crypto/tls"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// The other tests read the plain Pod, and hold for the pool through this one.
+func TestThePoolRunsThePlainPod(t *testing.T) {
+	type whole struct{ Spec map[string]any }
+	equal(t, "the pool's pod", pooledPod[whole](t), plainPod[whole](t))
+}
+
+func TestSelectorsFindTheirPods(t *testing.T) {
+	plain := plainPod[pod](t)
+	selects := func(what string, selector map[string]string, p pod) {
+		equal(t, what+" selects by label", len(selector) > 0, true)
+		for key, value := range selector {
+			equal(t, what+": "+key, p.Metadata.Labels[key], value)
+		}
+	}
+	policy := shipped[struct {
+		Spec struct {
+			Selector struct {
+				Labels map[string]string `yaml:"matchLabels"`
+			} `yaml:"podSelector"`
+		}
+	}](t, "network-policy.yaml", "NetworkPolicy")
+	selects("the policy, of the plain pod", policy.Spec.Selector.Labels, plain)
+	selects("the policy, of the pool's pod", policy.Spec.Selector.Labels, pooledPod[pod](t))
+
+	service := shipped[struct {
+		Metadata struct{ Name string }
+		Spec     struct{ Selector map[string]string }
+	}](t, "pod.yaml", "Service")
+	selects("the service", service.Spec.Selector, plain)
+	equal(t, "the service's name", service.Metadata.Name, plain.Metadata.Name)
+}
+
+func TestTheShippedSettingsLoadAndFitThePod(t *testing.T) {
+	o, err := owners.Open(owners.Options{Dir: t.TempDir()})
+	succeed(t, err)
+	defer func() { succeed(t, o.Close()) }()
+	p := plainPod[pod](t)
+	host := p.Spec.Containers[0]
+	certFile, keyFile := o.HostCertificate()
+	// Only what the pod mounts is elsewhere. The tests behind the tag "image" use the real paths.
+	c, err := config.Load(config.Sources{
+		File: filepath.Join(writeSettings(t), filepath.Base(host.Args[len(host.Args)-1])),
+		Environ: append(p.environ(),
+			"AgentHost__PrivateStateDirectory="+t.TempDir(), "AgentHost__WorkingDirectory="+t.TempDir(), "AgentHost__OwnerCaFile="+o.CAFile(),
+			"Kestrel__Certificates__Default__Path="+certFile, "Kestrel__Certificates__Default__KeyPath="+keyFile),
+	})
+	succeed(t, err)
+
+	equal(t, "the endpoint", c.Endpoint.Host, "host-1.agenthost.svc.cluster.local"+host.address("https"))
+	equal(t, "the metrics' port", c.MetricsAddress, host.address("metrics"))
+	for name, probe := range host.probes() {
+		equal(t, "the port of the "+name+" probe", []string{host.address(probe.Get.Port)}, c.Listen)
+	}
+	_, digest, _ := strings.Cut(host.Image, "@")
+	equal(t, "the image's digest", c.Host.Image.Digest, digest)
+	equal(t, "the image's user", dockerfile(t)["USER"], []string{fmt.Sprintf("%d:%d", p.Spec.Security.User, p.Spec.Security.Group)})
+	equal(t, "the root is read-only", host.Security.ReadOnlyRoot, true)
+	if grace, needed := time.Duration(p.Spec.GraceSeconds)*time.Second, c.Host.Timeouts.Shutdown+c.Host.Timeouts.PaidOutage; grace <= needed {
+		t.Errorf("the pod is killed after %s, but draining and settling may take %s", grace, needed)
+	}
+}
+
+func (c container) probes() map[string]probe {
+	return map[string]probe{"startup": c.Startup, "readiness": c.Readiness, "liveness": c.Liveness}
+}
+
+// passes probes as the kubelet does: with no token, and not by the host's own name.
+func (p probe) passes(t *testing.T, s *stacktest.Stack, origin string) bool {
+	t.Helper()
+	url := strings.ToLower(p.Get.Scheme) + strings.TrimPrefix(origin, "https") + p.Get.Path
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	succeed(t, err)
+	request.Host, request.Close = "the-pods-address:8443", true
+	response, err := (&http.Transport{TLSClientConfig: &tls.Config{RootCAs: s.Owners.CAPool()}}).RoundTrip(request)
+	succeed(t, err)
+	succeed(t, response.Body.Close())
+	return response.StatusCode < http.StatusBadRequest
+}
+
+func TestProbesNeedNeitherConfigurationNorOwners(t *testing.T) {
+	s := stacktest.Open(t, nil)
+	outage := func(length time.Duration) {
+		for _, owner := range owners.All() {
+			succeed(t, s.Owners.Outage(owner, length))
+		}
+	}
+	outage(time.Hour)
+	host, err := s.Spawn()
+	succeed(t, err)
+	probes := plainPod[pod](t).Spec.Containers[0].probes()
+	naive := probes["readiness"]
+	naive.Get.Path = wire.PathReady
+	expect := func(when string, ready bool) {
+		for _, name := range slices.Sorted(maps.Keys(probes)) {
+			equal(t, when+", the "+name+" probe passes", probes[name].passes(t, s, host.URL), true)
+		}
+		equal(t, when+", a probe of "+wire.PathReady+" would pass", naive.passes(t, s, host.URL), ready)
+	}
+
+	expect("started in an outage", false)
+	outage(0)
+	expect("unconfigured", false)
+	succeed(t, host.Activate(t.Context()))
+	expect("serving", true)
+	outage(time.Hour)
+	expect("in an outage", false)
+	outage(0)
+	s.Ask("Still there?") // Nothing in this stack would replace a host that had ended.
+}

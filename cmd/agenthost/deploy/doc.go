@@ -1,0 +1,3 @@
+// Package deploy holds the image's Dockerfile and the Kubernetes files, which
+// docs/deploy.md describes. Its only Go code is their tests.
+package deploy

@@ -1,0 +1,36 @@
+# What all hosts share. docs/configuration.md lists the keys. The addresses, the
+# image's digest and size, and the model are examples: replace them.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: agenthost-settings
+  namespace: agenthost
+data:
+  appsettings.json: |
+    {
+      "AgentHost": {
+        "OrchestratorAddress": "https://orchestrator.agentweaver.svc.cluster.local",
+        "EnvironmentAddress": "https://environment.agentweaver.svc.cluster.local",
+        "BrokerAddress": "https://identity.agentweaver.svc.cluster.local",
+        "EventsAddress": "https://events.agentweaver.svc.cluster.local",
+        "Authentication": {
+          "Authority": "https://identity.agentweaver.svc.cluster.local/",
+          "Audience": "agenthost"
+        },
+        "Image": {
+          "Digest": "sha256:0000000000000000000000000000000000000000000000000000000000000000",
+          "Platform": "linux/amd64",
+          "CompressedPullBytes": 1
+        },
+        "MaximumPendingTurns": 16,
+        "MetricsAddress": ":9464",
+        "ModelBindingsRevision": "1",
+        "ModelBindings": {
+          "default": {
+            "ModelId": "your-model",
+            "SourceMode": "Byok",
+            "Provider": { "Type": "openai", "BaseUrl": "https://models.example/v1" }
+          }
+        }
+      }
+    }
