@@ -213,7 +213,7 @@ func execution() []Entry {
 			wire.CodeStartupTimeBudgetExceeded),
 		row("The native runtime is missing or damaged, cannot be confined, or has stopped.",
 			"If it stopped during a turn, send the next one: the host recovers the session. If it is missing or damaged, run `agentctl runtime install`. "+
-				"If the kernel cannot confine tools, upgrade it or accept the risk with `--allow-unconfined`.", wire.CodeNativeUnavailable),
+				"If a folder or the kernel is at fault, see `--workspace`, `--allow-read` or `--allow-unconfined`.", wire.CodeNativeUnavailable),
 		row("The native runtime is not the pinned version.", "Run `agentctl runtime install`, or rebuild the image.", wire.CodeNativeVersionMismatch),
 		row("The model provider could not be reached, failed, or refused the request.",
 			"Check `--model-url`, `--model` and the key that `--model-key-env` names, then send under a new ID.",
