@@ -22,7 +22,7 @@ demo: build ## Watch the real runtime create a file and run a command
 	printf '\n== What it cost\n' && bin/agentctl usage --dir "$$dir/state"
 
 test: runtime ## Run every test, on the real runtime
-	$(GO) test ./...
+	$(GO) test -count=1 ./...
 
 lint: ## Run golangci-lint and go vet
 	$(LINT) run
@@ -31,7 +31,7 @@ lint: ## Run golangci-lint and go vet
 verify: properties simulate explore mutants fuzz ## Rerun all the evidence in docs/verification.md
 
 properties: ## Run the stateful properties at length, from a new seed
-	RAPID_CHECKS=2000 RAPID_SEED=$$(date +%s) $(GO) test -count=1 -run Propert ./effects ./states/...
+	RAPID_CHECKS=2000 RAPID_SEED=$$(date +%s) $(GO) test -count=1 -run 'Properties|AnySequence' ./effects ./states/...
 
 simulate: build ## Run the pure core in many seeded worlds
 	bin/agentctl simulate
@@ -47,7 +47,7 @@ fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/cache
 
 browser-test: runtime ## Test the inspector in headless Chromium
-	$(GO) test -tags browser -run 'Live|Hostile' ./cmd/internal/observetest
+	$(GO) test -count=1 -tags browser -run 'Live|Hostile' ./cmd/internal/observetest
 
 image-test: runtime ## Run the image's layout as PID 1; needs root or user namespaces
 	$(GO) test -count=1 -tags image -run Image ./cmd/agenthost/deploy
