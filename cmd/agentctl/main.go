@@ -23,22 +23,23 @@ type cli struct {
 	Run     runCmd     `cmd:"" group:"Work" help:"Start everything, run one turn, print the answer and stop."`
 	Chat    chatCmd    `cmd:"" group:"Work" help:"Talk with the agent: streamed answers, tool calls and approvals."`
 	Dev     devCmd     `cmd:"" group:"Work" help:"Keep the owners and a host running until SIGTERM or Ctrl-C."`
-	Send    sendCmd    `cmd:"" group:"Work" help:"Run one turn on the host that dev keeps."`
+	Send    sendCmd    `cmd:"" group:"Work" help:"Run one turn on the host of a running agentctl dev."`
 	Suspend suspendCmd `cmd:"" group:"Work" help:"Drain the host, save the session and stop the host."`
 	Resume  resumeCmd  `cmd:"" group:"Work" help:"Continue a suspended session on a new host."`
 
-	Status  statusCmd  `cmd:"" group:"Look" help:"Show where the session stands."`
-	Inspect inspectCmd `cmd:"" group:"Look" help:"Serve a live page of the machines, the turns' timelines, the journal and usage."`
+	Status  statusCmd  `cmd:"" group:"Look" help:"Show where the session stands, and what the host waits for."`
+	Inspect inspectCmd `cmd:"" group:"Look" help:"Serve a live page of the state machines, the turns' timelines, the journal and usage."`
 	Journal journalCmd `cmd:"" group:"Look" help:"Show the recorded conversation."`
-	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the acknowledged usage."`
+	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the tokens and credits that the conversation has used."`
 	Diagram diagramCmd `cmd:"" group:"Look" help:"Draw a state machine, or how they all relate."`
 
-	Revoke revokeCmd `cmd:"" group:"Drills" help:"Take an authority from the host."`
+	Revoke revokeCmd `cmd:"" group:"Drills" help:"Revoke one of the host's grants, to see it stop."`
 	Outage outageCmd `cmd:"" group:"Drills" help:"Make an owner unavailable for a while."`
 
-	Simulate simulateCmd `cmd:"" group:"Verify" help:"Run the core in seeded worlds: faults, then healing, then every reply is due."`
-	Explore  exploreCmd  `cmd:"" group:"Verify" help:"Walk every interleaving of the core within stated bounds."`
+	Simulate simulateCmd `cmd:"" group:"Verify" help:"Test the state machines under seeded, random faults."`
+	Explore  exploreCmd  `cmd:"" group:"Verify" help:"Test the state machines in every order of events, within stated bounds."`
 
+	Doctor  doctorCmd  `cmd:"" group:"Setup" help:"Check this machine, and a model if you name one, and say how to fix what is wrong."`
 	Runtime runtimeCmd `cmd:"" group:"Setup" help:"Manage the native runtime."`
 
 	Version kong.VersionFlag `help:"Print the version."`
@@ -46,9 +47,12 @@ type cli struct {
 
 const description = `Run a coding agent in a sandbox, on the GitHub Copilot runtime.
 
-Try it with the scripted model, which needs no key:
+The agent lives in a host, the agenthost process, which acts only while its four owners allow it: Orchestrator, Environment, Identity and Events. agentctl starts the host and plays the owners.
 
-	agentctl run "Create a file"`
+Try it with the scripted model, which needs no key, or check the machine:
+
+	agentctl run "Create a file"
+	agentctl doctor`
 
 const (
 	exitFailure = 1
