@@ -26,7 +26,7 @@ type chatCmd struct {
 }
 
 func (*chatCmd) Help() string {
-	return `Joins the stack that runs on the state folder, or starts its own. Ctrl-C cancels a turn;
+	return `Joins a running agentctl dev on the same state folder, or starts a host of its own. Ctrl-C cancels a turn;
 Ctrl-D or /exit leaves. A pasted text is one message. From a pipe, each line is a message or
 the answer to an approval.
 

@@ -16,7 +16,7 @@ type devCmd struct {
 }
 
 func (*devCmd) Help() string {
-	return `A host that dies is replaced under a new fence. Whenever one becomes ready, DIR/dev.json gets
+	return `A host that dies is replaced, and the conversation goes on. Whenever one becomes ready, DIR/dev.json gets
 its url, caFile, token, hostPid, contextId and proof, for curl and other clients.
 
 Example, in two terminals:

@@ -29,15 +29,15 @@ type stackFlags struct {
 	ModelURL        string                `group:"Model" placeholder:"URL" help:"The provider's base URL: https, or http on loopback. Without it a scripted model answers."`
 	Model           string                `group:"Model" placeholder:"NAME" help:"The provider's name for the model."`
 	ModelKeyEnv     string                `group:"Model" placeholder:"NAME" help:"Environment variable that holds the key. Tools never see it."`
-	Provider        wire.ProviderType     `group:"Model" enum:"openai,azure,anthropic" default:"openai" help:"One of ${enum}."`
-	WireAPI         wire.ProviderAPI      `group:"Model" enum:"completions,responses" default:"completions" help:"Which of OpenAI's APIs to speak: ${enum}."`
+	Provider        wire.ProviderType     `group:"Model" enum:"openai,azure,anthropic" default:"openai" placeholder:"TYPE" help:"The API that the model speaks: openai (default, also for compatible servers), azure or anthropic."`
+	WireAPI         wire.ProviderAPI      `group:"Model" enum:"completions,responses" default:"completions" placeholder:"API" help:"Which of OpenAI's APIs to speak: completions (default) or responses."`
 	AzureAPIVersion string                `group:"Model" placeholder:"VERSION" help:"Azure's api-version."`
-	ReasoningEffort *wire.ReasoningEffort `group:"Model" enum:"low,medium,high,xhigh" placeholder:"LEVEL" help:"One of ${enum}. By default the runtime chooses, for models that it knows."`
+	ReasoningEffort *wire.ReasoningEffort `group:"Model" enum:"low,medium,high,xhigh" placeholder:"LEVEL" help:"low, medium, high or xhigh. By default the runtime chooses, for models that it knows."`
 	Hosted          bool                  `group:"Model" help:"Use GitHub Copilot: the key is a GitHub token, and --model-url is https://api.github.com."`
 
 	Skills          string          `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
 	AllowRead       []string        `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
-	Ask             []wire.ActionID `group:"Tools" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval, from ${enum}."`
+	Ask             []wire.ActionID `group:"Tools" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval: tool.read, tool.write, exec.shell, exec.read, exec.write, exec.stop, skill.read."`
 	AllowUnconfined bool            `group:"Tools" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
 
 	MaxModelTurns   *int          `group:"Limits" placeholder:"N" help:"Turns in the whole conversation (1 to 1000)."`
@@ -46,7 +46,7 @@ type stackFlags struct {
 	HardCreditLimit *wire.Decimal `group:"Limits" placeholder:"CREDITS" help:"Copilot credits for the whole conversation; needs --hosted."`
 	MaxPending      int           `group:"Limits" placeholder:"N" default:"${maxPending}" help:"Turns that may wait behind the running one (default ${default})."`
 
-	Unbound      bool          `group:"Owners" help:"Register the session outside a workflow."`
+	Unbound      bool          `group:"Owners" help:"Register the session outside a workflow, so that its usage is tied to no dispatch."`
 	OwnerLatency time.Duration `group:"Owners" placeholder:"DURATION" help:"Add this to every owner reply, such as 5ms."`
 }
 

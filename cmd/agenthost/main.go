@@ -21,7 +21,8 @@ import (
 	"github.com/agenthost/agenthost/effects/workspace"
 )
 
-const usage = `AgentHost runs one coding agent inside a sandbox.
+const usage = `AgentHost runs one coding agent inside a sandbox. It needs the addresses of its
+four owners; to try it without any, use agentctl, which starts it for you.
 
 Usage:
   agenthost [serve] [--config FILE]
