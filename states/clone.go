@@ -93,6 +93,8 @@ func (c *toolCall) appendKey(key []byte) []byte {
 	return appendNumbers(c.path.appendKey(key), c.consent)
 }
 
+func (r *request) appendKey(key []byte) []byte { return appendError(r.path.appendKey(key), r.verdict) }
+
 func appendText[T ~string](key []byte, text T) []byte { return append(append(key, text...), 0) }
 
 func appendNumbers[N ~uint64 | int](key []byte, numbers ...N) []byte {

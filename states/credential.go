@@ -39,7 +39,7 @@ func (c *credential) next(h *Host) credentialEvent {
 		c.failure = nil
 		return "postpone"
 	case c.failure != nil:
-		// Renewal outlasts any outage, so this is Identity's verdict.
+		// Renewal outlasts any outage, so Identity has refused, or made no sense until the credential ran out.
 		h.registration.lose(h, c.failure)
 		return ""
 	case c.state() == CredentialValid:

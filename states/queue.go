@@ -18,7 +18,7 @@ func (h *Host) routeMessage(r Request) bool {
 	if t := h.openTurn(r.Key); t != nil {
 		switch {
 		case t.request.Fingerprint != r.Fingerprint:
-			h.refuse(r, errMessageConflict)
+			h.decline(r, errMessageConflict)
 		case r.Kind == Follow && t.accepted():
 			h.serve(r, "read")
 		default:
@@ -29,11 +29,11 @@ func (h *Host) routeMessage(r Request) bool {
 	known, finished := h.finished[r.Key]
 	switch {
 	case finished && known.fingerprint != r.Fingerprint:
-		h.refuse(r, errMessageConflict)
+		h.decline(r, errMessageConflict)
 	case finished && (known.outcome == nil || r.Kind == Follow):
 		h.serve(r, "read")
 	case finished:
-		h.refuse(r, known.outcome)
+		h.decline(r, known.outcome.WithSent("")) // That is looked up again for the reply.
 	case h.closedToTurns() != nil:
 		h.refuse(r, h.closedToTurns())
 	case len(h.turns) > h.config.Limits.PendingTurns:

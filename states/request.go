@@ -1,6 +1,7 @@
 package states
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/agenthost/agenthost/fsm"
@@ -29,6 +30,7 @@ var requestChart = fsm.MustChart(RequestMachine, RequestReceived, []fsm.Edge[Req
 	{From: received, On: "steer", To: RequestAnswered, Do: do{{Check, CheckCaller}, {Steer}, {Answer}}},
 	{From: received, On: "rotate", To: RequestAnswered, Do: do{{Check, CheckCaller}, {RotateGrant}, {Answer}}},
 	{From: received, On: "flush_again", To: RequestAnswered, Do: do{{Check, CheckCaller, ConfirmSuspend}, {FlushWorkspace}, {Answer}}},
+	{From: received, On: "decline", To: RequestRefused, Do: do{{Check, CheckCaller}}},
 	{From: received, On: "refuse", To: RequestRefused},
 })
 
@@ -36,11 +38,19 @@ type request struct {
 	path[RequestState, requestEvent]
 	request Request
 	event   requestEvent
+	// verdict is the reply to a request that is declined.
+	verdict *wire.Error
 }
 
 // serve gives a request a machine of its own.
 func (h *Host) serve(r Request, event requestEvent) {
 	h.requests = append(h.requests, &request{path: newPath(requestChart, r.ID), request: r, event: event})
+}
+
+// decline refuses a request only once its caller has passed, because the refusal tells of
+// another request: a turn's error may quote its prompt, and a conflict would let one be guessed.
+func (h *Host) decline(r Request, verdict *wire.Error) {
+	h.requests = append(h.requests, &request{path: newPath(requestChart, r.ID), request: r, event: "decline", verdict: verdict})
 }
 
 // step reports whether the request is over.
@@ -54,7 +64,7 @@ func (r *request) next(h *Host) requestEvent {
 	case RequestReceived:
 		return pick(r.failure == nil, r.event, "refuse")
 	case RequestRefused:
-		r.reply(h, h.withKnownSent(r.request, r.failure))
+		r.reply(h, h.withKnownSent(r.request, cmp.Or(r.failure, r.verdict)))
 	case RequestAnswered:
 	}
 	return ""

@@ -20,6 +20,9 @@ type call struct {
 // messageCount bounds the message IDs, which are numbered by their first byte.
 const messageCount = 5
 
+// rivalText is what conflict-m1 sends under the ID of m1.
+const rivalText wire.Hash = "other"
+
 func message(n byte) wire.UUID { return wire.UUID{n} }
 
 func send(n byte) states.Request {
@@ -41,7 +44,7 @@ var cast = []call{
 	{name: "retry-m1-again", Request: send(0), twin: "retry-m1"},
 	{name: "retry-m2", Request: send(1), twin: "m2"},
 	{name: "follow-m1", Request: states.Request{Kind: states.Follow, Key: message(0), Fingerprint: "text"}},
-	{name: "conflict-m1", Request: states.Request{Kind: states.Send, Key: message(0), Fingerprint: "other"}},
+	{name: "conflict-m1", Request: states.Request{Kind: states.Send, Key: message(0), Fingerprint: rivalText}},
 
 	{name: "cancel-m1", Request: states.Request{Kind: states.Cancel, Key: message(0)}},
 	{name: "cancel-m1-again", Request: states.Request{Kind: states.Cancel, Key: message(0)}, twin: "cancel-m1"},

@@ -202,6 +202,9 @@ func (o *oracle) judgeRefusal(r openRequest, err *wire.Error) {
 	case states.Activate:
 		o.require(o.ready || o.held == 0 || o.open(states.Activate), r.id, "fails, and what it acquired is not released")
 	case states.Send, states.Follow:
+		// A copy that waited for a message shares its refusal, so this is asked only of a rival.
+		rival := cast[r.id-1].Fingerprint == rivalText && err.Code == wire.CodeA2AMessageConflict
+		o.require(!rival || r.did(states.CheckCaller), r.id, "learns of a conflict, though its caller was never checked")
 		// A conflict is about other content than the one that the ID was sent with.
 		sent := o.fates[messageOf(r.id)].sent
 		truthful := err.Sent == wire.SentUnknown || err.Sent == pick(sent == "", wire.SentNo, sent) ||

@@ -49,6 +49,7 @@ func Scenarios() []Scenario {
 		quick("turn", 0, "m1", anyFaults(2, allowances{poll: unlimited})),
 		quick("tools", 0, "m1", exactly(allowances{toolCall: 2, outage: 1, exhaustion: 1})),
 		quick("retry", unbound, "m1 retry-m1", anyFaults(1, allowances{})),
+		quick("conflict", zeroCredit, "m1 conflict-m1", anyFaults(1, allowances{})),
 		quick("queue", unbound|tight, "m1 m2 urgent", exactly(allowances{})),
 		quick("recall", unbound, "m1 retry-m1", exactly(allowances{crash: 1, outage: 1})),
 		quick("zero-credit", zeroCredit, "m1 retry-m1", anyFaults(1, allowances{})),
