@@ -74,7 +74,7 @@ func (h *Host) await(ctx context.Context, c *call, early <-chan struct{}) (repli
 		select {
 		case err = <-c.reply:
 		default:
-			err = errStopped
+			return false, errStopped // The core never saw the request.
 		}
 	}
 	if err != nil {

@@ -61,6 +61,8 @@ func (j *job) redeemCredential(ctx context.Context) error {
 	credential, err := j.options.Owners.Identity.RedeemModel(ctx, held.scope(), *held.modelGrant)
 	if err == nil {
 		j.held.update(func(s *standing) { s.credential = credential })
+	} else if !denies(err) && ctx.Err() == nil && held.credential.ExpiresAt.Time().After(time.Now()) {
+		j.signal = states.Unreachable // A garbled reply is no verdict, and there is time to ask again.
 	}
 	return err
 }

@@ -44,6 +44,7 @@ type heldGrant struct {
 	wire.Grant
 	secret wire.Secret
 	// doubted means that a rotation got no reply, so Identity may have replaced the secret.
+	// No passing check clears it, since the rotation may land late. It only names the cause of a denial.
 	doubted bool
 }
 

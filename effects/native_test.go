@@ -44,7 +44,9 @@ func (r runtime) Open(ctx context.Context, config native.Config) (native.Session
 
 type session struct {
 	*instance
-	log        string
+	log string
+	// flood, if set, is what the next read of the log returns.
+	flood      []byte
 	lose, shut sync.Once
 	lost       chan struct{}
 }
@@ -67,6 +69,11 @@ func (s *session) ReadLog(context.Context) (log []byte, err error) {
 		return nil, errors.New("the runtime is gone")
 	default:
 		log, s.log = []byte(s.log), ""
+		s.locked(func() {
+			if s.flood != nil {
+				log, s.flood = s.flood, nil
+			}
+		})
 		return log, nil
 	}
 }

@@ -43,7 +43,7 @@ type Message struct {
 func (h *Host) Submit(ctx context.Context, caller Caller, message Message) (Task, error) {
 	held := h.held.now()
 	if held.observe == nil {
-		return Task{}, wire.Errorf(wire.CodeHostNotReady, "the host has not been activated")
+		return Task{}, wire.Errorf(wire.CodeHostNotReady, "the host has not been activated").WithSent(wire.SentUnknown)
 	}
 	request := wire.NewSendRequest(wire.NewProof(*held.registration(), held.observe.Grant), message.ID, message.Text, message.Mode)
 	request.Message.Metadata.ReadOnlyToolsOnly = message.ReadOnly

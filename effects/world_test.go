@@ -120,6 +120,8 @@ type instance struct {
 	metered             []wire.UUID
 	sessionsOpen, sends int
 	session             *session
+	// delay, if set, keeps the reply to a call on its way.
+	delay func(call) time.Duration
 }
 
 // call is one round trip.
@@ -146,7 +148,11 @@ func roundTrip[T any](ctx context.Context, in *instance, c call, handle func() (
 		}
 	})
 	time.Sleep(time.Duration(1+began%3) * time.Millisecond)
+	back := time.Millisecond
 	in.locked(func() {
+		if in.delay != nil {
+			back += in.delay(c)
+		}
 		switch {
 		case in.dead || time.Now().Before(in.downUntil[c.owner]):
 			err = errDown
@@ -161,7 +167,7 @@ func roundTrip[T any](ctx context.Context, in *instance, c call, handle func() (
 			}
 		}
 	})
-	time.Sleep(time.Millisecond)
+	time.Sleep(back)
 	in.locked(func() {
 		if c.work != "" {
 			in.waited[lane{pathOf(ctx), c.work}] = in.tick()

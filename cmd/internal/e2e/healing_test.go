@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -83,6 +84,22 @@ func TestATurnOutlastsFiveSecondCredentialsAndRepeatsNoTool(t *testing.T) {
 	equal(r, "model requests", r.Scripted.Count(), 2)
 	equal(r, "whether the credentials were renewed", min(calls.calls(wire.PathSourceRotate), calls.calls(wire.PathModelRedeem)) >= 2, true)
 	r.ledgerBalances()
+}
+
+func TestAGarbledRenewalIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	r, again := start(t, func(o *stack.Options) { o.Owners.CredentialLifetime = 6 * time.Second }), newHold()
+	r.intercept(func(_ context.Context, p point, call *owners.Call) error {
+		switch p {
+		case after(wire.PathModelRedeem):
+			call.Reply = []byte("<html>")
+		case point{owners.After, wire.PathModelRedeem, 2}:
+			again.reach()
+		}
+		return nil
+	})
+	await(r, "another attempt", again.reached)
+	r.works()
 }
 
 func TestAHostThatIsNeverRefreshedStopsWhenItsGrantExpires(t *testing.T) {
