@@ -5,6 +5,7 @@ package stacktest
 import (
 	"cmp"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/agenthost/agenthost/cmd/internal/model"
@@ -67,6 +68,10 @@ func Open(t testing.TB, script model.Script, options ...Option) *Stack {
 	t.Cleanup(func() {
 		if err := s.Close(); err != nil {
 			t.Errorf("closing the stack: %v", err)
+		}
+		// GOFLAGS=-race builds the host with the detector too, which only writes to the log.
+		if o.HostLog == nil && strings.Contains(s.Log(), "WARNING: DATA RACE") {
+			t.Error("the race detector reported a race in a host")
 		}
 		if t.Failed() && o.HostLog == nil {
 			t.Logf("the hosts' log:\n%s", s.Log())
