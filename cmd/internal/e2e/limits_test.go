@@ -147,8 +147,13 @@ func TestABindingThatCannotBeHonouredFailsActivation(t *testing.T) {
 		"tool limit outside a workflow": {[]option{unbound, func(o *stack.Options) { o.Owners.MaxToolCalls = 1 }}, wire.CodeNumericLimitsUnsupported},
 		"pin of another model":          {[]option{stacktest.Setting("ModelBindings__default__ModelId", "other")}, wire.CodeModelBindingPinMismatch},
 		"pin of another revision":       {[]option{stacktest.Setting("ModelBindingsRevision", "2")}, wire.CodeModelBindingPinMismatch},
-		"disabled model":                {[]option{stacktest.Setting("ModelBindings__default__Enabled", "false")}, wire.CodeModelDisabled},
-		"capacity below any turn":       {[]option{capacity(2000)}, wire.CodePromptCapacityExceeded},
+		"model of the other source": {[]option{hosted,
+			stacktest.Setting("ModelBindings__default__SourceMode", string(wire.SourceBYOK)),
+			stacktest.Setting("ModelBindings__default__Provider__Type", string(wire.ProviderOpenAI)),
+			stacktest.Setting("ModelBindings__default__Provider__BaseUrl", "http://127.0.0.1:1/v1"),
+		}, wire.CodeModelSourceModeMismatch},
+		"disabled model":          {[]option{stacktest.Setting("ModelBindings__default__Enabled", "false")}, wire.CodeModelDisabled},
+		"capacity below any turn": {[]option{capacity(2000)}, wire.CodePromptCapacityExceeded},
 	}, func(t *testing.T, c binding) {
 		r := open(t, c.options...)
 		r.refused(r.Replace(t.Context()), c.code)

@@ -136,6 +136,24 @@ func TestACacheThatIsBehindTheJournalHidesNoTurn(t *testing.T) {
 	r.logged("behind the journal")
 }
 
+func TestAnEmptyAnswerIsReplayedAfterARebuildAndHidesNoLaterTurn(t *testing.T) {
+	t.Parallel()
+	r, silent := start(t), message("say nothing")
+	r.Scripted.SetScript(model.Always(model.Say("")))
+	r.ok(r.send(silent))
+	r.Scripted.SetScript(obey)
+	r.answers(message("second"))
+	r.refuseAll(absent, readCache)
+	equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+	requests := r.Scripted.Count()
+	answer, err := r.Send(t.Context(), silent)
+	r.ok(err)
+	equal(r, "the stored answer", answer, "")
+	equal(r, "model requests of the retry", r.Scripted.Count(), requests)
+	r.remembers("second")
+	equal(r, "the prompts", r.lastRequest().Texts(model.User)[:2], []string{silent.Text, "second"})
+}
+
 // reopen closes the owners and the host, and continues the session under other options.
 func (r rig) reopen(options ...option) rig {
 	r.Helper()

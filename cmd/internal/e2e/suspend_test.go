@@ -140,3 +140,23 @@ func TestASuspensionOutlastsTheOwnersAndALostCache(t *testing.T) {
 	r.remembers(m.Text)
 	r.rebuilt()
 }
+
+func TestAResumeThatIsNotTheSavedOneIsRefused(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.answers(message("first"))
+	r.ok(r.Suspend(t.Context()))
+	denial := owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
+	for _, call := range []callName{wire.PathResumeCurrent, readRegistration} {
+		r.refuseAll(denial, call)
+		r.forbidden(r.Resume(t.Context()))
+	}
+	rewrite(r, readCache, func(read *wire.MaterialRead) { read.Material.Position++ })
+	r.contains(r.refused(r.Resume(t.Context()), wire.CodeMaterialReadInvalid).Detail, "manifest")
+	rewrite(r, wire.PathResumeConfiguration, func(read *wire.MaterialRead) { replaceBytes(read, []byte(`{"other":true}`)) })
+	r.refused(r.Resume(t.Context()), wire.CodeResumeConfigurationChanged)
+
+	r.Owners.Intercept(nil)
+	r.ok(r.Resume(t.Context()))
+	r.remembers("first")
+}
