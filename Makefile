@@ -2,7 +2,7 @@ GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
 
-.PHONY: help build runtime demo test lint verify properties simulate explore mutants fuzz browser-test image-test kube-test dist clean
+.PHONY: help build runtime demo test lint verify properties simulate explore mutants fuzz browser-test bench-binaries bench bench-wide soak image-test kube-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -68,6 +68,21 @@ dist: ## Build static archives for amd64 and arm64, with checksums, into dist/
 		rm -r dist/$$arch; \
 	done
 	cd dist && sha256sum *.tar.gz | tee SHA256SUMS
+
+# The benchmarks run the binaries as dist ships them. ARGS=--help lists their options.
+bench-binaries:
+	CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w' -o bin/bench/ ./cmd/agenthost ./cmd/agentctl ./cmd/bench
+	CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w' -o bin/bench/stock cmd/bench/stock.go cmd/bench/bare.go
+
+bench: bench-binaries ## Measure the host against its goals, beside the bare SDK and a stock A2A server
+	bin/bench/bench goals $(ARGS)
+
+bench-wide: bench-binaries ## Time each interface on small and large inputs
+	bin/bench/bench wide $(ARGS)
+	$(if $(ARGS),,$(GO) test -run '^$$' -bench Collect -benchtime 5x ./effects/collect)
+
+soak: bench-binaries ## Run 5,000 turns with faults, and fail if the host grows
+	bin/bench/bench soak $(ARGS)
 
 clean: ## Remove what was built
 	rm -rf bin dist

@@ -1,0 +1,57 @@
+// Command bench measures the real agenthost process, with the embedded owners
+// syncing to disk, beside the bare SDK and a stock A2A server. It expects
+// agenthost, agentctl and stock in its own folder, where `make bench` puts them.
+//
+// It prints Markdown. docs/performance.md has the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+type commandLine struct {
+	Goals goalsCmd `cmd:"" default:"withargs" help:"Measure the host against its goals."`
+	Wide  wideCmd  `cmd:"" help:"Time each interface on small and large inputs."`
+	Soak  soakCmd  `cmd:"" help:"Run many turns with faults on one host, and fail if it grows."`
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	command := kong.Parse(&commandLine{}, kong.BindTo(ctx, (*context.Context)(nil)))
+	l, err := newLab(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(command.Run(l), os.RemoveAll(l.root))
+}
+
+// selection is a pattern for the names of the parts to run. The zero value selects them all.
+type selection struct{ pattern *regexp.Regexp }
+
+// UnmarshalText compiles the pattern.
+func (s *selection) UnmarshalText(text []byte) (err error) {
+	s.pattern, err = regexp.Compile(string(text))
+	return err
+}
+
+func (s *selection) has(name string) bool { return s.pattern == nil || s.pattern.MatchString(name) }
+
+var errNothingSelected = errors.New("--only matches no part; --help lists them")
+
+func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

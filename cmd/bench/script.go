@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agenthost/agenthost/cmd/internal/model"
+)
+
+// Every workspace has this file.
+const viewedFile, viewedText = "note.txt", "a note to read"
+
+// exchange is a prompt and the answer that the script owes it.
+type exchange struct{ prompt, answer string }
+
+var textTurn = exchange{"Say ok.", "ok"}
+
+// refusedPrompt makes the provider answer with an error.
+const refusedPrompt = "refuse this"
+
+func viewTurn(calls int) exchange     { return exchange{fmt.Sprint("view ", calls), "ok"} }
+func shellTurn(line string) exchange  { return exchange{"run " + line + "; true", "ok"} }
+func longAnswer(bytes int) exchange   { return exchange{fmt.Sprint("say ", bytes), prose(bytes)} }
+func longPrompt(bytes int) exchange   { return exchange{prose(bytes), "ok"} }
+func skillTurn(skill string) exchange { return exchange{"use " + skill, "ok"} }
+
+// script answers at once. It says "ok" only if every tool did its work, so that no failure is timed.
+func script(r *model.Request) model.Reply {
+	verb, rest, _ := strings.Cut(r.Prompt, " ")
+	count, _ := strconv.Atoi(rest)
+	switch {
+	case r.Compaction:
+		return model.Say(model.Summary)
+	case r.Step > 0:
+		proof := map[string]string{"view": viewedText, "run": "exit code 0", "use": "loaded successfully"}[verb]
+		if i := slices.IndexFunc(r.Results, func(m model.Message) bool { return !strings.Contains(m.Text, proof) }); i >= 0 {
+			return model.Say(r.Results[i].Text)
+		}
+	case verb == "view":
+		return model.Together(slices.Repeat([]model.Reply{model.View(viewedFile)}, count)...)
+	case verb == "run":
+		return model.Bash(rest)
+	case verb == "use":
+		return model.Call("skill", model.Args{"skill": rest})
+	case verb == "say":
+		return model.Reply{Text: prose(count), ChunkRunes: 100}
+	case verb == "refuse":
+		return model.Fail(http.StatusBadRequest, "refused on purpose")
+	}
+	return model.Say(textTurn.answer)
+}
+
+// prose returns text of a given length, with what JSON must escape.
+func prose(bytes int) string {
+	var text strings.Builder
+	for line := 0; text.Len() < bytes; line++ {
+		fmt.Fprintf(&text, "Line %d says that the \"quick\" brown fox jumps over the lazy dog.\n", line)
+	}
+	return text.String()[:bytes-1] + "."
+}
+
+// sender runs one turn, by any route.
+type sender func(ctx context.Context, prompt string) (string, error)
+
+// time runs a turn and checks its answer.
+func (send sender) time(ctx context.Context, e exchange) (time.Duration, error) {
+	began := time.Now()
+	answer, err := send(ctx, e.prompt)
+	took := time.Since(began)
+	if err == nil && answer != e.answer {
+		err = fmt.Errorf("%.40q was answered with %d bytes, %.400q, and not with %.40q", e.prompt, len(answer), answer, e.answer)
+	}
+	return took, err
+}
+
+// repeat runs the same turn n times.
+func (send sender) repeat(ctx context.Context, e exchange, n int) (samples, error) {
+	var times samples
+	for range n {
+		took, err := send.time(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		times.add(took)
+	}
+	return times, nil
+}
+
+// alternate gives each sender one text turn a round, and another of them goes first each time.
+func alternate(ctx context.Context, rounds int, senders ...sender) ([]samples, error) {
+	times := make([]samples, len(senders))
+	for round := range rounds {
+		for place := range senders {
+			i := (round + place) % len(senders)
+			took, err := senders[i].time(ctx, textTurn)
+			if err != nil {
+				return nil, err
+			}
+			times[i].add(took)
+		}
+	}
+	return times, nil
+}
