@@ -60,7 +60,7 @@ func (s *Stack) serving() (*Host, error) {
 	if h != nil && h.running() {
 		return h, nil
 	}
-	status, err := s.Owners.Status()
+	status, err := s.standing()
 	switch {
 	case err != nil:
 		return nil, err

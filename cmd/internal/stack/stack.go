@@ -46,7 +46,9 @@ type Stack struct {
 	// lifecycle makes Replace, Suspend and Resume take turns.
 	lifecycle sync.Mutex
 	current   atomic.Pointer[Host] // the last to be activated; nil while suspended
-	changed   chan struct{}        // wakes Supervise
+	// drilled is the fence of the last host whose observe grant [Stack.Revoke] took.
+	drilled atomic.Int64
+	changed chan struct{} // wakes Supervise
 
 	mu    sync.Mutex
 	hosts []*Host // spawned and not yet discarded

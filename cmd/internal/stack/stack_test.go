@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -148,6 +149,38 @@ func TestSupervisionReplacesAHostEachTimeItDies(t *testing.T) {
 		t.Fatal("the resumed host was not replaced")
 	}
 	wantEarlierTurns(t, s, 2)
+}
+
+// Such a host gives its observe grant back, which is no revocation.
+func TestSupervisionReplacesAHostThatStoppedOrFailedToStart(t *testing.T) {
+	t.Parallel()
+	endpoints, announce := announcements()
+	s := stacktest.Start(t, nil, announce)
+	supervise(t, s)
+	<-endpoints
+	var refused atomic.Bool
+	s.Owners.Intercept(func(_ context.Context, call *owners.Call) error {
+		if call.Pattern == wire.PatternSource && !refused.Swap(true) {
+			return owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
+		}
+		return nil
+	})
+	s.Host().Stop()
+	select {
+	case e := <-endpoints:
+		if fence := e.Proof.Registration.Binding.ExecutionFence; fence != 3 {
+			t.Errorf("the next ready host has fence %d, want 3", fence)
+		}
+	case <-time.After(time.Minute):
+		t.Fatal("the host was not replaced")
+	}
+	wantEarlierTurns(t, s, 0)
+
+	must(t, s.Revoke(owners.Observe))
+	s.Host().Stop()
+	if status, err := s.Status(); err != nil || status.State != stack.Revoked {
+		t.Errorf("after a drill the session is %s (%v)", status.State, err)
+	}
 }
 
 func TestSupervisionReplacesAHostThatCannotBeRefreshed(t *testing.T) {

@@ -68,6 +68,7 @@ func (r Records) Status() (Status, error) {
 // Status describes the session and its host.
 func (s *Stack) Status() (Status, error) {
 	status, err := Records{s.Owners, s.Dir}.Status()
+	status.Revoked = s.onPurpose(status.Revoked, status.Fence)
 	status.Workspace, status.Model = s.Workspace, s.options.Model.Name
 	if status.State == Stopped {
 		status.State = Starting
