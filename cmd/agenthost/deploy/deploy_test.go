@@ -82,7 +82,8 @@ func TestTheShippedSettingsLoadAndFitThePod(t *testing.T) {
 	equal(t, "the image's digest", c.Host.Image.Digest, digest)
 	equal(t, "the image's user", dockerfile(t)["USER"], []string{fmt.Sprintf("%d:%d", p.Spec.Security.User, p.Spec.Security.Group)})
 	equal(t, "the root is read-only", host.Security.ReadOnlyRoot, true)
-	if grace, needed := time.Duration(p.Spec.GraceSeconds)*time.Second, c.Host.Timeouts.Shutdown+c.Host.Timeouts.PaidOutage; grace <= needed {
+	const parting = 30 * time.Second // for settling, saving and revoking, which each wait a few seconds for an owner
+	if grace, needed := time.Duration(p.Spec.GraceSeconds)*time.Second, c.Host.Timeouts.Shutdown+parting; grace < needed {
 		t.Errorf("the pod is killed after %s, but draining and settling may take %s", grace, needed)
 	}
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/agenthost/agenthost/cmd/internal/install"
 	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
@@ -28,13 +27,10 @@ import (
 func image(t *testing.T) bundle {
 	agenthost, hostErr := stacktest.Agenthost()
 	agentctl, ctlErr := stacktest.Agentctl()
-	cached, dirErr := install.DefaultDir()
 	root, stage := t.TempDir(), dockerfile(t)
 	b := bundle{Root: root, Dir: stage["WORKDIR"][0], Env: stage["ENV"]}
 	_, userErr := fmt.Sscanf(stage["USER"][0], "%d:%d", &b.User, &b.Group)
-	succeed(t, hostErr, ctlErr, dirErr, userErr, json.Unmarshal([]byte(stage["ENTRYPOINT"][0]), &b.Command),
-		install.Ensure(t.Context(), cached, t.Output()),
-		os.CopyFS(filepath.Join(root, "app"), os.DirFS(cached))) // The script then verifies, and need not download.
+	succeed(t, hostErr, ctlErr, userErr, json.Unmarshal([]byte(stage["ENTRYPOINT"][0]), &b.Command))
 	if said, err := exec.CommandContext(t.Context(), "sh", "layout.sh", agenthost, agentctl, root).CombinedOutput(); err != nil {
 		t.Fatalf("layout.sh: %v\n%s", err, said)
 	}
@@ -43,7 +39,7 @@ func image(t *testing.T) bundle {
 			b.mount(t, mount{Source: dir, Target: dir})
 		}
 	}
-	// The layout's own directory is hidden by now, so it is mounted from elsewhere.
+	// The machine's /usr hides the layout's, so that part is mounted from elsewhere.
 	links := filepath.Join(t.TempDir(), "bin")
 	succeed(t, os.Rename(filepath.Join(root, "usr/local/bin"), links), os.Mkdir(filepath.Join(root, "proc"), 0o755))
 	b.mount(t, mount{Source: links, Target: "/usr/local/bin"})

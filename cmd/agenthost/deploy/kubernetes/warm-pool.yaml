@@ -28,7 +28,7 @@ spec:
       # A host that has ended is replaced by Orchestrator, under a new fence.
       restartPolicy: Never
       # Time to finish or abort the running turn, and then to settle its usage.
-      terminationGracePeriodSeconds: 90
+      terminationGracePeriodSeconds: 45
       automountServiceAccountToken: false
       enableServiceLinks: false
       nodeSelector:
