@@ -141,7 +141,7 @@ func TestAFailedBootstrapReleasesEverything(t *testing.T) {
 			equal(r, "revocations of the observe grant", len(revocations), 1)
 			equal(r, "Identity's reply", await(r, "the revocation", revocations), http.StatusOK)
 			if call == registerSource || call == writeConfig { // Until then the runtime is idle, and has no session.
-				equal(r, "the host's children", children(r, n.PID), nil)
+				r.childless(n.PID)
 			}
 			r.refused(n.activate(r), wire.CodeReceiverUnavailable)
 			r.refused(n.caller.Ready(r.Context()), wire.CodeHostNotReady)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,16 +17,35 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-func children(r rig, pid int) (pids []string) {
+// children also reports whether the kernel lists any for the process, which it does not once that is gone.
+func children(r rig, pid string) (pids []string, listed bool) {
 	r.Helper()
-	lists, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	lists, err := filepath.Glob("/proc/" + pid + "/task/*/children")
 	r.ok(err)
-	equal(r, "whether the kernel lists children", len(lists) > 0, true)
 	for _, list := range lists {
 		content, _ := os.ReadFile(list) // A thread may have ended since.
 		pids = append(pids, strings.Fields(string(content))...)
 	}
-	return pids
+	return pids, len(lists) > 0
+}
+
+// childless requires that a host's runtime be gone already. Its supervisor
+// may linger for a moment, since the SDK kills that and reaps it in the background.
+func (r rig) childless(host int) {
+	r.Helper()
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		supervisors, listed := children(r, strconv.Itoa(host))
+		equal(r, "whether the kernel lists children", listed, true)
+		if len(supervisors) == 0 {
+			return
+		}
+		for _, pid := range supervisors {
+			if left, _ := children(r, pid); left != nil {
+				r.Fatalf("processes %v still run under the supervisor", left)
+			}
+		}
+	}
+	r.Fatal("the supervisor was never reaped")
 }
 
 // killRuntime kills the idle runtime, which is the parent of every shell.
