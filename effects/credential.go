@@ -74,7 +74,14 @@ func (j *job) awaitRenewal(ctx context.Context) error {
 	if held.credential.ExpiresAt.Before(held.modelGrant.ExpiresAt) {
 		life /= 2
 	}
-	return sleep(ctx, max(life, shortestRenewal))
+	// Timers stand still while a sandbox or a laptop is paused, and the credential's expiry does not.
+	due := time.Now().Round(0).Add(max(life, shortestRenewal))
+	for time.Until(due) > 0 {
+		if err := sleep(ctx, min(time.Until(due), time.Second)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // revokeGrant gives up every credential. Identity has no route to revoke the model's, so that is forgotten.
