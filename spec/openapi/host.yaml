@@ -325,6 +325,7 @@ components:
                     enum:
                       - runtime_a2a_context_invalid
                       - runtime_a2a_message_invalid
+                      - runtime_approval_invalid
                       - runtime_binding_invalid
                       - runtime_configuration_audience_invalid
                       - runtime_configuration_invalid
@@ -376,7 +377,6 @@ components:
                       - runtime_actor_expired
                       - runtime_approval_denied
                       - runtime_approval_expired
-                      - runtime_approval_invalid
                       - runtime_byok_binding_pin_required
                       - runtime_copilot_access_token_invalid
                       - runtime_cost_budget_exhausted

@@ -30,6 +30,7 @@ const (
 	CodeResumeVerifyWorkspaceRequired Code = "runtime_resume_verify_workspace_required"
 	CodeResumeWorkspaceInvalid        Code = "runtime_resume_workspace_invalid"
 	CodeResumeBootstrapRequestInvalid Code = "runtime_resume_bootstrap_request_invalid"
+	CodeApprovalInvalid               Code = "runtime_approval_invalid"
 )
 
 // Refusals that have an HTTP status of their own.
@@ -132,7 +133,6 @@ const (
 	CodePermissionNotRegistered        Code = "runtime_permission_not_registered"
 	CodeApprovalDenied                 Code = "runtime_approval_denied"
 	CodeApprovalExpired                Code = "runtime_approval_expired"
-	CodeApprovalInvalid                Code = "runtime_approval_invalid"
 )
 
 // Owners that cannot be reached, or whose reply is wrong.
@@ -191,7 +191,7 @@ var codesByStatus = map[int][]Code{
 		CodeA2AMessageInvalid, CodeA2AContextInvalid, CodePromptCapacityExceeded, CodeRefreshInvalid,
 		CodeSuspendRequestInvalid, CodeWorkspaceFlushRequestMissing, CodeWorkspaceFlushScopeInvalid,
 		CodeResumeRequestInvalid, CodeResumeContentUnsupported, CodeResumeVerifyWorkspaceRequired,
-		CodeResumeWorkspaceInvalid, CodeResumeBootstrapRequestInvalid,
+		CodeResumeWorkspaceInvalid, CodeResumeBootstrapRequestInvalid, CodeApprovalInvalid,
 	},
 	http.StatusUnauthorized:          {CodeUnauthenticated},
 	http.StatusNotFound:              {CodeTaskNotFound, CodeRouteNotFound},
@@ -224,7 +224,6 @@ var codesByStatus = map[int][]Code{
 		CodeModelRequestLimitExhausted, CodeToolNotRegistered, CodeToolReadOnly, CodeToolWorkspaceContainmentDenied,
 		CodeNativeTurnUnavailable, CodeNativeToolCallConflict, CodeNativeToolCallUnavailable,
 		CodeNativeToolCallIdentityInvalid, CodePermissionNotRegistered, CodeApprovalDenied, CodeApprovalExpired,
-		CodeApprovalInvalid,
 	},
 	http.StatusServiceUnavailable: {
 		CodeOwnerUnavailable, CodeOwnerTimeout, CodeOwnerContractInvalid,

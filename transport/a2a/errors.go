@@ -42,7 +42,7 @@ func kindOf(refusal *wire.Error) error {
 		return protocol.ErrTaskNotFound
 	case refusal.Code == wire.CodeTaskNotCancelable:
 		return protocol.ErrTaskNotCancelable
-	case status == http.StatusBadRequest, refusal.Code == wire.CodeApprovalInvalid:
+	case status == http.StatusBadRequest:
 		return protocol.ErrInvalidParams
 	case status == http.StatusUnauthorized:
 		return protocol.ErrUnauthenticated
