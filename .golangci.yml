@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser]
+  build-tags: [browser, image, kube]
 linters:
   default: standard
   enable:

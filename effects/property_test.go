@@ -166,7 +166,8 @@ func (d *driver) healAndDemandProgress() {
 		err = <-d.send(message{uuid.New(), "last tools"}, caller(), wire.DeliveryEnqueue)
 	}
 	for _, m := range d.messages {
-		<-d.send(m, caller(), wire.DeliveryEnqueue)
+		d.send(m, caller(), wire.DeliveryEnqueue)
+		d.callers.Wait()
 	}
 	d.stop()
 	d.locked(func() {

@@ -125,10 +125,12 @@ func (r *rig) ask(text string) wire.UUID {
 	return id
 }
 
-func (r *rig) refused(err error, code wire.Code) *wire.Error {
+func (r *rig) refused(err error, code wire.Code) wire.Error {
 	r.Helper()
-	equal(r, wire.CodeOf(err), code)
-	return wire.AsError(err)
+	if wire.CodeOf(err) != code {
+		r.Fatalf("got %v, want %s", err, code)
+	}
+	return *wire.AsError(err)
 }
 
 // raw makes a request that package client cannot, and returns its status.

@@ -170,8 +170,8 @@ func (r *rig) overfillQueue() {
 	}
 	first := <-results
 	close(release)
-	<-results
-	<-results
+	equal(r, wire.CodeOf(<-results), "")
+	equal(r, wire.CodeOf(<-results), "")
 	r.refused(first, wire.CodeA2APendingCapacityExceeded)
 }
 

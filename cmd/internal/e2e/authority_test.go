@@ -19,13 +19,13 @@ import (
 
 var authorities = slices.Sorted(maps.Keys(witnesses))
 
-func (r rig) forbidden(err error) *wire.Error {
+func (r rig) forbidden(err error) wire.Error {
 	r.Helper()
 	refusal := wire.AsError(err)
 	if refusal == nil || refusal.Code.Status() != http.StatusForbidden {
 		r.Fatalf("got %v, want a 403", err)
 	}
-	return refusal
+	return *refusal
 }
 
 func TestARevocationIsFinal(t *testing.T) {

@@ -229,13 +229,13 @@ func (r rig) ok(err error) {
 }
 
 // refused requires a refusal with this code, and returns it.
-func (r rig) refused(err error, code wire.Code) *wire.Error {
+func (r rig) refused(err error, code wire.Code) wire.Error {
 	r.Helper()
 	refusal, ok := errors.AsType[*wire.Error](err)
 	if !ok || refusal.Code != code {
 		r.Fatalf("got %v, want %s", err, code)
 	}
-	return refusal
+	return *refusal
 }
 
 // fails is refused for a turn, which also says whether the prompt reached the model.
@@ -253,7 +253,7 @@ func (r rig) contains(text, part string) {
 
 func (r rig) logged(part string) {
 	r.Helper()
-	r.contains(r.Stack.Log(), part)
+	r.contains(r.Log(), part)
 }
 
 func equal[T any](r rig, what string, got, want T) {

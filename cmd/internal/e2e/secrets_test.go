@@ -111,7 +111,7 @@ func TestNoCredentialIsKeptOrShownAndNoPromptIsLogged(t *testing.T) {
 		cached := seen.cachedLog(r)
 		r.contains(cached, private)
 		equal(r, "credentials: the key, two bearers and three grant secrets", len(seen.credentials), 6)
-		unspoken := map[string]string{"the log": r.Stack.Log(), "the state": encode(r, state), "the readiness receipt": encode(r, receipt)}
+		unspoken := map[string]string{"the log": r.Log(), "the state": encode(r, state), "the readiness receipt": encode(r, receipt)}
 		for place, text := range unspoken {
 			equal(r, "whether "+place+" has a prompt", strings.Contains(text, private), false)
 		}

@@ -127,7 +127,7 @@ func unknownKey(name string, known []string) error {
 	if best == "" {
 		return errors.New("is not a known key")
 	}
-	return fmt.Errorf("is not a known key; did you mean %s?", best) //nolint:staticcheck // a question
+	return fmt.Errorf("is not a known key; did you mean %s?", best)
 }
 
 // distance is the Levenshtein distance between two names.
