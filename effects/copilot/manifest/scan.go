@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -14,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -146,22 +148,38 @@ func kindOf(mode fs.FileMode) kind {
 	}
 }
 
+// hashing lets one hashAll at a time change GOMAXPROCS.
+var hashing sync.Mutex
+
 // hashAll fills in the digests, spreading the chunks over all cores.
 func hashAll(ctx context.Context, root string, entries []entry) error {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0) + 1) // one more, so that no core waits for the next chunk
+	// While every P is busy, Go looks at the network only every 10 ms. With a spare
+	// one, the host answers probes and talks to its owners while it verifies.
+	hashing.Lock()
+	defer hashing.Unlock()
+	cores := runtime.GOMAXPROCS(0)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores + 1))
+
+	var jobs []func() error
 	chunkSums := make([][]byte, len(entries))
 	for i, e := range entries {
 		chunks := (e.Bytes + chunkBytes - 1) / chunkBytes
 		chunkSums[i] = make([]byte, chunks*sha256.Size)
 		for n := range chunks {
-			group.Go(func() error {
-				if ctx.Err() != nil {
-					return context.Cause(ctx)
-				}
-				return hashChunk(filepath.Join(root, e.Path), n, chunkSums[i][n*sha256.Size:])
-			})
+			jobs = append(jobs, func() error { return hashChunk(filepath.Join(root, e.Path), n, chunkSums[i][n*sha256.Size:]) })
 		}
+	}
+	var group errgroup.Group
+	var taken atomic.Int64
+	for range cores {
+		group.Go(func() error {
+			for n := taken.Add(1); n <= int64(len(jobs)); n = taken.Add(1) {
+				if err := cmp.Or(context.Cause(ctx), jobs[n-1]()); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
