@@ -61,6 +61,8 @@ func newTransport(roots *x509.CertPool) *http.Transport {
 		TLSHandshakeTimeout: DefaultTimeout,
 		DisableCompression:  true,
 		// Enough for the checks of a dozen parallel tool calls, with all owners at one origin.
+		// A crowd of callers waits for these, which is quicker than a handshake for each of its reads.
+		MaxConnsPerHost:     64,
 		MaxIdleConnsPerHost: 64,
 		// Below the 130 s after which Kestrel hangs up: a POST that meets a closing connection is lost.
 		IdleConnTimeout:        90 * time.Second,
