@@ -86,7 +86,7 @@ func (e *examination) directories(context.Context) finding {
 	if err != nil {
 		return fail(fmt.Errorf("the workspace: %w", err), fix)
 	}
-	if relative, err := filepath.Rel(path, string(dir)); err == nil && filepath.IsLocal(relative) {
+	if dir.RequireOutside(path) != nil {
 		return finding{failed, fmt.Sprintf("the workspace %s contains the state folder %s", path, dir), fix}
 	}
 	if e.scratch, err = os.MkdirTemp(nearestExisting(string(dir)), ".agentctl-doctor-"); err != nil {

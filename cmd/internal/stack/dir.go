@@ -91,7 +91,8 @@ func (d Dir) owners() string { return d.File("owners") }
 // hostStates holds the private state folder of each running host.
 func (d Dir) hostStates() string { return d.File("host-state") }
 
-func (d Dir) requireOutside(workspace string) error {
+// RequireOutside refuses a state folder that tools could read. Both paths must be free of links.
+func (d Dir) RequireOutside(workspace string) error {
 	if relative, err := filepath.Rel(workspace, string(d)); err == nil && filepath.IsLocal(relative) {
 		return fmt.Errorf("the state folder %s is inside the workspace %s, where tools could read its secrets; choose another --dir or --workspace", d, workspace)
 	}

@@ -92,7 +92,7 @@ func (s *Stack) locate() (err error) {
 	if s.Dir, err = ResolveDir(o.Dir, o.Workspace); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.Dir.requireOutside(o.Workspace), s.Dir.requireOwn()); err != nil {
+	if err := cmp.Or(s.Dir.RequireOutside(o.Workspace), s.Dir.requireOwn()); err != nil {
 		return err
 	}
 	if o.HostBinary == "" {
@@ -132,7 +132,7 @@ func (s *Stack) acquire(ctx context.Context) error {
 		return err
 	}
 	if err := install.Ensure(ctx, s.options.RuntimeDir, s.options.Progress); err != nil {
-		return fmt.Errorf("installing the native runtime: %w", err)
+		return err
 	}
 	if s.options.HostLog == nil {
 		log, err := os.OpenFile(s.Dir.HostLog(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
