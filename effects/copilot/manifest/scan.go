@@ -11,7 +11,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +18,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/agenthost/agenthost/effects/cores"
 )
 
 const (
@@ -148,17 +149,10 @@ func kindOf(mode fs.FileMode) kind {
 	}
 }
 
-// hashing lets one hashAll at a time change GOMAXPROCS.
-var hashing sync.Mutex
-
 // hashAll fills in the digests, spreading the chunks over all cores.
 func hashAll(ctx context.Context, root string, entries []entry) error {
-	// While every P is busy, Go looks at the network only every 10 ms. With a spare
-	// one, the host answers probes and talks to its owners while it verifies.
-	hashing.Lock()
-	defer hashing.Unlock()
-	cores := runtime.GOMAXPROCS(0)
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores + 1))
+	workers, release := cores.Borrow()
+	defer release()
 
 	var jobs []func() error
 	chunkSums := make([][]byte, len(entries))
@@ -171,7 +165,7 @@ func hashAll(ctx context.Context, root string, entries []entry) error {
 	}
 	var group errgroup.Group
 	var taken atomic.Int64
-	for range cores {
+	for range workers {
 		group.Go(func() error {
 			for n := taken.Add(1); n <= int64(len(jobs)); n = taken.Add(1) {
 				if err := cmp.Or(context.Cause(ctx), jobs[n-1]()); err != nil {
