@@ -78,6 +78,7 @@ func concurrently(ctx context.Context, reads ...ownerRead) error {
 	var group sync.WaitGroup
 	for i, read := range reads {
 		group.Go(func() {
+			growStack()
 			if errs[i] = read(ctx); denies(errs[i]) {
 				time.AfterFunc(denialGrace, cancel)
 			}

@@ -87,6 +87,7 @@ func (h *Host) start(started states.Job) {
 	ctx, cancel := context.WithCancelCause(h.recorder.started(started))
 	h.running[started] = cancel
 	go func() {
+		growStack()
 		done := j.perform(ctx)
 		cancel(nil)
 		h.post(func() { h.finish(done) })
