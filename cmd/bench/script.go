@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -91,12 +92,12 @@ func (send sender) repeat(ctx context.Context, e exchange, n int) (samples, erro
 	return times, nil
 }
 
-// alternate gives each sender one text turn a round, and another of them goes first each time.
+// alternate gives each sender one text turn a round, in an order that changes, so that
+// what one leaves running after its answer does not always fall on the same other.
 func alternate(ctx context.Context, rounds int, senders ...sender) ([]samples, error) {
 	times := make([]samples, len(senders))
-	for round := range rounds {
-		for place := range senders {
-			i := (round + place) % len(senders)
+	for range rounds {
+		for _, i := range rand.Perm(len(senders)) {
 			took, err := senders[i].time(ctx, textTurn)
 			if err != nil {
 				return nil, err

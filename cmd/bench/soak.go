@@ -47,6 +47,8 @@ type soak struct {
 	random  *rand.Rand
 	// dropIn counts down the owners' replies until one is lost.
 	dropIn atomic.Int64
+	// lostBegin is set if that reply was the one to begin, which an owner never gives twice.
+	lostBegin atomic.Bool
 }
 
 // An episode is one turn, and what goes wrong with it. Out of 1,000, weight turns are of its kind.
@@ -65,7 +67,7 @@ var episodes = []episode{
 	{"shell that leaves a process", 40, func(s *soak, ctx context.Context) error {
 		return s.expect(ctx, toHost(s.Stack), shellTurn("(sleep 60 >/dev/null 2>&1 &)"))
 	}},
-	{"lost owner reply", 40, func(s *soak, ctx context.Context) error { s.dropIn.Store(1 + s.random.Int64N(40)); return s.text(ctx) }},
+	{"lost owner reply", 40, (*soak).loseReply},
 	{"owner outage", 20, (*soak).outage},
 	{"caller leaves and retries", 30, (*soak).leave},
 	{"provider error", 20, (*soak).providerError},
@@ -138,9 +140,18 @@ func (s *soak) expect(ctx context.Context, send sender, e exchange) error {
 
 func (s *soak) text(ctx context.Context) error { return s.expect(ctx, toHost(s.Stack), textTurn) }
 
-// dropReply loses one reply of a turn. It is over within that turn, which makes some fifty calls.
+// loseReply picks among the first of the fifty or so calls that a turn makes, so it spares the next turn.
+func (s *soak) loseReply(ctx context.Context) error {
+	s.dropIn.Store(1 + s.random.Int64N(40))
+	if err := s.text(ctx); !s.lostBegin.Swap(false) || wire.CodeOf(err) != wire.CodeTurnInterrupted {
+		return err
+	}
+	return nil
+}
+
 func (s *soak) dropReply(_ context.Context, call *owners.Call) error {
 	if call.Stage == owners.After && s.dropIn.Add(-1) == 0 {
+		s.lostBegin.Store(call.Pattern == wire.PathTurnBegin)
 		return owners.ErrDrop
 	}
 	return nil

@@ -101,8 +101,8 @@ func (w *warmRounds) measure(ctx context.Context, l *lab, s *stack.Stack) error 
 	return errors.Join(w.stock.note(stockPID, stockBefore), w.host.note(hostPID, hostBefore), w.supervisor.note(supervisorPID, footprint{}))
 }
 
-// growth compares what the host adds early and late in one conversation. The runtime's own growth is
-// that of the SDK with empty callbacks, whose requests carry the whole conversation by the same path.
+// growth compares what the host adds early and late in one conversation. It is judged over both
+// baselines, since the SDK's request handler, which carries the whole conversation, grows too.
 func (c *goalsCmd) growth(ctx context.Context, l *lab, r *report) error {
 	plain, err := l.startBare(ctx, false)
 	if err != nil {
