@@ -191,8 +191,14 @@ func (s *soak) killRuntime(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A turn that overtook the news of the death would rightly fail.
-	return errors.Join(syscall.Kill(runtime, syscall.SIGKILL), awaitIdle(ctx, s.Host().PID), s.text(ctx))
+	if err := syscall.Kill(runtime, syscall.SIGKILL); err != nil {
+		return err
+	}
+	// A turn that overtakes the news of the death rightly fails. The next must not.
+	if err := s.text(ctx); wire.CodeOf(err) != wire.CodeNativeUnavailable {
+		return err
+	}
+	return s.text(ctx)
 }
 
 // reading is the state of a host between two turns. Memory is in MiB.
