@@ -28,7 +28,7 @@ func TestVerifyAndEndpoints(t *testing.T) {
 	equal(t, must(copilot.Verify(t.Context(), r.options)).Runtime, manifest.RuntimeVersion)
 
 	r.config.Model.Provider.BaseURL = "http://models.invalid/v1"
-	r.fails(r.tryOpen(), wire.CodeConfigurationInvalid, "must be https")
+	r.fails(r.tryOpen(), wire.CodeConfigurationInvalid, "must be an https URL")
 
 	r.options.RuntimeDir = t.TempDir()
 	_, err := copilot.Verify(t.Context(), r.options)
