@@ -233,7 +233,7 @@ func (s *soak) read() (reading, error) {
 }
 
 // judgeFlat compares the last three readings with the third to fifth, by when the bounded tables have filled.
-// It takes the lowest of the three: a leak raises them all, while idle connections to the owners come and go.
+// It takes the lowest of each three: a leak raises them all, while idle connections to the owners come and go.
 func judgeFlat(readings []reading) error {
 	const tolerance = 1.25
 	var errs []error
@@ -246,7 +246,7 @@ func judgeFlat(readings []reading) error {
 		for _, r := range readings {
 			values = append(values, of(r))
 		}
-		if before, after := values[2:5].median(), slices.Min(values[len(values)-3:]); after > before*tolerance {
+		if before, after := slices.Min(values[2:5]), slices.Min(values[len(values)-3:]); after > before*tolerance {
 			errs = append(errs, fmt.Errorf("the host's %s grew from %.1f to %.1f", name, before, after))
 		}
 	}
