@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/google/uuid"
 )
 
@@ -59,8 +61,11 @@ func (Secret) LogValue() slog.Value { return slog.StringValue(redacted) }
 // MarshalJSON gives encoding/json a placeholder, because slog logs structs through that package.
 func (Secret) MarshalJSON() ([]byte, error) { return []byte(strconv.Quote(redacted)), nil }
 
-// MarshalJSONTo writes the credential itself.
+// MarshalJSONTo writes the credential itself, except for encoding/json, which calls this method from Go 1.27 on.
 func (s Secret) MarshalJSONTo(enc *jsontext.Encoder) error {
+	if legacy, _ := json.GetOption(enc.Options(), jsonv1.CallMethodsWithLegacySemantics); legacy {
+		s = redacted
+	}
 	return enc.WriteToken(jsontext.String(string(s)))
 }
 
