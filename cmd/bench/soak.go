@@ -109,7 +109,7 @@ func (s *soak) run(ctx context.Context, turns int) error {
 				return fmt.Errorf("turn %d, %s: %w", done+1, e.name, err)
 			}
 		}
-		r, err := s.read()
+		r, err := s.readAtRest()
 		if err != nil {
 			return err
 		}
@@ -205,6 +205,21 @@ func (s *soak) killRuntime(ctx context.Context) error {
 // reading is the state of a host between two turns. Memory is in MiB.
 type reading struct{ resident, heapGoal, goroutines, descriptors, supervisor float64 }
 
+// readAtRest leaves out the idle connections to the owners, whose number only tells of the last burst.
+func (s *soak) readAtRest() (reading, error) {
+	time.Sleep(6 * time.Second) // net/http counts a connection that was never used as idle only after five.
+	s.Owners.CloseIdleConnections()
+	var last reading
+	for {
+		time.Sleep(50 * time.Millisecond)
+		r, err := s.read()
+		if err != nil || r.goroutines == last.goroutines && r.descriptors == last.descriptors {
+			return r, err
+		}
+		last = r
+	}
+}
+
 func (s *soak) read() (reading, error) {
 	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + s.metrics + "/metrics")
 	if err != nil {
@@ -233,7 +248,6 @@ func (s *soak) read() (reading, error) {
 }
 
 // judgeFlat compares the last three readings with the third to fifth, by when the bounded tables have filled.
-// It takes the lowest of each three: a leak raises them all, while idle connections to the owners come and go.
 func judgeFlat(readings []reading) error {
 	const tolerance = 1.25
 	var errs []error
@@ -246,7 +260,7 @@ func judgeFlat(readings []reading) error {
 		for _, r := range readings {
 			values = append(values, of(r))
 		}
-		if before, after := slices.Min(values[2:5]), slices.Min(values[len(values)-3:]); after > before*tolerance {
+		if before, after := values[2:5].median(), slices.Max(values[len(values)-3:]); after > before*tolerance {
 			errs = append(errs, fmt.Errorf("the host's %s grew from %.1f to %.1f", name, before, after))
 		}
 	}

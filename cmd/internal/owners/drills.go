@@ -59,3 +59,11 @@ func (s *service) down() bool {
 	until := s.downUntil.Load()
 	return until != nil && time.Now().Before(*until)
 }
+
+// CloseIdleConnections hangs up on callers that are between two calls.
+func (o *Owners) CloseIdleConnections() {
+	for _, s := range o.services {
+		s.server.SetKeepAlivesEnabled(false)
+		s.server.SetKeepAlivesEnabled(true)
+	}
+}
