@@ -89,7 +89,10 @@ func (t *transcript) add(event sdk.SessionEvent) error {
 	case *sdk.SessionErrorData:
 		t.failure = data
 	case *sdk.AssistantIdleData:
-		t.phase = answered
+		// After an abort this can trail session.idle, even into the next turn.
+		if t.phase == working {
+			t.phase = answered
+		}
 	case *sdk.SessionIdleData:
 		t.phase = idle
 	}
