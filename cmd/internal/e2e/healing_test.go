@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
@@ -140,7 +143,8 @@ func TestAnOldHostThatWakesStartsNoToolAndCommitsNothing(t *testing.T) {
 		old, frozen, m := r.Host(), newHold(), marking("old")
 		r.at(p, func() error {
 			defer frozen.reach()
-			return old.Signal(syscall.SIGSTOP)
+			// The signal is only queued: threads run on until the kernel reports the stop.
+			return errors.Join(old.Signal(syscall.SIGSTOP), unix.Waitid(unix.P_PID, old.PID, nil, unix.WSTOPPED|unix.WNOWAIT, nil))
 		})
 		turn := r.begin(m)
 		await(r, "the host to freeze", frozen.reached)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -108,7 +107,10 @@ func (r *rig) loopIsGone() {
 	var pid int
 	_, err := fmt.Sscan(r.read("pid"), &pid)
 	r.check(err)
-	equal[error](r, syscall.Kill(pid, 0), syscall.ESRCH)
+	// A dead child of the runtime is listed until the runtime collects it.
+	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil && !strings.Contains(string(stat), ") Z ") && !strings.Contains(string(stat), ") X ") {
+		r.Fatalf("the loop still runs: %s", stat)
+	}
 	r.check(os.Remove(r.path("pid")))
 }
 
