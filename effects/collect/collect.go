@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"time"
 
+	"github.com/agenthost/agenthost/effects/collect/git"
 	"github.com/agenthost/agenthost/effects/workspace/tree"
 )
 
@@ -58,8 +60,13 @@ func classify(err error) failure {
 	if f, ok := errors.AsType[failure](err); ok {
 		return f
 	}
-	if errors.Is(err, tree.ErrNoMountID) || errors.Is(err, exec.ErrNotFound) {
+	switch {
+	case errors.Is(err, tree.ErrNoMountID), errors.Is(err, exec.ErrNotFound):
 		return errCapability
+	case errors.Is(err, git.ErrRefused):
+		return errRequest
+	case errors.Is(err, git.ErrPatchTooLarge):
+		return errWorkspace
 	}
 	return errRead
 }
@@ -67,13 +74,13 @@ func classify(err error) failure {
 // process is what a mode gets from whoever started it.
 type process struct {
 	getenv func(string) string
-	stdin  io.Reader
-	stdout io.Writer
+	stdin  *os.File
+	stdout *os.File
 }
 
 // Run runs the mode that args[0] names and returns the exit status. It returns
 // soon after ctx ends, even if a stream is blocked; the caller should then exit.
-func Run(ctx context.Context, args []string, getenv func(string) string, stdin io.Reader, stdout, stderr io.Writer) int {
+func Run(ctx context.Context, args []string, getenv func(string) string, stdin, stdout *os.File, stderr io.Writer) int {
 	if len(args) > 0 && args[0] == FlushMode {
 		return flush(ctx, args[1:], stdout, stderr)
 	}

@@ -1,12 +1,13 @@
 package collect
 
 import (
-	"context"
+	"bytes"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -27,62 +28,65 @@ type sealed struct {
 	PackageByteLength  int64     `json:"packageByteLength"`
 }
 
-func seal(path string, m manifest, patch []byte) (sealed, error) {
-	text := wire.EncodeAsUpstream(m)
-	if len(text) > maxManifestBytes {
-		return sealed{}, errWorkspace.because("the manifest is over the limit of %d bytes", maxManifestBytes)
-	}
-	packageBytes := int64(packageHeaderBytes)
-	for _, f := range m.Files {
-		packageBytes += fileLengthBytes + f.ByteLength
-	}
-	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
-	if err != nil {
-		return sealed{}, err
-	}
-	document, pack := newMeter(), newMeter()
-	toDocument := io.MultiWriter(out, document)
-	toPackage := io.MultiWriter(toDocument, pack)
+// document is what capture seals and export prints.
+type document struct {
+	manifest, patch []byte
+	files           fileList
+}
+
+// start is the document up to its first file.
+func (d document) start() io.Reader {
 	// The package's length takes 64 bits, of which the upper half is zero.
-	head := header(documentMagic, int64(len(text)), int64(len(patch)), 0, packageBytes)
-	err = errors.Join(
-		write(toDocument, head), write(toDocument, text), write(toDocument, patch),
-		write(toPackage, header(packageMagic, int64(len(m.Files)))), m.Files.writeAll(toPackage, lengthPrefix),
-		out.Close(),
-	)
-	return sealed{
-		document.sum(), document.bytes,
-		wire.HashBytes(text), int64(len(text)),
-		wire.HashBytes(patch), int64(len(patch)),
-		pack.sum(), pack.bytes,
-	}, err
+	head := header(documentMagic, int64(len(d.manifest)), int64(len(d.patch)), 0, d.files.packageBytes())
+	return io.MultiReader(bytes.NewReader(head), bytes.NewReader(d.manifest), bytes.NewReader(d.patch), bytes.NewReader(d.files.packageHeader()))
 }
 
-func write(w io.Writer, p []byte) error {
-	_, err := w.Write(p)
-	return err
-}
-
-// export prints the sealed document, and none of it if it is damaged.
-func (j job) export(context.Context) error {
-	rec, err := j.store.load()
-	if errors.Is(err, fs.ErrNotExist) {
-		return errWorkspace.because("nothing has been captured for this operation")
-	} else if err != nil {
+// describe hashes the document and each of its parts.
+func (d document) describe() (sealed, error) {
+	s := sealed{ManifestByteLength: int64(len(d.manifest)), PatchByteLength: int64(len(d.patch))}
+	var sums errgroup.Group
+	sums.Go(func() (err error) {
+		s.DocumentSHA256, s.DocumentByteLength, err = hashAll(io.MultiReader(d.start(), d.files.runs().reader()))
 		return err
-	}
-	in, err := os.Open(filepath.Join(j.store.result, documentName))
+	})
+	sums.Go(func() (err error) {
+		s.ManifestSHA256, s.PatchSHA256 = wire.HashBytes(d.manifest), wire.HashBytes(d.patch)
+		s.PackageSHA256, s.PackageByteLength, err = hashAll(d.files.pack())
+		return err
+	})
+	err := sums.Wait()
+	return s, err
+}
+
+// extent is a stretch of a file in a result's folder.
+type extent struct {
+	File   string `json:"file"`
+	Offset int64  `json:"offset"`
+	Length int64  `json:"length"`
+}
+
+// keep writes the document's start into dir, and returns the extents that follow
+// it. The files are on disk already, so their spools only move there.
+func (d document) keep(dir string) ([]extent, error) {
+	out, err := os.OpenFile(filepath.Join(dir, documentName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = in.Close() }()
-	document := newMeter()
-	if _, err := io.Copy(document, in); err != nil {
-		return err
+	_, err = io.Copy(out, d.start())
+	if err := errors.Join(err, out.Close()); err != nil {
+		return nil, err
 	}
-	if document.sum() != rec.DocumentSHA256 {
-		return errRead.because("the sealed document does not match its receipt")
+	var extents []extent
+	moved := map[*os.File]bool{}
+	for _, r := range d.files.runs() {
+		name := filepath.Base(r.spool.Name())
+		extents = append(extents, extent{name, r.offset, r.length})
+		if !moved[r.spool] {
+			moved[r.spool] = true
+			if err := errors.Join(r.spool.Chmod(0o400), os.Rename(r.spool.Name(), filepath.Join(dir, name))); err != nil {
+				return nil, err
+			}
+		}
 	}
-	_, err = io.Copy(j.stdout, io.NewSectionReader(in, 0, document.bytes))
-	return err
+	return extents, nil
 }

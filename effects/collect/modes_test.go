@@ -49,6 +49,9 @@ func TestModes(t *testing.T) {
 		"workspace/hostile":  (*pod).testHostileRepositories,
 		"workspace/seeds":    (*pod).testBadSeeds,
 		"workspace/refusals": (*pod).testStepRefusals,
+		"workspace/index":    (*pod).testSpoiltIndex,
+		"workspace/order":    (*pod).testSeedOrder,
+		"workspace/format1":  (*pod).testFormat1,
 		"workspace/stop":     (*pod).testStop,
 	} {
 		t.Run(name, func(t *testing.T) { test(newPod(t, binary)) })
@@ -74,6 +77,8 @@ type pod struct {
 	testing.TB
 	binary, workspace, state string
 	env                      []string
+	// bundleCompression is a zlib level. Tests are quicker with none.
+	bundleCompression int
 }
 
 func newPod(t testing.TB, binary string) *pod {

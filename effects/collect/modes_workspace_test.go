@@ -2,6 +2,7 @@ package collect_test
 
 import (
 	"bufio"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -16,7 +17,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const podBanner = "AWPODIO2 pod-1 print1\n"
+const (
+	podBanner = "AWPODIO2 pod-1 print1\n"
+	sealedDir = "buildtest/sealed-00000000-0000-4000-8000-000000000001"
+)
 
 var podRepository = "buildtest-" + sha256Hex("t1\x00p1\x00r1\x00ws1")[:32] + "/repository"
 
@@ -64,19 +68,21 @@ func (p *pod) newSeed(committed, edited map[string]string) podSeed {
 	edit(committed)
 	p.git(s.origin, "commit", "--quiet", "--allow-empty", "--message", "Base")
 	s.base, s.tree = p.git(s.origin, "rev-parse", "HEAD"), edit(edited)
-	p.git(s.origin, "bundle", "create", "--quiet", ".git/bundle", "HEAD")
+	p.git(s.origin, "-c", fmt.Sprint("pack.compression=", p.bundleCompression), "bundle", "create", "--quiet", ".git/bundle", "HEAD")
 	bundle, err := os.ReadFile(filepath.Join(s.origin, ".git/bundle"))
 	p.must(err)
 	s.bundle = string(bundle)
-	s.manifest, s.pack = s.describe(s.tree, files)
+	s.manifest, s.pack = s.describe(s.tree, files, slices.Sort)
 	return s
 }
 
 // describe returns the manifest and the package of a tree.
-func (s podSeed) describe(tree string, files map[string]string) (manifest, pack string) {
+func (s podSeed) describe(tree string, files map[string]string, order func([]string)) (manifest, pack string) {
+	names := slices.Collect(maps.Keys(files))
+	order(names)
 	var list []string
 	b := binary.BigEndian.AppendUint32([]byte("AWSCAP01"), uint32(len(files)))
-	for _, name := range slices.Sorted(maps.Keys(files)) {
+	for _, name := range names {
 		mode, content := "100644", files[name]
 		if strings.HasSuffix(name, ".sh") {
 			mode = "100755"
@@ -148,7 +154,7 @@ func (p *pod) testWorkspaceCycle() {
 	p.write(p.inRepo("bin/app"), "too late")
 	p.equal("capture again", p.succeeded(p.step(s, "capture")), captured)
 	document := strings.TrimPrefix(p.succeeded(p.step(s, "export")), podBanner)
-	manifest, pack := s.describe(tree, files)
+	manifest, pack := s.describe(tree, files, slices.Sort)
 	patch := strings.TrimSuffix(strings.TrimPrefix(document[24:], manifest), pack)
 	lengths := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(len(manifest))), uint32(len(patch)))
 	p.equal("document", document, "AWSEAL02"+string(binary.BigEndian.AppendUint64(lengths, uint64(len(pack))))+manifest+patch+pack)
@@ -247,6 +253,10 @@ func (p *pod) testHostileRepositories() {
 
 func (p *pod) testBadSeeds() {
 	good := p.smallSeed()
+	// Capture is given a repository that is in order, so only the seed can be at fault.
+	built := newPod(p.TB, p.binary)
+	built.succeeded(built.step(good, "prepare"))
+	built.write(built.inRepo("bin/app"), "app")
 	replace := func(s *podSeed, field *string, with string) {
 		s.manifest, *field = strings.Replace(s.manifest, *field, with, 1), with
 	}
@@ -258,6 +268,9 @@ func (p *pod) testBadSeeds() {
 		`".Git/config" is repeated, or is no path`: inManifest("run.sh", ".Git/config"),
 		"not a regular file's":                     inManifest("100755", "120000"),
 		"more than 10000 files":                    inManifest(`"files":[`, `"files":[`+strings.Repeat("{},", 1_000_000)),
+		"both a file and a directory":              inManifest("run.sh", "src"),
+		"bytes in a path":                          inManifest("run.sh", strings.Repeat("a/", 8<<10)+"b"),
+		"a file's length":                          func(s *podSeed) { s.pack = strings.Replace(s.pack, "\x05true", "\x06true", 1) },
 		"not the source's":                         inManifest("ws1", "ws2"),
 		"does not match the manifest":              func(s *podSeed) { s.pack = strings.Replace(s.pack, "true", "evil", 1) },
 		"its files need":                           func(s *podSeed) { s.pack += "x" },
@@ -269,10 +282,16 @@ func (p *pod) testBadSeeds() {
 		s := good
 		spoil(&s)
 		p.refused(p.step(s, "prepare"), 2, "collector_request_invalid", cause)
+		built.refused(built.step(s, "capture"), 2, "collector_request_invalid", cause)
 	}
 	seed, request := good.bytes(), p.workspaceRequest(good, true)
 	for stdin, cause := range map[string]string{"": "header", seed[:len(seed)-1]: "ends inside", seed[:len(seed)-1] + "x": "seedSha256"} {
 		p.refused(p.run(stdin, workspaceMode, request), 2, "collector_request_invalid", cause)
+	}
+	for pin, cause := range map[string]string{sha256Hex(good.bundle): "bundleSha256", sha256Hex(good.manifest): "baselineManifestSha256"} {
+		text, err := base64.RawURLEncoding.DecodeString(request)
+		p.must(err)
+		p.refused(p.run(seed, workspaceMode, requestArg(strings.Replace(string(text), pin, sha256Hex(""), 1))), 2, "collector_request_invalid", cause)
 	}
 	for _, dir := range []string{p.workspace, filepath.Join(p.state, "buildtest")} {
 		if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
@@ -299,10 +318,13 @@ func (p *pod) testStepRefusals() {
 	other := s
 	other.outputs = s.outputs[:1]
 	p.refused(p.step(other, "export"), 2, "collector_request_invalid", "another request")
-	document := filepath.Join(p.state, "buildtest/sealed-00000000-0000-4000-8000-000000000001/document")
-	p.must(os.Remove(document))
-	p.write(document, "damaged")
-	p.refused(p.step(s, "export"), 4, "collector_read_failed", "does not match its receipt")
+	for _, name := range []string{"document", "package", "outputs"} {
+		p.sealAgain(s)
+		stored := filepath.Join(p.state, sealedDir, name)
+		p.must(os.Remove(stored))
+		p.write(stored, strings.Repeat("damaged", 100))
+		p.refused(p.step(s, "export"), 4, "collector_read_failed", "does not match its receipt")
+	}
 }
 
 // testStop plays Environment, which sends the seed after the banner and keeps

@@ -10,6 +10,7 @@ import (
 	"path"
 	"time"
 
+	"github.com/agenthost/agenthost/effects/collect/git"
 	"github.com/agenthost/agenthost/effects/workspace/tree"
 )
 
@@ -23,9 +24,14 @@ type prepareReceipt struct {
 	BaselineTreeSHA string `json:"baselineTreeSha"`
 }
 
+func (j job) beginPrepare(ctx context.Context, work *scratch) (finisher, error) {
+	repo, err := j.initRepository(ctx, work)
+	return func(s *seed) (record, error) { return j.prepare(ctx, s, repo) }, err
+}
+
 // prepare builds the repository in the workspace: the branch and the index at
 // the base commit, and the baseline's files in the working tree.
-func (j job) prepare(ctx context.Context, s *seed, _ string) (record, error) {
+func (j job) prepare(ctx context.Context, s *seed, repo git.Repository) (record, error) {
 	receipt, err := encodeReceipt(prepareReceipt{j.head(), j.Source.BaselineTreeSHA})
 	if err != nil {
 		return record{}, err
@@ -36,11 +42,7 @@ func (j job) prepare(ctx context.Context, s *seed, _ string) (record, error) {
 	}
 	defer func() { _ = workspace.Close() }()
 
-	repo, err := openRepository(ctx, s)
-	if err != nil {
-		return record{}, err
-	}
-	if err := repo.git(ctx, nil, nil, "read-tree", "HEAD"); err != nil {
+	if err := repo.Restore(ctx, s.bundle); err != nil {
 		return record{}, err
 	}
 	// Built under another name, so that a build never sees half a repository.
@@ -72,7 +74,7 @@ func (j job) openForPrepare() (*os.Root, error) {
 	return nil, errors.Join(err, workspace.Close())
 }
 
-func checkOut(ctx context.Context, workspace *os.Root, dir string, repo repository, files fileList) error {
+func checkOut(ctx context.Context, workspace *os.Root, dir string, repo git.Repository, files fileList) error {
 	if err := workspace.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
@@ -83,7 +85,7 @@ func checkOut(ctx context.Context, workspace *os.Root, dir string, repo reposito
 	defer func() { _ = root.Close() }()
 
 	c := creator{root, make([]byte, bufferBytes)}
-	if err := c.copyDir(os.DirFS(repo.dir), ".git"); err != nil {
+	if err := c.copyDir(os.DirFS(repo.Dir), ".git"); err != nil {
 		return err
 	}
 	made := "."
@@ -111,9 +113,9 @@ type creator struct {
 	buf  []byte
 }
 
-func (c creator) create(name string, m mode, content io.Reader) error {
+func (c creator) create(name string, m git.Mode, content io.Reader) error {
 	perm := fs.FileMode(0o666)
-	if m == modeExecutable {
+	if m == git.Executable {
 		perm = 0o777
 	}
 	out, err := c.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
@@ -136,7 +138,7 @@ func (c creator) copyDir(from fs.FS, dir string) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(c.create(name, modePlain, in), in.Close())
+		return errors.Join(c.create(name, git.Plain, in), in.Close())
 	})
 }
 

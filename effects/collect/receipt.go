@@ -1,11 +1,9 @@
 package collect
 
 import (
-	"encoding/hex"
 	"fmt"
 	"io"
 
-	"github.com/agenthost/agenthost/effects/workspace/tree"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -30,8 +28,6 @@ type evidence struct {
 	collector
 	observation
 }
-
-func hashOf(content tree.Content) wire.Hash { return wire.Hash(hex.EncodeToString(content.SHA256[:])) }
 
 func encodeReceipt[T any](receipt T) ([]byte, error) {
 	text := wire.EncodeAsUpstream(receipt)

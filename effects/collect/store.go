@@ -16,7 +16,7 @@ import (
 
 const (
 	defaultStateDir = "/state"
-	recordFormat    = 1
+	recordFormat    = 2
 	recordName      = "record.json"
 	documentName    = "document"
 )
@@ -29,6 +29,8 @@ type record struct {
 	// Receipt is kept as text, so that it is printed the same every time.
 	Receipt        string    `json:"receipt"`
 	DocumentSHA256 wire.Hash `json:"documentSha256,omitzero"`
+	// Extents follow the document's file. In format 1 that file was all of it.
+	Extents []extent `json:"extents,omitzero"`
 }
 
 // store keeps one operation's result in the private state directory. A result is
@@ -64,8 +66,8 @@ func (s store) load() (record, error) {
 	switch err := json.Unmarshal(text, &rec); {
 	case err != nil:
 		return record{}, fmt.Errorf("read the record in %s: %w", s.result, err)
-	case rec.FormatVersion != recordFormat:
-		return record{}, fmt.Errorf("the record in %s has format %d, and this build reads %d", s.result, rec.FormatVersion, recordFormat)
+	case rec.FormatVersion < 1 || rec.FormatVersion > recordFormat:
+		return record{}, fmt.Errorf("the record in %s has format %d, and this build reads 1 to %d", s.result, rec.FormatVersion, recordFormat)
 	case rec.Binding != s.binding:
 		return record{}, errRequest.because("this operation was done for another request or pod")
 	}
@@ -74,7 +76,7 @@ func (s store) load() (record, error) {
 
 // once returns the result, after calling produce if there is none. Concurrent
 // callers take turns. Whatever produce put in the scratch's result is kept.
-func (s store) once(from scratch, produce func() (record, error)) (record, error) {
+func (s store) once(from *scratch, produce func() (record, error)) (record, error) {
 	lock, err := os.Open(filepath.Dir(s.result))
 	if err != nil {
 		return record{}, err
@@ -101,22 +103,3 @@ func (s store) once(from scratch, produce func() (record, error)) (record, error
 	}
 	return rec, os.Rename(from.result, s.result)
 }
-
-// scratch is one process's private folder, and the result that grows inside it.
-type scratch struct{ work, result string }
-
-func (s store) newScratch() (scratch, error) {
-	parent := filepath.Dir(s.result)
-	if err := os.Mkdir(parent, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return scratch{}, err
-	}
-	work, err := os.MkdirTemp(parent, "scratch-")
-	if err != nil {
-		return scratch{}, err
-	}
-	result := filepath.Join(work, "result")
-	return scratch{work, result}, os.Mkdir(result, 0o700)
-}
-
-// remove does its best; leftovers take space but are never read.
-func (s scratch) remove() { _ = os.RemoveAll(s.work) }

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/agenthost/agenthost/effects/collect/git"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -22,7 +24,8 @@ const (
 	maxBundleBytes   = 512 << 20
 	maxPackageBytes  = packageHeaderBytes + maxFiles*fileLengthBytes + maxTotalBytes
 	// maxEntries counts directories too, which are otherwise free to make.
-	maxEntries = 100_000
+	maxEntries         = 100_000
+	maxSourcePathBytes = 16 << 10
 )
 
 const (
@@ -165,14 +168,15 @@ func (p process) collectWorkspace(ctx context.Context, arg string, s step, podUI
 	case s == stepHold:
 		return j.hold(ctx)
 	case s == stepPrepare && req.PreparingWorkspace:
-		work = func(ctx context.Context) error { return j.once(ctx, j.prepare) }
+		work = func(ctx context.Context) error { return j.once(ctx, j.beginPrepare) }
 	case s == stepCapture && !req.PreparingWorkspace:
-		work = func(ctx context.Context) error { return j.once(ctx, j.capture) }
+		work = func(ctx context.Context) error { return j.once(ctx, j.beginCapture) }
 	case s == stepExport && !req.PreparingWorkspace:
 		work = j.export
 	default:
 		return errRequest.because("there is no step %q with preparingWorkspace %t", s, req.PreparingWorkspace)
 	}
+	p.tune()
 	return bounded(ctx, func(ctx context.Context) error {
 		// Environment reads this line before it sends the seed.
 		if _, err := fmt.Fprintln(p.stdout, "AWPODIO2", podUID, req.RequestFingerprint); err != nil {
@@ -182,24 +186,46 @@ func (p process) collectWorkspace(ctx context.Context, arg string, s step, podUI
 	})
 }
 
-// once reads the seed and prints the operation's receipt. It calls produce only
-// if there is no receipt yet, so a repeated step gives the first one's result.
-func (j job) once(ctx context.Context, produce func(ctx context.Context, s *seed, into string) (record, error)) error {
-	scratch, err := j.store.newScratch()
-	if err != nil {
-		return err
-	}
-	defer scratch.remove()
-	// The sender waits for the seed to be read, whatever the result.
-	s, err := readSeed(j.stdin, j.Source, scratch.work)
-	if err != nil {
-		return err
-	}
-	defer s.close()
+// finisher is the part of prepare or capture that needs the seed.
+type finisher func(*seed) (record, error)
 
-	rec, err := j.store.once(scratch, func() (record, error) { return produce(ctx, s, scratch.result) })
+// once reads the seed and prints the operation's receipt. While the seed arrives,
+// begin does what it can without it, and changes nothing outside the scratch. The
+// rest is done only if there is no receipt yet, so a repeated step gives the
+// first one's result.
+func (j job) once(ctx context.Context, begin func(context.Context, *scratch) (finisher, error)) error {
+	work, err := j.store.newScratch()
+	if err != nil {
+		return err
+	}
+	defer work.remove()
+
+	ctx, cancel := context.WithCancel(ctx)
+	var early errgroup.Group
+	var finish finisher
+	early.Go(func() (err error) {
+		finish, err = begin(ctx, work)
+		return err
+	})
+	defer func() { cancel(); _ = early.Wait() }()
+	// The sender waits for the seed to be read, whatever the result.
+	s, err := readSeed(j.stdin, j.Source, work)
+	if err != nil {
+		return err
+	}
+
+	rec, err := j.store.once(work, func() (record, error) {
+		if err := early.Wait(); err != nil {
+			return record{}, err
+		}
+		return finish(s)
+	})
 	if err != nil {
 		return err
 	}
 	return printLine(j.stdout, []byte(rec.Receipt))
+}
+
+func (j job) initRepository(ctx context.Context, work *scratch) (git.Repository, error) {
+	return git.Init(ctx, work.dir, j.Source.BranchName, j.Source.BaseSHA)
 }

@@ -57,7 +57,12 @@ func encodeIn[T any](d dialect, v T) []byte {
 	return w.buf
 }
 
-func (w *dotnet) put(s string) { w.buf = append(w.buf, s...) }
+func (w *dotnet) put(s string) {
+	if len(s) > cap(w.buf)-len(w.buf) {
+		w.buf = slices.Grow(w.buf, len(w.buf)+len(s)) // append alone would add only a quarter
+	}
+	w.buf = append(w.buf, s...)
+}
 
 func (w *dotnet) spill() {
 	if w.sum != nil && len(w.buf) >= spillBytes {

@@ -1,0 +1,149 @@
+// Package git does the workspace collector's work with Git: it names trees,
+// unpacks a seed's bundle and makes patches.
+package git
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"golang.org/x/sync/errgroup"
+)
+
+var (
+	// ErrRefused means that Git will not take the bundle, the base or the branch.
+	ErrRefused = errors.New("the seed's bundle, base or branch")
+	// ErrPatchTooLarge means that a patch is over the limit that it was given.
+	ErrPatchTooLarge = errors.New("the patch is over the limit")
+)
+
+// Repository is a private Git repository. Git runs nowhere else: a repository in
+// the workspace can make it run any program.
+type Repository struct {
+	// Dir holds the .git folder.
+	Dir    string
+	branch string
+	base   ID
+}
+
+// Init makes an empty repository in dir, for a branch that starts at base.
+func Init(ctx context.Context, dir, branch, base string) (Repository, error) {
+	r := Repository{dir, "refs/heads/" + branch, plumbing.NewHash(base)}
+	if err := r.git(ctx, nil, nil, "init", "--quiet", "--template="); err != nil {
+		return r, err
+	}
+	if err := r.accept(ctx, []string{"check-ref-format", r.branch}); err != nil {
+		return r, fmt.Errorf("%q is a bad name for a branch: %w", branch, err)
+	}
+	return r, nil
+}
+
+// Restore unpacks a bundle, and puts the branch and the index at the base commit.
+func (r Repository) Restore(ctx context.Context, bundle *os.File) error {
+	if err := r.unbundle(ctx, bundle); err != nil {
+		return err
+	}
+	return r.git(ctx, nil, nil, "read-tree", "HEAD")
+}
+
+func (r Repository) unbundle(ctx context.Context, bundle *os.File) error {
+	return r.accept(ctx,
+		[]string{"bundle", "unbundle", bundle.Name()},
+		[]string{"update-ref", r.branch, r.base.String()},
+		[]string{"symbolic-ref", "HEAD", r.branch},
+	)
+}
+
+// accept runs commands that fail if the seed is at fault.
+func (r Repository) accept(ctx context.Context, commands ...[]string) error {
+	for _, args := range commands {
+		if err := r.git(ctx, nil, nil, args...); err != nil {
+			return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %w", ErrRefused, err))
+		}
+	}
+	return nil
+}
+
+// Patch returns what `git apply` needs to get from the base commit to a snapshot.
+//
+// With the bundle's index, Git is given only the objects that differ. If that
+// fails, as after a build that repacked its repository, Git unpacks the whole
+// bundle. The patch is the same either way.
+func (r Repository) Patch(ctx context.Context, bundle *os.File, copyIndex IndexCopier, to *Snapshot, maxBytes int) ([]byte, error) {
+	patch, err := r.patchByIndex(ctx, bundle, copyIndex, to, maxBytes)
+	if err == nil || errors.Is(err, ErrPatchTooLarge) {
+		return patch, err
+	}
+	if err := r.unbundle(ctx, bundle); err != nil {
+		return nil, err
+	}
+	return r.diff(ctx, to.all(), to.Tree, maxBytes)
+}
+
+func (r Repository) patchByIndex(ctx context.Context, bundle *os.File, copyIndex IndexCopier, to *Snapshot, maxBytes int) ([]byte, error) {
+	info, err := bundle.Stat()
+	if err != nil {
+		return nil, err
+	}
+	history, err := openIndexed(io.NewSectionReader(bundle, 0, info.Size()), copyIndex)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := changedObjects(history, r.base, to)
+	if err != nil {
+		return nil, err
+	}
+	return r.diff(ctx, objects, to.Tree, maxBytes)
+}
+
+// diff adds objects to the repository, and compares the base commit with tree.
+func (r Repository) diff(ctx context.Context, objects []location, tree ID, maxBytes int) ([]byte, error) {
+	pack, feed := io.Pipe()
+	var feeder errgroup.Group
+	feeder.Go(func() error { return feed.CloseWithError(writePack(feed, objects)) })
+	err := r.git(ctx, pack, nil, "index-pack", "--stdin")
+	if err := errors.Join(err, pack.Close(), feeder.Wait()); err != nil {
+		return nil, err
+	}
+
+	out := patchBuffer{limit: maxBytes}
+	err = r.git(ctx, nil, &out, "diff-tree", "--patch", "--binary", "--full-index", "--no-renames", r.base.String(), tree.String())
+	if out.overflowed {
+		return nil, fmt.Errorf("%w of %d bytes", ErrPatchTooLarge, maxBytes)
+	}
+	return out.bytes, err
+}
+
+type patchBuffer struct {
+	bytes      []byte
+	limit      int
+	overflowed bool
+}
+
+func (b *patchBuffer) Write(p []byte) (int, error) {
+	if b.overflowed = len(b.bytes)+len(p) > b.limit; b.overflowed {
+		return 0, io.ErrShortWrite
+	}
+	b.bytes = append(b.bytes, p...)
+	return len(p), nil
+}
+
+// git runs with none of the machine's settings, so results are the same anywhere.
+func (r Repository) git(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	settings := []string{"-c", "core.logAllRefUpdates=false", "-c", "core.fsync=none"}
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(settings, args)...)
+	cmd.Env = []string{"GIT_DIR=.git", "GIT_DEFAULT_HASH=sha1", "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "LC_ALL=C"}
+	var complaint bytes.Buffer
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.Dir, stdin, stdout, &complaint
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("git %s: %w: %.500q", args[0], err, complaint.String())
+	}
+	return nil
+}
