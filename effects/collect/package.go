@@ -1,10 +1,14 @@
 package collect
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"io"
 	"os"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A package holds the content of a manifest's files, each after its length.
@@ -13,6 +17,9 @@ const (
 	packageHeaderBytes = 12
 	fileLengthBytes    = 8
 )
+
+// batchBytes is how much of a package one core checks at a time.
+const batchBytes = 2 << 20
 
 func (l fileList) packageHeader() []byte { return header(packageMagic, int64(len(l))) }
 
@@ -28,16 +35,32 @@ func (l fileList) packageBytes() int64 {
 	return total
 }
 
-// unpack checks each file against a seed's package, and notes where it lies and
-// what Git would call it.
-func (l fileList) unpack(in *seedPart) error {
-	if size := l.packageBytes(); size != in.left {
-		return errRequest.because("the package has %d bytes, and its files need %d", in.left, size)
+// unpack notes where each file lies in a seed's package, and checks it on all cores.
+func (l fileList) unpack(spool *os.File, size int64) error {
+	if want := l.packageBytes(); want != size {
+		return errRequest.because("the package has %d bytes, and its files need %d", size, want)
 	}
-	if err := expect(in, l.packageHeader(), "the package's header"); err != nil {
+	if err := expect(io.NewSectionReader(spool, 0, size), l.packageHeader(), "the package's header"); err != nil {
 		return err
 	}
-	offset, content, blob := int64(packageHeaderBytes), newMeter(), newBlobMeter()
+	var checks errgroup.Group
+	checks.SetLimit(runtime.GOMAXPROCS(0))
+	offset, first := int64(packageHeaderBytes), 0
+	for i := range l {
+		l[i].spool, l[i].offset = spool, offset
+		if offset += l[i].packedBytes(); offset-l[first].offset >= batchBytes || i == len(l)-1 {
+			checks.Go(l[first : i+1].check)
+			first = i + 1
+		}
+	}
+	return checks.Wait()
+}
+
+// check compares each file with its SHA-256, and notes what Git would call it.
+func (l fileList) check() error {
+	in, buf := bufio.NewReaderSize(l.runs().reader(), 64<<10), make([]byte, 16<<10)
+	content, blob := newMeter(), newBlobMeter()
+	var both io.Writer = meters{content, blob}
 	for i := range l {
 		f := &l[i]
 		if err := expect(in, lengthPrefix(f.ByteLength), "a file's length in the package"); err != nil {
@@ -45,14 +68,13 @@ func (l fileList) unpack(in *seedPart) error {
 		}
 		content.restart()
 		blob.restartBlob(f.ByteLength)
-		if err := in.hash(f.ByteLength, content, blob); err != nil {
+		if _, err := io.CopyBuffer(both, io.LimitReader(in, f.ByteLength), buf); err != nil {
 			return err
 		}
 		if content.sum() != f.SHA256 {
 			return errRequest.because("%.200q in the package does not match the manifest", f.Path)
 		}
-		f.blob, f.spool, f.offset = blob.blob(), in.spool, offset
-		offset += f.packedBytes()
+		f.blob = blob.blob()
 	}
 	return nil
 }

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"io"
 	"os"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -17,49 +20,59 @@ type seed struct {
 	bundle *os.File
 }
 
-// readSeed spools the seed and compares it with its pins, in one pass. It does
-// not read on to the end of stdin, which a Kubernetes exec stream may never signal.
+// readSeed spools the seed and compares it with its pins. It does not read on to
+// the end of stdin, which a Kubernetes exec stream may never signal.
 func readSeed(stdin io.Reader, src source, work *scratch) (*seed, error) {
-	in := newSeedStream(stdin, work)
+	whole, manifestSum, bundleSum := newMeter(), newMeter(), newMeter()
 	want := header(seedMagic, src.BaselineManifestByteLength, src.BundleByteLength, src.packageBytes())
-	if err := expect(io.TeeReader(stdin, in.whole), want, "the seed's header"); err != nil {
+	if err := expect(io.TeeReader(stdin, whole), want, "the seed's header"); err != nil {
 		return nil, err
 	}
-	manifestSum, bundleSum := newMeter(), newMeter()
-	text, err := in.readPart("manifest", src.BaselineManifestByteLength, manifestSum)
+	text, err := spoolPart(work, "manifest", stdin, src.BaselineManifestByteLength, meters{whole, manifestSum})
 	if err != nil {
 		return nil, err
 	}
 	s := &seed{}
-	if s.bundle, err = in.readPart("bundle", src.BundleByteLength, bundleSum); err != nil {
+	var decoding errgroup.Group
+	defer func() { _ = decoding.Wait() }()
+	decoding.Go(func() (err error) {
+		s.manifest, err = readManifest(io.NewSectionReader(text, 0, src.BaselineManifestByteLength), src)
+		return err
+	})
+	if s.bundle, err = spoolPart(work, "bundle", stdin, src.BundleByteLength, meters{whole, bundleSum}); err != nil {
 		return nil, err
 	}
-	pack, err := in.openPart("package", src.packageBytes())
+	pack, err := spoolPart(work, "package", stdin, src.packageBytes(), whole)
 	if err != nil {
 		return nil, err
 	}
-	// A fault in the content is told last, since a broken pin would explain it.
-	var fault error
-	if s.manifest, fault = readManifest(io.NewSectionReader(text, 0, src.BaselineManifestByteLength), src); fault == nil {
-		fault = s.Files.unpack(pack)
-	}
-	if fault != nil && !errors.Is(fault, errRequest) {
-		return nil, fault
-	}
-	if err := pack.hash(pack.left); err != nil {
-		return nil, err
-	}
 	if err := errors.Join(
-		need(in.whole.sum() == src.SeedSHA256, "the seed does not match seedSha256"),
+		need(whole.sum() == src.SeedSHA256, "the seed does not match seedSha256"),
 		need(manifestSum.sum() == src.BaselineManifestSHA256, "the manifest does not match baselineManifestSha256"),
 		need(bundleSum.sum() == src.BundleSHA256, "the bundle does not match bundleSha256"),
 	); err != nil {
 		return nil, errRequest.because("%w", err)
 	}
-	if fault != nil {
-		return nil, fault
+	if err := decoding.Wait(); err != nil {
+		return nil, err
+	}
+	if err := s.Files.unpack(pack, src.packageBytes()); err != nil {
+		return nil, err
 	}
 	return s, s.verifyTree()
+}
+
+func spoolPart(work *scratch, name string, stdin io.Reader, length int64, sums io.Writer) (*os.File, error) {
+	spool, err := work.spool(name)
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.Fallocate(int(spool.Fd()), 0, 0, length) // only makes the writes cheaper
+	n, err := pump(io.MultiWriter(spool, sums), io.LimitReader(stdin, length))
+	if err == nil && n < length {
+		err = errRequest.because("the seed ends inside its %s", name)
+	}
+	return spool, err
 }
 
 // verifyTree checks that the files are the tree that the manifest claims.
