@@ -79,7 +79,7 @@ bench: bench-binaries ## Measure the host against its goals, beside the bare SDK
 
 bench-wide: bench-binaries ## Time each interface on small and large inputs
 	bin/bench/bench wide $(ARGS)
-	$(if $(ARGS),,$(GO) test -run '^$$' -bench Collect -benchtime 5x ./effects/collect)
+	$(if $(ARGS),,$(GO) test -run '^$$' -bench Collect -benchtime 10x ./effects/collect)
 
 soak: bench-binaries ## Run 5,000 turns with faults, and fail if the host grows
 	bin/bench/bench soak $(ARGS)
