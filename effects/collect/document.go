@@ -36,8 +36,7 @@ type document struct {
 
 // start is the document up to its first file.
 func (d document) start() io.Reader {
-	// The package's length takes 64 bits, of which the upper half is zero.
-	head := header(documentMagic, int64(len(d.manifest)), int64(len(d.patch)), 0, d.files.packageBytes())
+	head := append(header(documentMagic, int64(len(d.manifest)), int64(len(d.patch))), lengthPrefix(d.files.packageBytes())...)
 	return io.MultiReader(bytes.NewReader(head), bytes.NewReader(d.manifest), bytes.NewReader(d.patch), bytes.NewReader(d.files.packageHeader()))
 }
 

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agenthost/agenthost/effects/collect/git"
+	"github.com/agenthost/agenthost/effects/workspace/tree"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -93,8 +95,8 @@ func (m manifest) validate(src source) error {
 		switch total += f.ByteLength; {
 		case !isSourcePath(f.Path) || seen[f.Path]:
 			return fmt.Errorf("%.200q is repeated, or is no path of a tracked file", f.Path)
-		case len(f.Path) > maxSourcePathBytes:
-			return fmt.Errorf("%.200q is over the limit of %d bytes in a path", f.Path, maxSourcePathBytes)
+		case len(f.Path) > tree.MaxPathBytes || strings.Count(f.Path, "/") > tree.MaxDepth:
+			return fmt.Errorf("%.200q is over the limit of %d levels or %d bytes in a path", f.Path, tree.MaxDepth, tree.MaxPathBytes)
 		case f.Mode != git.Plain && f.Mode != git.Executable:
 			return fmt.Errorf("%.200q has mode %.20q, which is not a regular file's", f.Path, f.Mode)
 		case f.ByteLength < 0 || f.ByteLength > maxFileBytes || total > maxTotalBytes:

@@ -18,14 +18,19 @@ func (p *pod) sealAgain(s podSeed) string {
 	return p.succeeded(p.step(s, "capture")) + p.succeeded(p.step(s, "export"))
 }
 
-// spyOnGit returns a function that says how Git was run since it was last called.
-func (p *pod) spyOnGit() func() string {
+// wrapGit has the collector run a line of shell before each Git command.
+func (p *pod) wrapGit(line string) {
 	git, err := exec.LookPath("git")
 	p.must(err)
 	dir := p.TempDir()
-	log := filepath.Join(dir, "log")
-	p.must(os.WriteFile(filepath.Join(dir, "git"), fmt.Appendf(nil, "#!/bin/sh\necho \"$*\" >>'%s'\nexec '%s' \"$@\"\n", log, git), 0o755))
+	p.must(os.WriteFile(filepath.Join(dir, "git"), fmt.Appendf(nil, "#!/bin/sh\n%s\nexec '%s' \"$@\"\n", line, git), 0o755))
 	p.env = []string{"PATH=" + dir + ":" + os.Getenv("PATH")}
+}
+
+// spyOnGit returns a function that says how Git was run since it was last called.
+func (p *pod) spyOnGit() func() string {
+	log := filepath.Join(p.TempDir(), "log")
+	p.wrapGit(fmt.Sprintf(`echo "$*" >>'%s'`, log))
 	return func() string {
 		commands, err := os.ReadFile(log)
 		p.must(err)

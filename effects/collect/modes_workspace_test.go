@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -236,6 +237,18 @@ func (p *pod) testHostileRepositories() {
 		"large":   {"its limit is 10", func(p *pod) { p.sparse(p.inRepo("build.log"), 11) }},
 		"huge":    {"over a limit", func(p *pod) { p.sparse(p.inRepo("bin/app"), 1<<40) }},
 		"patch":   {"the patch is over", func(p *pod) { p.write(p.inRepo("bin/app"), strings.Repeat(strings.Repeat("x", 1023)+"\n", 8<<10)) }},
+		"long names": {"more was added than the declared outputs", func(p *pod) {
+			repo, err := os.OpenRoot(p.inRepo(""))
+			p.must(err)
+			deep := strings.Repeat(strings.Repeat("d", 250)+"/", 60)
+			p.must(repo.MkdirAll(deep, 0o755))
+			dir, err := repo.OpenRoot(deep)
+			p.must(err)
+			for i := range 9_990 {
+				p.must(dir.WriteFile(fmt.Sprint(i), nil, 0o644))
+			}
+			p.must(errors.Join(dir.Close(), repo.Close()))
+		}},
 		"linked repository": {"is a link", func(p *pod) {
 			p.must(os.Rename(p.inRepo(""), p.path("moved")))
 			p.must(os.Symlink(p.path("moved"), p.inRepo("")))
@@ -269,7 +282,8 @@ func (p *pod) testBadSeeds() {
 		"not a regular file's":                     inManifest("100755", "120000"),
 		"more than 10000 files":                    inManifest(`"files":[`, `"files":[`+strings.Repeat("{},", 1_000_000)),
 		"both a file and a directory":              inManifest("run.sh", "src"),
-		"bytes in a path":                          inManifest("run.sh", strings.Repeat("a/", 8<<10)+"b"),
+		"bytes in a path":                          inManifest("run.sh", strings.Repeat("a", 16<<10+1)),
+		"1024 levels":                              inManifest("run.sh", strings.Repeat("a/", 1025)+"b"),
 		"a file's length":                          func(s *podSeed) { s.pack = strings.Replace(s.pack, "\x05true", "\x06true", 1) },
 		"not the source's":                         inManifest("ws1", "ws2"),
 		"does not match the manifest":              func(s *podSeed) { s.pack = strings.Replace(s.pack, "true", "evil", 1) },
@@ -310,6 +324,8 @@ func (p *pod) testStepRefusals() {
 
 	p.env = []string{"PATH=" + p.state}
 	p.refused(p.step(s, "prepare"), 3, "collector_native_capability_missing", "git")
+	p.wrapGit(`case "$*" in *unbundle*) echo "fatal: write error: No space left on device" >&2; exit 128; esac`)
+	p.refused(p.step(s, "prepare"), 4, "collector_read_failed", "No space left")
 	p.env = nil
 	p.succeeded(p.step(s, "prepare"))
 	p.write(p.inRepo("bin/app"), "app")
@@ -348,6 +364,9 @@ func (p *pod) testStop() {
 	p.must(stalled.Process.Signal(unix.SIGTERM))
 	if err := stalled.Wait(); stalled.ProcessState.ExitCode() != 4 {
 		p.Errorf("SIGTERM while waiting for the seed: %v", err)
+	}
+	if left, err := os.ReadDir(filepath.Join(p.state, "buildtest")); err != nil || len(left) > 0 {
+		p.Errorf("SIGTERM left %v (%v)", left, err)
 	}
 	fed, stdin := start()
 	_, err := io.WriteString(stdin, s.bytes())

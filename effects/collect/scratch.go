@@ -31,18 +31,20 @@ func (s store) newScratch() (*scratch, error) {
 
 // spool makes a file that stays open until the scratch is removed.
 func (s *scratch) spool(name string) (*os.File, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	f, err := os.OpenFile(filepath.Join(s.dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.spools = append(s.spools, f)
 	return f, nil
 }
 
 // remove does its best; leftovers take space but are never read.
 func (s *scratch) remove() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, f := range s.spools {
 		_ = f.Close()
 	}

@@ -22,6 +22,9 @@ type survey struct {
 	files    fileList
 	spool    *os.File
 	spooled  int64
+	// pathBytes is what is left for undeclared paths. They must all be in the seed's
+	// manifest, so its length bounds them before it has arrived.
+	pathBytes int64
 }
 
 func (j job) survey(ctx context.Context, work *scratch) (*survey, error) {
@@ -29,7 +32,7 @@ func (j job) survey(ctx context.Context, work *scratch) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{declared: map[string]bool{}, files: make(fileList, 0, maxFiles), spool: spool}
+	s := &survey{declared: map[string]bool{}, files: make(fileList, 0, maxFiles), spool: spool, pathBytes: j.Source.BaselineManifestByteLength}
 	for _, o := range j.Outputs {
 		s.declared[o.RelativePath] = true
 	}
@@ -77,6 +80,8 @@ func (s *survey) visit(ctx context.Context, repo *tree.Dir, e tree.Entry) error 
 		}
 		found.blob, found.spool, found.offset = blob, s.spool, s.spooled
 		s.spooled += found.packedBytes()
+	} else if s.pathBytes -= int64(len(e.Path)); s.pathBytes < 0 {
+		return errWorkspace.because("more was added than the declared outputs, at or before %q", e.Path)
 	}
 	s.files = append(s.files, found)
 	return nil

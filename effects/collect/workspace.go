@@ -24,8 +24,7 @@ const (
 	maxBundleBytes   = 512 << 20
 	maxPackageBytes  = packageHeaderBytes + maxFiles*fileLengthBytes + maxTotalBytes
 	// maxEntries counts directories too, which are otherwise free to make.
-	maxEntries         = 100_000
-	maxSourcePathBytes = 16 << 10
+	maxEntries = 100_000
 )
 
 const (
@@ -208,9 +207,13 @@ func (j job) once(ctx context.Context, begin func(context.Context, *scratch) (fi
 		return err
 	})
 	defer func() { cancel(); _ = early.Wait() }()
+	// A read that is blocked when ctx ends never returns, and would leave the scratch behind.
+	disarm := context.AfterFunc(ctx, func() { _ = early.Wait(); work.remove() })
 	// The sender waits for the seed to be read, whatever the result.
 	s, err := readSeed(j.stdin, j.Source, work)
-	if err != nil {
+	if !disarm() {
+		return context.Cause(ctx)
+	} else if err != nil {
 		return err
 	}
 

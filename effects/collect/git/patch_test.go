@@ -163,6 +163,17 @@ func TestPlantedEntriesAreBounded(t *testing.T) {
 	}
 }
 
+func TestIgnoredSubmoduleIsRemovedToo(t *testing.T) {
+	settings := version{git.Plain, "[submodule \"s\"]\n\tpath = s\n\turl = ./s\n\tignore = all\n"}
+	o := newOrigin(t, t.TempDir(), files{".gitmodules": settings}, []files{{".gitmodules": settings, "s": {submodule, "s"}}})
+	defer o.close()
+	if !strings.Contains(o.patch, "deleted file mode 160000") {
+		t.Fatalf("Git's patch is %q", o.patch)
+	}
+	o.wantGitsAnswers(o.index)
+	o.wantGitsAnswers(nil)
+}
+
 func TestLargeBaseFileIsLeftToGit(t *testing.T) {
 	o := newOrigin(t, t.TempDir(), files{}, []files{{"large": {git.Plain, string(make([]byte, 20<<20))}}})
 	defer o.close()

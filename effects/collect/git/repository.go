@@ -12,6 +12,8 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sync/errgroup"
@@ -39,7 +41,7 @@ func Init(ctx context.Context, dir, branch, base string) (Repository, error) {
 	if err := r.git(ctx, nil, nil, "init", "--quiet", "--template="); err != nil {
 		return r, err
 	}
-	if err := r.accept(ctx, []string{"check-ref-format", r.branch}); err != nil {
+	if err := r.accept(ctx, "check-ref-format", r.branch); err != nil {
 		return r, fmt.Errorf("%q is a bad name for a branch: %w", branch, err)
 	}
 	return r, nil
@@ -50,25 +52,32 @@ func (r Repository) Restore(ctx context.Context, bundle *os.File) error {
 	if err := r.unbundle(ctx, bundle); err != nil {
 		return err
 	}
+	if err := r.git(ctx, nil, nil, "symbolic-ref", "HEAD", r.branch); err != nil {
+		return err
+	}
 	return r.git(ctx, nil, nil, "read-tree", "HEAD")
 }
 
 func (r Repository) unbundle(ctx context.Context, bundle *os.File) error {
-	return r.accept(ctx,
-		[]string{"bundle", "unbundle", bundle.Name()},
-		[]string{"update-ref", r.branch, r.base.String()},
-		[]string{"symbolic-ref", "HEAD", r.branch},
-	)
+	if err := r.accept(ctx, "bundle", "unbundle", bundle.Name()); err != nil {
+		return err
+	}
+	return r.accept(ctx, "update-ref", r.branch, r.base.String())
 }
 
-// accept runs commands that fail if the seed is at fault.
-func (r Repository) accept(ctx context.Context, commands ...[]string) error {
-	for _, args := range commands {
-		if err := r.git(ctx, nil, nil, args...); err != nil {
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %w", ErrRefused, err))
+// accept runs a command that fails if the seed is at fault, or else the disk.
+func (r Repository) accept(ctx context.Context, args ...string) error {
+	err := r.git(ctx, nil, nil, args...)
+	if err == nil {
+		return nil
+	}
+	// Git's exit status is the same for both.
+	for _, ofDisk := range []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO} {
+		if strings.Contains(strings.ToLower(err.Error()), ofDisk.Error()) {
+			return err
 		}
 	}
-	return nil
+	return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %w", ErrRefused, err))
 }
 
 // Patch returns what `git apply` needs to get from the base commit to a snapshot.
@@ -114,25 +123,25 @@ func (r Repository) diff(ctx context.Context, objects []location, tree ID, maxBy
 	}
 
 	out := patchBuffer{limit: maxBytes}
-	err = r.git(ctx, nil, &out, "diff-tree", "--patch", "--binary", "--full-index", "--no-renames", r.base.String(), tree.String())
+	// A .gitmodules file could otherwise keep the removal of a submodule out of the patch.
+	err = r.git(ctx, nil, &out, "diff-tree", "--patch", "--binary", "--full-index", "--no-renames", "--ignore-submodules=none", r.base.String(), tree.String())
 	if out.overflowed {
 		return nil, fmt.Errorf("%w of %d bytes", ErrPatchTooLarge, maxBytes)
 	}
-	return out.bytes, err
+	return out.patch.Bytes(), err
 }
 
 type patchBuffer struct {
-	bytes      []byte
+	patch      bytes.Buffer
 	limit      int
 	overflowed bool
 }
 
 func (b *patchBuffer) Write(p []byte) (int, error) {
-	if b.overflowed = len(b.bytes)+len(p) > b.limit; b.overflowed {
+	if b.overflowed = b.patch.Len()+len(p) > b.limit; b.overflowed {
 		return 0, io.ErrShortWrite
 	}
-	b.bytes = append(b.bytes, p...)
-	return len(p), nil
+	return b.patch.Write(p)
 }
 
 // git runs with none of the machine's settings, so results are the same anywhere.

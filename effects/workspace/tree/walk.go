@@ -19,8 +19,8 @@ import (
 
 // Bounds of every walk. They keep memory and open descriptors in check.
 const (
-	maxDepth     = 1024
-	maxPathBytes = 16 << 10
+	MaxDepth     = 1024
+	MaxPathBytes = 16 << 10
 	maxDirNames  = 1_000_000
 	// windowSteps is how far the listing runs ahead of the hashing.
 	windowSteps = 512
@@ -90,8 +90,8 @@ type walker struct {
 }
 
 func (w *walker) list(ctx context.Context, dir *Dir, depth int) error {
-	if depth > maxDepth || len(dir.path) > maxPathBytes {
-		return at(dir.path, fmt.Errorf("%w of %d levels or %d bytes in a path", ErrLimit, maxDepth, maxPathBytes))
+	if depth > MaxDepth || len(dir.path) > MaxPathBytes {
+		return at(dir.path, fmt.Errorf("%w of %d levels or %d bytes in a path", ErrLimit, MaxDepth, MaxPathBytes))
 	}
 	w.window = append(w.window, step{Entry: Entry{Path: dir.path, Kind: Directory}})
 	names, err := w.names(dir)
