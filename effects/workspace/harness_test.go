@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 // hostVariable makes the test binary play a host that is about to be killed.
@@ -25,25 +27,11 @@ func TestMain(m *testing.M) {
 }
 
 func playHost(dir string) {
-	jail := must(NewJail(Options{Workspace: dir + "/work", StateDir: dir + "/state"}))
-	process := must(jail.Launch(Program{Path: "/bin/bash", Args: []string{"-c", "setsid sleep 600 & echo started; sleep 600"}}))
+	jail := must.Get(NewJail(Options{Workspace: dir + "/work", StateDir: dir + "/state"}))
+	process := must.Get(jail.Launch(Program{Path: "/bin/bash", Args: []string{"-c", "setsid sleep 600 & echo started; sleep 600"}}))
 	cmd := command(process)
 	cmd.Stdout = os.Stdout
 	panic(cmd.Run())
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func command(p *Process) *exec.Cmd {
@@ -56,15 +44,15 @@ func command(p *Process) *exec.Cmd {
 func layout(t testing.TB) (root string, options Options) {
 	root = t.TempDir()
 	options = Options{Workspace: root + "/work", StateDir: root + "/state"}
-	check(t, os.Mkdir(options.Workspace, 0o700))
-	check(t, os.Mkdir(options.StateDir, 0o700))
+	must.OK(t, os.Mkdir(options.Workspace, 0o700))
+	must.OK(t, os.Mkdir(options.StateDir, 0o700))
 	return root, options
 }
 
 func write(t testing.TB, path, text string) string {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(t, os.WriteFile(path, []byte(text), 0o700))
+	must.OK(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must.OK(t, os.WriteFile(path, []byte(text), 0o700))
 	return path
 }
 
@@ -80,16 +68,16 @@ type shell struct {
 func startShell(t testing.TB, options Options, program Program) *shell {
 	t.Helper()
 	jail, err := NewJail(options)
-	check(t, err)
+	must.OK(t, err)
 	program.Path = "/bin/bash"
 	process, err := jail.Launch(program)
-	check(t, err)
+	must.OK(t, err)
 	cmd := command(process)
 	cmd.Stderr = os.Stderr
-	s := &shell{Process: process, t: t, cmd: cmd, in: must(cmd.StdinPipe()), out: bufio.NewReader(must(cmd.StdoutPipe()))}
-	check(t, cmd.Start())
+	s := &shell{Process: process, t: t, cmd: cmd, in: must.Get(cmd.StdinPipe()), out: bufio.NewReader(must.Get(cmd.StdoutPipe()))}
+	must.OK(t, cmd.Start())
 	t.Cleanup(func() {
-		check(t, process.Close())
+		must.OK(t, process.Close())
 		_ = cmd.Wait() // It reports the kill.
 	})
 	// Job control gives each command a process group, as the runtime does.
@@ -101,11 +89,11 @@ func startShell(t testing.TB, options Options, program Program) *shell {
 func (s *shell) run(script string) (string, bool) {
 	s.t.Helper()
 	_, err := fmt.Fprintf(s.in, "{ %s\n} 2>&1 </dev/null; printf '\\0%%d\\0' $?\n", script)
-	check(s.t, err)
+	must.OK(s.t, err)
 	output, err := s.out.ReadString(0)
-	check(s.t, err)
+	must.OK(s.t, err)
 	status, err := s.out.ReadString(0)
-	check(s.t, err)
+	must.OK(s.t, err)
 	return strings.TrimSpace(strings.TrimSuffix(output, "\x00")), status == "0\x00"
 }
 
@@ -130,7 +118,7 @@ func (s *shell) pids(script string) []int {
 	s.t.Helper()
 	var pids []int
 	for field := range strings.FieldsSeq(s.succeeds(script)) {
-		pids = append(pids, must(strconv.Atoi(field)))
+		pids = append(pids, must.Get(strconv.Atoi(field)))
 	}
 	return pids
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 func TestToolsWriteOnlyTheirOwnPlaces(t *testing.T) {
@@ -27,7 +29,7 @@ func TestToolsWriteOnlyTheirOwnPlaces(t *testing.T) {
 	} {
 		sh.isDenied(script)
 	}
-	if got := string(must(os.ReadFile(outside))); got != "private" {
+	if got := string(must.Get(os.ReadFile(outside))); got != "private" {
 		t.Errorf("the file outside now holds %q", got)
 	}
 }
@@ -63,8 +65,8 @@ func TestToolsCannotReachTheHostOrTheSupervisor(t *testing.T) {
 func TestToolsCannotCallAbstractSocketsOutside(t *testing.T) {
 	_, options := layout(t)
 	name := fmt.Sprint("workspace-test-", os.Getpid())
-	listener := must(net.Listen("unix", "@"+name))
-	defer func() { check(t, listener.Close()) }()
+	listener := must.Get(net.Listen("unix", "@"+name))
+	defer func() { must.OK(t, listener.Close()) }()
 	startShell(t, options, Program{}).isDenied(
 		`perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, pack("S", AF_UNIX) . "\0` + name + `") or die $!'`)
 }
@@ -76,12 +78,12 @@ func TestAnOpaqueProgramIsClosedToItsChildren(t *testing.T) {
 	for _, script := range []string{"cat /proc/$$/environ", "head -c1 /proc/$$/mem", "tee /proc/$$/fd/1"} {
 		sh.isDenied(script)
 	}
-	check(t, sh.Sweep(t.Context()))
+	must.OK(t, sh.Sweep(t.Context()))
 }
 
 func TestProtectHost(t *testing.T) {
-	check(t, ProtectHost())
-	if dumpable := must(unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)); dumpable != 0 {
+	must.OK(t, ProtectHost())
+	if dumpable := must.Get(unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)); dumpable != 0 {
 		t.Errorf("dumpable = %d", dumpable)
 	}
 }
@@ -125,7 +127,7 @@ func TestToolchainsInTheHomeRunButTheHomeStaysClosed(t *testing.T) {
 	program("/.nvm/versions/node/v22/bin/npx", "/.nvm/versions/node/v22/share/data")
 	program("/.cargo/bin/rustup", "/.rustup/toolchains/stable")
 	program("/go/bin/lint", "/go/bin/data")
-	check(t, os.Symlink(program("/.local/share/pipx/black/bin/black", "/.local/share/pipx/black/lib/site"), home+"/.local/bin/black"))
+	must.OK(t, os.Symlink(program("/.local/share/pipx/black/bin/black", "/.local/share/pipx/black/lib/site"), home+"/.local/bin/black"))
 	write(t, home+"/.nvm/versions/node/v22/include/node/node.h", "")
 	write(t, home+"/.local/include/node/node.h", "")
 	private := []string{"/.ssh/id", "/lib/notes", "/.local/share/keyrings/login", "/.cargo/credentials.toml", "/go/src/private.go", "/.netrc"}
@@ -133,8 +135,8 @@ func TestToolchainsInTheHomeRunButTheHomeStaysClosed(t *testing.T) {
 		write(t, home+path, "private")
 	}
 	// Neither a link to data nor one that tools can rewrite grants its target.
-	check(t, os.Symlink(home+"/.ssh", home+"/bin/keys"))
-	check(t, os.Symlink(home+"/.ssh", options.Workspace+"/bin"))
+	must.OK(t, os.Symlink(home+"/.ssh", home+"/bin/keys"))
+	must.OK(t, os.Symlink(home+"/.ssh", options.Workspace+"/bin"))
 	t.Setenv("HOME", home)
 	t.Setenv("PATH", strings.ReplaceAll("~:~/bin:~/.local/bin:~/.nvm/versions/node/v22/bin:~/.cargo/bin:~/go/bin:~/../work/bin:/tmp:/usr/bin:/bin", "~", home))
 	sh := startShell(t, options, Program{})
@@ -149,7 +151,7 @@ func TestGrantsAreCarvedAroundSecrets(t *testing.T) {
 	root, options := layout(t)
 	key, state := write(t, root+"/tls/data/key", "private"), write(t, options.StateDir+"/db", "private")
 	readable := []string{write(t, root+"/tls/data/cert", ""), write(t, root+"/docs/guide", "")}
-	check(t, os.Symlink("data/key", root+"/tls/key"))
+	must.OK(t, os.Symlink("data/key", root+"/tls/key"))
 	options.AllowRead, options.Secrets = []string{root}, []string{root + "/tls/key", root + "/tls/later.json"}
 	sh := startShell(t, options, Program{})
 	sh.succeeds("cat " + strings.Join(readable, " "))
@@ -163,8 +165,8 @@ func TestUnsafeOptionsAreRefusedWithTheCause(t *testing.T) {
 	root, good := layout(t)
 	write(t, root+"/home/file", "")
 	t.Setenv("HOME", root+"/home")
-	check(t, os.Symlink(root+"/home", good.Workspace+"/link"))
-	check(t, os.Symlink("loop", root+"/loop"))
+	must.OK(t, os.Symlink(root+"/home", good.Workspace+"/link"))
+	must.OK(t, os.Symlink("loop", root+"/loop"))
 	for cause, change := range map[string]func(*Options){
 		"it contains the state directory":    func(o *Options) { o.Workspace = root },
 		"it is the state directory":          func(o *Options) { o.Workspace = o.StateDir },
@@ -185,15 +187,15 @@ func TestUnsafeOptionsAreRefusedWithTheCause(t *testing.T) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}
-	_, err := must(NewJail(good)).Launch(Program{Path: "/bin/true", ReadOnly: []string{good.StateDir}})
+	_, err := must.Get(NewJail(good)).Launch(Program{Path: "/bin/true", ReadOnly: []string{good.StateDir}})
 	if err == nil || !strings.Contains(err.Error(), "it is the state directory") {
 		t.Errorf("granting the state directory: %v", err)
 	}
 }
 
 func TestAnOldKernelIsRefusedUnlessAccepted(t *testing.T) {
-	check(t, Probe())
-	check(t, checkKernel(0, true))
+	must.OK(t, Probe())
+	must.OK(t, checkKernel(0, true))
 	if err := checkKernel(minABI-1, false); err == nil || !strings.Contains(err.Error(), "AgentHost__AllowUnconfined") {
 		t.Errorf("got %v, want the setting named", err)
 	}
@@ -210,7 +212,7 @@ func TestEverydayToolsWork(t *testing.T) {
 		write(t, options.Workspace+"/"+name, text)
 	}
 	// Building the standard library anew in the private home would take a minute.
-	cache := strings.TrimSpace(string(must(exec.Command("go", "env", "GOCACHE").Output())))
+	cache := strings.TrimSpace(string(must.Get(exec.Command("go", "env", "GOCACHE").Output())))
 	sh := startShell(t, options, Program{Writable: []string{cache}, Env: []string{"GOCACHE=" + cache, "npm_config_update_notifier=false"}})
 	for script, want := range map[string]string{
 		"go test -vet=off .": "ok",

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 // strays detaches processes in every way that a shell can, and prints their IDs.
@@ -47,9 +49,9 @@ func wantDead(t *testing.T, pids ...int) {
 
 func TestSweepKillsAllButTheProgram(t *testing.T) {
 	sh, pids := startStrays(t)
-	check(t, sh.Sweep(t.Context()))
+	must.OK(t, sh.Sweep(t.Context()))
 	wantDead(t, pids...)
-	if left := must(children(sh.cmd.Process.Pid)); len(left) != 1 || left[0] != sh.PID() {
+	if left := must.Get(children(sh.cmd.Process.Pid)); len(left) != 1 || left[0] != sh.PID() {
 		t.Errorf("the supervisor has the children %v, want only %d", left, sh.PID())
 	}
 	sh.succeeds("true")
@@ -64,7 +66,7 @@ func TestSweepOutrunsForks(t *testing.T) {
 		for _, hop := range []string{"", "setsid;"} {
 			sh.succeeds(`flock -s lock perl -MPOSIX -e 'for (1..20000) { exit if fork; ` + hop + ` }'`)
 		}
-		check(t, sh.Sweep(t.Context()))
+		must.OK(t, sh.Sweep(t.Context()))
 		sh.succeeds("flock -n lock true")
 	}
 }
@@ -72,7 +74,7 @@ func TestSweepOutrunsForks(t *testing.T) {
 func TestEverythingEndsWithTheProgram(t *testing.T) {
 	sh, pids := startStrays(t)
 	_, err := io.WriteString(sh.in, "exit 7\n")
-	check(t, err)
+	must.OK(t, err)
 	<-sh.Done()
 	wantDead(t, pids...)
 	if err := sh.Sweep(t.Context()); !errors.Is(err, ErrEnded) {
@@ -85,10 +87,10 @@ func TestEverythingEndsWithTheProgram(t *testing.T) {
 
 func TestCloseKillsEverything(t *testing.T) {
 	sh, pids := startStrays(t)
-	check(t, sh.Sweep(t.Context()))
+	must.OK(t, sh.Sweep(t.Context()))
 	pids = append(pids, sh.pids(strays)...)
-	check(t, unix.Kill(sh.PID(), unix.SIGSTOP))
-	check(t, sh.Close())
+	must.OK(t, unix.Kill(sh.PID(), unix.SIGSTOP))
+	must.OK(t, sh.Close())
 	wantDead(t, append(pids, sh.PID())...)
 }
 
@@ -97,66 +99,66 @@ func TestEverythingEndsWithAKilledHost(t *testing.T) {
 	host := exec.Command("/proc/self/exe")
 	host.Env = append(os.Environ(), hostVariable+"="+root)
 	host.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	out := bufio.NewReader(must(host.StdoutPipe()))
-	check(t, host.Start())
-	if line := must(out.ReadString('\n')); line != "started\n" {
+	out := bufio.NewReader(must.Get(host.StdoutPipe()))
+	must.OK(t, host.Start())
+	if line := must.Get(out.ReadString('\n')); line != "started\n" {
 		t.Fatalf("the tool said %q", line)
 	}
-	check(t, unix.Kill(-host.Process.Pid, unix.SIGKILL))
+	must.OK(t, unix.Kill(-host.Process.Pid, unix.SIGKILL))
 	// Every tool holds this pipe, so it ends only when all of them have.
 	late := time.AfterFunc(time.Minute, func() { panic("tools outlived the host") })
 	defer late.Stop()
-	must(io.ReadAll(out))
+	must.Get(io.ReadAll(out))
 	_ = host.Wait() // It reports the kill.
 }
 
 func TestTheProgramEndsWithAKilledSupervisor(t *testing.T) {
 	_, options := layout(t)
 	sh := startShell(t, options, Program{})
-	check(t, sh.Sweep(t.Context()))
-	check(t, sh.cmd.Process.Kill())
-	if rest := must(io.ReadAll(sh.out)); len(rest) != 0 {
+	must.OK(t, sh.Sweep(t.Context()))
+	must.OK(t, sh.cmd.Process.Kill())
+	if rest := must.Get(io.ReadAll(sh.out)); len(rest) != 0 {
 		t.Errorf("the program went on to say %q", rest)
 	}
 }
 
 func TestAProgramThatCannotStartSaysWhy(t *testing.T) {
 	root, options := layout(t)
-	process := must(must(NewJail(options)).Launch(Program{Path: write(t, root+"/broken", "not a program")}))
+	process := must.Get(must.Get(NewJail(options)).Launch(Program{Path: write(t, root+"/broken", "not a program")}))
 	output, err := command(process).CombinedOutput()
 	if err == nil || !strings.Contains(string(output), "exec format error") {
 		t.Errorf("got %v: %s", err, output)
 	}
-	check(t, process.Close())
+	must.OK(t, process.Close())
 }
 
 func TestAProcessThatNeverStarts(t *testing.T) {
 	_, options := layout(t)
-	process := must(must(NewJail(options)).Launch(Program{Path: "/bin/true"}))
+	process := must.Get(must.Get(NewJail(options)).Launch(Program{Path: "/bin/true"}))
 	// A caller that is not a child of the host is told nothing.
-	stranger := must(net.Dial("unix", process.Args[1]))
-	if told := must(io.ReadAll(stranger)); len(told) != 0 {
+	stranger := must.Get(net.Dial("unix", process.Args[1]))
+	if told := must.Get(io.ReadAll(stranger)); len(told) != 0 {
 		t.Errorf("a stranger was told %s", told)
 	}
-	check(t, stranger.Close())
+	must.OK(t, stranger.Close())
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := process.Sweep(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("Sweep: %v", err)
 	}
-	check(t, process.Close())
-	check(t, process.Close())
+	must.OK(t, process.Close())
+	must.OK(t, process.Close())
 }
 
 func TestOrphansAreReapedButCommandsKeepTheirStatus(t *testing.T) {
 	// A subreaper is handed orphans just as PID 1 is.
-	check(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
-	defer func() { check(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)) }()
+	must.OK(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	defer func() { must.OK(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)) }()
 	go reapOrphans(t.Context(), 200*time.Millisecond)
 	for range 20 {
-		check(t, exec.Command("sh", "-c", "true &").Run())
+		must.OK(t, exec.Command("sh", "-c", "true &").Run())
 	}
-	for deadline := time.Now().Add(time.Minute); len(must(children(os.Getpid()))) > 0; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); len(must.Get(children(os.Getpid()))) > 0; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("zombies remain")
 		}
@@ -167,15 +169,15 @@ func BenchmarkSweepOfNothing(b *testing.B) {
 	_, options := layout(b)
 	sh := startShell(b, options, Program{})
 	for b.Loop() {
-		check(b, sh.Sweep(b.Context()))
+		must.OK(b, sh.Sweep(b.Context()))
 	}
 }
 
 func BenchmarkJailAndRun(b *testing.B) {
 	_, options := layout(b)
 	for b.Loop() {
-		process := must(must(NewJail(options)).Launch(Program{Path: "/bin/true"}))
-		check(b, command(process).Run())
-		check(b, process.Close())
+		process := must.Get(must.Get(NewJail(options)).Launch(Program{Path: "/bin/true"}))
+		must.OK(b, command(process).Run())
+		must.OK(b, process.Close())
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/fsm/diagram"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/states"
 )
 
@@ -18,20 +19,13 @@ var update = flag.Bool("update", false, "rewrite the diagrams from the tables")
 
 var extensions = map[diagram.Format]string{diagram.Mermaid: ".mmd", diagram.DOT: ".dot", diagram.SVG: ".svg"}
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestCommittedDiagramsMatchTheTables(t *testing.T) {
 	const remedy = "run `go test ./spec/diagrams -update`"
 	atlas := states.Atlas()
 	for format, extension := range extensions {
-		leftOver := must(filepath.Glob("*" + extension))
+		leftOver := must.Get(filepath.Glob("*" + extension))
 		for _, name := range atlas.Names() {
-			file, want := string(name)+extension, must(atlas.Draw(name, format))
+			file, want := string(name)+extension, must.Get(atlas.Draw(name, format))
 			leftOver = slices.DeleteFunc(leftOver, func(f string) bool { return f == file })
 			if *update {
 				if err := os.WriteFile(file, []byte(want), 0o644); err != nil {
@@ -49,7 +43,7 @@ func TestCommittedDiagramsMatchTheTables(t *testing.T) {
 }
 
 func TestReadmeShowsEveryDiagram(t *testing.T) {
-	readme := string(must(os.ReadFile("README.md")))
+	readme := string(must.Get(os.ReadFile("README.md")))
 	for _, name := range states.Atlas().Names() {
 		if !strings.Contains(readme, "("+string(name)+".svg)") {
 			t.Errorf("README.md does not show %s.svg", name)
@@ -84,7 +78,7 @@ func TestEveryFormatHasTheEdgesThatLooplabRuns(t *testing.T) {
 		slices.Sort(want)
 		for format, read := range readers {
 			name := chart.Table().Name
-			got := read(must(states.Atlas().Draw(name, format)))
+			got := read(must.Get(states.Atlas().Draw(name, format)))
 			slices.Sort(got)
 			if len(got) == 0 || !slices.Equal(got, want) {
 				t.Errorf("%s as %s:\n got %q\nwant %q", name, format, got, want)

@@ -12,13 +12,6 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the OpenAPI files from package wire")
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestCommittedFilesMatchTheWireTypes(t *testing.T) {
 	var applied []string
 	for file, a := range map[string]api{"host.yaml": host, "owners.yaml": owners} {

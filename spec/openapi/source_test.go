@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 // source is what reflection cannot see of package wire.
@@ -25,9 +27,9 @@ type source struct {
 var wireSource = sync.OnceValue(func() source {
 	positions := token.NewFileSet()
 	var files []*ast.File
-	for _, name := range must(filepath.Glob("../wire/*.go")) {
+	for _, name := range must.Get(filepath.Glob("../wire/*.go")) {
 		if !strings.HasSuffix(name, "_test.go") {
-			files = append(files, must(parser.ParseFile(positions, name, nil, parser.ParseComments)))
+			files = append(files, must.Get(parser.ParseFile(positions, name, nil, parser.ParseComments)))
 		}
 	}
 	// No string constant depends on an import, so none is loaded.
@@ -41,7 +43,7 @@ var wireSource = sync.OnceValue(func() source {
 		}
 	}
 	slices.SortFunc(s.constants, func(a, b *types.Const) int { return cmp.Compare(a.Pos(), b.Pos()) })
-	for _, t := range must(doc.NewFromFiles(positions, files, "wire")).Types {
+	for _, t := range must.Get(doc.NewFromFiles(positions, files, "wire")).Types {
 		s.comments[t.Name] = t.Doc
 	}
 	return s

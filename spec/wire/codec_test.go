@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 var (
@@ -15,23 +17,16 @@ var (
 	idB = uuid.MustParse("aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee")
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // exampleText returns an example body in canonical spelling, with its members in their own order.
 func exampleText(name string) string {
-	text := jsontext.Value(must(os.ReadFile("testdata/" + name + ".json")))
+	text := jsontext.Value(must.Get(os.ReadFile("testdata/" + name + ".json")))
 	if err := text.Format(); err != nil {
 		panic(err)
 	}
 	return string(text)
 }
 
-func example[T any](name string) T { return must(DecodeRequest[T]([]byte(exampleText(name)))) }
+func example[T any](name string) T { return must.Get(DecodeRequest[T]([]byte(exampleText(name)))) }
 
 func exampleSend() SendRequest { return example[SendRequest]("message-send") }
 
@@ -53,12 +48,12 @@ func refused(t *testing.T, err error, code Code, cause string) {
 
 func roundTrip[T interface{ Validate() error }](t *testing.T, name string) {
 	t.Helper()
-	request, err := DecodeRequest[T](must(os.ReadFile("testdata/" + name + ".json")))
+	request, err := DecodeRequest[T](must.Get(os.ReadFile("testdata/" + name + ".json")))
 	if err != nil {
 		t.Fatalf("%s: %v", name, err)
 	}
 	equal(t, request.Validate(), nil)
-	equal(t, string(must(Encode(request))), exampleText(name))
+	equal(t, string(must.Get(Encode(request))), exampleText(name))
 }
 
 func TestExamplesDecodeValidateAndEncodeAsTheyCame(t *testing.T) {
@@ -114,43 +109,43 @@ func TestOtherSpellingsReadAsTheSameRequest(t *testing.T) {
 		`"messageId"`, `"MessageID"`, `"enqueue"`, `1`, `"Observe"`, `"observe"`, `"project",`, `2,`,
 		`"active"`, `"ACTIVE"`, `"revision":1`, `"revision":"1"`, "+00:00", "Z", `,"role"`, ",\r\n\"role\"",
 	).Replace(exampleText("message-send"))
-	equal(t, must(DecodeRequest[SendRequest]([]byte(body))).RequestHash(), exampleSend().RequestHash())
+	equal(t, must.Get(DecodeRequest[SendRequest]([]byte(body))).RequestHash(), exampleSend().RequestHash())
 }
 
 func TestBracketsInTextAreNotNesting(t *testing.T) {
 	request := exampleSend()
 	request.Message.Parts[0].Text = `\"` + strings.Repeat("[{", 50) + `\`
-	equal(t, must(DecodeRequest[SendRequest](must(Encode(request)))).Message.Text(), request.Message.Text())
+	equal(t, must.Get(DecodeRequest[SendRequest](must.Get(Encode(request)))).Message.Text(), request.Message.Text())
 }
 
 func TestConfigurationKeepsItsBytes(t *testing.T) {
 	const configuration = "{ \"a\" : \"\\u00e9\",\n\"n\":1.50 }"
 	body := strings.Replace(exampleText("activate"), `"configuration":{}`, `"configuration": `+configuration+" ", 1)
-	equal(t, string(must(DecodeRequest[ActivateRequest]([]byte(body))).Configuration), configuration)
+	equal(t, string(must.Get(DecodeRequest[ActivateRequest]([]byte(body))).Configuration), configuration)
 }
 
 func TestUnknownMembersOfAReplyAreEchoedHashedAndCompared(t *testing.T) {
 	plain := exampleRegistration()
 	const added = `"newer":{"at":"2030-01-01T00:00:00+00:00","list":[1.50,"a+b",null,{}]}`
-	body := bytes.Replace(must(Encode(plain)), []byte(`1000}`), []byte(`1000},`+added), 1)
-	newer := must(DecodeReply[Registration](body))
+	body := bytes.Replace(must.Get(Encode(plain)), []byte(`1000}`), []byte(`1000},`+added), 1)
+	newer := must.Get(DecodeReply[Registration](body))
 
-	equal(t, string(must(Encode(newer))), string(body))
+	equal(t, string(must.Get(Encode(newer))), string(body))
 	want := strings.Replace(string(encodeIn(pascalDialect, plain)), `1000}`,
 		`1000},"Newer":{"At":"2030-01-01T00:00:00+00:00","List":[1.50,"a\u002Bb",null,{}]}`, 1)
 	equal(t, newer.Hash(), HashText(want))
 	equal(t, newer.Equal(plain), false)
 	equal(t, Same(newer, plain), false)
-	equal(t, newer.Equal(must(DecodeReply[Registration](body))), true)
+	equal(t, newer.Equal(must.Get(DecodeReply[Registration](body))), true)
 
 	_, err := DecodeReply[Registration]([]byte("null"))
 	refused(t, err, CodeOwnerContractInvalid, "null")
 }
 
 func TestPayloadsOfOtherKindsAreSkipped(t *testing.T) {
-	other := must(Envelope{Payload: []byte(`{"kind":"note","content":"text"}`)}.ReadPayload())
+	other := must.Get(Envelope{Payload: []byte(`{"kind":"note","content":"text"}`)}.ReadPayload())
 	equal(t, other, Payload{Kind: "note"})
-	turn := must(Envelope{Payload: []byte(`{"kind":"turn","role":"user","content":{"key":"m/1"}}`)}.ReadPayload())
+	turn := must.Get(Envelope{Payload: []byte(`{"kind":"turn","role":"user","content":{"key":"m/1"}}`)}.ReadPayload())
 	equal(t, turn.Content.Key, "m/1")
 }
 
@@ -165,9 +160,9 @@ func TestOwnerPaths(t *testing.T) {
 }
 
 func BenchmarkDecodeRegistration(b *testing.B) {
-	body := must(Encode(exampleRegistration()))
+	body := must.Get(Encode(exampleRegistration()))
 	for b.Loop() {
-		must(DecodeReply[Registration](body))
+		must.Get(DecodeReply[Registration](body))
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 func exampleTurn() *RecordedTurn {
@@ -46,7 +48,7 @@ func TestRetryIdentity(t *testing.T) {
 
 func TestSourceAndUsageHashesCoverTheWireForm(t *testing.T) {
 	r, source := exampleRegistration(), exampleTurn().Observation.Source
-	equal(t, SourceHash(r, source), HashText(fmt.Sprintf(`{"registration":%s,"source":%s}`, must(Encode(r)), must(Encode(source)))))
+	equal(t, SourceHash(r, source), HashText(fmt.Sprintf(`{"registration":%s,"source":%s}`, must.Get(Encode(r)), must.Get(Encode(source)))))
 
 	usage := Usage{
 		EventID: idA, SDKEventID: idB, OccurredAt: r.ExpiresAt, ModelID: "model-a",
@@ -57,9 +59,9 @@ func TestSourceAndUsageHashesCoverTheWireForm(t *testing.T) {
 		`"modelBinding":{"modelReference":"coding","modelId":"model-a","meterSource":"copilot.nano_aiu","selectionRevision":"c1"},`+
 		`"measurement":{"inputTokens":7,"outputTokens":null,"cachedTokens":2,"reasoningTokens":null,"requestCount":null,`+
 		`"providerUnits":15,"providerUnit":"nano_aiu","durationMilliseconds":null},"sdkSource":%s,"sdkEventId":"%s"}`,
-		idA, must(Encode(source)), idB)
+		idA, must.Get(Encode(source)), idB)
 	equal(t, UsageHash(r, usage.Submission(r.Binding, source)),
-		HashText(fmt.Sprintf(`{"registration":%s,"usage":%s}`, must(Encode(r)), submission)))
+		HashText(fmt.Sprintf(`{"registration":%s,"usage":%s}`, must.Get(Encode(r)), submission)))
 }
 
 func TestSeals(t *testing.T) {
@@ -110,7 +112,7 @@ func frames(parts ...string) Hash {
 
 func TestJournalHashes(t *testing.T) {
 	event := Envelope{EventID: idA, Position: 1, Payload: []byte(`{ "kind": "note" }`)}
-	text, read := string(must(Encode(event))), MaterialRead{Bytes: []byte("hi")}
+	text, read := string(must.Get(Encode(event))), MaterialRead{Bytes: []byte("hi")}
 	equal(t, ResumeJournalHash([]Envelope{event, event}), HashText("["+text+","+text+"]"))
 
 	hasher := NewJournalHasher()
@@ -118,7 +120,7 @@ func TestJournalHashes(t *testing.T) {
 	hasher.Add(event, &read)
 	equal(t, hasher.Sum(), frames(
 		`{"event":`+text+`,"turnMaterial":null,"turnContentSha256":null}`,
-		fmt.Sprintf(`{"event":%s,"turnMaterial":%s,"turnContentSha256":"%s"}`, text, must(Encode(read.Material)), HashText("hi"))))
+		fmt.Sprintf(`{"event":%s,"turnMaterial":%s,"turnContentSha256":"%s"}`, text, must.Get(Encode(read.Material)), HashText("hi"))))
 }
 
 func TestDerivedIDs(t *testing.T) {
@@ -172,7 +174,7 @@ func FuzzDialect(f *testing.F) {
 		}
 		equal(t, hashIn(pascalDialect, text), HashBytes(encoded))
 		if new(Time).UnmarshalText([]byte(text)) != nil {
-			unknown := Extra{Unknown: must(Encode(map[string]string{"x": back}))}
+			unknown := Extra{Unknown: must.Get(Encode(map[string]string{"x": back}))}
 			equal(t, string(encodeIn(pascalDialect, unknown)), `{"X":`+string(encoded)+`}`)
 		}
 	})

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 func TestSecretLeavesOnlyOnTheWire(t *testing.T) {
@@ -25,7 +27,7 @@ func TestSecretLeavesOnlyOnTheWire(t *testing.T) {
 	if strings.Contains(out.String(), "hunter2") {
 		t.Errorf("leaked: %s", &out)
 	}
-	back := must(DecodeRequest[Auth](must(Encode(auth))))
+	back := must.Get(DecodeRequest[Auth](must.Get(Encode(auth))))
 	equal(t, back.CredentialValue.Reveal(), "hunter2")
 	equal(t, back.Purpose, ProofObserve)
 }
@@ -36,24 +38,24 @@ func TestTimeSpelling(t *testing.T) {
 		"2030-01-01T10:05:00.123456789-05:30": "2030-01-01T10:05:00.1234567-05:30",
 		"9999-12-31T23:59:59.9999999+00:00":   "9999-12-31T23:59:59.9999999+00:00",
 	} {
-		equal(t, must(DecodeReply[Time]([]byte(`"`+text+`"`))).String(), want)
+		equal(t, must.Get(DecodeReply[Time]([]byte(`"`+text+`"`))).String(), want)
 	}
 	now := NewTime(time.Date(2030, 1, 1, 2, 0, 0, 199, time.FixedZone("", 3600)))
 	equal(t, now.String(), "2030-01-01T01:00:00.0000001+00:00")
-	equal(t, must(DecodeReply[Time](must(Encode(now)))), now)
+	equal(t, must.Get(DecodeReply[Time](must.Get(Encode(now)))), now)
 	equal(t, NewTime(time.Time{}).IsZero(), true)
 	equal(t, now.After(Time{}) && !now.Before(now), true)
 }
 
 func TestDecimalIsExactAndKeepsItsSpelling(t *testing.T) {
-	d := must(DecodeReply[Decimal]([]byte("1.50")))
-	equal(t, string(must(Encode(d))), "1.50")
+	d := must.Get(DecodeReply[Decimal]([]byte("1.50")))
+	equal(t, string(must.Get(Encode(d))), "1.50")
 	equal(t, d.Cmp(NewDecimal(1500, 3)), 0)
-	equal(t, d.Cmp(must(ParseDecimal("1.5000000000000000000000000001"))), -1)
+	equal(t, d.Cmp(must.Get(ParseDecimal("1.5000000000000000000000000001"))), -1)
 	equal(t, NewDecimal(1, 1).Add(NewDecimal(2, 1)).String(), "0.3")
 	equal(t, NewDecimal(100, 0).String(), "100")
 	equal(t, NewDecimal(0, 9), Decimal{})
-	equal(t, must(ParseDecimal("0.00")).Sign(), 0)
+	equal(t, must.Get(ParseDecimal("0.00")).Sign(), 0)
 	for _, bad := range []string{"", "1/2", "01", "1.", "NaN", "1e100"} {
 		_, err := ParseDecimal(bad)
 		equal(t, err != nil, true)
@@ -62,7 +64,7 @@ func TestDecimalIsExactAndKeepsItsSpelling(t *testing.T) {
 
 func TestEveryCodeHasOneStatus(t *testing.T) {
 	var declared []Code
-	for _, match := range regexp.MustCompile(`Code = "(\w+)"`).FindAllSubmatch(must(os.ReadFile("codes.go")), -1) {
+	for _, match := range regexp.MustCompile(`Code = "(\w+)"`).FindAllSubmatch(must.Get(os.ReadFile("codes.go")), -1) {
 		declared = append(declared, Code(match[1]))
 	}
 	slices.Sort(declared)
@@ -90,8 +92,8 @@ func TestErrors(t *testing.T) {
 	equal(t, CodeOf(errors.New("disk full")), CodeExecutionFailed)
 	equal(t, AsError(nil), nil)
 
-	equal(t, string(must(Encode(timeout.Body()))), `{"code":"runtime_owner_timeout"}`)
-	equal(t, string(must(Encode(Errorf(CodeStartupEvidenceInvalid, "x").Body()))), `{"code":"runtime_startup_evidence_invalid","failure":null}`)
+	equal(t, string(must.Get(Encode(timeout.Body()))), `{"code":"runtime_owner_timeout"}`)
+	equal(t, string(must.Get(Encode(Errorf(CodeStartupEvidenceInvalid, "x").Body()))), `{"code":"runtime_startup_evidence_invalid","failure":null}`)
 	late := &Error{Code: CodeStartupTimeBudgetExceeded, Failure: &StartupFailure{Kind: FailureTotalExceeded, Phase: PhaseReady}}
-	equal(t, *must(DecodeReply[ErrorBody](must(Encode(late.Body())))).Err("", "").Failure, *late.Failure)
+	equal(t, *must.Get(DecodeReply[ErrorBody](must.Get(Encode(late.Body())))).Err("", "").Failure, *late.Failure)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 func resource(path, content string) SkillResource {
@@ -23,7 +25,7 @@ func TestSkillDigest(t *testing.T) {
 
 func TestSkillContentReadsBothForms(t *testing.T) {
 	for _, body := range []string{`[104,105]`, `"aGk="`} {
-		equal(t, string(must(DecodeReply[SkillContent]([]byte(body)))), "hi")
+		equal(t, string(must.Get(DecodeReply[SkillContent]([]byte(body)))), "hi")
 	}
 	_, err := DecodeReply[SkillContent]([]byte(`[256]`))
 	equal(t, CodeOf(err), CodeOwnerContractInvalid)
@@ -31,7 +33,7 @@ func TestSkillContentReadsBothForms(t *testing.T) {
 
 func TestSkillSetBelongsToOneRegistration(t *testing.T) {
 	r := exampleRegistration()
-	set := must(DecodeReply[SkillSet](must(Encode(NewSkillSet(r, []Skill{skill("n", resource("docs/é.md", "é"))})))))
+	set := must.Get(DecodeReply[SkillSet](must.Get(Encode(NewSkillSet(r, []Skill{skill("n", resource("docs/é.md", "é"))})))))
 	equal(t, set.Verify(r), nil)
 	equal(t, set.SamePins(set), true)
 	equal(t, set.SamePins(NewSkillSet(r, []Skill{skill("n")})), false)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 // breach is one change that makes a valid value invalid, and the refusal that it must get.
@@ -120,7 +122,9 @@ func resumedActivation() ActivateRequest {
 
 func TestResumedActivationRules(t *testing.T) {
 	const code = CodeResumeBootstrapRequestInvalid
-	overTheWire := func() ActivateRequest { return must(DecodeRequest[ActivateRequest](must(Encode(resumedActivation())))) }
+	overTheWire := func() ActivateRequest {
+		return must.Get(DecodeRequest[ActivateRequest](must.Get(Encode(resumedActivation()))))
+	}
 	testBreaches(t, overTheWire, []breach[ActivateRequest]{
 		{func(r *ActivateRequest) { r.Configuration = []byte("{}") }, CodeConfigurationInvalid, "null"},
 		{func(r *ActivateRequest) { r.ResumeBootstrap = nil }, code, "needs resumeBootstrap"},
@@ -142,7 +146,7 @@ func TestOwnerContextMatchesOnlyItsBinding(t *testing.T) {
 
 func TestAdmissionAnswersOnlyItsAction(t *testing.T) {
 	action := Action{ContractVersion: ContractVersion, EventID: idA, ActionID: ActionExecShell, InputHash: HashText("ls")}
-	admission := must(DecodeReply[ActionAdmission](must(Encode(action.Decide(OutcomeAllow, ReasonAllowed)))))
+	admission := must.Get(DecodeReply[ActionAdmission](must.Get(Encode(action.Decide(OutcomeAllow, ReasonAllowed)))))
 	equal(t, admission.GrantID, "11111111222233334444555555555555")
 	equal(t, admission.Answers(action) && admission.Allowed(), true)
 	equal(t, action.Decide(OutcomeAllow, ReasonStaleFence).Allowed(), false)

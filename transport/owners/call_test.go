@@ -17,15 +17,9 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // scripted is one server that stands for all four owners, and answers as it was last told to.
 type scripted struct {
@@ -66,17 +60,17 @@ func reply(status int, body string) http.HandlerFunc {
 	}
 }
 
-func encoded[T any](body T) string { return string(must(wire.Encode(body))) }
+func encoded[T any](body T) string { return string(must.Get(wire.Encode(body))) }
 
 // example has a registration, its grant, its source and a recorded turn, all of which expire in an hour.
 func example() (effects.Scope, wire.ResumeRequest) {
-	text := string(must(os.ReadFile("../../spec/wire/testdata/workspace-resume.json")))
+	text := string(must.Get(os.ReadFile("../../spec/wire/testdata/workspace-resume.json")))
 	now := time.Now().Truncate(time.Second)
 	text = strings.NewReplacer(
 		"2030-01-01T00:00:00+00:00", wire.NewTime(now).String(),
 		"2030-01-01T01:00:00+00:00", wire.NewTime(now.Add(time.Hour)).String(),
 	).Replace(text)
-	resume := must(wire.DecodeRequest[wire.ResumeRequest]([]byte(text)))
+	resume := must.Get(wire.DecodeRequest[wire.ResumeRequest]([]byte(text)))
 	receipt := &resume.SourceRelease.HostReceipt
 	return effects.Scope{
 		Caller:       effects.Caller{Bearer: "token", Tenant: "t1", ExpiresAt: now.Add(2 * time.Hour)},
@@ -167,11 +161,11 @@ func TestEveryCallAsksOverOneConnection(t *testing.T) {
 			}
 			reply(200, encoded(want))(w, r)
 		})
-		if got := must(s.Orchestrator.Registration(t.Context(), scope.Caller, want.RuntimeInstanceID)); !got.Equal(want) {
+		if got := must.Get(s.Orchestrator.Registration(t.Context(), scope.Caller, want.RuntimeInstanceID)); !got.Equal(want) {
 			t.Errorf("read %d gave a registration that is %s", i, got.State)
 		}
 		s.answer(reply(404, `{"error":"absent"}`))
-		if read := must(s.Events.Read(t.Context(), scope, wire.UUID{1}, wire.MaterialTurnContent)); read != nil {
+		if read := must.Get(s.Events.Read(t.Context(), scope, wire.UUID{1}, wire.MaterialTurnContent)); read != nil {
 			t.Errorf("got %v for missing material", read)
 		}
 	}

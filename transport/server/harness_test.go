@@ -28,22 +28,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
 
 const audience = "agenthost"
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 // testIssuer is an OpenID Connect provider that counts its visitors.
 type testIssuer struct {
@@ -55,7 +45,7 @@ type testIssuer struct {
 }
 
 func newKey(id string) *jose.JSONWebKey {
-	return &jose.JSONWebKey{KeyID: id, Key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), Algorithm: "ES256", Use: "sig"}
+	return &jose.JSONWebKey{KeyID: id, Key: must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), Algorithm: "ES256", Use: "sig"}
 }
 
 func (i *testIssuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -66,7 +56,7 @@ func (i *testIssuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusBadGateway)
 	case r.URL.Path == "/keys":
 		_, _ = fmt.Fprintf(w, `{"keys":[{"kty":"future"},{"kty":"oct","kid":"shared","k":"%s"},%s]}`,
-			strings.Repeat("A", 43), must(json.Marshal(i.key.Load().Public())))
+			strings.Repeat("A", 43), must.Get(json.Marshal(i.key.Load().Public())))
 	default:
 		i.discoveries.Add(1)
 		_, _ = fmt.Fprintf(w, `{"issuer":"%s/","jwks_uri":"%[1]s/keys"}`, i.URL)
@@ -78,8 +68,8 @@ func (i *testIssuer) claims() jwt.Claims {
 }
 
 func sign(key *jose.JSONWebKey, claims jwt.Claims) string {
-	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.SignatureAlgorithm(key.Algorithm), Key: key}, nil))
-	return must(jwt.Signed(signer).Claims(claims).Serialize())
+	signer := must.Get(jose.NewSigner(jose.SigningKey{Algorithm: jose.SignatureAlgorithm(key.Algorithm), Key: key}, nil))
+	return must.Get(jwt.Signed(signer).Claims(claims).Serialize())
 }
 
 // recorder stands behind the routes, to show what gets through them.
@@ -142,15 +132,15 @@ func start(t *testing.T) *fixture {
 	log := slog.New(slog.NewJSONHandler(&f.log, nil))
 	f.certFile, f.keyFile = filepath.Join(t.TempDir(), "tls.crt"), filepath.Join(t.TempDir(), "tls.key")
 	writePEM(f.certFile, "CERTIFICATE", f.issuer.Certificate().Raw)
-	writePEM(f.keyFile, "PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(f.issuer.TLS.Certificates[0].PrivateKey)))
+	writePEM(f.keyFile, "PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(f.issuer.TLS.Certificates[0].PrivateKey)))
 	tokens := NewTokens(f.issuer.URL, audience, roots)
 	tokens.now = func() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }
 
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	origin := "https://" + listener.Addr().String()
 	f.server = New(Options{
-		Host: f.host, Tokens: tokens, Endpoint: must(url.Parse(origin + wire.PathConfigure)),
-		Certificate: must(LoadCertificate(f.certFile, f.keyFile, log)), Logger: log,
+		Host: f.host, Tokens: tokens, Endpoint: must.Get(url.Parse(origin + wire.PathConfigure)),
+		Certificate: must.Get(LoadCertificate(f.certFile, f.keyFile, log)), Logger: log,
 	})
 	served := make(chan error)
 	go func() { served <- f.server.Serve(listener) }()
@@ -165,15 +155,15 @@ func start(t *testing.T) *fixture {
 }
 
 func writePEM(file, kind string, der []byte) {
-	check(os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+	must.Do(os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
 }
 
 func sendBody() string {
-	return string(must(wire.Encode(sendRequest())))
+	return string(must.Get(wire.Encode(sendRequest())))
 }
 
 func sendRequest() wire.SendRequest {
-	request := must(wire.DecodeRequest[wire.SendRequest](must(os.ReadFile("../../spec/wire/testdata/message-send.json"))))
+	request := must.Get(wire.DecodeRequest[wire.SendRequest](must.Get(os.ReadFile("../../spec/wire/testdata/message-send.json"))))
 	request.Message.Parts[0].Text = "a private prompt"
 	return request
 }
@@ -188,7 +178,7 @@ type response struct {
 // post sends a turn, after change has had its way with the request.
 func (f *fixture) post(t *testing.T, body string, change func(*http.Request)) response {
 	t.Helper()
-	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, f.client.URL+wire.PathSend, strings.NewReader(body)))
+	request := must.Get(http.NewRequestWithContext(t.Context(), http.MethodPost, f.client.URL+wire.PathSend, strings.NewReader(body)))
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Authorization", "Bearer "+f.client.Token.Reveal())
 	if change != nil {
@@ -202,7 +192,7 @@ func (f *fixture) post(t *testing.T, body string, change func(*http.Request)) re
 	if got.Header.Get("Cache-Control") != "no-store" {
 		t.Errorf("status %d came without no-store", got.StatusCode)
 	}
-	return response{got.StatusCode, got.Header, string(must(io.ReadAll(got.Body)))}
+	return response{got.StatusCode, got.Header, string(must.Get(io.ReadAll(got.Body)))}
 }
 
 func (r response) want(t *testing.T, code wire.Code, detail string) {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -154,7 +155,7 @@ func TestARenewedCertificateIsServed(t *testing.T) {
 	roots.AddCert(f.issuer.Certificate())
 	wantServed := func(want *x509.Certificate) {
 		t.Helper()
-		conn := must(tls.Dial("tcp", strings.TrimPrefix(f.client.URL, "https://"), &tls.Config{RootCAs: roots}))
+		conn := must.Get(tls.Dial("tcp", strings.TrimPrefix(f.client.URL, "https://"), &tls.Config{RootCAs: roots}))
 		defer func() { _ = conn.Close() }()
 		if !conn.ConnectionState().PeerCertificates[0].Equal(want) {
 			t.Error("another certificate was served")
@@ -162,7 +163,7 @@ func TestARenewedCertificateIsServed(t *testing.T) {
 	}
 	old, key := f.issuer.Certificate(), newKey("tls")
 	template := &x509.Certificate{SerialNumber: big.NewInt(2), IPAddresses: old.IPAddresses, NotAfter: old.NotAfter}
-	renewed := must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, old, key.Public().Key, f.issuer.TLS.Certificates[0].PrivateKey))))
+	renewed := must.Get(x509.ParseCertificate(must.Get(x509.CreateCertificate(rand.Reader, template, old, key.Public().Key, f.issuer.TLS.Certificates[0].PrivateKey))))
 
 	writePEM(f.certFile, "CERTIFICATE", renewed.Raw)
 	wantServed(old) // The key does not match yet.
@@ -170,8 +171,8 @@ func TestARenewedCertificateIsServed(t *testing.T) {
 	if n := strings.Count(f.log.String(), "keeping the previous"); n != 1 {
 		t.Errorf("%d warnings, want 1", n)
 	}
-	writePEM(f.keyFile, "PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key.Key)))
+	writePEM(f.keyFile, "PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(key.Key)))
 	wantServed(renewed)
-	check(os.Remove(f.certFile))
+	must.Do(os.Remove(f.certFile))
 	wantServed(renewed)
 }

@@ -15,22 +15,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
+	"github.com/agenthost/agenthost/spec/must"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // wrapNPM puts a script in npm's place. $npm is the real one.
 func wrapNPM(t *testing.T, script string) {
 	t.Helper()
 	npm, err := exec.LookPath("npm")
-	must(t, err)
+	must.OK(t, err)
 	bin := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(bin, "npm"), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
+	must.OK(t, os.WriteFile(filepath.Join(bin, "npm"), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
 	t.Setenv("npm", npm)
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 }
@@ -40,15 +34,15 @@ func TestConcurrentRepairsFetchOnce(t *testing.T) {
 	t.Setenv("calls", calls)
 	wrapNPM(t, `echo call >>"$calls"; exec "$npm" "$@"`)
 	for _, name := range []string{"native/copilot-sdk/damaged", stageName + "/left over", "neighbour"} {
-		must(t, os.MkdirAll(filepath.Join(dir, name), 0o755))
+		must.OK(t, os.MkdirAll(filepath.Join(dir, name), 0o755))
 	}
 	var group errgroup.Group
 	for _, install := range []func(context.Context, string, io.Writer) error{Ensure, Install, Ensure} {
 		group.Go(func() error { return install(t.Context(), dir, io.Discard) })
 	}
-	must(t, group.Wait())
+	must.OK(t, group.Wait())
 	runtime, err := manifest.Verify(t.Context(), dir)
-	must(t, err)
+	must.OK(t, err)
 	if got, _ := os.ReadFile(calls); string(got) != "call\n" {
 		t.Errorf("npm's calls: %q", got)
 	}
@@ -57,9 +51,9 @@ func TestConcurrentRepairsFetchOnce(t *testing.T) {
 	}
 
 	// Only Install looks for damage, and a failed repair takes nothing away.
-	must(t, os.Remove(runtime.Launcher))
+	must.OK(t, os.Remove(runtime.Launcher))
 	wrapNPM(t, `echo "registry is down" >&2; exit 1`)
-	must(t, Ensure(t.Context(), dir, io.Discard))
+	must.OK(t, Ensure(t.Context(), dir, io.Discard))
 	if err := Install(t.Context(), dir, io.Discard); err == nil || !strings.Contains(err.Error(), "registry is down") {
 		t.Errorf("Install: %v", err)
 	}
@@ -81,7 +75,7 @@ func TestAnotherTarballIsRefused(t *testing.T) {
 
 func TestSomeoneElsesFolderIsKept(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.MkdirAll(filepath.Join(dir, "native/thesis"), 0o755))
+	must.OK(t, os.MkdirAll(filepath.Join(dir, "native/thesis"), 0o755))
 	if err := Install(t.Context(), dir, io.Discard); err == nil || !exists(filepath.Join(dir, "native/thesis")) {
 		t.Errorf("Install: %v", err)
 	}
@@ -90,14 +84,14 @@ func TestSomeoneElsesFolderIsKept(t *testing.T) {
 func TestWaitingForTheLockCanBeCancelled(t *testing.T) {
 	dir := t.TempDir()
 	held, err := lock(t.Context(), dir, io.Discard)
-	must(t, err)
+	must.OK(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	var progress strings.Builder
 	if err := Ensure(ctx, dir, &progress); !errors.Is(err, context.Canceled) || !strings.Contains(progress.String(), "Waiting") {
 		t.Errorf("Ensure: %v, after %q", err, &progress)
 	}
-	must(t, held.Close())
+	must.OK(t, held.Close())
 }
 
 func TestExtractTakesOnlyFilesOfThePackage(t *testing.T) {
@@ -108,7 +102,7 @@ func TestExtractTakesOnlyFilesOfThePackage(t *testing.T) {
 	} {
 		var archive bytes.Buffer
 		w := tar.NewWriter(&archive)
-		must(t, errors.Join(w.WriteHeader(&header), w.Close()))
+		must.OK(t, errors.Join(w.WriteHeader(&header), w.Close()))
 		if err := extract(t.Context(), tar.NewReader(&archive), t.TempDir()); err == nil {
 			t.Errorf("%s was extracted", header.Name)
 		}
@@ -118,10 +112,10 @@ func TestExtractTakesOnlyFilesOfThePackage(t *testing.T) {
 // BenchmarkVerify is here because it needs the real runtime.
 func BenchmarkVerify(b *testing.B) {
 	dir, err := DefaultDir()
-	must(b, err)
-	must(b, Ensure(b.Context(), dir, os.Stderr))
+	must.OK(b, err)
+	must.OK(b, Ensure(b.Context(), dir, os.Stderr))
 	for b.Loop() {
 		_, err := manifest.Verify(b.Context(), dir)
-		must(b, err)
+		must.OK(b, err)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/native"
 	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -58,7 +59,7 @@ type rig struct {
 // options and the configuration.
 func prepare(t testing.TB, server model.Options) *rig {
 	server.Record, server.Key = !server.SkipHistory, dummyKey
-	r := &rig{TB: t, server: must(model.Start(server))}
+	r := &rig{TB: t, server: must.Get(model.Start(server))}
 	t.Cleanup(r.server.Close)
 	r.options = copilot.Options{RuntimeDir: runtimeDir, GitHubAPI: r.server.URL()}
 	r.options.Workspace, r.options.StateDir = t.TempDir(), t.TempDir()
@@ -220,13 +221,6 @@ func equal[T comparable](t testing.TB, got, want T) {
 	if got != want {
 		t.Errorf("got %.500s, want %.500s", fmt.Sprint(got), fmt.Sprint(want))
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // guard records what it is told, and allows whatever its functions do not refuse.

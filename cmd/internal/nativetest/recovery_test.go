@@ -15,6 +15,7 @@ import (
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
 	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -25,7 +26,7 @@ func (r *rig) logPath() string {
 func TestVerifyAndEndpoints(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, model.Options{})
-	equal(t, must(copilot.Verify(t.Context(), r.options)).Runtime, manifest.RuntimeVersion)
+	equal(t, must.Get(copilot.Verify(t.Context(), r.options)).Runtime, manifest.RuntimeVersion)
 
 	r.config.Model.Provider.BaseURL = "http://models.invalid/v1"
 	r.fails(r.tryOpen(), wire.CodeConfigurationInvalid, "must be an https URL")
@@ -47,7 +48,7 @@ func TestAResumeShowsTheModelTheSameConversation(t *testing.T) {
 	r.check(r.runtime.Close())
 	r.runtime, r.options.StateDir, r.cache = nil, t.TempDir(), before
 	r.resume()
-	equal(t, len(must(r.session.ReadLog(t.Context()))), 0)
+	equal(t, len(must.Get(r.session.ReadLog(t.Context()))), 0)
 	r.ask("two", model.Say("second"))
 	equal(t, fmt.Sprint(conversation(r.lastRequest().Messages)), fmt.Sprint(conversation(live)))
 	equal(t, r.read("count"), "ran\n")
@@ -127,7 +128,7 @@ func TestARuntimeThatDiesOrFreezesIsReplaced(t *testing.T) {
 	r := start(t)
 	for signal, code := range map[syscall.Signal]wire.Code{syscall.SIGKILL: wire.CodeNativeUnavailable, syscall.SIGSTOP: wire.CodeTurnCanceled} {
 		var pid int
-		must(fmt.Sscan(r.shell("echo $PPID"), &pid))
+		must.Get(fmt.Sscan(r.shell("echo $PPID"), &pid))
 		g := &guard{}
 		g.onTool = func(_ context.Context, nth int) error {
 			if nth == 2 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -76,7 +77,7 @@ func TestHostileToolCalls(t *testing.T) {
 	r.check(os.WriteFile(secret, []byte("classified"), 0o600))
 	r.check(os.Symlink(outside, r.path("link")))
 	r.check(os.Symlink(filepath.Join(outside, "new"), r.path("dangling")))
-	relative := must(filepath.Rel(r.options.Workspace, secret))
+	relative := must.Get(filepath.Rel(r.options.Workspace, secret))
 
 	const contained = wire.CodeToolWorkspaceContainmentDenied
 	for name, c := range map[string]struct {
@@ -124,8 +125,8 @@ func TestHostileToolCalls(t *testing.T) {
 		}}, model.Steps(model.View("moving/passwd")))
 		r.contains(o.Answer, string(contained))
 	})
-	equal(t, len(must(os.ReadDir(outside))), 1)
-	equal(t, string(must(os.ReadFile(secret))), "classified")
+	equal(t, len(must.Get(os.ReadDir(outside))), 1)
+	equal(t, string(must.Get(os.ReadFile(secret))), "classified")
 }
 
 func TestPatchesStayInTheWorkspace(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -68,7 +69,7 @@ func TestProviderFailures(t *testing.T) {
 		equal(r, o.admitted, 2)
 		equal(r, fmt.Sprint(len(o.usage), o.usage[0].Counted(), o.usage[1].Counted()), "2 false true")
 	})
-	equal(t, strings.Contains(string(r.cache)+string(must(os.ReadFile(r.logPath()))), dummyKey), false)
+	equal(t, strings.Contains(string(r.cache)+string(must.Get(os.ReadFile(r.logPath()))), dummyKey), false)
 
 	r.sub(t, "an unreachable endpoint", func() {
 		r.server.Close()

@@ -12,11 +12,12 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 // BenchmarkTurn reports what a text turn costs the host's own process, with telemetry off and on.
 func BenchmarkTurn(b *testing.B) {
-	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { must(io.Copy(io.Discard, r.Body)) }))
+	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { must.Get(io.Copy(io.Discard, r.Body)) }))
 	defer sink.Close()
 	for _, mode := range []struct{ name, variable, value string }{
 		{"off", "OTEL_TRACES_EXPORTER", "none"},
@@ -40,9 +41,9 @@ func BenchmarkTurn(b *testing.B) {
 // footprint reads a process's CPU time, without its children's, and its resident memory.
 func footprint(pid int) (cpuMs, residentMiB float64) {
 	const user, system, pages, msPerTick = 13, 14, 23, 10
-	fields := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))))
+	fields := strings.Fields(string(must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))))
 	number := func(field int) (value float64) {
-		must(fmt.Sscan(fields[field], &value))
+		must.Get(fmt.Sscan(fields[field], &value))
 		return value
 	}
 	return (number(user) + number(system)) * msPerTick, number(pages) * float64(os.Getpagesize()) / (1 << 20)

@@ -14,6 +14,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -73,13 +74,13 @@ func TestThePageFollowsAHostLive(t *testing.T) {
 	c.screenshot("outage-dark", 1500, 1000, "dark")
 	c.screenshot("outage-narrow", 700, 1800, "light")
 	healed.Store(true)
-	check(<-outcome)
+	must.Do(<-outcome)
 	c.await("#lines", "idle")
 
 	c.eval(`document.querySelector(".turn:last-child").click()`)
 	c.await(`.turn[aria-pressed="true"]`, "What does main.go do?")
 	c.eval(`document.querySelector('button[data-machine="registration"]').click()`)
-	check(s.Revoke(owners.Lease))
+	must.Do(s.Revoke(owners.Lease))
 	if err := <-sendAside(t, s, prompt); err == nil {
 		t.Fatal("a host without its lease ran a turn")
 	}

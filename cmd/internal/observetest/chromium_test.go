@@ -14,6 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 // chromium drives one tab through the DevTools protocol, over a pair of pipes.
@@ -40,9 +42,9 @@ func startChromium(t *testing.T) *chromium {
 		args = append(args, "--no-sandbox")
 	}
 	theirCommands, commands, err := os.Pipe()
-	check(err)
+	must.Do(err)
 	replies, theirReplies, err := os.Pipe()
-	check(err)
+	must.Do(err)
 	cmd := exec.Command(cmp.Or(os.Getenv("CHROMIUM"), "chromium"), args...)
 	// Its children inherit stderr, so Wait returns only when they too have let go of the profile.
 	var stderr strings.Builder
@@ -73,8 +75,8 @@ func command[Result any](c *chromium, method string, arguments params) (result R
 	if c.session != "" {
 		message["sessionId"] = c.session
 	}
-	must(c.commands.Write(append(must(json.Marshal(message)), 0)))
-	check(c.replies.SetReadDeadline(time.Now().Add(time.Minute)))
+	must.Get(c.commands.Write(append(must.Get(json.Marshal(message)), 0)))
+	must.Do(c.replies.SetReadDeadline(time.Now().Add(time.Minute)))
 	for {
 		var reply struct {
 			ID                    int
@@ -85,14 +87,14 @@ func command[Result any](c *chromium, method string, arguments params) (result R
 		if err != nil {
 			c.t.Fatalf("%s: %v; the page's complaints: %q", method, err, c.complaints)
 		}
-		check(json.Unmarshal(text[:len(text)-1], &reply, json.MatchCaseInsensitiveNames(true)))
+		must.Do(json.Unmarshal(text[:len(text)-1], &reply, json.MatchCaseInsensitiveNames(true)))
 		switch {
 		case reply.Method == "Log.entryAdded", reply.Method == "Runtime.exceptionThrown", reply.Method == "Page.javascriptDialogOpening":
 			c.complaints = append(c.complaints, string(reply.Params))
 		case reply.ID == c.lastID && reply.Error != nil:
 			c.t.Fatalf("%s: %s", method, reply.Error)
 		case reply.ID == c.lastID:
-			check(json.Unmarshal(reply.Result, &result, json.MatchCaseInsensitiveNames(true)))
+			must.Do(json.Unmarshal(reply.Result, &result, json.MatchCaseInsensitiveNames(true)))
 			return result
 		}
 	}
@@ -126,7 +128,7 @@ func (c *chromium) screenshot(name string, width, height int, scheme string) {
 	c.do("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
 	c.do("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": scheme}}})
 	image := command[struct{ Data []byte }](c, "Page.captureScreenshot", nil).Data
-	check(os.WriteFile(c.t.ArtifactDir()+"/"+name+".png", image, 0o600))
+	must.Do(os.WriteFile(c.t.ArtifactDir()+"/"+name+".png", image, 0o600))
 	if overflow := c.eval("document.documentElement.scrollWidth > innerWidth"); overflow != "false" {
 		c.t.Errorf("%s: the page is wider than %d pixels: %s", name, width, overflow)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -42,17 +43,6 @@ func script(r *model.Request) model.Reply {
 }
 
 func withKey(o *stack.Options) { o.Model.Key = modelKey }
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 // eventually polls what has no event to wait on. done returns what it saw, for the failure.
 func eventually(t *testing.T, what string, done func() (string, bool)) string {
@@ -102,12 +92,12 @@ func sendAside(t *testing.T, s *stacktest.Stack, text string) <-chan error {
 
 // serveControl lets agentctl reach the stack, as it would reach agentctl dev.
 func serveControl(t *testing.T, s *stacktest.Stack) {
-	stop := must(control.Serve(s.Stack))
-	t.Cleanup(func() { check(stop()) })
+	stop := must.Get(control.Serve(s.Stack))
+	t.Cleanup(func() { must.Do(stop()) })
 }
 
 func agentctl(ctx context.Context, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, must(stacktest.Agentctl()), args...)
+	return exec.CommandContext(ctx, must.Get(stacktest.Agentctl()), args...)
 }
 
 func output(t *testing.T, cmd *exec.Cmd) string {
@@ -123,33 +113,33 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 func inspect(t *testing.T, s *stacktest.Stack) string {
 	serveControl(t, s)
 	cmd := agentctl(context.Background(), "inspect", "--dir", string(s.Dir))
-	stdout := must(cmd.StdoutPipe())
+	stdout := must.Get(cmd.StdoutPipe())
 	cmd.Stderr = t.Output()
-	check(cmd.Start())
+	must.Do(cmd.Start())
 	t.Cleanup(func() {
-		check(cmd.Process.Signal(syscall.SIGTERM))
+		must.Do(cmd.Process.Signal(syscall.SIGTERM))
 		if err := cmd.Wait(); err != nil {
 			t.Errorf("agentctl inspect did not stop cleanly: %v", err)
 		}
 	})
-	return strings.TrimSpace(must(bufio.NewReader(stdout).ReadString('\n')))
+	return strings.TrimSpace(must.Get(bufio.NewReader(stdout).ReadString('\n')))
 }
 
 func fetch(request *http.Request) (status int, header http.Header, body string) {
-	response := must(http.DefaultClient.Do(request))
+	response := must.Get(http.DefaultClient.Do(request))
 	defer func() { _ = response.Body.Close() }()
-	return response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))
+	return response.StatusCode, response.Header, string(must.Get(io.ReadAll(response.Body)))
 }
 
 func get(t *testing.T, url string) *http.Request {
-	return must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))
+	return must.Get(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))
 }
 
 // TestMain keeps the hosts from reporting to a collector that the developer's shell names.
 func TestMain(m *testing.M) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OTEL_") {
-			check(os.Unsetenv(name))
+			must.Do(os.Unsetenv(name))
 		}
 	}
 	os.Exit(m.Run())

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 func TestTheInspectorNeedsItsSecretAndItsHostNameAndOnlyReads(t *testing.T) {
@@ -14,13 +15,13 @@ func TestTheInspectorNeedsItsSecretAndItsHostNameAndOnlyReads(t *testing.T) {
 	s := stacktest.Start(t, script)
 	s.Ask(prompt)
 	page := inspect(t, s)
-	address := must(url.Parse(page))
+	address := must.Get(url.Parse(page))
 	if address.Hostname() != "127.0.0.1" {
 		t.Fatalf("the inspector is at %s", page)
 	}
 	for path, want := range map[string]string{"": `data-diagram="turn"`, "state": `"spentMs"`, "journal": prompt, "assets/page.js": "poll", "diagram.css": ".lit"} {
 		status, header, body := fetch(get(t, page+path))
-		if status != http.StatusOK || !strings.Contains(body, want) || strings.Contains(body, must(s.Endpoint()).Token.Reveal()) {
+		if status != http.StatusOK || !strings.Contains(body, want) || strings.Contains(body, must.Get(s.Endpoint()).Token.Reveal()) {
 			t.Errorf("GET /%s: %d, want %q and no bearer in %.300s", path, status, want, body)
 		}
 		requireAll(t, header.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'self';", "trusted-types 'none'")

@@ -15,6 +15,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -27,7 +28,7 @@ func TestStatusNamesTheOwnerThatIsDownAndTheWaitingTransition(t *testing.T) {
 	t.Parallel()
 	s := stacktest.Start(t, script)
 	serveControl(t, s)
-	dir, endpoint := "--dir="+string(s.Dir), must(s.Endpoint())
+	dir, endpoint := "--dir="+string(s.Dir), must.Get(s.Endpoint())
 	requireAll(t, output(t, agentctl(t.Context(), "status", dir)), "bootstrap ready", "the host is idle")
 
 	output(t, agentctl(t.Context(), "outage", dir, "events", "30s"))
@@ -49,7 +50,7 @@ func TestStatusNamesTheOwnerThatIsDownAndTheWaitingTransition(t *testing.T) {
 		requireAll(t, text, "\n  \"recoveryMode\": \"fresh\"", `"owner": "Events"`)
 	}
 
-	check(s.Owners.Outage(owners.Events, time.Nanosecond))
+	must.Do(s.Owners.Outage(owners.Events, time.Nanosecond))
 	if err := <-outcome; err != nil {
 		t.Errorf("the turn did not outlast the outage: %v", err)
 	}
@@ -76,21 +77,21 @@ func TestStatusRefusesBadRemoteFlags(t *testing.T) {
 func TestStateAnswersThroughoutAHostsLifeButOnlyItsActor(t *testing.T) {
 	t.Parallel()
 	s := stacktest.Open(t, script)
-	h := must(s.Spawn())
+	h := must.Get(s.Spawn())
 	as := func(token wire.Secret) *client.Client { return client.New(h.URL, s.Owners.CAPool(), token) }
-	newBearer := func() *client.Client { return as(must(s.Owners.IssueBearer(0)).Token) }
+	newBearer := func() *client.Client { return as(must.Get(s.Owners.IssueBearer(0)).Token) }
 	expect := func(when string, c *client.Client, name, want string) {
 		t.Helper()
 		if state, err := stateOf(t, c); err != nil || machine(state, name).State != want {
 			t.Fatalf("%s: want %s %s, got %+v, %v", when, name, want, state.Machines, err)
 		}
 	}
-	stranger := as(must(s.Owners.SignBearer(jwt.Claims{
+	stranger := as(must.Get(s.Owners.SignBearer(jwt.Claims{
 		Issuer: s.Owners.Issuer(), Subject: uuid.NewString(), Audience: jwt.Audience{owners.Audience}, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour)),
 	})))
 	expect("unbound", stranger, "bootstrap", "waiting")
 
-	check(h.Activate(t.Context()))
+	must.Do(h.Activate(t.Context()))
 	otherTenant := newBearer()
 	otherTenant.Tenant = "other"
 	for c, want := range map[*client.Client]wire.Code{stranger: wire.CodeOwnerDenied, otherTenant: wire.CodeOwnerDenied, as(""): wire.CodeUnauthenticated} {
@@ -101,7 +102,7 @@ func TestStateAnswersThroughoutAHostsLifeButOnlyItsActor(t *testing.T) {
 
 	outage := func(d time.Duration) {
 		for _, owner := range []owners.Owner{owners.Orchestrator, owners.Environment, owners.Identity, owners.Events} {
-			check(s.Owners.Outage(owner, d))
+			must.Do(s.Owners.Outage(owner, d))
 		}
 	}
 	outage(time.Minute)
@@ -111,10 +112,10 @@ func TestStateAnswersThroughoutAHostsLifeButOnlyItsActor(t *testing.T) {
 	expect("with the owners and the issuer down", newBearer(), "registration", "unverified")
 	outage(time.Nanosecond)
 
-	must(h.Client().Suspend(t.Context(), must(s.Owners.PrepareSuspend())))
+	must.Get(h.Client().Suspend(t.Context(), must.Get(s.Owners.PrepareSuspend())))
 	expect("suspended", newBearer(), "suspension", "suspended")
 
-	check(s.Owners.Revoke(owners.Registration))
+	must.Do(s.Owners.Revoke(owners.Registration))
 	if _, err := h.Client().Readiness(t.Context()); err == nil {
 		t.Fatal("a revoked host is ready")
 	}
@@ -128,8 +129,8 @@ func TestATimelineAccountsForAllOfATurnAndHoldsNoText(t *testing.T) {
 	if _, err := s.Send(t.Context(), stack.Message{Text: failedPrompt}); err == nil || !strings.Contains(err.Error(), private) {
 		t.Fatalf("the provider's error should quote the prompt: %v", err)
 	}
-	state := must(stateOf(t, s.Host().Client()))
-	requireDiscreet(t, "the state", string(must(wire.Encode(state))), must(s.Endpoint()).Token)
+	state := must.Get(stateOf(t, s.Host().Client()))
+	requireDiscreet(t, "the state", string(must.Get(wire.Encode(state))), must.Get(s.Endpoint()).Token)
 
 	turn, sum := state.Turns[0], 0.0
 	for kind, spent := range turn.SpentMs {
@@ -161,7 +162,7 @@ func TestTheStateIsBounded(t *testing.T) {
 		s.Ask(prompt)
 	}
 	s.Ask(longTurn)
-	state := must(stateOf(t, s.Host().Client()))
+	state := must.Get(stateOf(t, s.Host().Client()))
 	if len(state.Turns) != 16 || len(state.Recent) != 64 {
 		t.Fatalf("%d turns and %d transitions are listed", len(state.Turns), len(state.Recent))
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -57,7 +58,7 @@ func tracedTurn(t *testing.T, s *stacktest.Stack) (toOwners, toModel []string) {
 		}
 		return nil
 	})
-	must(tracedClient(s).Send(t.Context(), stack.Message{Text: prompt}.Request(s.Host().Proof())))
+	must.Get(tracedClient(s).Send(t.Context(), stack.Message{Text: prompt}.Request(s.Host().Proof())))
 	s.Owners.Intercept(nil)
 	for _, request := range s.Scripted.Requests() {
 		toModel = append(toModel, request.Header.Get("Traceparent"))
@@ -80,8 +81,8 @@ func TestTheCallersTraceGoesOnWithoutAnExporter(t *testing.T) {
 	requireAll(t, s.Log(), `"traceId":"`+callerTrace+`"`)
 
 	// A workspace that is gone cannot be flushed, which no code but the general one describes.
-	request := must(s.Owners.PrepareSuspend())
-	check(os.RemoveAll(s.Workspace))
+	request := must.Get(s.Owners.PrepareSuspend())
+	must.Do(os.RemoveAll(s.Workspace))
 	_, err := tracedClient(s).Suspend(t.Context(), request)
 	if failure := wire.AsError(err); failure == nil || failure.Code != wire.CodeExecutionFailed || failure.TraceID != callerTrace {
 		t.Errorf("got %#v, want %s in the caller's trace", failure, wire.CodeExecutionFailed)
@@ -98,10 +99,10 @@ type collector struct {
 func (c *collector) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	body := must(io.ReadAll(r.Body))
+	body := must.Get(io.ReadAll(r.Body))
 	c.raw.Write(body)
 	var data otlp.TracesData
-	check(proto.Unmarshal(body, &data))
+	must.Do(proto.Unmarshal(body, &data))
 	for _, span := range data.ResourceSpans[0].ScopeSpans[0].Spans {
 		c.spans[hex.EncodeToString(span.SpanId)] = span
 	}
@@ -130,7 +131,7 @@ func TestSpansContinueTheCallersTraceAndHoldNoText(t *testing.T) {
 	if err := <-sendAside(t, s, failedPrompt); err == nil {
 		t.Fatal("the provider took the prompt")
 	}
-	token := must(s.Endpoint()).Token
+	token := must.Get(s.Endpoint()).Token
 	s.Host().Stop() // Stopping flushes the spans.
 
 	got.mu.Lock()
@@ -185,13 +186,13 @@ func TestMetricsFollowTheHostAndHoldNoText(t *testing.T) {
 	await(`unacknowledged_usage 1`, `queue_depth 2`, `waiting_for_owner{owner="Events"} 1`, `owner_calls_total{owner="Events",result="unavailable"} [1-9]\d*`)
 	healed.Store(true)
 	for _, outcome := range outcomes {
-		check(<-outcome)
+		must.Do(<-outcome)
 	}
 
-	check(s.Owners.Revoke(owners.Registration))
+	must.Do(s.Owners.Revoke(owners.Registration))
 	code := wire.CodeOf(<-sendAside(t, s, prompt))
 	page := await(`checks_total{result="denied"} 1`, `denials_total{code="`+string(code)+`",kind="send"} 1`, `unacknowledged_usage 0`, `queue_depth 0`)
-	requireDiscreet(t, "a metric", page, must(s.Endpoint()).Token)
+	requireDiscreet(t, "a metric", page, must.Get(s.Endpoint()).Token)
 	if id := regexp.MustCompile(`agenthost_.*[0-9a-f]{8}-[0-9a-f]{4}.*`).FindString(page); id != "" {
 		t.Errorf("a label holds an ID: %s", id)
 	}

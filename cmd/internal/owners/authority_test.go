@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -40,25 +41,25 @@ func TestBearers(t *testing.T) {
 	audience := jwt.Audience{owners.Audience}
 	for _, h.bearer = range []wire.Secret{
 		"nonsense",
-		must(o.IssueBearer(-time.Minute)).Token,
-		must(open(t, owners.Options{}).IssueBearer(0)).Token,
-		must(o.SignBearer(jwt.Claims{Issuer: o.Issuer(), Subject: actor, Audience: jwt.Audience{"other"}, Expiry: later})),
-		must(o.SignBearer(jwt.Claims{Issuer: o.Issuer(), Subject: actor, Audience: audience})),
+		must.Get(o.IssueBearer(-time.Minute)).Token,
+		must.Get(open(t, owners.Options{}).IssueBearer(0)).Token,
+		must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer(), Subject: actor, Audience: jwt.Audience{"other"}, Expiry: later})),
+		must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer(), Subject: actor, Audience: audience})),
 	} {
 		h.registration().want(401, wire.CodeUnauthenticated)
 	}
-	h.bearer = must(o.SignBearer(jwt.Claims{Issuer: o.Issuer(), Subject: "other", Audience: audience, Expiry: later}))
+	h.bearer = must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer(), Subject: "other", Audience: audience, Expiry: later}))
 	h.registration().want(403, wire.CodeOwnerDenied)
 	h.bearer = first
 	h.registration(wire.HeaderTenant, "other").want(403, wire.CodeOwnerDenied)
 	h.get(events, wire.JournalPath("other", "")).want(403, wire.CodeOwnerDenied)
 
 	ctx := oidc.ClientContext(t.Context(), h.client)
-	verifier := must(oidc.NewProvider(ctx, o.Issuer())).VerifierContext(ctx, &oidc.Config{ClientID: owners.Audience})
-	check(t, o.RotateKey())
-	second := must(o.IssueBearer(0)).Token
+	verifier := must.Get(oidc.NewProvider(ctx, o.Issuer())).VerifierContext(ctx, &oidc.Config{ClientID: owners.Audience})
+	must.OK(t, o.RotateKey())
+	second := must.Get(o.IssueBearer(0)).Token
 	for _, h.bearer = range []wire.Secret{second, first} {
-		equal(t, "subject", must(verifier.Verify(ctx, h.bearer.Reveal())).Subject, actor)
+		equal(t, "subject", must.Get(verifier.Verify(ctx, h.bearer.Reveal())).Subject, actor)
 		h.registration(wire.HeaderTenant, owners.Tenant).ok()
 	}
 	o.RetireKeys()
@@ -69,7 +70,7 @@ func TestBearers(t *testing.T) {
 
 func TestConfigureGrantIsSpentOnce(t *testing.T) {
 	o := open(t, owners.Options{})
-	must(o.Register(endpoint, image))
+	must.Get(o.Register(endpoint, image))
 	h := deliver(t, o)
 	a, secret, grant := h.boot.Activate, h.boot.Configure.CredentialValue, as[wire.Grant](h.pending())
 	consume := operating(grant.Auth(secret), a.ConsumeOperationID)
@@ -94,12 +95,12 @@ func TestRotationAndExpiry(t *testing.T) {
 	o := open(t, owners.Options{})
 	h := start(t, o)
 	h.authorizeTurn(uuid.New(), "hi").ok()
-	bearer := must(o.IssueBearer(time.Second))
+	bearer := must.Get(o.IssueBearer(time.Second))
 	h.bearer = bearer.Token
-	old := operating(h.auth, must(o.Refresh()).OperationID)
+	old := operating(h.auth, must.Get(o.Refresh()).OperationID)
 	h.hold(as[wire.Exchange](h.post(identity, wire.PathSourceRotate, old)))
 	equal(t, "expiry", h.observe.ExpiresAt, wire.NewTime(bearer.ExpiresAt))
-	equal(t, "proof's revision", must(o.Proof()).SourceGrantRevision, 2)
+	equal(t, "proof's revision", must.Get(o.Proof()).SourceGrantRevision, 2)
 	equal(t, "replay", as[wire.Exchange](h.post(identity, wire.PathSourceRotate, old)), wire.Exchange{Receipt: h.observe, IsReplay: true})
 	h.post(identity, wire.PathSourceRotate, operating(old, uuid.New())).want(403, wire.CodeCredentialUnavailable)
 	h.post(identity, wire.PathSourceVerify, old).want(403, wire.CodeCredentialUnavailable)
@@ -137,7 +138,7 @@ func TestLostAuthorityOnlySettles(t *testing.T) {
 			if lost == "replaced" {
 				equal(t, "next fence", start(t, o).reg.Binding.ExecutionFence, 2)
 			} else {
-				check(t, o.Revoke(lost))
+				must.OK(t, o.Revoke(lost))
 			}
 			equal(t, "shows after", shows(h), true)
 
@@ -150,7 +151,7 @@ func TestLostAuthorityOnlySettles(t *testing.T) {
 			}
 			equal(t, "grant", as[wire.Grant](h.post(identity, wire.PathSourceRevoke, operating(h.auth, uuid.New()))).State, wire.GrantRevoked)
 			h.settle(h.usage())
-			equal(t, "input tokens", must(o.Usage()).InputTokens, 20)
+			equal(t, "input tokens", must.Get(o.Usage()).InputTokens, 20)
 			start(t, o).turn(uuid.New(), "next", "fine")
 		})
 	}
@@ -163,11 +164,11 @@ func TestSkillsAreConditional(t *testing.T) {
 	h := start(t, o)
 	first := h.get(orchestrator, wire.SkillsPath(h.id()))
 	set := as[wire.SkillSet](first)
-	check(t, set.Verify(h.reg))
+	must.OK(t, set.Verify(h.reg))
 	equal(t, "name", set.Skills[0].Name, "café")
 	again := func() reply { return h.get(orchestrator, first.what, "If-None-Match", first.header.Get("ETag")) }
 	again().want(http.StatusNotModified, "")
-	check(t, o.Revoke(owners.Skills))
+	must.OK(t, o.Revoke(owners.Skills))
 	equal(t, "same pins", as[wire.SkillSet](again()).SamePins(set), false)
 }
 
@@ -177,20 +178,20 @@ func TestEveryFaultShowsAndHeals(t *testing.T) {
 	sound := h.placement()
 	equal(t, "holds", sound.Placement.Holds(h.reg.Binding) && sound.Placement.RuntimeOwnerContext.Matches(h.reg.Binding), true)
 	for _, fault := range owners.Faults() {
-		check(t, o.InjectFault(fault))
+		must.OK(t, o.InjectFault(fault))
 		equal(t, string(fault)+" is unseen", wire.Same(h.placement(), sound), false)
 	}
-	check(t, o.InjectFault(owners.NoFault))
+	must.OK(t, o.InjectFault(owners.NoFault))
 	equal(t, "healed", wire.Same(h.placement(), sound), true)
 }
 
 func TestOutage(t *testing.T) {
 	o := open(t, owners.Options{})
 	h := start(t, o)
-	check(t, o.Outage(events, time.Hour))
+	must.OK(t, o.Outage(events, time.Hour))
 	h.writeCache().want(503, wire.CodeOwnerUnavailable)
 	h.registration().ok()
-	check(t, o.Outage(events, 0))
+	must.OK(t, o.Outage(events, 0))
 	equal(t, "position", as[wire.Ack](h.writeCache()).Position, 2)
 }
 
@@ -209,12 +210,12 @@ func TestIntercept(t *testing.T) {
 	h.writeCache().want(409, "some_code")
 	at(owners.Before, func() error { return owners.ErrDrop })
 	h.writeCache().want(0, "")
-	equal(t, "position", must(o.Status()).JournalPosition, 1)
+	equal(t, "position", must.Get(o.Status()).JournalPosition, 1)
 	at(owners.After, func() error { return owners.ErrDrop })
 	h.writeCache().want(0, "")
 	at(owners.After, func() error { return errors.New("lost") })
 	h.writeCache().want(503, wire.CodeOwnerUnavailable)
-	equal(t, "position", must(o.Status()).JournalPosition, 3)
+	equal(t, "position", must.Get(o.Status()).JournalPosition, 3)
 	at(owners.Before, func() error { return o.Revoke(owners.Lease) })
 	h.writeCache().want(403, wire.CodePlacementNotReady)
 }
@@ -234,5 +235,5 @@ func TestBadInputStoresNothing(t *testing.T) {
 	h.get(events, wire.RegistrationPath(h.id())).want(404, wire.CodeRouteNotFound)
 	h.reg.Binding.ExecutionFence++
 	h.writeCache().want(403, wire.CodeRegistrationStale)
-	equal(t, "position", must(o.Status()).JournalPosition, 1)
+	equal(t, "position", must.Get(o.Status()).JournalPosition, 1)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -26,7 +27,7 @@ func fails(t *testing.T, err, want error) {
 
 func conversation(o *owners.Owners) string {
 	var texts []string
-	for _, entry := range must(o.Journal()) {
+	for _, entry := range must.Get(o.Journal()) {
 		if entry.Kind == wire.MaterialTurnContent {
 			texts = append(texts, string(entry.Role)+": "+entry.Text)
 		}
@@ -40,17 +41,17 @@ func TestACrashKeepsWhatWasAcknowledgedAndNoSecret(t *testing.T) {
 	h := start(t, open(t, owners.Options{Dir: dir}))
 	h.redeem().ok()
 	h.turn(uuid.New(), "hi", "hello")
-	for _, file := range must(os.ReadDir(dir)) {
-		content := must(os.ReadFile(filepath.Join(dir, file.Name())))
-		check(t, os.WriteFile(filepath.Join(crashed, file.Name()), content, 0o600))
-		equal(t, "mode of "+file.Name(), must(file.Info()).Mode(), 0o600)
+	for _, file := range must.Get(os.ReadDir(dir)) {
+		content := must.Get(os.ReadFile(filepath.Join(dir, file.Name())))
+		must.OK(t, os.WriteFile(filepath.Join(crashed, file.Name()), content, 0o600))
+		equal(t, "mode of "+file.Name(), must.Get(file.Info()).Mode(), 0o600)
 		for _, secret := range []wire.Secret{modelKey, h.bearer, h.auth.CredentialValue, h.boot.Configure.CredentialValue} {
 			equal(t, "a secret in "+file.Name(), bytes.Contains(content, []byte(secret)), false)
 		}
 	}
 	o := open(t, owners.Options{Dir: crashed})
 	equal(t, "conversation", conversation(o), "user: hi, assistant: hello")
-	equal(t, "output tokens", must(o.Usage()).OutputTokens, 5)
+	equal(t, "output tokens", must.Get(o.Usage()).OutputTokens, 5)
 	next := start(t, o).reg.Binding
 	equal(t, "context", next.ContextID(), h.reg.Binding.ContextID())
 	equal(t, "selection", next.AcceptedSelectionHash, h.reg.Binding.AcceptedSelectionHash)
@@ -63,11 +64,11 @@ func TestOpenRefuses(t *testing.T) {
 		o := open(t, opts)
 		_, err := owners.Open(opts)
 		fails(t, err, owners.ErrInUse)
-		check(t, o.Close())
+		must.OK(t, o.Close())
 	}
-	db := must(sql.Open("sqlite", filepath.Join(opts.Dir, "owners.db")))
-	must(db.ExecContext(t.Context(), "PRAGMA user_version = 1000"))
-	check(t, db.Close())
+	db := must.Get(sql.Open("sqlite", filepath.Join(opts.Dir, "owners.db")))
+	must.Get(db.ExecContext(t.Context(), "PRAGMA user_version = 1000"))
+	must.OK(t, db.Close())
 	_, err := owners.Open(opts)
 	fails(t, err, owners.ErrNewerFormat)
 }
@@ -77,20 +78,20 @@ func TestSuspendAndResume(t *testing.T) {
 	o := open(t, opts)
 	h := start(t, o)
 	h.turn(uuid.New(), "one", "1")
-	abandoned := must(o.PrepareSuspend())
-	check(t, o.AbandonSuspend())
+	abandoned := must.Get(o.PrepareSuspend())
+	must.OK(t, o.AbandonSuspend())
 	h.post(orchestrator, wire.PathSuspendCurrent, abandoned).want(403, wire.CodeSuspendAuthorityChanged)
 
-	receipt := h.suspendReceipt(must(o.PrepareSuspend()))
+	receipt := h.suspendReceipt(must.Get(o.PrepareSuspend()))
 	wrong := receipt
 	wrong.CacheAcknowledgment.Position++
 	if _, err := o.RecordSuspend(wrong); err == nil {
 		t.Fatal("recorded a cache that Events never acknowledged")
 	}
-	must(o.RecordSuspend(receipt))
+	must.Get(o.RecordSuspend(receipt))
 	h.writeCache().want(403, wire.CodeRegistrationUnavailable)
 
-	check(t, o.Close())
+	must.OK(t, o.Close())
 	o = open(t, opts)
 	_, err := o.Register(endpoint, image)
 	fails(t, err, owners.ErrSuspended)
@@ -98,12 +99,12 @@ func TestSuspendAndResume(t *testing.T) {
 	h = resume(t, o).activate()
 	failed.post(orchestrator, wire.PathResumeCurrent, failed.boot.Activate.ResumeBootstrap.Resume).want(403, wire.CodeResumeAuthorityChanged)
 	failed.pending().want(403, wire.CodeRegistrationUnavailable)
-	equal(t, "suspended", must(o.Status()).Suspended, false)
+	equal(t, "suspended", must.Get(o.Status()).Suspended, false)
 	h.turn(uuid.New(), "two", "2")
 
-	must(o.RecordSuspend(h.suspendReceipt(must(o.PrepareSuspend()))))
+	must.Get(o.RecordSuspend(h.suspendReceipt(must.Get(o.PrepareSuspend()))))
 	failed = resume(t, o)
-	check(t, o.GiveUpSuspension())
+	must.OK(t, o.GiveUpSuspension())
 	failed.pending().want(403, wire.CodeRegistrationUnavailable)
 	start(t, o).turn(uuid.New(), "three", "3")
 	equal(t, "conversation", conversation(o), "user: one, assistant: 1, user: two, assistant: 2, user: three, assistant: 3")
@@ -112,11 +113,11 @@ func TestSuspendAndResume(t *testing.T) {
 // The fixture is a suspended session after one hosted turn. Never replace it: a new format adds its own.
 func TestFormat1Opens(t *testing.T) {
 	dir, id := t.TempDir(), wire.DeriveUUID("fixture")
-	fixture := must(gzip.NewReader(bytes.NewReader(must(os.ReadFile("testdata/format-1.db.gz")))))
-	check(t, os.WriteFile(filepath.Join(dir, "owners.db"), must(io.ReadAll(fixture)), 0o600))
+	fixture := must.Get(gzip.NewReader(bytes.NewReader(must.Get(os.ReadFile("testdata/format-1.db.gz")))))
+	must.OK(t, os.WriteFile(filepath.Join(dir, "owners.db"), must.Get(io.ReadAll(fixture)), 0o600))
 	o := open(t, owners.Options{Dir: dir})
-	equal(t, "totals", must(o.Usage()), owners.UsageTotals{Requests: 1, InputTokens: 10, OutputTokens: 5, Credits: wire.NewDecimal(15, 1), Priced: 1})
-	equal(t, "action", must(o.Actions())[0].Action.DispatchID, id)
+	equal(t, "totals", must.Get(o.Usage()), owners.UsageTotals{Requests: 1, InputTokens: 10, OutputTokens: 5, Credits: wire.NewDecimal(15, 1), Priced: 1})
+	equal(t, "action", must.Get(o.Actions())[0].Action.DispatchID, id)
 	h := resume(t, o).activate()
 	equal(t, "state", h.completion(id).State, wire.CompletionCompleted)
 	h.turn(uuid.New(), "again", "yes")

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -33,21 +34,6 @@ func pin(mode wire.SourceMode) wire.Pin {
 	return p
 }
 
-// must is for set-up that has no reason to fail.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -60,8 +46,8 @@ func open(t testing.TB, opts owners.Options) *owners.Owners {
 	opts.Dir, opts.Workspace, opts.ModelKey = cmp.Or(opts.Dir, t.TempDir()), "/workspace", modelKey
 	opts.Model = pin(cmp.Or(opts.Model.SourceMode, wire.SourceBYOK))
 	o, err := owners.Open(opts)
-	check(t, err)
-	t.Cleanup(func() { check(t, o.Close()) })
+	must.OK(t, err)
+	t.Cleanup(func() { must.OK(t, o.Close()) })
 	return o
 }
 
@@ -85,13 +71,13 @@ type host struct {
 func deliver(t testing.TB, o *owners.Owners) *host {
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: o.CAPool()}, MaxIdleConnsPerHost: 8}
 	t.Cleanup(transport.CloseIdleConnections)
-	boot := must(o.Bootstrap())
+	boot := must.Get(o.Bootstrap())
 	return &host{t: t, o: o, client: &http.Client{Transport: transport}, bearer: boot.Bearer.Token, boot: boot, reg: boot.Activate.Registration}
 }
 
 func start(t testing.TB, o *owners.Owners) *host {
 	t.Helper()
-	must(o.Register(endpoint, image))
+	must.Get(o.Register(endpoint, image))
 	return deliver(t, o).activate()
 }
 
@@ -104,7 +90,7 @@ type reply struct {
 }
 
 func (h *host) call(owner owners.Owner, method, path string, body []byte, header ...string) reply {
-	request := must(http.NewRequestWithContext(h.t.Context(), method, h.o.Origin(owner)+path, bytes.NewReader(body)))
+	request := must.Get(http.NewRequestWithContext(h.t.Context(), method, h.o.Origin(owner)+path, bytes.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+h.bearer.Reveal())
 	for i := 0; i < len(header); i += 2 {
 		request.Header.Set(header[i], header[i+1])
@@ -115,7 +101,7 @@ func (h *host) call(owner owners.Owner, method, path string, body []byte, header
 	}
 	defer func() { _ = response.Body.Close() }()
 	equal(h.t, "Cache-Control", response.Header.Get("Cache-Control"), "no-store")
-	return reply{h.t, path, response.StatusCode, response.Header, must(io.ReadAll(response.Body))}
+	return reply{h.t, path, response.StatusCode, response.Header, must.Get(io.ReadAll(response.Body))}
 }
 
 func (h *host) get(owner owners.Owner, path string, header ...string) reply {
@@ -123,7 +109,7 @@ func (h *host) get(owner owners.Owner, path string, header ...string) reply {
 }
 
 func (h *host) post(owner owners.Owner, path string, body any, header ...string) reply {
-	return h.call(owner, http.MethodPost, path, must(wire.Encode(body)), header...)
+	return h.call(owner, http.MethodPost, path, must.Get(wire.Encode(body)), header...)
 }
 
 func (r reply) want(status int, code wire.Code) {
@@ -141,7 +127,7 @@ func (r reply) ok() {
 func as[T any](r reply) T {
 	r.t.Helper()
 	r.ok()
-	return must(wire.DecodeRequest[T](r.body))
+	return must.Get(wire.DecodeRequest[T](r.body))
 }
 
 func (h *host) id() wire.UUID { return h.reg.RuntimeInstanceID }
@@ -168,7 +154,7 @@ func (h *host) hold(e wire.Exchange) {
 func (h *host) activate() *host {
 	h.t.Helper()
 	a, secret, b := h.boot.Activate, h.boot.Configure.CredentialValue, h.reg.Binding
-	check(h.t, a.Validate())
+	must.OK(h.t, a.Validate())
 	spent := as[wire.Grant](h.post(identity, wire.PathConsume, operating(as[wire.Grant](h.pending()).Auth(secret), a.ConsumeOperationID)))
 	h.model = as[wire.ModelGrant](h.post(identity, wire.PathModelGrant, wire.ModelGrantRequest{RuntimeInstanceID: h.id(), OperationID: a.ConsumeOperationID}))
 	h.hold(as[wire.Exchange](h.post(identity, wire.PathExchange, operating(spent.Auth(secret), a.ExchangeOperationID))))
@@ -292,7 +278,7 @@ func (h *host) completion(id wire.UUID) wire.TurnCompletion {
 // suspendReceipt does a host's part of a suspension.
 func (h *host) suspendReceipt(asked wire.SuspendRequest) wire.SuspendReceipt {
 	h.t.Helper()
-	check(h.t, asked.Validate())
+	must.OK(h.t, asked.Validate())
 	h.post(orchestrator, wire.PathSuspendCurrent, asked).ok()
 	flush := asked.WorkspaceFlush
 	return wire.SuspendReceipt{
@@ -309,8 +295,8 @@ func (h *host) suspendReceipt(asked wire.SuspendRequest) wire.SuspendReceipt {
 
 func resume(t testing.TB, o *owners.Owners) *host {
 	t.Helper()
-	asked := must(o.RegisterResume(endpoint, image))
-	check(t, asked.Validate())
+	asked := must.Get(o.RegisterResume(endpoint, image))
+	must.OK(t, asked.Validate())
 	h := deliver(t, o)
 	h.post(orchestrator, wire.PathResumeCurrent, asked).ok()
 	h.post(orchestrator, wire.PathBootstrapCurrent, h.boot.Activate.ResumeBootstrap).ok()

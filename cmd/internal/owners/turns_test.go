@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -62,7 +63,7 @@ func TestWorkflowTurn(t *testing.T) {
 	equal(t, "stored prompt", wire.HashBytes(as[wire.MaterialRead](next.get(events, probe)).Bytes), wire.HashText(prompt))
 	next.authorizeTurn(id, prompt).ok()
 	next.begin(id, prompt).want(409, wire.CodeTurnAlreadyRecorded)
-	equal(t, "turns", must(o.Status()).ModelTurns, 1)
+	equal(t, "turns", must.Get(o.Status()).ModelTurns, 1)
 }
 
 func TestATurnBeginsOnceAndBlocksNoOther(t *testing.T) {
@@ -113,10 +114,10 @@ func TestLimitsAreExact(t *testing.T) {
 	repeated.InputHash = wire.HashText("other")
 	h.post(orchestrator, wire.PathAuthorize, repeated).want(409, "")
 
-	check(t, o.Close())
+	must.OK(t, o.Close())
 	h = start(t, open(t, opts))
 	tool().want(403, wire.CodeToolCallLimitExhausted)
-	equal(t, "recorded actions", len(must(h.o.Actions())), 10)
+	equal(t, "recorded actions", len(must.Get(h.o.Actions())), 10)
 }
 
 func TestPolicy(t *testing.T) {
@@ -131,7 +132,7 @@ func TestPolicy(t *testing.T) {
 	equal(t, "unknown action", decide("net.fetch").ReasonCode, wire.ReasonDefaultDeny)
 	refused := decide(wire.ActionExecShell)
 	h.post(orchestrator, wire.PathVerifyAction, refused.Request.Decide(wire.OutcomeAllow, wire.ReasonAllowed)).want(403, wire.CodeActionAdmissionChanged)
-	equal(t, "tool calls", must(h.o.Status()).ToolCalls, 1)
+	equal(t, "tool calls", must.Get(h.o.Status()).ToolCalls, 1)
 }
 
 func TestUsageCountsOnce(t *testing.T) {
@@ -149,8 +150,8 @@ func TestUsageCountsOnce(t *testing.T) {
 	unknown.Accounting = &wire.UsageAccounting{AICreditsStatus: wire.CreditsUnavailable}
 	h.settle(unknown)
 	h.report(h.usage()).ok()
-	equal(t, "totals", must(h.o.Usage()), owners.UsageTotals{Requests: 2, Flagged: 1, InputTokens: 10, OutputTokens: 5})
-	equal(t, "records", len(must(h.o.UsageRecords())), 3)
+	equal(t, "totals", must.Get(h.o.Usage()), owners.UsageTotals{Requests: 2, Flagged: 1, InputTokens: 10, OutputTokens: 5})
+	equal(t, "records", len(must.Get(h.o.UsageRecords())), 3)
 }
 
 func (h *host) quiet() wire.QuietRange {
@@ -234,8 +235,8 @@ func TestJournalPages(t *testing.T) {
 		equal(t, "position", event.Position, int64(i+1))
 	}
 	equal(t, "events", len(first.Events)+len(last.Events), 111)
-	equal(t, "payload", must(last.Events[0].ReadPayload()).Cache.Material.SHA256, wire.HashText("\x00cache"))
-	equal(t, "entries", len(must(h.o.Journal())), 111)
+	equal(t, "payload", must.Get(last.Events[0].ReadPayload()).Cache.Material.SHA256, wire.HashText("\x00cache"))
+	equal(t, "entries", len(must.Get(h.o.Journal())), 111)
 }
 
 // BenchmarkTurn is the writes of a workflow turn, one after another, with this test's client.

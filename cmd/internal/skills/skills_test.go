@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -17,27 +18,20 @@ const clean = "---\nname: café\ndescription: \"Brew: strong\"\nlicense: MIT\n--
 
 type files map[string]string
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(t *testing.T, tree files) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range tree {
 		path := filepath.Join(dir, name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		must(t, os.WriteFile(path, []byte(text), 0o600))
+		must.OK(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		must.OK(t, os.WriteFile(path, []byte(text), 0o600))
 	}
 	return dir
 }
 
 func TestEverySpellingReadsLikeTheCleanOne(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	must(t, err)
+	must.OK(t, err)
 	want := wire.Skill{Name: "café", Description: "Brew: strong", Instructions: "# Café\n\n---\nGrind."}.Digest()
 	for name, tree := range map[string]files{
 		"one skill":           {"SKILL.md": clean},
@@ -60,9 +54,9 @@ func TestResources(t *testing.T) {
 	dir := write(t, files{
 		"a/SKILL.md": clean, "a/scripts/run.sh": "#!/bin/sh\r\n", "a/logo.png": "\x89PNG\x00", "a/.env": "KEY=1", "notes/todo.md": "",
 	})
-	must(t, syscall.Mkfifo(filepath.Join(dir, "a/pipe"), 0o600))
+	must.OK(t, syscall.Mkfifo(filepath.Join(dir, "a/pipe"), 0o600))
 	set, err := Load(dir)
-	must(t, err)
+	must.OK(t, err)
 	got := set.Skills[0].Resources
 	if len(got) != 1 || got[0].RelativePath != "scripts/run.sh" || string(got[0].Content) != "#!/bin/sh\n" {
 		t.Errorf("resources = %+v", got)
@@ -76,10 +70,10 @@ func TestResources(t *testing.T) {
 
 func TestASkillMayBeALinkButNoLinkLeavesIt(t *testing.T) {
 	elsewhere, dir := write(t, files{"a/SKILL.md": clean, "private": "text"}), t.TempDir()
-	must(t, os.Symlink(filepath.Join(elsewhere, "a"), filepath.Join(dir, "a")))
+	must.OK(t, os.Symlink(filepath.Join(elsewhere, "a"), filepath.Join(dir, "a")))
 	_, err := Load(dir)
-	must(t, err)
-	must(t, os.Symlink("../private", filepath.Join(elsewhere, "a/notes.md")))
+	must.OK(t, err)
+	must.OK(t, os.Symlink("../private", filepath.Join(elsewhere, "a/notes.md")))
 	if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), "notes.md") {
 		t.Errorf("got %v, want an error that names the link", err)
 	}

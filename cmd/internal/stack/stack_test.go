@@ -16,15 +16,9 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantEarlierTurns(t *testing.T, s *stacktest.Stack, n int) {
 	t.Helper()
@@ -58,7 +52,7 @@ func TestAReplacementHasANewFenceAndAnEmptyDisk(t *testing.T) {
 	s := stacktest.Start(t, nil)
 	wantEarlierTurns(t, s, 0)
 	old := s.Host()
-	must(t, s.Replace(t.Context()))
+	must.OK(t, s.Replace(t.Context()))
 	if _, err := os.Stat(old.StateDir); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the old host's disk: %v", err)
 	}
@@ -87,14 +81,14 @@ func TestASpawnedHostIsLiveBeforeItIsReady(t *testing.T) {
 	t.Parallel()
 	s := stacktest.Open(t, nil)
 	h, err := s.Spawn()
-	must(t, err)
-	must(t, h.Client().Live(t.Context()))
+	must.OK(t, err)
+	must.OK(t, h.Client().Live(t.Context()))
 	if err := h.Client().Ready(t.Context()); wire.CodeOf(err) != wire.CodeHostNotReady {
 		t.Fatalf("before activation: %v", err)
 	}
-	must(t, h.Activate(t.Context()))
+	must.OK(t, h.Activate(t.Context()))
 	wantEarlierTurns(t, s, 0)
-	must(t, s.Close())
+	must.OK(t, s.Close())
 	if code := h.ExitCode(); code != 0 {
 		t.Errorf("the host exited with %d", code)
 	}
@@ -122,7 +116,7 @@ func TestSendsAreNotLostToRefreshes(t *testing.T) {
 	for turn := range 10 {
 		go func() { refreshed <- s.Host().Refresh(t.Context()) }()
 		wantEarlierTurns(t, s, turn)
-		must(t, <-refreshed)
+		must.OK(t, <-refreshed)
 	}
 }
 
@@ -138,10 +132,10 @@ func TestSupervisionReplacesAHostEachTimeItDies(t *testing.T) {
 		wantEarlierTurns(t, s, turn)
 	}
 	// A resumed host that dies before its first turn is replaced too, whatever became of the workspace.
-	must(t, s.Suspend(t.Context()))
-	must(t, s.Resume(t.Context()))
+	must.OK(t, s.Suspend(t.Context()))
+	must.OK(t, s.Resume(t.Context()))
 	<-endpoints
-	must(t, os.WriteFile(filepath.Join(s.Workspace, "new.txt"), nil, 0o600))
+	must.OK(t, os.WriteFile(filepath.Join(s.Workspace, "new.txt"), nil, 0o600))
 	s.Kill()
 	select {
 	case <-endpoints:
@@ -176,7 +170,7 @@ func TestSupervisionReplacesAHostThatStoppedOrFailedToStart(t *testing.T) {
 	}
 	wantEarlierTurns(t, s, 0)
 
-	must(t, s.Revoke(owners.Observe))
+	must.OK(t, s.Revoke(owners.Observe))
 	s.Host().Stop()
 	if status, err := s.Status(); err != nil || status.State != stack.Revoked {
 		t.Errorf("after a drill the session is %s (%v)", status.State, err)
@@ -218,9 +212,9 @@ func TestARefusedSuspendLeavesTheHostServing(t *testing.T) {
 		t.Errorf("suspending: %v", err)
 	}
 	close(release)
-	must(t, <-sent)
+	must.OK(t, <-sent)
 	s.Ask("again")
-	must(t, s.Suspend(t.Context()))
+	must.OK(t, s.Suspend(t.Context()))
 }
 
 func TestAHostThatCannotStartSaysWhy(t *testing.T) {
@@ -239,10 +233,10 @@ func TestTheHostInheritsOnlyWhatItNeeds(t *testing.T) {
 	t.Setenv("agenthost__maximumpendingturns", "3")
 	t.Setenv("AgentHost__Secrets__0", "/private")
 	host := filepath.Join(t.TempDir(), "agenthost")
-	must(t, os.WriteFile(host, []byte("#!/bin/sh\nenv\n"), 0o700))
+	must.OK(t, os.WriteFile(host, []byte("#!/bin/sh\nenv\n"), 0o700))
 	s := stacktest.Open(t, nil, func(o *stack.Options) { o.HostBinary, o.Model.Key = host, key })
 	h, err := s.Spawn()
-	must(t, err)
+	must.OK(t, err)
 	<-h.Exited()
 	env := s.Log()
 	for _, want := range []string{"PATH=", "agenthost__maximumpendingturns=3", "Secrets__0=/private", "Secrets__1=" + string(s.Dir), "PWD=" + h.StateDir} {

@@ -8,22 +8,17 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/agenthost/agenthost/spec/must"
+)
 
 // pin returns a package whose pinned tree is the one under dir, and writes its manifest.
 func pin(t *testing.T, dir string) Package {
 	t.Helper()
 	entries, err := describe(filepath.Join(dir, TreeName))
-	must(t, err)
+	must.OK(t, err)
 	pkg := Package{Platform: "linux-x64", ArchiveSHA512: "00", treeSHA256: treeDigest(entries)}
-	must(t, pkg.write(dir))
+	must.OK(t, pkg.write(dir))
 	return pkg
 }
 
@@ -31,11 +26,11 @@ func pin(t *testing.T, dir string) Package {
 func small(t *testing.T) (Package, string) {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.MkdirAll(filepath.Join(dir, TreeName, "bin"), 0o755))
+	must.OK(t, os.MkdirAll(filepath.Join(dir, TreeName, "bin"), 0o755))
 	t.Chdir(filepath.Join(dir, TreeName))
-	must(t, os.WriteFile("bin/tool", []byte("tool"), 0o755))
-	must(t, os.WriteFile("empty", nil, 0o644))
-	must(t, os.WriteFile("large", make([]byte, 2*chunkBytes+1), 0o644))
+	must.OK(t, os.WriteFile("bin/tool", []byte("tool"), 0o755))
+	must.OK(t, os.WriteFile("empty", nil, 0o644))
+	must.OK(t, os.WriteFile("large", make([]byte, 2*chunkBytes+1), 0o644))
 	return pin(t, dir), dir
 }
 
@@ -79,8 +74,8 @@ func TestVerifyNamesEachFault(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			pkg, dir := small(t)
 			_, err := pkg.verify(t.Context(), dir)
-			must(t, err)
-			must(t, tc.damage())
+			must.OK(t, err)
+			must.OK(t, tc.damage())
 			if _, err := pkg.verify(t.Context(), dir); err == nil || !strings.Contains(err.Error(), tc.want) {
 				t.Errorf("verify: %v, want %s", err, tc.want)
 			}
@@ -90,7 +85,7 @@ func TestVerifyNamesEachFault(t *testing.T) {
 
 func TestRewritingTheManifestHidesNothing(t *testing.T) {
 	pkg, dir := small(t)
-	must(t, flip(0))
+	must.OK(t, flip(0))
 	if err := pkg.write(dir); err == nil {
 		t.Error("write recorded a tree that is not the pinned one")
 	}
@@ -103,7 +98,7 @@ func TestRewritingTheManifestHidesNothing(t *testing.T) {
 func TestVerifyGivesAbsolutePathsAndCanBeCancelled(t *testing.T) {
 	pkg, dir := small(t)
 	got, err := pkg.verify(t.Context(), "..")
-	must(t, err)
+	must.OK(t, err)
 	if want := (Runtime{dir + "/native", dir + "/native/prebuilds/linux-x64/copilot-runtime"}); got != want {
 		t.Errorf("verify = %v, want %v", got, want)
 	}
@@ -116,7 +111,7 @@ func TestVerifyGivesAbsolutePathsAndCanBeCancelled(t *testing.T) {
 
 func TestSDKPinIsTheModulesRequirement(t *testing.T) {
 	mod, err := os.ReadFile("../../../go.mod")
-	must(t, err)
+	must.OK(t, err)
 	if !strings.Contains(string(mod), "github.com/github/copilot-sdk/go v"+SDKVersion) {
 		t.Errorf("go.mod does not require SDK %s", SDKVersion)
 	}

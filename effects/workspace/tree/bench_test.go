@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/spec/must"
 )
 
 // BenchmarkHash compares Hash with sha256sum over the same cached files.
@@ -16,15 +17,15 @@ func BenchmarkHash(b *testing.B) {
 		b.Run(fmt.Sprintf("%dx%d", shape.files, shape.bytes), func(b *testing.B) {
 			dir, content := b.TempDir(), strings.Repeat("x", 4<<10)
 			for i := range shape.files {
-				must(b, os.Truncate(write(b, dir, fmt.Sprintf("%d/%d", i/100, i), content), int64(shape.bytes)))
+				must.OK(b, os.Truncate(write(b, dir, fmt.Sprintf("%d/%d", i/100, i), content), int64(shape.bytes)))
 			}
 			measure := func(name string, hash func() error) {
 				b.Run(name, func(b *testing.B) {
-					must(b, hash()) // fills the page cache
+					must.OK(b, hash()) // fills the page cache
 					b.SetBytes(int64(shape.files * shape.bytes))
 					b.ReportAllocs()
 					for b.Loop() {
-						must(b, hash())
+						must.OK(b, hash())
 					}
 				})
 			}

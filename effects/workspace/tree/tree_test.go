@@ -17,20 +17,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/spec/must"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func write(t testing.TB, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path, []byte(content), 0o644))
+	must.OK(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must.OK(t, os.WriteFile(path, []byte(content), 0o644))
 	return path
 }
 
@@ -47,7 +41,7 @@ func digest(content string) string {
 func wantHash(t *testing.T, dir string, records ...string) {
 	t.Helper()
 	got, err := tree.Hash(t.Context(), dir)
-	must(t, err)
+	must.OK(t, err)
 	if want := hex.EncodeToString([]byte(digest(strings.Join(records, "")))); got != want {
 		t.Errorf("Hash = %s, want %s", got, want)
 	}
@@ -66,8 +60,8 @@ func TestHashRecordsEveryKindInOrder(t *testing.T) {
 	for name, content := range map[string]string{".git/HEAD": "", "a/b": large, "a.txt": "x", "\uFFFD": "1", "😀": "2", "\xff\n": "3"} {
 		write(t, dir, name, content)
 	}
-	must(t, os.Symlink("..", filepath.Join(dir, "link")))
-	must(t, unix.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
+	must.OK(t, os.Symlink("..", filepath.Join(dir, "link")))
+	must.OK(t, unix.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	wantHash(t, dir,
 		record(1, ".", ""), record(1, ".git", ""), record(2, ".git/HEAD", digest("")),
 		record(1, "a", ""), record(2, "a/b", digest(large)), record(2, "a.txt", digest("x")),
@@ -78,7 +72,7 @@ func TestHashRecordsEveryKindInOrder(t *testing.T) {
 func openDescriptors(t *testing.T) int {
 	t.Helper()
 	fds, err := os.ReadDir("/proc/self/fd")
-	must(t, err)
+	must.OK(t, err)
 	return len(fds)
 }
 
@@ -93,7 +87,7 @@ func TestLongWalkKeepsItsOrderAndClosesEverything(t *testing.T) {
 	before := openDescriptors(t)
 	wantHash(t, dir, records...)
 
-	must(t, os.Truncate(filepath.Join(dir, "0200/d/f"), 1<<40))
+	must.OK(t, os.Truncate(filepath.Join(dir, "0200/d/f"), 1<<40))
 	if _, err := tree.Hash(t.Context(), dir); !errors.Is(err, tree.ErrLimit) || !strings.Contains(err.Error(), "0200/d/f") {
 		t.Errorf("Hash with a sparse terabyte: %v", err)
 	}
@@ -104,7 +98,7 @@ func TestLongWalkKeepsItsOrderAndClosesEverything(t *testing.T) {
 
 func TestHashRefusals(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "link")
-	must(t, os.Symlink(t.TempDir(), link))
+	must.OK(t, os.Symlink(t.TempDir(), link))
 	for _, dir := range []string{link, link + "/"} {
 		if _, err := tree.Flush(t.Context(), dir); !errors.Is(err, tree.ErrLink) {
 			t.Errorf("Flush(%s): %v", dir, err)
@@ -125,7 +119,7 @@ func TestHashRefusals(t *testing.T) {
 func openMount(t *testing.T, dir string) *tree.Dir {
 	t.Helper()
 	root, err := tree.OpenMount(dir)
-	must(t, err)
+	must.OK(t, err)
 	t.Cleanup(root.Close)
 	return root
 }
@@ -133,9 +127,9 @@ func openMount(t *testing.T, dir string) *tree.Dir {
 func TestCopyRefusals(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "a/five", "12345")
-	must(t, os.Symlink("a", filepath.Join(dir, "dirlink")))
-	must(t, os.Symlink("nowhere", filepath.Join(dir, "dangling")))
-	must(t, unix.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
+	must.OK(t, os.Symlink("a", filepath.Join(dir, "dirlink")))
+	must.OK(t, os.Symlink("nowhere", filepath.Join(dir, "dangling")))
+	must.OK(t, unix.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	for rel, want := range map[string]error{
 		"a/five": tree.ErrLimit, "dirlink/five": tree.ErrLink, "dangling": tree.ErrLink,
 		"pipe": tree.ErrNotRegular, "pipe/x": unix.ENOTDIR, "a": tree.ErrNotRegular,

@@ -16,21 +16,11 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func manual() string { return string(must(os.ReadFile("../../../../docs/configuration.md"))) }
+func manual() string { return string(must.Get(os.ReadFile("../../../../docs/configuration.md"))) }
 
 // example is the manual's own.
 func example() string {
@@ -47,15 +37,15 @@ func newSite(t *testing.T) site {
 	server := httptest.NewTLSServer(nil)
 	server.Close()
 	s.write("tls.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
-	s.write("tls.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey))})))
-	check(os.Mkdir(s.path("state"), 0o700))
-	check(os.MkdirAll(s.path("work/sub"), 0o700))
+	s.write("tls.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must.Get(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey))})))
+	must.Do(os.Mkdir(s.path("state"), 0o700))
+	must.Do(os.MkdirAll(s.path("work/sub"), 0o700))
 	return s
 }
 
 func (s site) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s site) write(name, text string) { check(os.WriteFile(s.path(name), []byte(text), 0o600)) }
+func (s site) write(name, text string) { must.Do(os.WriteFile(s.path(name), []byte(text), 0o600)) }
 
 // sources puts the file beside the executable. A variable replaces the site's own of that name.
 func (s site) sources(file string, variables ...string) Sources {
@@ -76,7 +66,7 @@ func (s site) sources(file string, variables ...string) Sources {
 
 func TestVariablesOverrideTheFile(t *testing.T) {
 	s := newSite(t)
-	c := must(Load(s.sources(example(),
+	c := must.Get(Load(s.sources(example(),
 		"agenthost__MODELBINDINGS__CODING__provider__baseurl=http://127.0.0.1:9/v1",
 		"AgentHost__ModelBindings__coding__SupportedReasoningEfforts__0=LOW",
 		"AgentHost__OrchestratorAddress=https://Orchestrator.example:443/",
@@ -113,10 +103,10 @@ func TestVariablesOverrideTheFile(t *testing.T) {
 
 func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	s, clean := newSite(t), example()
-	want := must(Load(s.sources(clean))).Host
+	want := must.Get(Load(s.sources(clean))).Host
 	for name, text := range map[string]string{
 		"byte order mark": "\uFEFF" + clean,
-		"UTF-16":          must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
+		"UTF-16":          must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
 		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
 		"comments":        strings.Replace(clean, "{", "{ /* a */", 1) + "// no newline",
 		"trailing commas": strings.NewReplacer(" }", " ,}", "]", ",]").Replace(clean),
@@ -156,7 +146,7 @@ func TestWhichFileIsRead(t *testing.T) {
 	sources := s.sources(clean)
 	s.write("state/"+fileName, strings.Replace(clean, `"v1"`, `"near"`, 1))
 	s.write("named.json", strings.Replace(clean, `"v1"`, `"named"`, 1))
-	revision := func() string { return must(Load(sources)).Host.ModelBindingsRevision }
+	revision := func() string { return must.Get(Load(sources)).Host.ModelBindingsRevision }
 	got := []string{revision()}
 	t.Chdir(s.path("state"))
 	got = append(got, revision())
@@ -249,10 +239,10 @@ func TestAModelHasAProviderOnlyIfItIsBYOK(t *testing.T) {
 
 func TestTheDirectoriesMustBeApart(t *testing.T) {
 	s := newSite(t)
-	check(os.Symlink("work", s.path("same")))
-	check(os.Symlink("work/sub", s.path("below")))
-	check(os.Symlink("..", s.path("state/above")))
-	check(os.Mkdir(s.path("work2"), 0o700))
+	must.Do(os.Symlink("work", s.path("same")))
+	must.Do(os.Symlink("work/sub", s.path("below")))
+	must.Do(os.Symlink("..", s.path("state/above")))
+	must.Do(os.Mkdir(s.path("work2"), 0o700))
 	for state, apart := range map[string]bool{"work2": true, "work": false, "work/sub": false, ".": false, "same": false, "below": false, "state/above": false} {
 		_, err := Load(s.sources(example(), "AgentHost__PrivateStateDirectory="+s.path(state)))
 		if (err == nil) != apart || err != nil && !strings.Contains(err.Error(), "must be apart") {
@@ -264,7 +254,7 @@ func TestTheDirectoriesMustBeApart(t *testing.T) {
 func TestTheManualListsEveryKeyWithItsDefault(t *testing.T) {
 	s := newSite(t)
 	_, found, err := load(s.sources(example()), (*Config).read)
-	check(err)
+	must.Do(err)
 	documented := map[string]string{}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(.+?)`[ †]*\\| `?(.+?)`? \\|").FindAllStringSubmatch(manual(), -1) {
 		documented[row[1]] = row[2]
