@@ -96,6 +96,18 @@ func (l *lab) startBare(ctx context.Context, hooked bool) (*bare, error) {
 	return startBare(ctx, bareOptions{l.launcher, dir, l.model.BaseURL(), model.Name, hooked})
 }
 
+// startBaselines starts the SDK twice: bare, and with empty callbacks.
+func (l *lab) startBaselines(ctx context.Context) (plain, hooked *bare, err error) {
+	if plain, err = l.startBare(ctx, false); err != nil {
+		return nil, nil, err
+	}
+	if hooked, err = l.startBare(ctx, true); err != nil {
+		plain.close()
+		return nil, nil, err
+	}
+	return plain, hooked, nil
+}
+
 // stock is a running process of stock.go.
 type stock struct {
 	cmd      *exec.Cmd

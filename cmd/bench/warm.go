@@ -69,15 +69,11 @@ func (c *goalsCmd) warm(ctx context.Context, l *lab, r *report) error {
 }
 
 func (w *warmRounds) measure(ctx context.Context, l *lab, s *stack.Stack) error {
-	plain, err := l.startBare(ctx, false)
+	plain, hooked, err := l.startBaselines(ctx)
 	if err != nil {
 		return err
 	}
 	defer plain.close()
-	hooked, err := l.startBare(ctx, true)
-	if err != nil {
-		return err
-	}
 	defer hooked.close()
 	server, err := l.startStock()
 	if err != nil {
@@ -104,15 +100,11 @@ func (w *warmRounds) measure(ctx context.Context, l *lab, s *stack.Stack) error 
 // growth compares what the host adds early and late in one conversation. It is judged over both
 // baselines, since the SDK's request handler, which carries the whole conversation, grows too.
 func (c *goalsCmd) growth(ctx context.Context, l *lab, r *report) error {
-	plain, err := l.startBare(ctx, false)
+	plain, hooked, err := l.startBaselines(ctx)
 	if err != nil {
 		return err
 	}
 	defer plain.close()
-	hooked, err := l.startBare(ctx, true)
-	if err != nil {
-		return err
-	}
 	defer hooked.close()
 	return l.withHost(ctx, stack.Options{}, func(s *stack.Stack) error {
 		senders := []sender{plain.send, hooked.send, toHost(s)}
