@@ -72,15 +72,15 @@ func (c capture) finish(ctx context.Context, s *seed) (record, error) {
 
 // compose encodes the manifest while Git makes the patch.
 func (c capture) compose(ctx context.Context, m manifest, bundle *os.File, snapshot *git.Snapshot) (document, error) {
-	d := document{files: m.Files}
+	var text []byte
 	var encoding sync.WaitGroup
-	encoding.Go(func() { d.manifest = wire.EncodeAsUpstream(m) })
+	encoding.Go(func() { text = wire.EncodeAsUpstream(m) })
 	patch, err := c.repo.Patch(ctx, bundle, c.copyIndex(ctx), snapshot, maxPatchBytes)
 	encoding.Wait()
-	if d.patch = patch; err == nil && len(d.manifest) > maxManifestBytes {
+	if err == nil && len(text) > maxManifestBytes {
 		err = errWorkspace.because("the manifest is over the limit of %d bytes", maxManifestBytes)
 	}
-	return d, err
+	return document{text, patch, m.Files}, err
 }
 
 // copyIndex reads the bundle's index from where prepare left it.

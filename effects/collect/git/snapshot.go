@@ -41,8 +41,8 @@ type Snapshot struct {
 	blobs map[ID]*File
 	// open holds the entries so far of the directories that are being added.
 	open []byte
-	// spare is how many more files and directories are allowed.
-	spare int
+	// entries counts files and directories.
+	entries, maxEntries int
 }
 
 // NewSnapshot sorts files, whose paths must be clean and distinct, and hashes
@@ -50,12 +50,9 @@ type Snapshot struct {
 func NewSnapshot(files []File, maxEntries int) (*Snapshot, error) {
 	// Git orders a directory as if its name ended in a slash, as it does in a path.
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	s := &Snapshot{files: files, trees: map[ID][]byte{}, spare: maxEntries}
+	s := &Snapshot{files: files, trees: map[ID][]byte{}, maxEntries: maxEntries}
 	var err error
 	s.Tree, err = s.addTree("", files)
-	if s.spare < 0 {
-		err = fmt.Errorf("there are more than %d files and directories", maxEntries)
-	}
 	return s, err
 }
 
@@ -63,8 +60,8 @@ func NewSnapshot(files []File, maxEntries int) (*Snapshot, error) {
 func (s *Snapshot) addTree(prefix string, files []File) (ID, error) {
 	start := len(s.open)
 	for next := 0; next < len(files); {
-		if s.spare--; s.spare < 0 {
-			return ID{}, nil
+		if s.entries++; s.entries > s.maxEntries {
+			return ID{}, fmt.Errorf("there are more than %d files and directories", s.maxEntries)
 		}
 		f := &files[next]
 		name, _, nested := strings.Cut(f.Path[len(prefix):], "/")
