@@ -44,7 +44,7 @@ mutants: ## Apply real faults to the source, and demand that each is caught
 
 fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./spec/wire
-	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/cache
+	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/conversation/cache
 
 browser-test: runtime ## Test the inspector in headless Chromium
 	$(GO) test -count=1 -tags browser -run 'Live|Hostile' ./cmd/internal/observetest

@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/effects"
-	"github.com/agenthost/agenthost/effects/cache"
+	"github.com/agenthost/agenthost/effects/conversation/cache"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 

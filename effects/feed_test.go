@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/port/native"
 )
 
 func TestAFeedDropsItsOldestEventsAndKeepsTheOutcome(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/effects/cache"
-	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/conversation/cache"
+	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )

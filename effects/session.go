@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/agenthost/agenthost/effects/cache"
-	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/conversation/cache"
+	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )

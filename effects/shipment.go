@@ -6,7 +6,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/agenthost/agenthost/effects/cache"
+	"github.com/agenthost/agenthost/effects/conversation/cache"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )

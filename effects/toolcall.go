@@ -3,7 +3,7 @@ package effects
 import (
 	"context"
 
-	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 

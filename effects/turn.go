@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )

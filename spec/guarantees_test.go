@@ -16,7 +16,7 @@ var (
 
 // folders gives the short names that guarantees.md uses for some packages.
 var folders = map[string]string{
-	"e2e": "cmd/internal/e2e", "nativetest": "cmd/internal/nativetest", "a2atest": "cmd/internal/a2atest",
+	"e2e": "cmd/internal/e2e", "a2atest": "cmd/internal/a2atest",
 }
 
 func TestEveryGuaranteeNamesTestsThatExist(t *testing.T) {

@@ -70,7 +70,7 @@ func TestForbiddenImports(t *testing.T) {
 		transitive bool
 		reason     string
 	}{
-		{is("cmd/agenthost"), []string{"cmd/internal", "modernc.org"}, true, "the image's binary holds no owner, scripted model or database"},
+		{is("cmd/agenthost"), []string{"cmd/internal", "effects/gate/model/scripted", "effects/copilot/install", "modernc.org"}, true, "the image's binary holds no owner, scripted model, installer or database"},
 		{is("cmd/agenthost"), []string{"google.golang.org/grpc"}, true, "every start of the host, and of its supervisor, would pay for it"},
 		{is("effects/collect"), []string{sdk, "effects/copilot"}, true, "a collector must not be able to start an agent"},
 		{is("cmd/internal/owners"), []string{"transport", "effects", "states", "fsm"}, true, "owners that shared code with the host could not catch its mistakes"},

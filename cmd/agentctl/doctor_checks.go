@@ -13,11 +13,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/agenthost/agenthost/cmd/internal/install"
 	"github.com/agenthost/agenthost/cmd/internal/remedy"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
-	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -63,7 +63,7 @@ func (*examination) runtime(ctx context.Context) finding {
 
 func (e *examination) confinement(context.Context) finding {
 	const fix = "Use Linux 6.12 or later, with landlock in /sys/kernel/security/lsm; in a container, also allow the landlock_* system calls."
-	switch err := workspace.Probe(); {
+	switch err := sandbox.Probe(); {
 	case err == nil:
 		return pass("Landlock holds tools to the workspace")
 	case e.options.AllowUnconfined:
@@ -93,7 +93,7 @@ func (e *examination) directories(context.Context) finding {
 		return fail(fmt.Errorf("the state folder %s: %w", dir, err), fix)
 	}
 	// The code that confines tools knows which folders it would refuse.
-	if _, err := workspace.NewJail(workspace.Options{Workspace: path, StateDir: e.scratch, AllowRead: e.options.AllowRead, Unconfined: true}); err != nil {
+	if _, err := sandbox.NewJail(sandbox.Options{Workspace: path, StateDir: e.scratch, AllowRead: e.options.AllowRead, Unconfined: true}); err != nil {
 		return fail(err, fix)
 	}
 	if err := unix.Access(path, unix.W_OK); err != nil {

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/agenthost/agenthost/cmd/internal/install"
+	"github.com/agenthost/agenthost/effects/copilot/install"
 )
 
 type runtimeCmd struct {

@@ -15,9 +15,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/agenthost/agenthost/cmd/internal/install"
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/copilot/install"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
 
 const modelKey = "sk-dummy-key"
@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			provider, err := model.Start(model.Options{Key: modelKey, Script: script, Record: true})
+			provider, err := scripted.Start(scripted.Options{Key: modelKey, Script: script, Record: true})
 			if err != nil {
 				return err
 			}
@@ -58,15 +58,15 @@ func TestScripts(t *testing.T) {
 
 type providerKey struct{}
 
-func provider(ts *testscript.TestScript) *model.Server {
-	return ts.Value(providerKey{}).(*model.Server)
+func provider(ts *testscript.TestScript) *scripted.Server {
+	return ts.Value(providerKey{}).(*scripted.Server)
 }
 
-func script(r *model.Request) model.Reply {
+func script(r *scripted.Request) scripted.Reply {
 	if r.Prompt == "paint" {
-		return model.Say("\x1b[31mred\u009b")
+		return scripted.Say("\x1b[31mred\u009b")
 	}
-	return model.Demo(r)
+	return scripted.Demo(r)
 }
 
 // exits CODE COMMAND... runs a command that must fail with that status.

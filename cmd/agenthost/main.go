@@ -18,7 +18,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
 	"github.com/agenthost/agenthost/effects/collect"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
-	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/effects/sandbox"
 )
 
 const usage = `AgentHost runs one coding agent inside a sandbox. It needs the addresses of its
@@ -51,7 +51,7 @@ const (
 const upstreamAssembly = "Agentweaver.AgentHost.dll"
 
 func main() {
-	workspace.Init()
+	sandbox.Init()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
 	os.Exit(run(ctx, os.Args[1:]))

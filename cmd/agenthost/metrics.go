@@ -6,7 +6,7 @@ import (
 	"net"
 
 	"github.com/agenthost/agenthost/effects"
-	"github.com/agenthost/agenthost/effects/telemetry"
+	"github.com/agenthost/agenthost/effects/observe/telemetry"
 )
 
 // serveMetrics listens at address, unless that is "", until stop is called.

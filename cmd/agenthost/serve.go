@@ -19,9 +19,9 @@ import (
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/cores"
-	"github.com/agenthost/agenthost/effects/telemetry"
+	"github.com/agenthost/agenthost/effects/observe/telemetry"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/effects/workspace"
-	"github.com/agenthost/agenthost/effects/workspace/tree"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/a2a"
 	"github.com/agenthost/agenthost/transport/owners"
@@ -37,7 +37,7 @@ const heapFloor = 4 << 20
 
 // serve runs the host until ctx ends, the launcher dies, or the host must end.
 func serve(ctx context.Context, configFile string) (err error) {
-	if err := workspace.ProtectHost(); err != nil {
+	if err := sandbox.ProtectHost(); err != nil {
 		return err
 	}
 	cores.Conserve()
@@ -93,7 +93,7 @@ func serve(ctx context.Context, configFile string) (err error) {
 // host's drain, so that the running turn's caller gets its answer.
 func supervise(ctx context.Context, host *effects.Host, runtime *copilot.Runtime, routes *server.Server, listeners []net.Listener, log *slog.Logger) error {
 	parts, ctx := errgroup.WithContext(ctx)
-	go workspace.Reap(ctx)
+	go sandbox.Reap(ctx)
 	for _, listener := range listeners {
 		parts.Go(func() error { return routes.Serve(listener) })
 		log.Info("listening", "address", listener.Addr().String(), "version", version())
@@ -125,11 +125,11 @@ func newLogger(level slog.Level) *slog.Logger {
 type mounted string
 
 func (dir mounted) Hash(ctx context.Context) (wire.Hash, error) {
-	return dir.read(ctx, tree.Hash)
+	return dir.read(ctx, workspace.Hash)
 }
 
 func (dir mounted) Flush(ctx context.Context) (wire.Hash, error) {
-	return dir.read(ctx, tree.Flush)
+	return dir.read(ctx, workspace.Flush)
 }
 
 func (dir mounted) read(ctx context.Context, walk func(context.Context, string) (string, error)) (wire.Hash, error) {

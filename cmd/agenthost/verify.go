@@ -13,7 +13,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
-	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -52,7 +52,7 @@ func verify(ctx context.Context, configFile string, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	jail, err := workspace.NewJail(options.Options)
+	jail, err := sandbox.NewJail(options.Options)
 	if err != nil {
 		return err
 	}

@@ -15,17 +15,17 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
 
-	"github.com/agenthost/agenthost/cmd/internal/install"
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
 
 // lab starts the things that are measured, all on one runtime and one scripted model.
 type lab struct {
 	root, binaries       string
 	runtimeDir, launcher string
-	model                *model.Server
+	model                *scripted.Server
 }
 
 func newLab(ctx context.Context) (*lab, error) {
@@ -45,7 +45,7 @@ func newLab(ctx context.Context) (*lab, error) {
 		return nil, err
 	}
 	l.launcher = tree.Launcher
-	if l.model, err = model.Start(model.Options{Script: script, SkipHistory: true}); err != nil {
+	if l.model, err = scripted.Start(scripted.Options{Script: script, SkipHistory: true}); err != nil {
 		return nil, err
 	}
 	// Not under /tmp, which is often memory: an fsync would cost nothing there.
@@ -93,7 +93,7 @@ func (l *lab) startBare(ctx context.Context, hooked bool) (*bare, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startBare(ctx, bareOptions{l.launcher, dir, l.model.BaseURL(), model.Name, hooked})
+	return startBare(ctx, bareOptions{l.launcher, dir, l.model.BaseURL(), scripted.Name, hooked})
 }
 
 // startBaselines starts the SDK twice: bare, and with empty callbacks.
@@ -134,7 +134,7 @@ func (l *lab) startStock() (*stock, error) {
 	}
 	defer socket.Close()
 	s := &stock{
-		cmd:    exec.Command(l.binary("stock"), l.launcher, dir, l.model.BaseURL(), model.Name),
+		cmd:    exec.Command(l.binary("stock"), l.launcher, dir, l.model.BaseURL(), scripted.Name),
 		origin: &url.URL{Scheme: "http", Host: listener.Addr().String()},
 		web:    &http.Client{Transport: &http.Transport{}},
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
 
 // Every workspace has this file.
@@ -31,29 +31,29 @@ func longPrompt(bytes int) exchange   { return exchange{prose(bytes), "ok"} }
 func skillTurn(skill string) exchange { return exchange{"use " + skill, "ok"} }
 
 // script answers at once. It says "ok" only if every tool did its work, so that no failure is timed.
-func script(r *model.Request) model.Reply {
+func script(r *scripted.Request) scripted.Reply {
 	verb, rest, _ := strings.Cut(r.Prompt, " ")
 	count, _ := strconv.Atoi(rest)
 	switch {
 	case r.Compaction:
-		return model.Say(model.Summary)
+		return scripted.Say(scripted.Summary)
 	case r.Step > 0:
 		proof := map[string]string{"view": viewedText, "run": "exit code 0", "use": "loaded successfully"}[verb]
-		if i := slices.IndexFunc(r.Results, func(m model.Message) bool { return !strings.Contains(m.Text, proof) }); i >= 0 {
-			return model.Say(r.Results[i].Text)
+		if i := slices.IndexFunc(r.Results, func(m scripted.Message) bool { return !strings.Contains(m.Text, proof) }); i >= 0 {
+			return scripted.Say(r.Results[i].Text)
 		}
 	case verb == "view":
-		return model.Together(slices.Repeat([]model.Reply{model.View(viewedFile)}, count)...)
+		return scripted.Together(slices.Repeat([]scripted.Reply{scripted.View(viewedFile)}, count)...)
 	case verb == "run":
-		return model.Bash(rest)
+		return scripted.Bash(rest)
 	case verb == "use":
-		return model.Call("skill", model.Args{"skill": rest})
+		return scripted.Call("skill", scripted.Args{"skill": rest})
 	case verb == "say":
-		return model.Reply{Text: prose(count), ChunkRunes: 100}
+		return scripted.Reply{Text: prose(count), ChunkRunes: 100}
 	case verb == "refuse":
-		return model.Fail(http.StatusBadRequest, "refused on purpose")
+		return scripted.Fail(http.StatusBadRequest, "refused on purpose")
 	}
-	return model.Say(textTurn.answer)
+	return scripted.Say(textTurn.answer)
 }
 
 // prose returns text of a given length, with what JSON must escape.

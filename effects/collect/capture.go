@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/agenthost/agenthost/effects/collect/git"
-	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/effects/workspace"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -90,7 +90,7 @@ func (c capture) copyIndex(ctx context.Context) git.IndexCopier {
 		if err != nil {
 			return nil, err
 		}
-		return index, c.inRepository(func(repo *tree.Dir) error {
+		return index, c.inRepository(func(repo *workspace.Dir) error {
 			_, err := repo.Copy(ctx, index, path, maxBytes)
 			return err
 		})

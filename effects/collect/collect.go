@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/effects/collect/git"
-	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/effects/workspace"
 )
 
 // The first argument of each mode.
@@ -61,7 +61,7 @@ func classify(err error) failure {
 		return f
 	}
 	switch {
-	case errors.Is(err, tree.ErrNoMountID), errors.Is(err, exec.ErrNotFound):
+	case errors.Is(err, workspace.ErrNoMountID), errors.Is(err, exec.ErrNotFound):
 		return errCapability
 	case errors.Is(err, git.ErrRefused):
 		return errRequest
@@ -137,7 +137,7 @@ func flush(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		_, _ = fmt.Fprintln(stderr, "usage: agenthost", FlushMode, "DIR")
 		return 2
 	}
-	hash, err := tree.Flush(ctx, args[0])
+	hash, err := workspace.Flush(ctx, args[0])
 	if err == nil {
 		_, err = fmt.Fprintln(stdout, hash)
 	}

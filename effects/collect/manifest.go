@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agenthost/agenthost/effects/collect/git"
-	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/effects/workspace"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -95,8 +95,8 @@ func (m manifest) validate(src source) error {
 		switch total += f.ByteLength; {
 		case !isSourcePath(f.Path) || seen[f.Path]:
 			return fmt.Errorf("%.200q is repeated, or is no path of a tracked file", f.Path)
-		case len(f.Path) > tree.MaxPathBytes || strings.Count(f.Path, "/") > tree.MaxDepth:
-			return fmt.Errorf("%.200q is over the limit of %d levels or %d bytes in a path", f.Path, tree.MaxDepth, tree.MaxPathBytes)
+		case len(f.Path) > workspace.MaxPathBytes || strings.Count(f.Path, "/") > workspace.MaxDepth:
+			return fmt.Errorf("%.200q is over the limit of %d levels or %d bytes in a path", f.Path, workspace.MaxDepth, workspace.MaxPathBytes)
 		case f.Mode != git.Plain && f.Mode != git.Executable:
 			return fmt.Errorf("%.200q has mode %.20q, which is not a regular file's", f.Path, f.Mode)
 		case f.ByteLength < 0 || f.ByteLength > maxFileBytes || total > maxTotalBytes:

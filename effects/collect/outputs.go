@@ -6,7 +6,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/effects/workspace"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -58,7 +58,7 @@ func collectOutputs(ctx context.Context, arg, podUID string, stdout io.Writer) e
 }
 
 func (r outputRequest) observe(ctx context.Context) ([]observation, error) {
-	root, err := tree.OpenMount(r.WorkspaceMountPath)
+	root, err := workspace.OpenMount(r.WorkspaceMountPath)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/effects/collect/git"
-	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/effects/workspace"
 )
 
 const (
@@ -57,7 +57,7 @@ func (j job) prepare(ctx context.Context, s *seed, repo git.Repository) (record,
 // openForPrepare opens a workspace that is not a link and has no repository yet.
 // One that is there already is neither trusted nor overwritten.
 func (j job) openForPrepare() (*os.Root, error) {
-	mount, err := tree.OpenMount(j.WorkspaceMountPath)
+	mount, err := workspace.OpenMount(j.WorkspaceMountPath)
 	if err != nil {
 		return nil, refusal(err)
 	}

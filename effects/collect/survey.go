@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agenthost/agenthost/effects/collect/git"
-	"github.com/agenthost/agenthost/effects/workspace/tree"
+	"github.com/agenthost/agenthost/effects/workspace"
 )
 
-var captureScope = tree.Scope{MaxEntries: maxEntries, MaxFileBytes: maxFileBytes, MaxTotalBytes: maxTotalBytes, Skip: ".git"}
+var captureScope = workspace.Scope{MaxEntries: maxEntries, MaxFileBytes: maxFileBytes, MaxTotalBytes: maxTotalBytes, Skip: ".git"}
 
 // survey is what a build left in its repository. Every file is hashed, and the
 // declared outputs are copied as well.
@@ -36,13 +36,13 @@ func (j job) survey(ctx context.Context, work *scratch) (*survey, error) {
 	for _, o := range j.Outputs {
 		s.declared[o.RelativePath] = true
 	}
-	return s, refusal(j.inRepository(func(repo *tree.Dir) error {
-		return repo.Walk(ctx, captureScope, func(e tree.Entry) error { return s.visit(ctx, repo, e) })
+	return s, refusal(j.inRepository(func(repo *workspace.Dir) error {
+		return repo.Walk(ctx, captureScope, func(e workspace.Entry) error { return s.visit(ctx, repo, e) })
 	}))
 }
 
-func (j job) inRepository(use func(*tree.Dir) error) error {
-	root, err := tree.OpenMount(j.WorkspaceMountPath)
+func (j job) inRepository(use func(*workspace.Dir) error) error {
+	root, err := workspace.OpenMount(j.WorkspaceMountPath)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (j job) inRepository(use func(*tree.Dir) error) error {
 
 // refusal tells a workspace that breaks a rule from one that could not be read.
 func refusal(err error) error {
-	for _, broken := range []error{tree.ErrLink, tree.ErrNotRegular, tree.ErrOtherMount, tree.ErrLimit, fs.ErrNotExist, unix.ENOTDIR} {
+	for _, broken := range []error{workspace.ErrLink, workspace.ErrNotRegular, workspace.ErrOtherMount, workspace.ErrLimit, fs.ErrNotExist, unix.ENOTDIR} {
 		if errors.Is(err, broken) {
 			return errWorkspace.because("%w", err)
 		}
@@ -60,11 +60,11 @@ func refusal(err error) error {
 	return err
 }
 
-func (s *survey) visit(ctx context.Context, repo *tree.Dir, e tree.Entry) error {
+func (s *survey) visit(ctx context.Context, repo *workspace.Dir, e workspace.Entry) error {
 	switch {
-	case e.Kind == tree.Directory && !s.declared[e.Path]:
+	case e.Kind == workspace.Directory && !s.declared[e.Path]:
 		return nil // Git has no record of a directory
-	case e.Kind != tree.File:
+	case e.Kind != workspace.File:
 		return errWorkspace.because("%q is not a regular file", e.Path)
 	case len(s.files) == maxFiles:
 		return errWorkspace.because("the repository has more than %d files", maxFiles)
@@ -87,7 +87,7 @@ func (s *survey) visit(ctx context.Context, repo *tree.Dir, e tree.Entry) error 
 	return nil
 }
 
-func (s *survey) copy(ctx context.Context, repo *tree.Dir, e tree.Entry) (git.ID, error) {
+func (s *survey) copy(ctx context.Context, repo *workspace.Dir, e workspace.Entry) (git.ID, error) {
 	if _, err := s.spool.Write(lengthPrefix(e.Bytes)); err != nil {
 		return git.ID{}, err
 	}
@@ -95,7 +95,7 @@ func (s *survey) copy(ctx context.Context, repo *tree.Dir, e tree.Entry) (git.ID
 	blob.restartBlob(e.Bytes)
 	copied, err := repo.Copy(ctx, io.MultiWriter(s.spool, blob), e.Path, maxFileBytes)
 	if err == nil && copied != e.Content {
-		err = errRead.because("%q: %w", e.Path, tree.ErrChanged)
+		err = errRead.because("%q: %w", e.Path, workspace.ErrChanged)
 	}
 	return blob.blob(), err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/port/native"
 )
 
 // cache is the log that a session resumes from, in the runtime's own format. It

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
-	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/port/native"
 )
 
 // What the model is told about a rebuilt conversation.

@@ -13,7 +13,7 @@ import (
 	sdk "github.com/github/copilot-sdk/go"
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
-	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -24,7 +24,7 @@ type process struct {
 	shim     *shim
 	gate     atomic.Pointer[gate] // nil until a session opens
 	close    func() error
-	confined *workspace.Process
+	confined *sandbox.Process
 	// temp is the tools' TMPDIR, where the runtime puts output that is too large to show.
 	temp string
 }
@@ -79,7 +79,7 @@ func startTree(ctx context.Context, options Options, tree manifest.Runtime) (*pr
 }
 
 func prepareProcess(options Options, tree manifest.Runtime) (*process, error) {
-	jail, err := workspace.NewJail(options.Options)
+	jail, err := sandbox.NewJail(options.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -110,8 +110,8 @@ func prepareProcess(options Options, tree manifest.Runtime) (*process, error) {
 	return p, nil
 }
 
-func (p *process) program(tree manifest.Runtime) workspace.Program {
-	return workspace.Program{
+func (p *process) program(tree manifest.Runtime) sandbox.Program {
+	return sandbox.Program{
 		Path: tree.Launcher,
 		Dir:  p.dirs.base,
 		Env: []string{

@@ -17,16 +17,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
-	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// TestMain lets the test binary play a faulty runtime, by the name it is run
+// PlayFaultyRuntime lets the test binary play a faulty runtime, by the name it is run
 // under. The manifest admits only the real one, which cannot be made to fail so.
-func TestMain(m *testing.M) {
-	workspace.Init()
+func PlayFaultyRuntime() {
 	if !slices.Contains(os.Args, "--stdio") {
-		m.Run()
 		return
 	}
 	switch filepath.Base(os.Args[0]) {
@@ -78,7 +76,7 @@ func TestAFaultyRuntimeFailsInItsBudgetAndNamesTheCause(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			options := Options{Options: workspace.Options{Workspace: t.TempDir(), StateDir: t.TempDir()}, StartBudget: want.budget}
+			options := Options{Options: sandbox.Options{Workspace: t.TempDir(), StateDir: t.TempDir()}, StartBudget: want.budget}
 			_, err := startTree(t.Context(), options, tree)
 			if wire.CodeOf(err) != want.code || !strings.Contains(err.Error(), want.cause) {
 				t.Errorf("got %v, want %s with %q", err, want.code, want.cause)

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
-	"github.com/agenthost/agenthost/effects/native"
-	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -33,7 +33,7 @@ const (
 type Options struct {
 	// Options names the workspace and the state directory, which are required
 	// and absolute, and says what else tools may reach.
-	workspace.Options
+	sandbox.Options
 	// RuntimeDir holds the manifest and the tree that it describes. It is required.
 	RuntimeDir string
 

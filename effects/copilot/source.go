@@ -11,7 +11,7 @@ import (
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/go-json-experiment/json"
 
-	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 

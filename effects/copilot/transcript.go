@@ -7,7 +7,7 @@ import (
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/effects/native"
+	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 

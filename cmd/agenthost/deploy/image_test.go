@@ -17,9 +17,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -52,7 +52,7 @@ func (b *bundle) mount(t *testing.T, m mount) {
 }
 
 // startPod runs the shipped Pod. The stack still names the owners, the model and the listening socket.
-func startPod(t *testing.T, b bundle, script model.Script) *stacktest.Stack {
+func startPod(t *testing.T, b bundle, script scripted.Script) *stacktest.Stack {
 	var program string
 	s := stacktest.Open(t, script, stacktest.Setting("MetricsAddress", "127.0.0.1:0"), stacktest.Setting("Timeouts__Shutdown", "15s"),
 		func(o *stack.Options) {
@@ -198,9 +198,9 @@ func testProcesses(t *testing.T, b bundle) {
 
 func testSIGTERM(t *testing.T, b bundle) {
 	asked, release := make(chan struct{}), make(chan struct{})
-	s := startPod(t, b, func(*model.Request) model.Reply {
+	s := startPod(t, b, func(*scripted.Request) scripted.Reply {
 		close(asked)
-		return model.Reply{Text: "finished", Hold: release}
+		return scripted.Reply{Text: "finished", Hold: release}
 	})
 	host := s.Host()
 	go func() {
@@ -215,5 +215,5 @@ func testSIGTERM(t *testing.T, b bundle) {
 	equal(t, "the exit status", host.ExitCode(), 0)
 	usage, err := s.Owners.Usage()
 	succeed(t, err)
-	equal(t, "the acknowledged output tokens", fmt.Sprint(usage.OutputTokens), fmt.Sprint(model.DefaultUsage.Output))
+	equal(t, "the acknowledged output tokens", fmt.Sprint(usage.OutputTokens), fmt.Sprint(scripted.DefaultUsage.Output))
 }

@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
 
 // BenchmarkChunkLatency times a chunk from the provider's write, through the gate, the runtime and
@@ -39,7 +39,7 @@ func BenchmarkChunkLatency(b *testing.B) {
 		}
 	}))
 	b.Cleanup(provider.Close)
-	s := stacktest.Start(b, nil, func(o *stack.Options) { o.Model = stack.Model{URL: provider.URL, Name: model.Name, Key: "dummy"} })
+	s := stacktest.Start(b, nil, func(o *stack.Options) { o.Model = stack.Model{URL: provider.URL, Name: scripted.Name, Key: "dummy"} })
 	var v view
 	var delays []time.Duration
 	succeed(b, v.readUntil(connect(b, s, rest).stream(message("go")), func() bool {
@@ -65,7 +65,7 @@ func BenchmarkFanOut(b *testing.B) {
 			s := stacktest.Start(b, nil)
 			c, answer := connect(b, s, rest), strings.Repeat("word ", size.chunks*chunk/5)
 			for b.Loop() {
-				fanOut(b, s, c, model.Reply{Text: answer, ChunkRunes: chunk}, size.subscribers)
+				fanOut(b, s, c, scripted.Reply{Text: answer, ChunkRunes: chunk}, size.subscribers)
 			}
 			status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Host().PID)))(b)
 			peak := must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64))(b)
@@ -74,10 +74,10 @@ func BenchmarkFanOut(b *testing.B) {
 	}
 }
 
-func fanOut(b *testing.B, s *stacktest.Stack, c caller, reply model.Reply, subscribers int) {
+func fanOut(b *testing.B, s *stacktest.Stack, c caller, reply scripted.Reply, subscribers int) {
 	start, attached := make(chan struct{}), make(chan struct{}, subscribers)
 	reply.Hold = start
-	s.Scripted.SetScript(model.Always(reply))
+	s.Scripted.SetScript(scripted.Always(reply))
 	task := c.send(noWait(message("go")))
 	var readers errgroup.Group
 	for range subscribers {

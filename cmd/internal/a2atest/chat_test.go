@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -95,12 +95,12 @@ func TestChat(t *testing.T) {
 	t.Parallel()
 	const hostile = "\x1b]0;title\a\x1b[2J\u009b"
 	release := make(chan struct{})
-	s := stacktest.Start(t, func(r *model.Request) model.Reply {
+	s := stacktest.Start(t, func(r *scripted.Request) scripted.Reply {
 		switch {
 		case r.Prompt == "paint" && r.Step == 0:
-			return model.Reply{Text: "a" + hostile, Calls: model.Bash("echo b # " + hostile).Calls}
+			return scripted.Reply{Text: "a" + hostile, Calls: scripted.Bash("echo b # " + hostile).Calls}
 		case r.Prompt == "slowly" && r.Step == 0:
-			return model.Reply{Text: "Thinking", Stall: release, Calls: model.Bash("echo x > typed-ahead").Calls}
+			return scripted.Reply{Text: "Thinking", Stall: release, Calls: scripted.Bash("echo x > typed-ahead").Calls}
 		default:
 			return obey(r)
 		}
@@ -140,7 +140,7 @@ func TestChat(t *testing.T) {
 		p.sees("• bash printf hi", "200 tokens in")
 		succeed(t, command.Wait())
 		requests := s.Scripted.Requests()
-		equal(t, "stdout", stdout.String(), model.Report(requests[len(requests)-1]).Text+"\n")
+		equal(t, "stdout", stdout.String(), scripted.Report(requests[len(requests)-1]).Text+"\n")
 	})
 
 	t.Run("without a terminal the answer is no", func(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	"github.com/a2aproject/a2a-go/v2/a2aclient/agentcard"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/a2a"
 )
@@ -33,22 +33,22 @@ const (
 )
 
 // obey is a model whose prompts are commands.
-func obey(r *model.Request) model.Reply {
+func obey(r *scripted.Request) scripted.Reply {
 	switch verb, argument, _ := strings.Cut(r.Prompt, " "); {
 	case r.Compaction:
-		return model.Say(model.Summary)
+		return scripted.Say(scripted.Summary)
 	case r.Step > 0:
-		return model.Report(r)
+		return scripted.Report(r)
 	case verb == "run":
-		return model.Bash(argument)
+		return scripted.Bash(argument)
 	case verb == "create":
-		return model.Create(argument, "one\ntwo\n")
+		return scripted.Create(argument, "one\ntwo\n")
 	case verb == "stall":
-		return model.Reply{Text: stalled, Stall: make(chan struct{})}
+		return scripted.Reply{Text: stalled, Stall: make(chan struct{})}
 	case verb == "long":
-		return model.Say(strings.Repeat("x", longAnswer))
+		return scripted.Say(strings.Repeat("x", longAnswer))
 	default:
-		return model.Reply{Text: argument, ChunkRunes: 3}
+		return scripted.Reply{Text: argument, ChunkRunes: 3}
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/a2a"
 )
@@ -107,7 +107,7 @@ func TestApproval(t *testing.T) {
 
 	c := connect(t, s, rest)
 	t.Run("consent to one call does not cover its twin", func(t *testing.T) {
-		s.Scripted.SetScript(model.Steps(model.Together(model.Bash("echo x >> twins"), model.Bash("echo x >> twins"))))
+		s.Scripted.SetScript(scripted.Steps(scripted.Together(scripted.Bash("echo x >> twins"), scripted.Bash("echo x >> twins"))))
 		defer s.Scripted.SetScript(obey)
 		c := connect(t, s, rest)
 		task := c.send(message("go"))

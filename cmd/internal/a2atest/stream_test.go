@@ -11,9 +11,9 @@ import (
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/a2a"
 )
@@ -21,10 +21,10 @@ import (
 const story = "Once upon a time, a naïve reader came back for the rest."
 
 // narrate talks, runs a command, and answers with the story.
-func narrate() model.Script {
-	call := model.Bash("echo hi")
+func narrate() scripted.Script {
+	call := scripted.Bash("echo hi")
 	call.Text = "Let me look."
-	return model.Steps(call, model.Reply{Text: story, ChunkRunes: 4})
+	return scripted.Steps(call, scripted.Reply{Text: story, ChunkRunes: 4})
 }
 
 func (v *view) expectStory(t *testing.T) {
@@ -67,7 +67,7 @@ func TestStream(t *testing.T) {
 
 	t.Run("a provider's retry withdraws its text", func(t *testing.T) {
 		seen := make(chan struct{})
-		s.Scripted.SetScript(model.Sequence(model.Reply{Text: "A false start", Stall: seen, Cut: true}, model.Say(story)))
+		s.Scripted.SetScript(scripted.Sequence(scripted.Reply{Text: "A false start", Stall: seen, Cut: true}, scripted.Say(story)))
 		var v view
 		cut := sync.OnceFunc(func() { close(seen) })
 		succeed(t, v.readUntil(connect(t, s, rest).stream(message("go")), func() bool {
@@ -102,7 +102,7 @@ func TestStream(t *testing.T) {
 }
 
 func testProvisional(t *testing.T, s *stacktest.Stack) {
-	s.Scripted.SetScript(model.Always(model.Say(story)))
+	s.Scripted.SetScript(scripted.Always(scripted.Say(story)))
 	held, release := make(chan struct{}), make(chan struct{})
 	hold := sync.OnceFunc(func() { close(held) })
 	calls := s.Scripted.Count()

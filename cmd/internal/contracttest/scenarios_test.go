@@ -9,10 +9,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -89,7 +89,7 @@ func (r *rig) resume() {
 
 func outsideAWorkflow(t *testing.T, c contracts) {
 	r := start(t, c, func(o *stack.Options) { o.Owners.Unbound = true })
-	r.stack.Scripted.SetScript(model.Always(model.Reply{Text: "uncounted", NoUsage: true}))
+	r.stack.Scripted.SetScript(scripted.Always(scripted.Reply{Text: "uncounted", NoUsage: true}))
 	id := r.ask("Hello")
 	equal(r, r.replace(), wire.RecoveryNativeCache)
 	ok(t, r.send(id, "Hello"))
@@ -126,7 +126,7 @@ func refusals(t *testing.T, c contracts) {
 	r.readState()
 	ok(t, r.stack.Owners.Outage(owners.Events, 0))
 
-	r.stack.Scripted.SetScript(model.Always(model.Fail(http.StatusBadRequest, "no such model")))
+	r.stack.Scripted.SetScript(scripted.Always(scripted.Fail(http.StatusBadRequest, "no such model")))
 	r.refused(r.send(uuid.New(), "Hello"), wire.CodeModelRequestFailed)
 	r.replace()
 
@@ -160,7 +160,7 @@ func (r *rig) sendMalformed() {
 // overfillQueue sends one message more than can run and wait.
 func (r *rig) overfillQueue() {
 	release, results := make(chan struct{}), make(chan error, 3)
-	r.stack.Scripted.SetScript(model.Always(model.Reply{Text: "at last", Hold: release}))
+	r.stack.Scripted.SetScript(scripted.Always(scripted.Reply{Text: "at last", Hold: release}))
 	for range cap(results) {
 		request := r.message(uuid.New(), "Wait")
 		go func() {
@@ -185,7 +185,7 @@ func lateStartup(t *testing.T, c contracts) {
 // credits is a hosted model with a hard limit, in the cost of one scripted reply.
 func credits(replies int64) stacktest.Option {
 	return func(o *stack.Options) {
-		o.Model.Hosted, o.Owners.HardCreditLimit = true, new(wire.NewDecimal(replies*model.DefaultUsage.NanoAIU, 9))
+		o.Model.Hosted, o.Owners.HardCreditLimit = true, new(wire.NewDecimal(replies*scripted.DefaultUsage.NanoAIU, 9))
 	}
 }
 

@@ -14,10 +14,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -74,15 +74,15 @@ func (r rig) step(name string, test func(rig)) {
 }
 
 // obey runs the command of a prompt that begins with "run: ", and answers every prompt with answerTo.
-func obey(request *model.Request) model.Reply {
+func obey(request *scripted.Request) scripted.Reply {
 	command, isCommand := strings.CutPrefix(request.Prompt, "run: ")
 	switch {
 	case request.Compaction:
-		return model.Say(model.Summary)
+		return scripted.Say(scripted.Summary)
 	case isCommand && request.Step == 0:
-		return model.Bash(command)
+		return scripted.Bash(command)
 	}
-	return model.Say(answerTo(request.Prompt))
+	return scripted.Say(answerTo(request.Prompt))
 }
 
 func answerTo(prompt string) string { return "re: " + prompt }
@@ -154,7 +154,7 @@ func (r rig) sends(prompt string) (n int) {
 	return n
 }
 
-func (r rig) lastRequest() *model.Request {
+func (r rig) lastRequest() *scripted.Request {
 	requests := r.Scripted.Requests()
 	return requests[len(requests)-1]
 }

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -179,7 +179,7 @@ func (h *hold) release() { close(h.released) }
 // holdModel makes the model keep back its replies until they are released.
 func (r rig) holdModel() *hold {
 	h := newHold()
-	r.Scripted.SetScript(func(request *model.Request) model.Reply {
+	r.Scripted.SetScript(func(request *scripted.Request) scripted.Reply {
 		reply := obey(request)
 		reply.Hold = h.released
 		h.reach()
@@ -200,9 +200,9 @@ type activity struct {
 func (r rig) endlessStream() *activity {
 	a := &activity{prompt: "go on for ever", started: make(chan struct{}), stopped: make(chan struct{})}
 	begin, end := sync.OnceFunc(func() { close(a.started) }), sync.OnceFunc(func() { close(a.stopped) })
-	r.Scripted.SetScript(func(*model.Request) model.Reply {
+	r.Scripted.SetScript(func(*scripted.Request) scripted.Reply {
 		begin()
-		return model.Reply{Text: "Once upon a time", Stall: make(chan struct{}), Left: end}
+		return scripted.Reply{Text: "Once upon a time", Stall: make(chan struct{}), Left: end}
 	})
 	return a
 }

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -21,7 +21,7 @@ func capacity(tokens int) option { return func(o *stack.Options) { o.Owners.MaxP
 // credits is a hard limit, in the cost of one scripted reply.
 func credits(replies int64) option {
 	return func(o *stack.Options) {
-		o.Owners.HardCreditLimit = new(wire.NewDecimal(replies*model.DefaultUsage.NanoAIU, 9))
+		o.Owners.HardCreditLimit = new(wire.NewDecimal(replies*scripted.DefaultUsage.NanoAIU, 9))
 	}
 }
 
@@ -32,7 +32,7 @@ func TestOfFiftyCallsAtOnceOnlyTheLimitRuns(t *testing.T) {
 		"the host's":    stacktest.Setting("Limits__ToolCallsPerTurn", "7"),
 	}, func(t *testing.T, limited option) {
 		r := start(t, limited)
-		r.Scripted.SetScript(model.Always(model.Together(slices.Repeat([]model.Reply{model.Bash("echo call >> runs")}, 50)...)))
+		r.Scripted.SetScript(scripted.Always(scripted.Together(slices.Repeat([]scripted.Reply{scripted.Bash("echo call >> runs")}, 50)...)))
 		r.fails(r.send(message("do it all")), wire.CodeToolCallLimitExhausted, wire.SentYes)
 		equal(r, "runs of the tool", r.ran("call"), limit)
 		equal(r, "model requests", r.Scripted.Count(), 1)
@@ -57,7 +57,7 @@ func TestTheLimitOnModelTurnsHoldsAcrossHosts(t *testing.T) {
 func TestAnEndlessToolLoopEnds(t *testing.T) {
 	t.Parallel()
 	r := start(t, stacktest.Setting("Limits__ModelRequestsPerTurn", "5"))
-	r.Scripted.SetScript(model.Always(model.View(".")))
+	r.Scripted.SetScript(scripted.Always(scripted.View(".")))
 	r.fails(r.send(message("look for ever")), wire.CodeModelRequestLimitExhausted, wire.SentYes)
 	equal(r, "model requests", r.Scripted.Count(), 5)
 	r.ledgerBalances()
@@ -87,9 +87,9 @@ func TestABusyTurnOutlastsTheLimitOnSilence(t *testing.T) {
 	t.Parallel()
 	r := start(t, stacktest.Setting("Timeouts__Silence", "2s"))
 	until := time.Now().Add(3 * time.Second)
-	r.Scripted.SetScript(func(request *model.Request) model.Reply {
+	r.Scripted.SetScript(func(request *scripted.Request) scripted.Reply {
 		if time.Now().Before(until) {
-			return model.Bash("sleep 0.3")
+			return scripted.Bash("sleep 0.3")
 		}
 		return obey(request)
 	})
@@ -181,16 +181,16 @@ func TestAnOversizePromptIsRefusedBeforeAnythingIsSpent(t *testing.T) {
 func TestTheLedgerEqualsTheProvidersTotalThroughCompaction(t *testing.T) {
 	t.Parallel()
 	r := start(t, capacity(12_000))
-	r.Scripted.SetScript(func(request *model.Request) model.Reply {
+	r.Scripted.SetScript(func(request *scripted.Request) scripted.Reply {
 		reply := obey(request)
-		reply.Usage = &model.Usage{Input: int64(len(request.Body) / 4), Output: int64(len(reply.Text) / 4)}
+		reply.Usage = &scripted.Usage{Input: int64(len(request.Body) / 4), Output: int64(len(reply.Text) / 4)}
 		return reply
 	})
 	for range 12 {
 		r.answers(message(strings.Repeat(sentence, 50) + "End."))
 		r.ledgerBalances()
 	}
-	equal(r, "whether history was compacted", slices.ContainsFunc(r.Scripted.Requests(), func(q *model.Request) bool { return q.Compaction }), true)
+	equal(r, "whether history was compacted", slices.ContainsFunc(r.Scripted.Requests(), func(q *scripted.Request) bool { return q.Compaction }), true)
 	equal(r, "flagged requests", r.usage().Flagged, 0)
 	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 	r.works()
@@ -198,15 +198,15 @@ func TestTheLedgerEqualsTheProvidersTotalThroughCompaction(t *testing.T) {
 }
 
 func TestUsageThatCannotBeKnownIsFlaggedAndTheRestIsCounted(t *testing.T) {
-	overloaded := model.Fail(http.StatusTooManyRequests, "slow down")
+	overloaded := scripted.Fail(http.StatusTooManyRequests, "slow down")
 	overloaded.Header = map[string]string{"Retry-After": "0"}
-	each(t, map[string]model.Reply{
+	each(t, map[string]scripted.Reply{
 		"refused, then retried": overloaded,
 		"cut, then retried":     {Text: "half an", Cut: true},
-		"never reported":        {Calls: model.View(".").Calls, NoUsage: true},
-	}, func(t *testing.T, first model.Reply) {
+		"never reported":        {Calls: scripted.View(".").Calls, NoUsage: true},
+	}, func(t *testing.T, first scripted.Reply) {
 		r := start(t)
-		r.Scripted.SetScript(model.Sequence(first, model.Say(answerTo("hello"))))
+		r.Scripted.SetScript(scripted.Sequence(first, scripted.Say(answerTo("hello"))))
 		r.answers(message("hello"))
 		r.ledgerBalances()
 		records, err := r.Owners.UsageRecords()

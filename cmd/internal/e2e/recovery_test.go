@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
-	"github.com/agenthost/agenthost/effects/cache"
+	"github.com/agenthost/agenthost/effects/conversation/cache"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -19,7 +19,7 @@ import (
 func (r rig) rebuilt() {
 	r.Helper()
 	r.contains(string(r.lastRequest().Body), "is history")
-	equal(r, "tool results in the history", r.lastRequest().Texts(model.Tool), nil)
+	equal(r, "tool results in the history", r.lastRequest().Texts(scripted.Tool), nil)
 }
 
 var absent = owners.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
@@ -34,7 +34,7 @@ func TestAConversationGoesOnInEachRecoveryMode(t *testing.T) {
 		equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 		equal(r, "whether the receipt names the cache", r.Host().Readiness().Recovery.NativeCacheAcknowledgment != nil, true)
 		s.goesOn(r)
-		equal(r, "tool results in the history", len(r.lastRequest().Texts(model.Tool)), 1)
+		equal(r, "tool results in the history", len(r.lastRequest().Texts(scripted.Tool)), 1)
 
 		r.refuseAll(absent, readCache)
 		position := r.journal()[len(r.journal())-1].Position
@@ -131,15 +131,15 @@ func TestACacheThatIsBehindTheJournalHidesNoTurn(t *testing.T) {
 	r.killed(r.send(marking("interrupted")))
 	equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
 	r.remembers("first")
-	equal(r, "the prompts", r.lastRequest().Texts(model.User)[:2], []string{"first", marking("interrupted").Text})
-	r.contains(r.lastRequest().Texts(model.Assistant)[1], "interrupted before it was answered")
+	equal(r, "the prompts", r.lastRequest().Texts(scripted.User)[:2], []string{"first", marking("interrupted").Text})
+	r.contains(r.lastRequest().Texts(scripted.Assistant)[1], "interrupted before it was answered")
 	r.logged("behind the journal")
 }
 
 func TestAnEmptyAnswerIsReplayedAfterARebuildAndHidesNoLaterTurn(t *testing.T) {
 	t.Parallel()
 	r, silent := start(t), message("say nothing")
-	r.Scripted.SetScript(model.Always(model.Say("")))
+	r.Scripted.SetScript(scripted.Always(scripted.Say("")))
 	r.ok(r.send(silent))
 	r.Scripted.SetScript(obey)
 	r.answers(message("second"))
@@ -151,7 +151,7 @@ func TestAnEmptyAnswerIsReplayedAfterARebuildAndHidesNoLaterTurn(t *testing.T) {
 	equal(r, "the stored answer", answer, "")
 	equal(r, "model requests of the retry", r.Scripted.Count(), requests)
 	r.remembers("second")
-	equal(r, "the prompts", r.lastRequest().Texts(model.User)[:2], []string{silent.Text, "second"})
+	equal(r, "the prompts", r.lastRequest().Texts(scripted.User)[:2], []string{silent.Text, "second"})
 }
 
 // reopen closes the owners and the host, and continues the session under other options.
@@ -195,7 +195,7 @@ func TestATwentyMegabyteHistoryRecoversInBothModes(t *testing.T) {
 		for answer.Len() < 7_000_000 {
 			answer.WriteString(rand.Text() + " ")
 		}
-		r.Scripted.SetScript(model.Always(model.Say(answer.String())))
+		r.Scripted.SetScript(scripted.Always(scripted.Say(answer.String())))
 		equal(r, "the answer's length", len(r.Ask("write a lot")), answer.Len())
 	}
 	r.Scripted.SetScript(obey)

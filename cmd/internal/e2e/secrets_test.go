@@ -12,11 +12,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
-	"github.com/agenthost/agenthost/effects/cache"
+	"github.com/agenthost/agenthost/effects/conversation/cache"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -78,7 +78,7 @@ func (r rig) files(dir string) string {
 // shell runs a command in a turn and returns what the model was shown of it.
 func (r rig) shell(command string) string {
 	r.Helper()
-	r.Scripted.SetScript(model.Steps(model.Bash(command)))
+	r.Scripted.SetScript(scripted.Steps(scripted.Bash(command)))
 	answer, err := r.Send(r.Context(), message("use the shell"))
 	r.ok(err)
 	return answer
@@ -93,8 +93,8 @@ func TestNoCredentialIsKeptOrShownAndNoPromptIsLogged(t *testing.T) {
 		r.replace()
 		r.answers(message("run: echo " + private))
 		r.ok(r.Host().Refresh(t.Context()))
-		r.Scripted.SetScript(func(request *model.Request) model.Reply {
-			return model.Fail(http.StatusBadRequest, "the key "+request.Credential+" may not say "+request.Prompt)
+		r.Scripted.SetScript(func(request *scripted.Request) scripted.Reply {
+			return scripted.Fail(http.StatusBadRequest, "the key "+request.Credential+" may not say "+request.Prompt)
 		})
 		refusal := r.refused(r.send(message(private)), wire.CodeModelRequestFailed)
 		environment := r.shell(fmt.Sprintf("for p in $$ $PPID %d; do cat /proc/$p/{environ,cmdline} | tr '\\0' ' '; done", r.Host().PID))

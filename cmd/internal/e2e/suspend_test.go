@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -30,7 +30,7 @@ func TestAnyReadyHostSuspendsAndResumes(t *testing.T) {
 			{"after a tool call", func(r rig) { s.add(r, marking("first")) }},
 			{"straight after a resume", func(r rig) { r.suspendAndResume() }},
 			{"after a failed turn", func(r rig) {
-				r.Scripted.SetScript(model.Always(model.Fail(http.StatusBadRequest, "no")))
+				r.Scripted.SetScript(scripted.Always(scripted.Fail(http.StatusBadRequest, "no")))
 				r.refused(r.send(message("doomed")), wire.CodeModelRequestFailed)
 			}},
 			{"after its runtime died", func(r rig) { r.killRuntime() }},

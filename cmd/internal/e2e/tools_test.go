@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -27,15 +27,15 @@ func (r rig) decisions() (decided []string) {
 func TestEverySourceRunsAGuardedToolAndIsMetered(t *testing.T) {
 	type source struct {
 		model  stack.Model
-		format model.Format
+		format scripted.Format
 	}
 	each(t, map[string]source{
-		"openai completions": {stack.Model{}, model.Completions},
-		"openai responses":   {stack.Model{API: wire.APIResponses}, model.Responses},
-		"not streaming":      {stack.Model{Scripted: model.Options{IgnoreStream: true}}, model.Completions},
-		"azure":              {stack.Model{Provider: wire.ProviderAzure, AzureAPIVersion: "2024-10-21"}, model.Completions},
-		"anthropic":          {stack.Model{Provider: wire.ProviderAnthropic, Name: "claude-sonnet-4.5"}, model.Anthropic},
-		"hosted":             {stack.Model{Hosted: true}, model.Completions},
+		"openai completions": {stack.Model{}, scripted.Completions},
+		"openai responses":   {stack.Model{API: wire.APIResponses}, scripted.Responses},
+		"not streaming":      {stack.Model{Scripted: scripted.Options{IgnoreStream: true}}, scripted.Completions},
+		"azure":              {stack.Model{Provider: wire.ProviderAzure, AzureAPIVersion: "2024-10-21"}, scripted.Completions},
+		"anthropic":          {stack.Model{Provider: wire.ProviderAnthropic, Name: "claude-sonnet-4.5"}, scripted.Anthropic},
+		"hosted":             {stack.Model{Hosted: true}, scripted.Completions},
 	}, func(t *testing.T, c source) {
 		c.model.Scripted.Script, c.model.Scripted.Record = obey, true
 		r := start(t, func(o *stack.Options) { o.Model = c.model }, withKey)
@@ -54,7 +54,7 @@ func TestEverySourceRunsAGuardedToolAndIsMetered(t *testing.T) {
 func TestAProvidersRefusalFailsThatTurnAlone(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	r.Scripted.SetScript(model.Always(model.Fail(http.StatusPaymentRequired, "the key has no quota")))
+	r.Scripted.SetScript(scripted.Always(scripted.Fail(http.StatusPaymentRequired, "the key has no quota")))
 	m := message("hello")
 	for range 2 {
 		refusal := r.refused(r.send(m), wire.CodeModelRequestFailed)
@@ -79,7 +79,7 @@ func TestAReadOnlyTurnReadsAndChangesNothing(t *testing.T) {
 	each(t, turnPaths, func(t *testing.T, path option) {
 		r := start(t, path)
 		r.ok(os.WriteFile(r.path("notes"), []byte("some notes"), 0o600))
-		r.Scripted.SetScript(model.Steps(model.View(r.path("notes")), model.Create(r.path("runs"), "written\n"), model.Bash("echo run >> runs")))
+		r.Scripted.SetScript(scripted.Steps(scripted.View(r.path("notes")), scripted.Create(r.path("runs"), "written\n"), scripted.Bash("echo run >> runs")))
 		answer, err := r.Send(t.Context(), stack.Message{Text: "review", ReadOnly: true})
 		r.ok(err)
 		r.contains(answer, "some notes")
@@ -93,8 +93,8 @@ func TestAReadOnlyTurnReadsAndChangesNothing(t *testing.T) {
 func TestARepeatedCallIDRunsOnceInATurnAndAgainInTheNext(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	call := model.Bash("echo call >> runs").WithID("same")
-	r.Scripted.SetScript(model.Steps(call, call))
+	call := scripted.Bash("echo call >> runs").WithID("same")
+	r.Scripted.SetScript(scripted.Steps(call, call))
 	for turn := range 2 {
 		r.contains(r.Ask("twice"), string(wire.CodeNativeToolCallConflict))
 		equal(r, "runs of the tool", r.ran("call"), turn+1)
@@ -114,14 +114,14 @@ func withSkill(o *stack.Options) {
 // useSkill has the model load the skill, and returns the folder that it is told has the resources.
 func (r rig) useSkill() string {
 	r.Helper()
-	r.Scripted.SetScript(model.Sequence(model.Call("skill", model.Args{"skill": "ship"})))
+	r.Scripted.SetScript(scripted.Sequence(scripted.Call("skill", scripted.Args{"skill": "ship"})))
 	r.Ask("ship it")
 	r.contains(string(r.lastRequest().Body), "open or not")
 	return r.skillDir()
 }
 
 func (r rig) skillDir() string {
-	_, rest, _ := strings.Cut(strings.Join(r.lastRequest().Texts(model.User), "\n"), "Base directory for this skill: ")
+	_, rest, _ := strings.Cut(strings.Join(r.lastRequest().Texts(scripted.User), "\n"), "Base directory for this skill: ")
 	dir, _, _ := strings.Cut(rest, "\n")
 	return dir
 }

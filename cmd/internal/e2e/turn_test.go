@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -46,7 +46,7 @@ func (r rig) checkedBetween(points []point, from, to int) {
 func (r rig) tracedTurn() (points []point, sentAt int) {
 	r.Helper()
 	calls, sent := r.record(), make(chan int, 1)
-	r.Scripted.SetScript(func(request *model.Request) model.Reply {
+	r.Scripted.SetScript(func(request *scripted.Request) scripted.Reply {
 		sent <- len(calls.points())
 		return obey(request)
 	})
@@ -91,7 +91,7 @@ func TestAnswersOfAnySizeAreStoredAndReplayed(t *testing.T) {
 		answers := map[stack.Message]string{}
 		for _, text := range []string{"", "naïve \"text\"\x00\n<b>", strings.Repeat("é€ ", wire.MaxMaterialBytes/5)} {
 			m := message("say it")
-			r.Scripted.SetScript(model.Always(model.Say(text)))
+			r.Scripted.SetScript(scripted.Always(scripted.Say(text)))
 			r.ok(r.send(m))
 			answers[m] = text
 		}

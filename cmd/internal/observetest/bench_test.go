@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/must"
 )
 
@@ -25,7 +25,7 @@ func BenchmarkTurn(b *testing.B) {
 		{"traces", "OTEL_EXPORTER_OTLP_ENDPOINT", sink.URL},
 	} {
 		b.Run(mode.name, func(b *testing.B) {
-			s := stacktest.Start(b, model.Always(model.Say("done")), func(o *stack.Options) { o.Settings[mode.variable] = mode.value })
+			s := stacktest.Start(b, scripted.Always(scripted.Say("done")), func(o *stack.Options) { o.Settings[mode.variable] = mode.value })
 			s.Ask(prompt)
 			before, _ := footprint(s.Host().PID)
 			for b.Loop() {

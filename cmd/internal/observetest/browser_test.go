@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -29,22 +29,22 @@ func open(t *testing.T, s *stacktest.Stack) *chromium {
 }
 
 func TestThePageFollowsAHostLive(t *testing.T) {
-	thinking := func(d time.Duration, reply model.Reply) model.Reply {
+	thinking := func(d time.Duration, reply scripted.Reply) scripted.Reply {
 		done := make(chan struct{})
 		time.AfterFunc(d, func() { close(done) })
 		reply.Hold = done
 		return reply
 	}
-	s := stacktest.Start(t, func(r *model.Request) model.Reply {
+	s := stacktest.Start(t, func(r *scripted.Request) scripted.Reply {
 		switch {
 		case strings.HasPrefix(r.Prompt, "What"):
-			return thinking(150*time.Millisecond, model.Say("It parses the configuration and starts the server."))
+			return thinking(150*time.Millisecond, scripted.Say("It parses the configuration and starts the server."))
 		case r.Step == 0:
-			return thinking(160*time.Millisecond, model.Create(strings.Fields(r.Prompt)[0]+".txt", "hello\n"))
+			return thinking(160*time.Millisecond, scripted.Create(strings.Fields(r.Prompt)[0]+".txt", "hello\n"))
 		case r.Step == 1:
-			return thinking(90*time.Millisecond, model.Bash("sleep 0.2; wc -w *.txt"))
+			return thinking(90*time.Millisecond, scripted.Bash("sleep 0.2; wc -w *.txt"))
 		default:
-			return thinking(120*time.Millisecond, model.Say("Done. The tests pass."))
+			return thinking(120*time.Millisecond, scripted.Say("Done. The tests pass."))
 		}
 	}, func(o *stack.Options) { o.Owners.Latency = 8 * time.Millisecond })
 	c := open(t, s)
@@ -92,11 +92,11 @@ func TestThePageFollowsAHostLive(t *testing.T) {
 
 func TestHostileTextStaysText(t *testing.T) {
 	const markup = `</pre></script><script>window.pwned=1</script><img src=x onerror="window.pwned=1"><svg onload=alert(1)><a href="javascript:alert(1)">x</a>`
-	s := stacktest.Start(t, func(r *model.Request) model.Reply {
+	s := stacktest.Start(t, func(r *scripted.Request) scripted.Reply {
 		if r.Step == 0 {
-			return model.Bash("printf 'tool: %s\\a' '" + markup + "'").WithID("<b>call</b>")
+			return scripted.Bash("printf 'tool: %s\\a' '" + markup + "'").WithID("<b>call</b>")
 		}
-		return model.Report(r)
+		return scripted.Report(r)
 	})
 	c := open(t, s)
 	s.Ask("prompt: " + markup + "\u202eevil" + strings.Repeat("W", 20_000))

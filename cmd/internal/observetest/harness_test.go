@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
@@ -31,14 +31,14 @@ const (
 )
 
 // script runs one tool that takes 50 ms, or quotes the prompt in an error.
-func script(r *model.Request) model.Reply {
+func script(r *scripted.Request) scripted.Reply {
 	switch {
 	case r.Prompt == failedPrompt:
-		return model.Fail(http.StatusBadRequest, "cannot take "+r.Prompt)
+		return scripted.Fail(http.StatusBadRequest, "cannot take "+r.Prompt)
 	case r.Step == 0:
-		return model.Bash("sleep 0.05; echo " + private)
+		return scripted.Bash("sleep 0.05; echo " + private)
 	default:
-		return model.Say(private + " answer")
+		return scripted.Say(private + " answer")
 	}
 }
 

@@ -11,10 +11,10 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
@@ -152,11 +152,11 @@ func TestATimelineAccountsForAllOfATurnAndHoldsNoText(t *testing.T) {
 func TestTheStateIsBounded(t *testing.T) {
 	t.Parallel()
 	const longTurn, turns = "long", 18
-	s := stacktest.Start(t, func(r *model.Request) model.Reply {
+	s := stacktest.Start(t, func(r *scripted.Request) scripted.Reply {
 		if r.Prompt == longTurn && r.Step < 30 {
-			return model.View(".")
+			return scripted.View(".")
 		}
-		return model.Say("done")
+		return scripted.Say("done")
 	})
 	for range turns {
 		s.Ask(prompt)

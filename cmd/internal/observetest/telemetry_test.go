@@ -18,10 +18,10 @@ import (
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
@@ -181,7 +181,7 @@ func TestMetricsFollowTheHostAndHoldNoText(t *testing.T) {
 		}
 		return nil
 	})
-	s.Scripted.SetScript(model.Always(model.Say(private)))
+	s.Scripted.SetScript(scripted.Always(scripted.Say(private)))
 	outcomes := []<-chan error{sendAside(t, s, prompt), sendAside(t, s, prompt), sendAside(t, s, prompt)}
 	await(`unacknowledged_usage 1`, `queue_depth 2`, `waiting_for_owner{owner="Events"} 1`, `owner_calls_total{owner="Events",result="unavailable"} [1-9]\d*`)
 	healed.Store(true)

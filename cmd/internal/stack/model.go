@@ -3,7 +3,7 @@ package stack
 import (
 	"cmp"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -15,7 +15,7 @@ type Model struct {
 	// URL is the provider's base URL, or with Hosted that of GitHub's API.
 	// If it is "", a scripted model is started to stand in for either.
 	URL string
-	// Name is the provider's name for the model. The default is [model.Name].
+	// Name is the provider's name for the model. The default is [scripted.Name].
 	Name string
 	// Key is the provider's key or the GitHub token. The host gets it from Identity alone.
 	Key wire.Secret
@@ -28,12 +28,12 @@ type Model struct {
 	// Effort is sent to a provider only if it is set.
 	Effort wire.ReasoningEffort
 	// Scripted configures the scripted model.
-	Scripted model.Options
+	Scripted scripted.Options
 }
 
 // start fills in the defaults, and starts the scripted model if that is the one to answer.
-func (m *Model) start() (*model.Server, error) {
-	m.Name, m.Key = cmp.Or(m.Name, model.Name), cmp.Or(m.Key, noKey)
+func (m *Model) start() (*scripted.Server, error) {
+	m.Name, m.Key = cmp.Or(m.Name, scripted.Name), cmp.Or(m.Key, noKey)
 	m.Provider, m.API = cmp.Or(m.Provider, wire.ProviderOpenAI), cmp.Or(m.API, wire.APICompletions)
 	if m.URL != "" {
 		return nil, nil
@@ -42,9 +42,9 @@ func (m *Model) start() (*model.Server, error) {
 	script.Hosted = m.Hosted
 	if script.Catalog == nil {
 		efforts := []string{"low", "medium", "high", "xhigh"}
-		script.Catalog = []model.CatalogEntry{{ID: m.Name, MaxPromptTokens: wire.MaxPromptTokensLimit, Multiplier: 1, Efforts: efforts}}
+		script.Catalog = []scripted.CatalogEntry{{ID: m.Name, MaxPromptTokens: wire.MaxPromptTokensLimit, Multiplier: 1, Efforts: efforts}}
 	}
-	server, err := model.Start(script)
+	server, err := scripted.Start(script)
 	if err != nil {
 		return nil, err
 	}

@@ -15,9 +15,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/agenthost/agenthost/cmd/internal/install"
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/effects/copilot/install"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
 
 // Errors that have no code on the wire.
@@ -35,7 +35,7 @@ type Stack struct {
 	// Owners is the control plane, with its drills, hooks and records.
 	Owners *owners.Owners
 	// Scripted is the scripted model, or nil if [Model.URL] was set.
-	Scripted *model.Server
+	Scripted *scripted.Server
 
 	options Options
 	release []func() error // in order of acquisition

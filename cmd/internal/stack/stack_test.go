@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -68,9 +68,9 @@ func TestAReplacementHasANewFenceAndAnEmptyDisk(t *testing.T) {
 func TestATurnLearnsThatItsHostDied(t *testing.T) {
 	t.Parallel()
 	s := stacktest.Start(t, nil)
-	s.Scripted.SetScript(func(*model.Request) model.Reply {
+	s.Scripted.SetScript(func(*scripted.Request) scripted.Reply {
 		s.Kill()
-		return model.Say("too late")
+		return scripted.Say("too late")
 	})
 	if _, err := s.Send(t.Context(), stack.Message{Text: "hello"}); !errors.Is(err, stack.ErrHostExited) {
 		t.Errorf("got %v", err)
@@ -198,9 +198,9 @@ func TestSupervisionReplacesAHostThatCannotBeRefreshed(t *testing.T) {
 func TestARefusedSuspendLeavesTheHostServing(t *testing.T) {
 	t.Parallel()
 	asked, release := make(chan struct{}, 2), make(chan struct{})
-	s := stacktest.Start(t, func(*model.Request) model.Reply {
+	s := stacktest.Start(t, func(*scripted.Request) scripted.Reply {
 		asked <- struct{}{}
-		return model.Reply{Text: "done", Hold: release}
+		return scripted.Reply{Text: "done", Hold: release}
 	}, stacktest.Setting("Timeouts__Drain", "50ms"))
 	sent := make(chan error, 1)
 	go func() {

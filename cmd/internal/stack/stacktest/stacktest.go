@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agenthost/agenthost/cmd/internal/model"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
 
 // Stack is a stack that belongs to a test. It is closed when the test ends,
@@ -33,8 +33,8 @@ func After(earlier *Stack) Option {
 }
 
 // Start returns a stack with a ready host. The model follows script, or
-// [model.Demo] if that is nil, and records its requests.
-func Start(t testing.TB, script model.Script, options ...Option) *Stack {
+// [scripted.Demo] if that is nil, and records its requests.
+func Start(t testing.TB, script scripted.Script, options ...Option) *Stack {
 	t.Helper()
 	s := Open(t, script, options...)
 	if err := s.Replace(t.Context()); err != nil {
@@ -44,7 +44,7 @@ func Start(t testing.TB, script model.Script, options ...Option) *Stack {
 }
 
 // Open is like [Start], but starts no host.
-func Open(t testing.TB, script model.Script, options ...Option) *Stack {
+func Open(t testing.TB, script scripted.Script, options ...Option) *Stack {
 	t.Helper()
 	binary, err := Agenthost()
 	if err != nil {
@@ -52,7 +52,7 @@ func Open(t testing.TB, script model.Script, options ...Option) *Stack {
 	}
 	o := stack.Options{
 		Dir: t.TempDir(), Workspace: t.TempDir(), HostBinary: binary, Settings: map[string]string{},
-		Model: stack.Model{Scripted: model.Options{Script: script, Record: true}},
+		Model: stack.Model{Scripted: scripted.Options{Script: script, Record: true}},
 	}
 	for _, option := range options {
 		option(&o)

@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/agenthost/agenthost/spec/must"
+)
+
+// hostVariable makes the test binary play a host that is about to be killed.
+const hostVariable = "WORKSPACE_TEST_HOST"
+
+func TestMain(m *testing.M) {
+	Init()
+	if dir := os.Getenv(hostVariable); dir != "" {
+		playHost(dir)
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func playHost(dir string) {
+	jail := must.Get(NewJail(Options{Workspace: dir + "/work", StateDir: dir + "/state"}))
+	process := must.Get(jail.Launch(Program{Path: "/bin/bash", Args: []string{"-c", "setsid sleep 600 & echo started; sleep 600"}}))
+	cmd := command(process)
+	cmd.Stdout = os.Stdout
+	panic(cmd.Run())
+}
+
+func command(p *Process) *exec.Cmd {
+	cmd := exec.Command(p.Path, p.Args...)
+	cmd.Env = p.Env
+	return cmd
+}
+
+// layout makes a workspace and a state directory side by side in root.
+func layout(t testing.TB) (root string, options Options) {
+	root = t.TempDir()
+	options = Options{Workspace: root + "/work", StateDir: root + "/state"}
+	must.OK(t, os.Mkdir(options.Workspace, 0o700))
+	must.OK(t, os.Mkdir(options.StateDir, 0o700))
+	return root, options
+}
+
+func write(t testing.TB, path, text string) string {
+	t.Helper()
+	must.OK(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must.OK(t, os.WriteFile(path, []byte(text), 0o700))
+	return path
+}
+
+// shell is a confined bash that stands where the runtime would.
+type shell struct {
+	*Process
+	t   testing.TB
+	cmd *exec.Cmd
+	in  io.Writer
+	out *bufio.Reader
+}
+
+func startShell(t testing.TB, options Options, program Program) *shell {
+	t.Helper()
+	jail, err := NewJail(options)
+	must.OK(t, err)
+	program.Path = "/bin/bash"
+	process, err := jail.Launch(program)
+	must.OK(t, err)
+	cmd := command(process)
+	cmd.Stderr = os.Stderr
+	s := &shell{Process: process, t: t, cmd: cmd, in: must.Get(cmd.StdinPipe()), out: bufio.NewReader(must.Get(cmd.StdoutPipe()))}
+	must.OK(t, cmd.Start())
+	t.Cleanup(func() {
+		must.OK(t, process.Close())
+		_ = cmd.Wait() // It reports the kill.
+	})
+	// Job control gives each command a process group, as the runtime does.
+	s.succeeds("set -m")
+	return s
+}
+
+// run returns what a script printed, and whether it succeeded.
+func (s *shell) run(script string) (string, bool) {
+	s.t.Helper()
+	_, err := fmt.Fprintf(s.in, "{ %s\n} 2>&1 </dev/null; printf '\\0%%d\\0' $?\n", script)
+	must.OK(s.t, err)
+	output, err := s.out.ReadString(0)
+	must.OK(s.t, err)
+	status, err := s.out.ReadString(0)
+	must.OK(s.t, err)
+	return strings.TrimSpace(strings.TrimSuffix(output, "\x00")), status == "0\x00"
+}
+
+func (s *shell) succeeds(script string) string {
+	s.t.Helper()
+	output, ok := s.run(script)
+	if !ok {
+		s.t.Errorf("%s failed: %s", script, output)
+	}
+	return output
+}
+
+func (s *shell) isDenied(script string) {
+	s.t.Helper()
+	output, ok := s.run("(export LC_ALL=C; " + script + ")")
+	if ok || !strings.Contains(output, "ermission denied") && !strings.Contains(output, "not permitted") && !strings.Contains(output, "cross-device") {
+		s.t.Errorf("%s was not denied: %s", script, output)
+	}
+}
+
+func (s *shell) pids(script string) []int {
+	s.t.Helper()
+	var pids []int
+	for field := range strings.FieldsSeq(s.succeeds(script)) {
+		pids = append(pids, must.Get(strconv.Atoi(field)))
+	}
+	return pids
+}

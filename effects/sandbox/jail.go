@@ -1,0 +1,141 @@
+// Package sandbox confines the native runtime and its tools, and cleans up
+// the processes that they leave behind. It needs Linux.
+//
+// The runtime is started by a supervisor, which is the host's own binary run
+// again (see Init). The supervisor stays outside the confinement, adopts every
+// orphan below it, and kills them all when the runtime or the host ends.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Options says what a Jail lets in.
+type Options struct {
+	// Workspace is the existing directory that tools work in.
+	Workspace string
+	// StateDir is the host's existing private directory. Tools reach only their
+	// home and temporary directory in it, and what a Program names.
+	StateDir string
+	// AllowRead lists more files and directories that tools may read and run.
+	AllowRead []string
+	// Secrets lists files and directories, present or still to come, that tools
+	// must not read even where they lie inside a readable directory.
+	Secrets []string
+	// Unconfined accepts a kernel that cannot confine, or only in part. Whatever
+	// the kernel can enforce is enforced all the same.
+	Unconfined bool
+}
+
+// Jail holds what every confined program may touch. It is safe for concurrent use.
+type Jail struct {
+	policy     policy
+	home, temp string
+	read       []string
+	// allowed is AllowRead, resolved. Sockets in it may be connected to.
+	allowed []string
+	env     []string
+}
+
+// gitConfig lets tools commit, also in a volume that another user ID owns.
+const gitConfig = `[user]
+	name = AgentHost
+	email = agent@agenthost.invalid
+[safe]
+	directory = *
+`
+
+// NewJail works out the grants and prepares the tools' own directories.
+func NewJail(options Options) (*Jail, error) {
+	if err := checkKernel(landlockABI(), options.Unconfined); err != nil {
+		return nil, err
+	}
+	policy, err := newPolicy(options)
+	if err != nil {
+		return nil, err
+	}
+	jail := &Jail{
+		policy: policy,
+		home:   filepath.Join(policy.state, "tools", "home"),
+		temp:   filepath.Join(policy.state, "tools", "tmp"),
+	}
+	for _, path := range options.AllowRead {
+		granted, err := policy.allow(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot let tools read %s: %w", path, err)
+		}
+		jail.allowed = append(jail.allowed, granted...)
+	}
+	// A relative entry would name a different directory for every command.
+	search := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
+	tools := policy.findToolchains(search)
+	for _, path := range slices.Concat(systemPaths, tools.paths) {
+		// What is absent or off limits is left out: nobody asked for it by name.
+		if granted, err := policy.allow(path); err == nil {
+			jail.read = append(jail.read, granted...)
+		}
+	}
+	jail.env = append(jail.baseEnv(search), tools.env...)
+	if err := jail.furnish(); err != nil {
+		return nil, fmt.Errorf("prepare the tools' home and temporary directory: %w", err)
+	}
+	return jail, nil
+}
+
+// Home is the tools' HOME. It lasts as long as the state directory.
+func (j *Jail) Home() string { return j.home }
+
+// Temp is the tools' TMPDIR. It lasts as long as the state directory.
+func (j *Jail) Temp() string { return j.temp }
+
+func (j *Jail) baseEnv(search []string) []string {
+	if len(search) == 0 {
+		search = []string{"/usr/local/bin", "/usr/bin", "/bin"}
+	}
+	env := []string{
+		"PATH=" + strings.Join(search, ":"), "HOME=" + j.home, "TMPDIR=" + j.temp,
+		// The runtime runs git by itself, and git runs the monitor that a
+		// repository's configuration names. This setting outranks every file.
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.fsmonitor", "GIT_CONFIG_VALUE_0=false",
+	}
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); slices.Contains(localeVariables, name) {
+			env = append(env, entry)
+		}
+	}
+	return env
+}
+
+// localeVariables is a list rather than a prefix, because SSH users pass
+// arbitrary values in other LC_ variables.
+var localeVariables = []string{
+	"LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
+}
+
+func (j *Jail) furnish() error {
+	for _, dir := range []string{j.home, j.temp} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		// An earlier tool may have locked itself out.
+		if err := os.Chmod(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	// O_EXCL keeps a tool's own settings, and follows no link that it planted.
+	file, err := os.OpenFile(filepath.Join(j.home, ".gitconfig"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(gitConfig)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,190 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// systemPaths are readable where they exist. The resolver's file is named
+// because it is often a link into /run.
+var systemPaths = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/etc/resolv.conf", "/proc", "/sys", "/nix/store", "/snap",
+}
+
+// maxLinks is the kernel's own bound on the links in one path.
+const maxLinks = 40
+
+var errThroughWorkspace = errors.New("it leads through a link in the workspace, which tools could point anywhere")
+
+// zone is a resolved path that no grant may cover.
+type zone struct{ path, name string }
+
+// policy decides which paths may be granted. Landlock can only allow, so a
+// directory that holds a zone is granted as its other entries.
+type policy struct {
+	workspace, state string
+	// closed zones are off limits with everything in them.
+	closed []zone
+	// shared zones are never granted whole, but single paths in them may be.
+	shared []zone
+}
+
+func newPolicy(options Options) (p policy, err error) {
+	if p.workspace, err = existingDir(options.Workspace); err != nil {
+		return p, fmt.Errorf("the workspace: %w", err)
+	}
+	if p.state, err = existingDir(options.StateDir); err != nil {
+		return p, fmt.Errorf("the state directory: %w", err)
+	}
+	p.closed = []zone{{p.state, "the state directory"}, {"/dev", "the device directory"}}
+	for _, secret := range options.Secrets {
+		if secret == "" {
+			continue
+		}
+		path, err := p.resolve(secret)
+		if err != nil {
+			return p, fmt.Errorf("cannot keep %s from tools: %w", secret, err)
+		}
+		p.closed = append(p.closed, zone{path, "the private path"})
+	}
+	for _, z := range []zone{
+		{os.Getenv("HOME"), "the user's home"}, {"/tmp", "the shared temporary directory"}, {"/var/tmp", "the shared temporary directory"},
+	} {
+		if path, err := existingDir(z.path); err == nil {
+			p.shared = append(p.shared, zone{path, z.name})
+		}
+	}
+	if err := p.whole(p.workspace); err != nil {
+		return p, fmt.Errorf("cannot use %s as the workspace: %w; choose a folder of its own", p.workspace, err)
+	}
+	return p, nil
+}
+
+func existingDir(path string) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if !info.IsDir() {
+		return "", fmt.Errorf("%s is not a directory", path)
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// within reports whether path is dir or lies below it. Both are resolved.
+func within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// resolve follows the links in a path whose end need not exist. It refuses a
+// link that tools can write, since the next start would grant its new target.
+func (p policy) resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	done, links := "/", 0
+	for rest := path; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(done, name)
+		target, err := os.Readlink(next)
+		switch {
+		case err != nil:
+			done = next
+			continue
+		case within(next, p.workspace):
+			return "", errThroughWorkspace
+		case links == maxLinks:
+			return "", unix.ELOOP
+		case filepath.IsAbs(target):
+			done = "/"
+		}
+		rest, links = target+"/"+rest, links+1
+	}
+	return done, nil
+}
+
+// whole returns why a resolved path cannot be granted in one piece, if so.
+func (p policy) whole(path string) error {
+	for _, z := range slices.Concat(p.closed, p.shared) {
+		switch {
+		case z.path == path:
+			return fmt.Errorf("it is %s %s", z.name, z.path)
+		case within(z.path, path):
+			return fmt.Errorf("it contains %s %s", z.name, z.path)
+		}
+	}
+	return nil
+}
+
+// allow returns the resolved paths that make path readable, but for the zones in it.
+func (p policy) allow(path string) ([]string, error) {
+	path, err := p.resolve(path)
+	if err != nil || within(path, p.workspace) {
+		return nil, err
+	}
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	for _, z := range p.closed {
+		if within(path, z.path) {
+			return nil, fmt.Errorf("it is part of %s %s", z.name, z.path)
+		}
+	}
+	if isZone(p.shared, path) {
+		return nil, fmt.Errorf("%w; name the folders in it that tools need", p.whole(path))
+	}
+	return p.carve(path), nil
+}
+
+func isZone(zones []zone, path string) bool {
+	return slices.ContainsFunc(zones, func(z zone) bool { return z.path == path })
+}
+
+func (p policy) carve(path string) []string {
+	if p.whole(path) == nil {
+		return []string{path}
+	}
+	if isZone(p.closed, path) || isZone(p.shared, path) {
+		return nil
+	}
+	var granted []string
+	entries, _ := os.ReadDir(path) // What the host cannot list is not granted.
+	for _, entry := range entries {
+		// A link works if its target is granted, and must not grant it.
+		if entry.Type()&fs.ModeSymlink == 0 {
+			granted = append(granted, p.carve(filepath.Join(path, entry.Name()))...)
+		}
+	}
+	return granted
+}
+
+// exact resolves the paths that a Program needs, which cannot be carved.
+func (p policy) exact(paths []string) ([]string, error) {
+	resolved := make([]string, len(paths))
+	for i, path := range paths {
+		var err error
+		if resolved[i], err = p.resolve(path); err == nil {
+			_, err = os.Stat(resolved[i])
+		}
+		if err == nil {
+			err = p.whole(resolved[i])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot give the runtime %s: %w", path, err)
+		}
+	}
+	return resolved, nil
+}

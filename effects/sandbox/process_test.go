@@ -1,0 +1,183 @@
+package sandbox
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/agenthost/agenthost/spec/must"
+)
+
+// strays detaches processes in every way that a shell can, and prints their IDs.
+const strays = `exec 3>&1
+	sleep 600 & echo $!
+	(sleep 600 & echo $!)
+	echo $(setsid -f sh -c 'echo $$; exec sleep 600 >&3')
+	echo $(bash -c 'trap "" TERM HUP; echo $$; exec >&3; (sleep 600; :); :' &)
+	sleep 600 & kill -STOP $!; echo $!
+	disown -a 2>/dev/null`
+
+func startStrays(t *testing.T) (*shell, []int) {
+	_, options := layout(t)
+	sh := startShell(t, options, Program{})
+	sh.succeeds("set +m")
+	pids := sh.pids(strays)
+	if len(pids) != 5 {
+		t.Fatalf("started %v", pids)
+	}
+	return sh, pids
+}
+
+func wantDead(t *testing.T, pids ...int) {
+	t.Helper()
+	for _, pid := range pids {
+		if !dead(pid) {
+			t.Errorf("process %d lives", pid)
+		}
+	}
+}
+
+func TestSweepKillsAllButTheProgram(t *testing.T) {
+	sh, pids := startStrays(t)
+	must.OK(t, sh.Sweep(t.Context()))
+	wantDead(t, pids...)
+	if left := must.Get(children(sh.cmd.Process.Pid)); len(left) != 1 || left[0] != sh.PID() {
+		t.Errorf("the supervisor has the children %v, want only %d", left, sh.PID())
+	}
+	sh.succeeds("true")
+}
+
+func TestSweepOutrunsForks(t *testing.T) {
+	_, options := layout(t)
+	sh := startShell(t, options, Program{})
+	for range 10 {
+		// Each process forks its successor, in a new session or not, and exits. All
+		// inherit the lock, so it is free only when the last is gone.
+		for _, hop := range []string{"", "setsid;"} {
+			sh.succeeds(`flock -s lock perl -MPOSIX -e 'for (1..20000) { exit if fork; ` + hop + ` }'`)
+		}
+		must.OK(t, sh.Sweep(t.Context()))
+		sh.succeeds("flock -n lock true")
+	}
+}
+
+func TestEverythingEndsWithTheProgram(t *testing.T) {
+	sh, pids := startStrays(t)
+	_, err := io.WriteString(sh.in, "exit 7\n")
+	must.OK(t, err)
+	<-sh.Done()
+	wantDead(t, pids...)
+	if err := sh.Sweep(t.Context()); !errors.Is(err, ErrEnded) {
+		t.Errorf("Sweep: %v", err)
+	}
+	if err := sh.cmd.Wait(); sh.cmd.ProcessState.ExitCode() != 7 {
+		t.Errorf("got %v, want the program's status", err)
+	}
+}
+
+func TestCloseKillsEverything(t *testing.T) {
+	sh, pids := startStrays(t)
+	must.OK(t, sh.Sweep(t.Context()))
+	pids = append(pids, sh.pids(strays)...)
+	must.OK(t, unix.Kill(sh.PID(), unix.SIGSTOP))
+	must.OK(t, sh.Close())
+	wantDead(t, append(pids, sh.PID())...)
+}
+
+func TestEverythingEndsWithAKilledHost(t *testing.T) {
+	root, _ := layout(t)
+	host := exec.Command("/proc/self/exe")
+	host.Env = append(os.Environ(), hostVariable+"="+root)
+	host.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	out := bufio.NewReader(must.Get(host.StdoutPipe()))
+	must.OK(t, host.Start())
+	if line := must.Get(out.ReadString('\n')); line != "started\n" {
+		t.Fatalf("the tool said %q", line)
+	}
+	must.OK(t, unix.Kill(-host.Process.Pid, unix.SIGKILL))
+	// Every tool holds this pipe, so it ends only when all of them have.
+	late := time.AfterFunc(time.Minute, func() { panic("tools outlived the host") })
+	defer late.Stop()
+	must.Get(io.ReadAll(out))
+	_ = host.Wait() // It reports the kill.
+}
+
+func TestTheProgramEndsWithAKilledSupervisor(t *testing.T) {
+	_, options := layout(t)
+	sh := startShell(t, options, Program{})
+	must.OK(t, sh.Sweep(t.Context()))
+	must.OK(t, sh.cmd.Process.Kill())
+	if rest := must.Get(io.ReadAll(sh.out)); len(rest) != 0 {
+		t.Errorf("the program went on to say %q", rest)
+	}
+}
+
+func TestAProgramThatCannotStartSaysWhy(t *testing.T) {
+	root, options := layout(t)
+	process := must.Get(must.Get(NewJail(options)).Launch(Program{Path: write(t, root+"/broken", "not a program")}))
+	output, err := command(process).CombinedOutput()
+	if err == nil || !strings.Contains(string(output), "exec format error") {
+		t.Errorf("got %v: %s", err, output)
+	}
+	must.OK(t, process.Close())
+}
+
+func TestAProcessThatNeverStarts(t *testing.T) {
+	_, options := layout(t)
+	process := must.Get(must.Get(NewJail(options)).Launch(Program{Path: "/bin/true"}))
+	// A caller that is not a child of the host is told nothing.
+	stranger := must.Get(net.Dial("unix", process.Args[1]))
+	if told := must.Get(io.ReadAll(stranger)); len(told) != 0 {
+		t.Errorf("a stranger was told %s", told)
+	}
+	must.OK(t, stranger.Close())
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := process.Sweep(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("Sweep: %v", err)
+	}
+	must.OK(t, process.Close())
+	must.OK(t, process.Close())
+}
+
+func TestOrphansAreReapedButCommandsKeepTheirStatus(t *testing.T) {
+	// A subreaper is handed orphans just as PID 1 is.
+	must.OK(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	defer func() { must.OK(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)) }()
+	go reapOrphans(t.Context(), 200*time.Millisecond)
+	for range 20 {
+		must.OK(t, exec.Command("sh", "-c", "true &").Run())
+	}
+	for deadline := time.Now().Add(time.Minute); len(must.Get(children(os.Getpid()))) > 0; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("zombies remain")
+		}
+	}
+}
+
+func BenchmarkSweepOfNothing(b *testing.B) {
+	_, options := layout(b)
+	sh := startShell(b, options, Program{})
+	for b.Loop() {
+		must.OK(b, sh.Sweep(b.Context()))
+	}
+}
+
+func BenchmarkJailAndRun(b *testing.B) {
+	_, options := layout(b)
+	for b.Loop() {
+		process := must.Get(must.Get(NewJail(options)).Launch(Program{Path: "/bin/true"}))
+		must.OK(b, command(process).Run())
+		must.OK(b, process.Close())
+	}
+}
