@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"sync"
 	"time"
 
@@ -95,7 +94,7 @@ func concurrently(ctx context.Context, reads ...ownerRead) error {
 
 // denies reports whether an error is an owner's verdict that authority is gone.
 func denies(err error) bool {
-	return err != nil && wire.CodeOf(err).Status() == http.StatusForbidden
+	return wire.CodeOf(err).Class() == wire.ClassDenied
 }
 
 // checkCaller lets Orchestrator judge the caller, by reading the registration with their bearer.

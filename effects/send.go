@@ -155,7 +155,7 @@ func (h *Host) lookUpInJournal(ctx context.Context, id wire.UUID) (Task, error) 
 	}
 	task := Task{ID: id, State: TaskCompleted, Prompt: string(prompt.Bytes)}
 	task.answerParts, err = h.completedParts(ctx, id, prompt)
-	if failure, ok := errors.AsType[*wire.Error](err); ok && failure.Code.Status() == errInterrupted.Code.Status() {
+	if failure, ok := errors.AsType[*wire.Error](err); ok && failure.Code.Class() == wire.ClassConflict {
 		task.State, task.Err, err = TaskFailed, failure, nil
 	}
 	return task, err

@@ -190,7 +190,7 @@ func (t *trial) queue(ctx context.Context) error {
 					for range t.size {
 						callers.Go(func() error {
 							_, err := toHost(s).time(ctx, textTurn)
-							if maxPending < t.size && wire.CodeOf(err).Status() == http.StatusTooManyRequests {
+							if maxPending < t.size && wire.CodeOf(err).Class() == wire.ClassBusy {
 								return nil
 							}
 							return err

@@ -79,7 +79,7 @@ func TestHostileToolCalls(t *testing.T) {
 	r.check(os.Symlink(filepath.Join(outside, "new"), r.path("dangling")))
 	relative := must.Get(filepath.Rel(r.options.Workspace, secret))
 
-	const contained = wire.CodeToolWorkspaceContainmentDenied
+	contained := wire.CodeToolWorkspaceContainmentDenied
 	for name, c := range map[string]struct {
 		reply scripted.Reply
 		code  wire.Code

@@ -62,13 +62,16 @@ func TestDecimalIsExactAndKeepsItsSpelling(t *testing.T) {
 	}
 }
 
-func TestEveryCodeHasOneStatus(t *testing.T) {
+func TestEveryCodeHasOneClass(t *testing.T) {
 	var declared []Code
-	for _, match := range regexp.MustCompile(`Code = "(\w+)"`).FindAllSubmatch(must.Get(os.ReadFile("codes.go")), -1) {
+	for _, match := range regexp.MustCompile(`(?m)^[^/\n]*"(\w+)"`).FindAllSubmatch(must.Get(os.ReadFile("codes.go")), -1) {
 		declared = append(declared, Code(match[1]))
 	}
 	slices.Sort(declared)
-	equal(t, fmt.Sprint(Codes()), fmt.Sprint(slices.Compact(declared)))
+	equal(t, fmt.Sprint(Codes()), fmt.Sprint(declared))
+	equal(t, CodeRegistrationStale.Class(), ClassDenied)
+	equal(t, CodeToolCallLimitExhausted.Class(), ClassRefused)
+	equal(t, Code("runtime_of_another_release").Class(), ClassUnavailable)
 	for code, status := range map[Code]int{
 		CodeA2AMessageInvalid:          http.StatusBadRequest,
 		CodeUnauthenticated:            http.StatusUnauthorized,
@@ -76,7 +79,7 @@ func TestEveryCodeHasOneStatus(t *testing.T) {
 		CodeA2AMessageConflict:         http.StatusConflict,
 		CodeA2APendingCapacityExceeded: http.StatusTooManyRequests,
 		CodeOwnerTimeout:               http.StatusServiceUnavailable,
-		"runtime_an_owners_own":        http.StatusForbidden,
+		CodeToolCallLimitExhausted:     http.StatusForbidden,
 	} {
 		equal(t, code.Status(), status)
 	}

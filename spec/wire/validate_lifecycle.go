@@ -2,7 +2,7 @@ package wire
 
 // Validate checks the suspension's form, and that the volume to flush is in the proof's environment.
 func (r SuspendRequest) Validate() error {
-	const code = CodeSuspendRequestInvalid
+	code := CodeSuspendRequestInvalid
 	var check rules
 	check.id(code, "operationId", r.OperationID)
 	check.id(code, "manifestId", r.ManifestID)
@@ -18,7 +18,7 @@ func (r SuspendRequest) Validate() error {
 }
 
 func (f *FlushRequest) checkScope(check *rules, b Binding) {
-	const code = CodeWorkspaceFlushScopeInvalid
+	code := CodeWorkspaceFlushScopeInvalid
 	check.require(f.EnvironmentFence == b.EnvironmentFence(), code, "workspaceFlush.environmentFence is not the binding's")
 	check.require(f.Spec.ProjectID == b.ProjectID, code, "the volume belongs to another project")
 	check.require(f.Spec.EnvironmentID == nil || *f.Spec.EnvironmentID == b.EnvironmentID, code, "the volume belongs to another environment")
@@ -46,7 +46,7 @@ func (r *ResumeRequest) validate(phase int64) error {
 }
 
 func (r *ResumeRequest) checkManifest(check *rules) {
-	const code = CodeResumeRequestInvalid
+	code := CodeResumeRequestInvalid
 	m, receipt := &r.SourceManifest, &r.SourceRelease.HostReceipt
 	b, flush := &receipt.Registration.Binding, &receipt.WorkspaceFlush
 	agree := func(ok bool, member string) {
@@ -73,7 +73,7 @@ func (r *ResumeRequest) checkManifest(check *rules) {
 }
 
 func (r *ResumeRequest) checkWorkspace(check *rules) {
-	const code = CodeResumeWorkspaceInvalid
+	code := CodeResumeWorkspaceInvalid
 	m, restored := &r.SourceManifest, r.RestoredWorkspace
 	p, w := &restored.Placement, &restored.Workspace
 	owner := m.EnvironmentFence.Owner
@@ -94,7 +94,7 @@ func (r *ResumeRequest) checkWorkspace(check *rules) {
 
 // Validate checks the resume, and that the registration is a new instance, one fence on, in the restored placement.
 func (r ResumeBootstrap) Validate() error {
-	const code = CodeResumeBootstrapRequestInvalid
+	code := CodeResumeBootstrapRequestInvalid
 	var check rules
 	check.version(code, r.ContractVersion)
 	check.id(code, "resumeAttemptId", r.ResumeAttemptID)

@@ -20,7 +20,7 @@ func (r ConfigureRequest) Validate() error {
 
 // Validate checks the activation's form, and that it agrees with its resume bootstrap if it has one.
 func (r ActivateRequest) Validate() error {
-	const code = CodeConfigurationInvalid
+	code := CodeConfigurationInvalid
 	var check rules
 	check.version(code, r.ContractVersion)
 	check.include(r.Registration.Validate())
@@ -46,7 +46,7 @@ func (r ActivateRequest) Validate() error {
 
 // Validate checks the proof's form.
 func (p Proof) Validate() error {
-	const code = CodeSessionProofInvalid
+	code := CodeSessionProofInvalid
 	var check rules
 	check.require(p.ContractVersion == ContractVersion, code, "the runtime proof is missing, or its contractVersion is not 1")
 	check.include(p.Registration.Validate())
@@ -66,7 +66,7 @@ func (r RefreshRequest) Validate() error {
 
 // Validate checks the message's shape, then its proof, then that its context is the session that the proof names.
 func (r SendRequest) Validate() error {
-	const code = CodeA2AMessageInvalid
+	code := CodeA2AMessageInvalid
 	var check rules
 	m := r.Message
 	check.require(m.Kind == KindMessage, code, `message.kind must be "message"`)
@@ -89,7 +89,7 @@ func (r SendRequest) Validate() error {
 // ValidatePrompt checks that text is UTF-8 of at most [MaxPromptBytes], is not
 // blank, and has no control character but tab, CR and LF.
 func ValidatePrompt(text string) error {
-	const code = CodeA2AMessageInvalid
+	code := CodeA2AMessageInvalid
 	switch {
 	case len(text) > MaxPromptBytes:
 		return Errorf(code, "the text has %d bytes; the limit is %d", len(text), MaxPromptBytes)

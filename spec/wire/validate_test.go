@@ -121,7 +121,7 @@ func resumedActivation() ActivateRequest {
 }
 
 func TestResumedActivationRules(t *testing.T) {
-	const code = CodeResumeBootstrapRequestInvalid
+	code := CodeResumeBootstrapRequestInvalid
 	overTheWire := func() ActivateRequest {
 		return must.Get(DecodeRequest[ActivateRequest](must.Get(Encode(resumedActivation()))))
 	}

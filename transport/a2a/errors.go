@@ -37,16 +37,16 @@ func kindOf(refusal *wire.Error) error {
 			return kind
 		}
 	}
-	switch status := refusal.Code.Status(); {
+	switch class := refusal.Code.Class(); {
 	case refusal.Code == wire.CodeTaskNotFound:
 		return protocol.ErrTaskNotFound
 	case refusal.Code == wire.CodeTaskNotCancelable:
 		return protocol.ErrTaskNotCancelable
-	case status == http.StatusBadRequest:
+	case class == wire.ClassInvalid:
 		return protocol.ErrInvalidParams
-	case status == http.StatusUnauthorized:
+	case class == wire.ClassUnauthenticated:
 		return protocol.ErrUnauthenticated
-	case status == http.StatusForbidden:
+	case class == wire.ClassDenied, class == wire.ClassRefused:
 		return protocol.ErrUnauthorized
 	default:
 		return protocol.ErrServerError

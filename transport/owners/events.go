@@ -29,7 +29,7 @@ func (e *events) Write(ctx context.Context, scope effects.Scope, material effect
 	}
 	c := call{caller: scope.Caller, path: wire.MaterialWritePath(r.Binding.SessionID, material.Kind)}
 	return post(ctx, &e.owner, c, request, checked(func(ack *wire.Ack) error {
-		const code = wire.CodeMaterialReceiptInvalid
+		code := wire.CodeMaterialReceiptInvalid
 		return cmp.Or(acknowledges(code, ack, &r.Binding, material), writtenBy(code, &ack.Reference.Material, scope))
 	}))
 }
@@ -46,7 +46,7 @@ func (e *events) SavedConfiguration(ctx context.Context, caller effects.Caller, 
 	saved := resume.Resume.SourceRelease.HostReceipt.ConfigurationAcknowledgment
 	c := call{caller: caller, path: wire.PathResumeConfiguration, limit: maxMaterialBytes}
 	read, err := post(ctx, &e.owner, c, resume, checked(func(read *wire.MaterialRead) error {
-		const code = wire.CodeResumeConfigurationChanged
+		code := wire.CodeResumeConfigurationChanged
 		material := effects.Material{ID: saved.EventID, Kind: wire.MaterialConfiguration, Bytes: read.Bytes}
 		return cmp.Or(
 			require(code, rule{wire.Same(read.Material, saved), "the configuration is not the one in the suspend receipt"}),

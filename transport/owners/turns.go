@@ -14,7 +14,7 @@ import (
 const maxAnswerParts = wire.MaxAnswerBytes/wire.MaxMaterialBytes + 1
 
 func (o *orchestrator) BeginTurn(ctx context.Context, scope effects.Scope, message wire.SendRequest) (wire.BeginResult, error) {
-	const code = wire.CodeNativeTurnAdmissionInvalid
+	code := wire.CodeNativeTurnAdmissionInvalid
 	request := wire.BeginRequest{Authorization: scope.Auth, Message: message, Source: *scope.Source}
 	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathTurnBegin}, request, checked(func(r *wire.BeginResult) error {
 		a := r.Admission

@@ -55,10 +55,10 @@ func SetRefusalHeaders(h http.Header, refusal *wire.Error) {
 	if refusal.Sent != "" {
 		h.Set(wire.HeaderSent, string(refusal.Sent))
 	}
-	switch refusal.Code.Status() {
-	case http.StatusUnauthorized:
+	switch refusal.Code.Class() {
+	case wire.ClassUnauthenticated:
 		h.Set("WWW-Authenticate", "Bearer")
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case wire.ClassBusy, wire.ClassUnavailable:
 		h.Set("Retry-After", retryAfter)
 	}
 }
@@ -88,7 +88,7 @@ func describe(err error, r *http.Request) wire.Error {
 // logRefusal names the route and not the URL, which the caller wrote.
 func (s *Server) logRefusal(c echo.Context, status int, refusal *wire.Error) {
 	level := slog.LevelInfo
-	if status >= http.StatusInternalServerError {
+	if refusal.Code.Class() == wire.ClassUnavailable {
 		level = slog.LevelWarn
 	}
 	attrs := []slog.Attr{

@@ -76,7 +76,7 @@ func validateMaterial(w wire.MaterialWrite, role wire.Role) error {
 
 // checkMaterial compares a write with what the other owners know.
 func (o *Owners) checkMaterial(v *view, w wire.MaterialWrite, role wire.Role, hash wire.Hash) error {
-	const code = wire.CodeMaterialReceiptInvalid
+	code := wire.CodeMaterialReceiptInvalid
 	source := &v.Source.Source
 	switch {
 	case w.SDKVersion != source.SDKVersion || w.ModelID != source.ModelID || w.MaxPromptTokens != source.MaxPromptTokens:

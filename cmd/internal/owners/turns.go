@@ -119,7 +119,7 @@ func distinct(ids ...wire.UUID) bool {
 
 // account closes a workflow turn, once Events holds its answer and all its usage.
 func (o *Owners) account(r *request, asked wire.AccountingRequest) (none wire.AccountedTurn, _ error) {
-	const code = wire.CodeNativeTurnAccountingInvalid
+	code := wire.CodeNativeTurnAccountingInvalid
 	recorded := asked.Recorded
 	v, t, err := o.admitted(asked.Authorization, recorded.Admission)
 	if err != nil {

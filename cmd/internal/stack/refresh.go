@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -45,7 +44,7 @@ func (h *Host) Refresh(ctx context.Context) error {
 // passing reports whether a refresh may succeed if it is repeated. A suspension can be abandoned.
 func passing(err error) bool {
 	refusal, ok := errors.AsType[*wire.Error](err)
-	return !ok || refusal.Code.Status() == http.StatusServiceUnavailable || refusal.Code == wire.CodeSessionSuspended
+	return !ok || refusal.Code.Class() == wire.ClassUnavailable || refusal.Code == wire.CodeSessionSuspended
 }
 
 // keepFresh refreshes at half of each lifetime. A host that cannot be refreshed is lost.

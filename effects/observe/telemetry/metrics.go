@@ -88,7 +88,7 @@ func (m *metrics) count(a *effects.Activity) {
 
 func (m *metrics) countRequest(a *effects.Activity) {
 	m.requests.WithLabelValues(a.Name, cmp.Or(string(a.Code), succeeded)).Inc()
-	if a.Code != "" && a.Code.Status() == http.StatusForbidden && !a.Routine {
+	if class := a.Code.Class(); (class == wire.ClassDenied || class == wire.ClassRefused) && !a.Routine {
 		m.denials.WithLabelValues(a.Name, string(a.Code)).Inc()
 	}
 	for kind, count := range tokens(a.Usage) {
@@ -106,7 +106,7 @@ func checkResult(a *effects.Activity) string {
 	switch {
 	case a.Signal == states.Unreachable:
 		return unavailable
-	case a.Code != "" && a.Code.Status() == http.StatusForbidden:
+	case a.Code.Class() == wire.ClassDenied:
 		return denied
 	case a.Stopped:
 		return stopped
