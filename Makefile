@@ -47,7 +47,7 @@ fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/conversation/cache
 
 browser-test: runtime ## Test the inspector in headless Chromium
-	$(GO) test -count=1 -tags browser -run 'Live|Hostile' ./cmd/internal/observetest
+	$(GO) test -count=1 -tags browser -run 'Live|Hostile' ./cmd/internal/e2e/observe
 
 image-test: runtime ## Run the image's layout as PID 1; needs root or user namespaces
 	$(GO) test -count=1 -tags image -run Image ./cmd/agenthost/deploy

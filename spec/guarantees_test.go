@@ -14,11 +14,6 @@ var (
 	testFunc  = regexp.MustCompile(`(?m)^func (Test\w+)\(\w+ \*testing\.T\)`)
 )
 
-// folders gives the short names that guarantees.md uses for some packages.
-var folders = map[string]string{
-	"e2e": "cmd/internal/e2e", "a2atest": "cmd/internal/a2atest",
-}
-
 func TestEveryGuaranteeNamesTestsThatExist(t *testing.T) {
 	page, err := os.ReadFile("guarantees.md")
 	if err != nil {
@@ -56,8 +51,8 @@ func exists(t *testing.T, name string) bool {
 		_, err := os.Stat(filepath.Join("..", name))
 		return err == nil && strings.Contains(name, "/testdata/")
 	}
-	if long, short := folders[folder]; short {
-		folder = long
+	if strings.HasPrefix(folder, "e2e") {
+		folder = "cmd/internal/" + folder
 	}
 	files, err := filepath.Glob(filepath.Join("..", folder, "*_test.go"))
 	if err != nil {

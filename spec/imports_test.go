@@ -76,7 +76,7 @@ func TestForbiddenImports(t *testing.T) {
 		{is("cmd/internal/owners"), []string{"transport", "effects", "states", "fsm"}, true, "owners that shared code with the host could not catch its mistakes"},
 		{except("effects/copilot", "cmd/bench"), []string{sdk}, false, "the SDK stays behind one package; the benchmark runs it bare, to compare"},
 		{except("fsm"), []string{"github.com/looplab/fsm"}, false, "looplab has traps that only package fsm handles"},
-		{except(), []string{"spec/must"}, false, "only tests may stop at an error"},
+		{except("cmd/internal/e2e/harness"), []string{"spec/testing", "cmd/internal/e2e"}, false, "these are for tests"},
 		{is("states"), []string{"os", "io", "net", "time", "sync", "context", "math/rand", "crypto/rand", "log"}, false, "the core is pure, so that it can be explored"},
 	}
 	all := packages(t)

@@ -14,10 +14,10 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/cmd/internal/progress"
+	"github.com/agenthost/agenthost/cmd/internal/console/progress"
+	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
-	"github.com/agenthost/agenthost/cmd/internal/terminal"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 

@@ -3,9 +3,9 @@ package main
 import (
 	"os"
 
-	"github.com/agenthost/agenthost/cmd/internal/progress"
+	"github.com/agenthost/agenthost/cmd/internal/console/progress"
+	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/terminal"
 )
 
 // showTurn shows a single turn's tool calls, and prints its answer. On a terminal it has the text and the approvals of chat too.

@@ -11,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agenthost/agenthost/cmd/internal/remedy"
+	"github.com/agenthost/agenthost/cmd/internal/console/remedy"
+	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
-	"github.com/agenthost/agenthost/cmd/internal/terminal"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 

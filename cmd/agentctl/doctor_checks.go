@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/agenthost/agenthost/cmd/internal/remedy"
+	"github.com/agenthost/agenthost/cmd/internal/console/remedy"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"

@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
@@ -25,8 +25,8 @@ const modelKey = "sk-dummy-key"
 // TestScripts runs the built binaries. Each script starts in the workspace $WORK/ws,
 // and has a provider at $MODEL that follows the demo and demands $KEY.
 func TestScripts(t *testing.T) {
-	agentctl, errCtl := stacktest.Agentctl()
-	agenthost, errHost := stacktest.Agenthost()
+	agentctl, errCtl := harness.Agentctl()
+	agenthost, errHost := harness.Agenthost()
 	runtimeDir, errDir := install.DefaultDir()
 	if err := errors.Join(errCtl, errHost, errDir, install.Ensure(t.Context(), runtimeDir, os.Stderr)); err != nil {
 		t.Fatal(err)

@@ -10,7 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/cmd/internal/progress"
+	"github.com/agenthost/agenthost/cmd/internal/console/progress"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/spec/wire"

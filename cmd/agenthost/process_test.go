@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -39,7 +39,7 @@ type launcher struct {
 }
 
 func newLauncher(t testing.TB) *launcher {
-	binary, buildErr := stacktest.Agenthost()
+	binary, buildErr := harness.Agenthost()
 	runtimeDir, dirErr := install.DefaultDir()
 	o, openErr := owners.Open(owners.Options{Dir: t.TempDir()})
 	succeed(t, buildErr, dirErr, openErr, install.Ensure(t.Context(), runtimeDir, io.Discard))

@@ -12,7 +12,7 @@ import (
 
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/effects/port/native"
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 

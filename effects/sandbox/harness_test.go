@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
 // hostVariable makes the test binary play a host that is about to be killed.

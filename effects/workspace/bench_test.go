@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/effects/workspace"
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
 // BenchmarkHash compares Hash with sha256sum over the same cached files.

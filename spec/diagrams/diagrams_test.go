@@ -11,7 +11,7 @@ import (
 
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/fsm/diagram"
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/states"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
 // source is what reflection cannot see of package wire.

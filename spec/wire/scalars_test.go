@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
 func TestSecretLeavesOnlyOnTheWire(t *testing.T) {

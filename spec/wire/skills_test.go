@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
 func resource(path, content string) SkillResource {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
 // breach is one change that makes a valid value invalid, and the refusal that it must get.

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/effects"
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 

@@ -6,37 +6,30 @@ import (
 	"maps"
 	"net/http"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
 
 // The other tests read the plain Pod, and hold for the pool through this one.
 func TestThePoolRunsThePlainPod(t *testing.T) {
 	type whole struct{ Spec map[string]any }
-	equal(t, "the pool's pod", pooledPod[whole](t), plainPod[whole](t))
+	must.Equal(t, "the pool's pod", pooledPod[whole](t), plainPod[whole](t))
 }
 
 func TestSelectorsFindTheirPods(t *testing.T) {
 	plain := plainPod[pod](t)
 	selects := func(what string, selector map[string]string, p pod) {
-		equal(t, what+" selects by label", len(selector) > 0, true)
+		must.Equal(t, what+" selects by label", len(selector) > 0, true)
 		for key, value := range selector {
-			equal(t, what+": "+key, p.Metadata.Labels[key], value)
+			must.Equal(t, what+": "+key, p.Metadata.Labels[key], value)
 		}
 	}
 	policy := shipped[struct {
@@ -54,7 +47,7 @@ func TestSelectorsFindTheirPods(t *testing.T) {
 		Spec     struct{ Selector map[string]string }
 	}](t, "pod.yaml", "Service")
 	selects("the service", service.Spec.Selector, plain)
-	equal(t, "the service's name", service.Metadata.Name, plain.Metadata.Name)
+	must.Equal(t, "the service's name", service.Metadata.Name, plain.Metadata.Name)
 }
 
 func TestTheShippedSettingsLoadAndFitThePod(t *testing.T) {
@@ -73,15 +66,15 @@ func TestTheShippedSettingsLoadAndFitThePod(t *testing.T) {
 	})
 	succeed(t, err)
 
-	equal(t, "the endpoint", c.Endpoint.Host, "host-1.agenthost.svc.cluster.local"+host.address("https"))
-	equal(t, "the metrics' port", c.MetricsAddress, host.address("metrics"))
+	must.Equal(t, "the endpoint", c.Endpoint.Host, "host-1.agenthost.svc.cluster.local"+host.address("https"))
+	must.Equal(t, "the metrics' port", c.MetricsAddress, host.address("metrics"))
 	for name, probe := range host.probes() {
-		equal(t, "the port of the "+name+" probe", []string{host.address(probe.Get.Port)}, c.Listen)
+		must.Equal(t, "the port of the "+name+" probe", []string{host.address(probe.Get.Port)}, c.Listen)
 	}
 	_, digest, _ := strings.Cut(host.Image, "@")
-	equal(t, "the image's digest", c.Host.Image.Digest, digest)
-	equal(t, "the image's user", dockerfile(t)["USER"], []string{fmt.Sprintf("%d:%d", p.Spec.Security.User, p.Spec.Security.Group)})
-	equal(t, "the root is read-only", host.Security.ReadOnlyRoot, true)
+	must.Equal(t, "the image's digest", c.Host.Image.Digest, digest)
+	must.Equal(t, "the image's user", dockerfile(t)["USER"], []string{fmt.Sprintf("%d:%d", p.Spec.Security.User, p.Spec.Security.Group)})
+	must.Equal(t, "the root is read-only", host.Security.ReadOnlyRoot, true)
 	const parting = 30 * time.Second // for settling, saving and revoking, which each wait a few seconds for an owner
 	if grace, needed := time.Duration(p.Spec.GraceSeconds)*time.Second, c.Host.Timeouts.Shutdown+parting; grace < needed {
 		t.Errorf("the pod is killed after %s, but draining and settling may take %s", grace, needed)
@@ -93,7 +86,7 @@ func (c container) probes() map[string]probe {
 }
 
 // passes probes as the kubelet does: with no token, and not by the host's own name.
-func (p probe) passes(t *testing.T, s *stacktest.Stack, origin string) bool {
+func (p probe) passes(t *testing.T, s *harness.Stack, origin string) bool {
 	t.Helper()
 	url := strings.ToLower(p.Get.Scheme) + strings.TrimPrefix(origin, "https") + p.Get.Path
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
@@ -106,7 +99,7 @@ func (p probe) passes(t *testing.T, s *stacktest.Stack, origin string) bool {
 }
 
 func TestProbesNeedNeitherConfigurationNorOwners(t *testing.T) {
-	s := stacktest.Open(t, nil)
+	s := harness.Open(t, nil)
 	outage := func(length time.Duration) {
 		for _, owner := range owners.All() {
 			succeed(t, s.Owners.Outage(owner, length))
@@ -120,9 +113,9 @@ func TestProbesNeedNeitherConfigurationNorOwners(t *testing.T) {
 	naive.Get.Path = wire.PathReady
 	expect := func(when string, ready bool) {
 		for _, name := range slices.Sorted(maps.Keys(probes)) {
-			equal(t, when+", the "+name+" probe passes", probes[name].passes(t, s, host.URL), true)
+			must.Equal(t, when+", the "+name+" probe passes", probes[name].passes(t, s, host.URL), true)
 		}
-		equal(t, when+", a probe of "+wire.PathReady+" would pass", naive.passes(t, s, host.URL), ready)
+		must.Equal(t, when+", a probe of "+wire.PathReady+" would pass", naive.passes(t, s, host.URL), ready)
 	}
 
 	expect("started in an outage", false)

@@ -17,16 +17,17 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // image is the Dockerfile's last stage, with this machine's system standing in for Debian.
 func image(t *testing.T) bundle {
-	agenthost, hostErr := stacktest.Agenthost()
-	agentctl, ctlErr := stacktest.Agentctl()
+	agenthost, hostErr := harness.Agenthost()
+	agentctl, ctlErr := harness.Agentctl()
 	root, stage := t.TempDir(), dockerfile(t)
 	b := bundle{Root: root, Dir: stage["WORKDIR"][0], Env: stage["ENV"]}
 	_, userErr := fmt.Sscanf(stage["USER"][0], "%d:%d", &b.User, &b.Group)
@@ -52,9 +53,9 @@ func (b *bundle) mount(t *testing.T, m mount) {
 }
 
 // startPod runs the shipped Pod. The stack still names the owners, the model and the listening socket.
-func startPod(t *testing.T, b bundle, script scripted.Script) *stacktest.Stack {
+func startPod(t *testing.T, b bundle, script scripted.Script) *harness.Stack {
 	var program string
-	s := stacktest.Open(t, script, stacktest.Setting("MetricsAddress", "127.0.0.1:0"), stacktest.Setting("Timeouts__Shutdown", "15s"),
+	s := harness.Open(t, script, harness.Setting("MetricsAddress", "127.0.0.1:0"), harness.Setting("Timeouts__Shutdown", "15s"),
 		func(o *stack.Options) {
 			program = filepath.Join(t.TempDir(), "pod")
 			o.HostBinary, o.Model.Scripted.Record, o.Model.Scripted.SkipHistory = program, false, true
@@ -98,24 +99,6 @@ func descendants(pid string) (found []string) {
 	return found
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(10 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
 func TestTheImage(t *testing.T) {
 	b := image(t)
 	for name, test := range map[string]func(*testing.T, bundle){
@@ -156,44 +139,44 @@ func testPinnedCommand(t *testing.T, b bundle) {
 		}
 		return string(said)
 	}
-	contains(t, run("--verify-native-runtime"), `"nativeDistribution":"/app/native"`)
+	must.Contain(t, run("--verify-native-runtime"), `"nativeDistribution":"/app/native"`)
 
 	request := fmt.Appendf(nil, `{"operationId":"0b9d1c52-7a43-4c1e-8f6a-5e2d9b7c3a10","immutableHash":"sha256:%[1]s","requestFingerprint":"f",
 		"checkpoint":{"projectId":"p","runId":"r","sessionId":"s","checkpointId":"c","workPlanId":"w","stepId":"s",
 			"acceptedSelectionHash":"%[1]s","checkpointRevision":1,"decisionStateVersion":1,"executionFence":1},
 		"workspaceMountPath":"/workspace","maximumTotalBytes":100,
 		"outputs":[{"name":"out","relativePath":"out.txt","required":true,"maximumBytes":100}]}`, wire.HashText(""))
-	contains(t, run("--build-test-output-collector-v1", base64.RawURLEncoding.EncodeToString(request)), string(wire.HashText("built")))
+	must.Contain(t, run("--build-test-output-collector-v1", base64.RawURLEncoding.EncodeToString(request)), string(wire.HashText("built")))
 }
 
 func testPrivileges(t *testing.T, b bundle) {
 	s := startPod(t, b, nil)
-	contains(t, s.Ask(`run: grep -E '^(Name|Uid|CapEff|NoNewPrivs):' /proc/1/status | tr '\t' ' '`),
+	must.Contain(t, s.Ask(`run: grep -E '^(Name|Uid|CapEff|NoNewPrivs):' /proc/1/status | tr '\t' ' '`),
 		"Name: agenthost", "Uid: 65532 65532", "CapEff: 0000000000000000", "NoNewPrivs: 1")
-	contains(t, s.Ask(`run: touch /app/x; touch /x`), "'/app/x': Read-only file system", "'/x': Read-only file system")
-	contains(t, s.Ask(`run: cat /run/agenthost-tls/tls.key /run/agenthost-settings/appsettings.json`),
+	must.Contain(t, s.Ask(`run: touch /app/x; touch /x`), "'/app/x': Read-only file system", "'/x': Read-only file system")
+	must.Contain(t, s.Ask(`run: cat /run/agenthost-tls/tls.key /run/agenthost-settings/appsettings.json`),
 		"tls.key: Permission denied", "appsettings.json: Permission denied")
-	contains(t, s.Ask(`run: git init -q && echo text > file && git add file && git commit -qm First && git log --format=%s%x21`), "First!")
+	must.Contain(t, s.Ask(`run: git init -q && echo text > file && git add file && git commit -qm First && git log --format=%s%x21`), "First!")
 }
 
 func testProcesses(t *testing.T, b bundle) {
 	s := startPod(t, b, nil)
 	engine := fmt.Sprint(s.Host().PID)
 	var idle []string
-	eventually(t, "PID 1 has reaped the orphan that it was started with", func() bool {
+	must.Eventually(t, "PID 1 has reaped the orphan that it was started with", func() bool {
 		idle = descendants(engine)
 		return !strings.Contains(fmt.Sprint(idle), "(true")
 	})
-	contains(t, fmt.Sprint(idle), "(agenthost)")
+	must.Contain(t, fmt.Sprint(idle), "(agenthost)")
 	strays := []string{"sleep 600 &", "(sleep 600 &);", "setsid -f sleep 600;", "(true &);", "(trap '' TERM HUP; sleep 600) &"}
 	for turn := range 200 {
-		contains(t, s.Ask(fmt.Sprintf("run: { %s } >/dev/null 2>&1; echo turn $((%d))", strays[turn%len(strays)], turn)), fmt.Sprint("turn ", turn))
+		must.Contain(t, s.Ask(fmt.Sprintf("run: { %s } >/dev/null 2>&1; echo turn $((%d))", strays[turn%len(strays)], turn)), fmt.Sprint("turn ", turn))
 		if now := descendants(engine); strings.Contains(fmt.Sprint(now), "(sleep)") {
 			t.Fatalf("after turn %d, these run: %v", turn, now)
 		}
 	}
-	defer func() { equal(t, "the container's processes", descendants(engine), idle) }()
-	eventually(t, "the last are reaped", func() bool { return slices.Equal(descendants(engine), idle) })
+	defer func() { must.Equal(t, "the container's processes", descendants(engine), idle) }()
+	must.Eventually(t, "the last are reaped", func() bool { return slices.Equal(descendants(engine), idle) })
 }
 
 func testSIGTERM(t *testing.T, b bundle) {
@@ -211,9 +194,9 @@ func testSIGTERM(t *testing.T, b bundle) {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}()
-	equal(t, "the answer", s.Ask("Take your time."), "finished")
-	equal(t, "the exit status", host.ExitCode(), 0)
+	must.Equal(t, "the answer", s.Ask("Take your time."), "finished")
+	must.Equal(t, "the exit status", host.ExitCode(), 0)
 	usage, err := s.Owners.Usage()
 	succeed(t, err)
-	equal(t, "the acknowledged output tokens", fmt.Sprint(usage.OutputTokens), fmt.Sprint(scripted.DefaultUsage.Output))
+	must.Equal(t, "the acknowledged output tokens", fmt.Sprint(usage.OutputTokens), fmt.Sprint(scripted.DefaultUsage.Output))
 }

@@ -12,8 +12,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -34,20 +35,20 @@ func TestARevocationIsFinal(t *testing.T) {
 	for _, authority := range authorities {
 		r.step(string(authority), func(r rig) {
 			r.replace()
-			r.ok(r.Revoke(authority))
+			must.OK(r, r.Revoke(authority))
 			first := r.forbidden(r.send(message("hello")))
-			equal(r, wire.HeaderSent, first.Sent, wire.SentNo)
-			r.refused(r.Host().Client().Ready(r.Context()), wire.CodeHostNotReady)
-			r.ok(r.Host().Client().Live(r.Context()))
+			must.Equal(r, wire.HeaderSent, first.Sent, wire.SentNo)
+			harness.Refused(r, r.Host().Client().Ready(r.Context()), wire.CodeHostNotReady)
+			must.OK(r, r.Host().Client().Live(r.Context()))
 
 			calls := r.record()
 			r.fails(r.send(message("again")), first.Code, wire.SentNo)
-			r.refused(r.Host().Refresh(r.Context()), first.Code)
-			equal(r, "checks after the denial", calls.calls(readPlacement), 0)
+			harness.Refused(r, r.Host().Refresh(r.Context()), first.Code)
+			must.Equal(r, "checks after the denial", calls.calls(readPlacement), 0)
 		})
 	}
-	equal(r, "model requests", r.Scripted.Count(), 0)
-	equal(r, "the journal", r.texts(), nil)
+	must.Equal(r, "model requests", r.Scripted.Count(), 0)
+	must.Equal(r, "the journal", r.texts(), nil)
 }
 
 func TestAStoredAnswerIsNotReplayedAfterARevocation(t *testing.T) {
@@ -55,8 +56,8 @@ func TestAStoredAnswerIsNotReplayedAfterARevocation(t *testing.T) {
 	r := start(t)
 	m := message("hello")
 	r.answers(m)
-	r.ok(r.Revoke(owners.Lease))
-	equal(r, wire.HeaderSent, r.forbidden(r.send(m)).Sent, wire.SentYes)
+	must.OK(r, r.Revoke(owners.Lease))
+	must.Equal(r, wire.HeaderSent, r.forbidden(r.send(m)).Sent, wire.SentYes)
 }
 
 // turnPoints records a turn with a tool call on a new host.
@@ -97,10 +98,10 @@ func (r rig) revokeDuringTurn(authority owners.Authority, p point) (then, total 
 	}
 	// A denial in the first check may cut short the look for an earlier host's copy of the message.
 	if sent != wire.SentUnknown || calls.calls(wire.PathAuthorize) > 0 {
-		equal(r, wire.HeaderSent, sent, want)
+		must.Equal(r, wire.HeaderSent, sent, want)
 	}
 	r.ledgerBalances()
-	return await(r, "the revocation", revoked), sofar()
+	return must.Receive(r, "the revocation", revoked), sofar()
 }
 
 func TestNothingHappensAfterARevocationThatLandsBeforeAnyCheckOfATurn(t *testing.T) {
@@ -114,7 +115,7 @@ func TestNothingHappensAfterARevocationThatLandsBeforeAnyCheckOfATurn(t *testing
 			if p.call == witnesses[authority] && p.stage == owners.Before {
 				r.step(p.String(), func(r rig) {
 					then, total := r.revokeDuringTurn(authority, p)
-					equal(r, "the effects", total, then)
+					must.Equal(r, "the effects", total, then)
 				})
 			}
 		}
@@ -133,8 +134,8 @@ func TestTheModelAndTheToolsStopAfterARevocationThatFollowsAnyStepOfATurn(t *tes
 			authority := authorities[i%len(authorities)]
 			r.step(fmt.Sprint(authority, " ", p), func(r rig) {
 				then, total := r.revokeDuringTurn(authority, p)
-				equal(r, "model requests", total.modelRequests, then.modelRequests)
-				equal(r, "runs of the tool", total.toolRuns, then.toolRuns)
+				must.Equal(r, "model requests", total.modelRequests, then.modelRequests)
+				must.Equal(r, "runs of the tool", total.toolRuns, then.toolRuns)
 			})
 		}
 	})
@@ -147,13 +148,13 @@ func TestLosingTheLeaseStopsRunningWorkWithinTwoSeconds(t *testing.T) {
 			r := start(t)
 			work := endless(r)
 			turn := r.busy(work)
-			r.ok(r.Revoke(owners.Lease))
+			must.OK(r, r.Revoke(owners.Lease))
 			revoked := time.Now()
-			await(r, "the work to stop", work.stopped)
+			must.Receive(r, "the work to stop", work.stopped)
 			if took := time.Since(revoked); took > 2*time.Second {
 				t.Errorf("the work went on for %s", took)
 			}
-			r.fails(await(r, "the turn", turn), wire.CodePlacementNotReady, wire.SentYes)
+			r.fails(must.Receive(r, "the turn", turn), wire.CodePlacementNotReady, wire.SentYes)
 			r.ledgerBalances()
 		})
 	}
@@ -170,9 +171,9 @@ func TestAnOutageAtAnyCallOfATurnHealsAndRepeatsNothing(t *testing.T) {
 				mark := uuid.NewString()
 				calls := r.at(p, func() error { return owners.ErrDrop })
 				r.answers(marking(mark))
-				equal(r, "times that the point was passed", count(calls.points(), p), 1)
-				equal(r, "sends", r.sends(marking(mark).Text), 1)
-				equal(r, "runs of the tool", r.ran(mark), 1)
+				must.Equal(r, "times that the point was passed", count(calls.points(), p), 1)
+				must.Equal(r, "sends", r.sends(marking(mark).Text), 1)
+				must.Equal(r, "runs of the tool", r.ran(mark), 1)
 				r.ledgerBalances()
 			})
 		}
@@ -187,7 +188,7 @@ func TestATurnWhoseAdmissionWasLostIsNeverSent(t *testing.T) {
 	for range 2 {
 		r.fails(r.send(m), wire.CodeTurnInterrupted, wire.SentNo)
 	}
-	equal(r, "model requests", r.Scripted.Count(), 0)
+	must.Equal(r, "model requests", r.Scripted.Count(), 0)
 	r.works()
 }
 
@@ -195,23 +196,23 @@ func TestNoAnswerIsReturnedUntilEventsIsBack(t *testing.T) {
 	each(t, turnPaths, func(t *testing.T, path option) {
 		r := start(t, path)
 		m, thinking := message("hello"), r.holdModel()
-		turn := r.begin(m)
-		await(r, "the model", thinking.reached)
-		r.ok(r.Owners.Outage(owners.Events, time.Hour))
+		turn := r.Begin(m)
+		must.Receive(r, "the model", thinking.reached)
+		must.OK(r, r.Owners.Outage(owners.Events, time.Hour))
 		retrying := newHold()
 		r.at(point{owners.After, writeAnswer, 3}, func() error { retrying.reach(); return nil })
 		thinking.release()
-		await(r, "the host to retry", retrying.reached)
-		equal(r, "answers during the outage", len(turn), 0)
+		must.Receive(r, "the host to retry", retrying.reached)
+		must.Equal(r, "answers during the outage", len(turn), 0)
 
-		r.ok(r.Owners.Outage(owners.Events, 0))
-		r.ok(await(r, "the turn", turn))
+		must.OK(r, r.Owners.Outage(owners.Events, 0))
+		must.OK(r, must.Receive(r, "the turn", turn))
 		r.ledgerBalances()
 		r.remembers(m.Text)
 	})
 }
 
-var impatient = []option{stacktest.Setting("Timeouts__Outage", "1s"), stacktest.Setting("Timeouts__PaidOutage", "1s")}
+var impatient = []option{harness.Setting("Timeouts__Outage", "1s"), harness.Setting("Timeouts__PaidOutage", "1s")}
 
 func TestRetriesAreBoundedAndTheHostHealsAfterThem(t *testing.T) {
 	t.Parallel()
@@ -219,13 +220,13 @@ func TestRetriesAreBoundedAndTheHostHealsAfterThem(t *testing.T) {
 	for _, owner := range owners.All() {
 		r.step(string(owner), func(r rig) {
 			m, calls := message(string(owner)), r.record()
-			r.ok(r.Owners.Outage(owner, time.Hour))
-			r.refused(r.send(m), wire.CodeOwnerUnavailable)
+			must.OK(r, r.Owners.Outage(owner, time.Hour))
+			harness.Refused(r, r.send(m), wire.CodeOwnerUnavailable)
 			if tries := calls.calls(readPlacement); tries > 15 {
 				r.Errorf("the host tried %d times in a second", tries)
 			}
-			equal(r, "sends", r.sends(m.Text), 0)
-			r.ok(r.Owners.Outage(owner, 0))
+			must.Equal(r, "sends", r.sends(m.Text), 0)
+			must.OK(r, r.Owners.Outage(owner, 0))
 			r.answers(m)
 		})
 	}
@@ -238,7 +239,7 @@ func TestUnacknowledgedUsageIsNeverSuccessAndHoldsBackTheNextTurn(t *testing.T) 
 		paid, next := message("paid for"), message("next")
 		r.fails(r.send(paid), wire.CodeUsagePersistenceFailed, wire.SentYes)
 		r.fails(r.send(next), wire.CodeUsagePersistenceFailed, wire.SentNo)
-		equal(r, "model requests", r.Scripted.Count(), 1)
+		must.Equal(r, "model requests", r.Scripted.Count(), 1)
 
 		r.Owners.Intercept(nil)
 		r.awaitMachines(0, "usage", "reported")

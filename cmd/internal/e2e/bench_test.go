@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // BenchmarkResumeAfter500Turns times a resume from the start of a new process to
 // its readiness, and reports all the cache bytes that the 500 turns wrote.
 func BenchmarkResumeAfter500Turns(b *testing.B) {
-	s := stacktest.Start(b, obey, func(o *stack.Options) { o.Model.Scripted.Record, o.Model.Scripted.SkipHistory = false, true })
+	s := harness.Start(b, obey, func(o *stack.Options) { o.Model.Scripted.Record, o.Model.Scripted.SkipHistory = false, true })
 	for i := range 500 {
 		s.Ask(fmt.Sprint("What comes after ", i, "?"))
 	}

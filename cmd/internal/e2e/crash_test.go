@@ -9,6 +9,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -89,19 +90,19 @@ func (s *story) survivesTurn(r rig, p point) {
 	requests := r.Scripted.Count()
 	answer, err := r.Send(r.Context(), m)
 	if stored {
-		equal(r, "model requests of the retry", r.Scripted.Count()-requests, 0)
+		must.Equal(r, "model requests of the retry", r.Scripted.Count()-requests, 0)
 	}
 	switch {
 	case err == nil:
-		equal(r, "the answer", answer, answerTo(m.Text))
-		equal(r, "sends", r.sends(m.Text), 1)
-		equal(r, "runs of the tool", r.ran(mark), 1)
+		must.Equal(r, "the answer", answer, answerTo(m.Text))
+		must.Equal(r, "sends", r.sends(m.Text), 1)
+		must.Equal(r, "runs of the tool", r.ran(mark), 1)
 		s.acknowledged = append(s.acknowledged, m.Text)
 	case stored:
 		r.fails(err, wire.CodeTurnInterrupted, wire.SentUnknown)
 	default:
 		r.fails(err, wire.CodeTurnInterrupted, wire.SentNo)
-		equal(r, "sends", r.sends(m.Text), 0)
+		must.Equal(r, "sends", r.sends(m.Text), 0)
 	}
 	if stored || err == nil {
 		r.fails(r.send(stack.Message{ID: m.ID, Text: "other text"}), wire.CodeA2AMessageConflict, wire.SentNo)
@@ -118,9 +119,9 @@ func TestARetryAfterACrashGetsTheStoredAnswerOnceTheOwnersHaveItAll(t *testing.T
 	m := message("hello")
 	r.killAt(after(wire.PathTurnAccounting), r.Host())
 	r.killed(r.send(m))
-	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 	r.answers(m)
-	equal(r, "model requests", r.Scripted.Count(), 1)
+	must.Equal(r, "model requests", r.Scripted.Count(), 1)
 	r.ledgerBalances()
 }
 
@@ -128,7 +129,7 @@ func TestARetryAfterACrashGetsTheStoredAnswerOnceTheOwnersHaveItAll(t *testing.T
 func (r rig) killDuringActivation(p point) {
 	r.Helper()
 	victim, err := r.Spawn()
-	r.ok(err)
+	must.OK(r, err)
 	r.killAt(p, victim)
 	r.killed(victim.Activate(r.Context()))
 }
@@ -148,11 +149,11 @@ func TestSIGKILLAtAnyCallOfABootstrapLosesNothing(t *testing.T) {
 		r.step(p.String(), func(r rig) {
 			r.Kill()
 			r.killDuringActivation(p)
-			equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+			must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 			s.goesOn(r)
 		})
 	}
-	equal(r, "runs of the tool", r.ran("first"), 1)
+	must.Equal(r, "runs of the tool", r.ran("first"), 1)
 }
 
 func TestSIGKILLAtAnyCallOfASuspendLosesNothing(t *testing.T) {
@@ -161,36 +162,36 @@ func TestSIGKILLAtAnyCallOfASuspendLosesNothing(t *testing.T) {
 	s.add(r, marking("first"))
 	calls := r.record()
 	request, err := r.Owners.PrepareSuspend()
-	r.ok(err)
+	must.OK(r, err)
 	_, err = r.Host().Client().Suspend(t.Context(), request)
-	r.ok(err)
+	must.OK(r, err)
 	points := distinct(calls.points())
 	r.replace()
 	for _, p := range points {
 		r.step(p.String(), func(r rig) {
 			r.killAt(p, r.Host())
 			r.killed(r.Suspend(r.Context()))
-			equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+			must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 			s.goesOn(r)
 		})
 	}
-	equal(r, "runs of the tool", r.ran("first"), 1)
+	must.Equal(r, "runs of the tool", r.ran("first"), 1)
 }
 
 func TestSIGKILLAtAnyCommitOfAResumeLosesNothing(t *testing.T) {
 	t.Parallel()
 	r, s := start(t), story{}
 	s.add(r, marking("first"))
-	r.ok(r.Suspend(t.Context()))
+	must.OK(r, r.Suspend(t.Context()))
 	for _, call := range []callName{wire.PathResumeCurrent, wire.PathConsume, wire.PathExchange, registerSource, writeConfig} {
 		r.step(string(call), func(r rig) {
 			r.killDuringActivation(after(call))
 			next, err := r.Spawn()
-			r.ok(err)
-			r.ok(next.Activate(r.Context()))
-			equal(r, "the recovery", next.RecoveryMode(), wire.RecoveryNativeCache)
+			must.OK(r, err)
+			must.OK(r, next.Activate(r.Context()))
+			must.Equal(r, "the recovery", next.RecoveryMode(), wire.RecoveryNativeCache)
 			s.goesOn(r)
-			r.ok(r.Suspend(r.Context()))
+			must.OK(r, r.Suspend(r.Context()))
 		})
 	}
 }
@@ -201,8 +202,8 @@ func TestEveryProcessDiesWithItsHost(t *testing.T) {
 	work := r.endlessShell()
 	turn := r.busy(work)
 	r.Kill()
-	r.killed(await(r, "the turn", turn))
-	await(r, "the tool's processes to end", work.stopped)
+	r.killed(must.Receive(r, "the turn", turn))
+	must.Receive(r, "the tool's processes to end", work.stopped)
 	r.replace()
 	r.works()
 }

@@ -14,9 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -24,7 +25,7 @@ import (
 func children(r rig, pid string) (pids []string, listed bool) {
 	r.Helper()
 	lists, err := filepath.Glob("/proc/" + pid + "/task/*/children")
-	r.ok(err)
+	must.OK(r, err)
 	for _, list := range lists {
 		content, _ := os.ReadFile(list) // A thread may have ended since.
 		pids = append(pids, strings.Fields(string(content))...)
@@ -36,9 +37,9 @@ func children(r rig, pid string) (pids []string, listed bool) {
 // may linger for a moment, since the SDK kills that and reaps it in the background.
 func (r rig) childless(host int) {
 	r.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(must.Patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		supervisors, listed := children(r, strconv.Itoa(host))
-		equal(r, "whether the kernel lists children", listed, true)
+		must.Equal(r, "whether the kernel lists children", listed, true)
 		if len(supervisors) == 0 {
 			return
 		}
@@ -56,8 +57,8 @@ func (r rig) killRuntime() {
 	r.Helper()
 	var pid int
 	_, err := fmt.Sscan(r.shell("echo $PPID"), &pid)
-	r.ok(err)
-	r.ok(syscall.Kill(pid, syscall.SIGKILL))
+	must.OK(r, err)
+	must.OK(r, syscall.Kill(pid, syscall.SIGKILL))
 	r.awaitMachines(1, "session", "broken")
 }
 
@@ -67,18 +68,18 @@ func TestARuntimeThatDiesMidTurnFailsThatTurnAlone(t *testing.T) {
 	r.answers(message("first"))
 	work := r.endlessShell()
 	m := message(work.prompt)
-	turn := r.begin(m)
-	await(r, "the command", work.started)
-	next := r.begin(message("queued"))
+	turn := r.Begin(m)
+	must.Receive(r, "the command", work.started)
+	next := r.Begin(message("queued"))
 	r.awaitMachines(1, "turn", "queued")
-	r.ok(syscall.Kill(work.runtimePID, syscall.SIGKILL))
-	r.fails(await(r, "the turn", turn), wire.CodeNativeUnavailable, wire.SentYes)
-	await(r, "the command to end", work.stopped)
-	r.ok(await(r, "the queued turn", next))
+	must.OK(r, syscall.Kill(work.runtimePID, syscall.SIGKILL))
+	r.fails(must.Receive(r, "the turn", turn), wire.CodeNativeUnavailable, wire.SentYes)
+	must.Receive(r, "the command to end", work.stopped)
+	must.OK(r, must.Receive(r, "the queued turn", next))
 	r.fails(r.send(m), wire.CodeNativeUnavailable, wire.SentYes)
 	r.remembers("first", "queued")
 	r.ledgerBalances()
-	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 	r.remembers("first", "queued")
 }
 
@@ -90,9 +91,9 @@ func TestARuntimeThatDiesWhileIdleCostsNoTurn(t *testing.T) {
 		r.killRuntime()
 		s.goesOn(r)
 	}
-	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 	s.goesOn(r)
-	equal(r, "runs of the tool", r.ran("first"), 1)
+	must.Equal(r, "runs of the tool", r.ran("first"), 1)
 }
 
 func TestATurnOutlastsFiveSecondCredentialsAndRepeatsNoTool(t *testing.T) {
@@ -103,9 +104,9 @@ func TestATurnOutlastsFiveSecondCredentialsAndRepeatsNoTool(t *testing.T) {
 	})
 	calls := r.record()
 	r.answers(message("run: echo long >> runs; sleep 6.5"))
-	equal(r, "runs of the tool", r.ran("long"), 1)
-	equal(r, "model requests", r.Scripted.Count(), 2)
-	equal(r, "whether the credentials were renewed", min(calls.calls(wire.PathSourceRotate), calls.calls(wire.PathModelRedeem)) >= 2, true)
+	must.Equal(r, "runs of the tool", r.ran("long"), 1)
+	must.Equal(r, "model requests", r.Scripted.Count(), 2)
+	must.Equal(r, "whether the credentials were renewed", min(calls.calls(wire.PathSourceRotate), calls.calls(wire.PathModelRedeem)) >= 2, true)
 	r.ledgerBalances()
 }
 
@@ -121,7 +122,7 @@ func TestAGarbledRenewalIsTriedAgain(t *testing.T) {
 		}
 		return nil
 	})
-	await(r, "another attempt", again.reached)
+	must.Receive(r, "another attempt", again.reached)
 	r.works()
 }
 
@@ -129,8 +130,8 @@ func TestAHostThatIsNeverRefreshedStopsWhenItsGrantExpires(t *testing.T) {
 	t.Parallel()
 	r := start(t, func(o *stack.Options) { o.NoRefresh, o.Owners.GrantLifetime = true, 5*time.Second })
 	work := r.endlessShell()
-	r.fails(await(r, "the turn", r.busy(work)), wire.CodeCredentialUnavailable, wire.SentYes)
-	await(r, "the command to end", work.stopped)
+	r.fails(must.Receive(r, "the turn", r.busy(work)), wire.CodeCredentialUnavailable, wire.SentYes)
+	must.Receive(r, "the command to end", work.stopped)
 }
 
 func TestAnOldHostThatWakesStartsNoToolAndCommitsNothing(t *testing.T) {
@@ -146,20 +147,20 @@ func TestAnOldHostThatWakesStartsNoToolAndCommitsNothing(t *testing.T) {
 			// The signal is only queued: threads run on until the kernel reports the stop.
 			return errors.Join(old.Signal(syscall.SIGSTOP), unix.Waitid(unix.P_PID, old.PID, nil, unix.WSTOPPED|unix.WNOWAIT, nil))
 		})
-		turn := r.begin(m)
-		await(r, "the host to freeze", frozen.reached)
+		turn := r.Begin(m)
+		must.Receive(r, "the host to freeze", frozen.reached)
 		successor, err := r.Spawn()
-		r.ok(err)
-		r.ok(successor.Activate(t.Context()))
+		must.OK(r, err)
+		must.OK(r, successor.Activate(t.Context()))
 		r.works()
 
 		runs, requests, calls := r.ran("old"), r.Scripted.Count(), r.record()
-		r.ok(old.Signal(syscall.SIGCONT))
-		r.forbidden(await(r, "the old host's turn", turn))
+		must.OK(r, old.Signal(syscall.SIGCONT))
+		r.forbidden(must.Receive(r, "the old host's turn", turn))
 		old.Stop()
-		equal(r, "runs of the tool", r.ran("old"), runs)
-		equal(r, "model requests", r.Scripted.Count(), requests)
-		equal(r, "attempts to write", calls.calls(writeAnswer)+calls.calls(writeCache)+calls.calls(wire.PathTurnAccounting), 0)
+		must.Equal(r, "runs of the tool", r.ran("old"), runs)
+		must.Equal(r, "model requests", r.Scripted.Count(), requests)
+		must.Equal(r, "attempts to write", calls.calls(writeAnswer)+calls.calls(writeCache)+calls.calls(wire.PathTurnAccounting), 0)
 		r.fails(r.send(m), wire.CodeTurnInterrupted, wire.SentUnknown)
 		r.works()
 	})
@@ -168,17 +169,17 @@ func TestAnOldHostThatWakesStartsNoToolAndCommitsNothing(t *testing.T) {
 // exits requires that the host end by itself, and say why.
 func (r rig) exits(host *stack.Host, code wire.Code) {
 	r.Helper()
-	await(r, "the host to exit", host.Exited())
-	r.refused(host.Wait(), code)
+	must.Receive(r, "the host to exit", host.Exited())
+	harness.Refused(r, host.Wait(), code)
 }
 
 func TestALostExchangeReplyEndsTheHost(t *testing.T) {
 	t.Parallel()
 	r := open(t)
 	host, err := r.Spawn()
-	r.ok(err)
+	must.OK(r, err)
 	r.at(after(wire.PathExchange), func() error { return owners.ErrDrop })
-	r.refused(host.Activate(t.Context()), wire.CodeSourceCredentialUnavailable)
+	harness.Refused(r, host.Activate(t.Context()), wire.CodeSourceCredentialUnavailable)
 	r.exits(host, wire.CodeSourceCredentialUnavailable)
 	r.replace()
 	r.works()
@@ -188,11 +189,11 @@ func TestALostRotationReplyEndsTheHostButALostRequestDoesNot(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	r.at(before(wire.PathSourceRotate), func() error { return owners.ErrDrop })
-	r.ok(r.Host().Refresh(t.Context()))
+	must.OK(r, r.Host().Refresh(t.Context()))
 	r.answers(message("first"))
 
 	r.at(after(wire.PathSourceRotate), func() error { return owners.ErrDrop })
-	r.refused(r.Host().Refresh(t.Context()), wire.CodeRefreshCredentialUnavailable)
+	harness.Refused(r, r.Host().Refresh(t.Context()), wire.CodeRefreshCredentialUnavailable)
 	r.exits(r.Host(), wire.CodeRefreshCredentialUnavailable)
 	r.replace()
 	r.remembers("first")
@@ -205,7 +206,7 @@ func TestALostReplyAtAnyOtherCallOfABootstrapHeals(t *testing.T) {
 		r.step(string(call), func(r rig) {
 			calls := r.at(after(call), func() error { return owners.ErrDrop })
 			r.replace()
-			equal(r, "attempts", calls.calls(call), 2)
+			must.Equal(r, "attempts", calls.calls(call), 2)
 			r.works()
 		})
 	}
@@ -213,38 +214,38 @@ func TestALostReplyAtAnyOtherCallOfABootstrapHeals(t *testing.T) {
 
 func TestSIGTERMFinishesTheRunningTurnAndHandsBackTheQueue(t *testing.T) {
 	t.Parallel()
-	r := start(t, stacktest.Setting("Timeouts__Shutdown", "1m"))
+	r := start(t, harness.Setting("Timeouts__Shutdown", "1m"))
 	running, queued, thinking := marking("running"), message("queued"), r.holdModel()
-	turn := r.begin(running)
-	await(r, "the model", thinking.reached)
-	waiting := r.begin(queued)
+	turn := r.Begin(running)
+	must.Receive(r, "the model", thinking.reached)
+	waiting := r.Begin(queued)
 	r.awaitMachines(1, "turn", "queued")
 	calls := r.record()
-	r.ok(r.Host().Signal(syscall.SIGTERM))
-	r.fails(await(r, "the queued turn", waiting), wire.CodeShuttingDown, wire.SentNo)
+	must.OK(r, r.Host().Signal(syscall.SIGTERM))
+	r.fails(must.Receive(r, "the queued turn", waiting), wire.CodeShuttingDown, wire.SentNo)
 	thinking.release()
-	r.ok(await(r, "the running turn", turn))
-	equal(r, "the exit status", r.Host().ExitCode(), 0)
-	equal(r, "revocations of the observe grant", calls.calls(wire.PathSourceRevoke), 1)
+	must.OK(r, must.Receive(r, "the running turn", turn))
+	must.Equal(r, "the exit status", r.Host().ExitCode(), 0)
+	must.Equal(r, "revocations of the observe grant", calls.calls(wire.PathSourceRevoke), 1)
 	r.ledgerBalances()
 
-	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 	r.answers(queued)
 	r.remembers(running.Text, queued.Text)
 }
 
 func TestSIGTERMAbortsAtItsDeadlineThenSettlesAndStoresTheCache(t *testing.T) {
 	each(t, activities, func(t *testing.T, endless func(rig) *activity) {
-		r := start(t, stacktest.Setting("Timeouts__Shutdown", "100ms"))
+		r := start(t, harness.Setting("Timeouts__Shutdown", "100ms"))
 		r.answers(message("first"))
 		work := endless(r)
 		turn := r.busy(work)
 		r.Host().Stop()
-		r.fails(await(r, "the turn", turn), wire.CodeShuttingDown, wire.SentYes)
-		await(r, "the work to stop", work.stopped)
-		equal(r, "the exit status", r.Host().ExitCode(), 0)
+		r.fails(must.Receive(r, "the turn", turn), wire.CodeShuttingDown, wire.SentYes)
+		must.Receive(r, "the work to stop", work.stopped)
+		must.Equal(r, "the exit status", r.Host().ExitCode(), 0)
 		r.ledgerBalances()
-		equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+		must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 		r.remembers("first")
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -214,7 +215,7 @@ func (r rig) endlessShell() *activity {
 		prompt:  "run: exec 3>alive; sleep 600 & setsid sleep 600 & echo $PPID >&3; sleep 600",
 		started: make(chan struct{}), stopped: make(chan struct{}),
 	}
-	r.ok(syscall.Mkfifo(r.path("alive"), 0o600))
+	must.OK(r, syscall.Mkfifo(r.path("alive"), 0o600))
 	go func() {
 		fifo, err := os.Open(r.path("alive"))
 		if err != nil {
@@ -238,7 +239,7 @@ var activities = map[string]func(rig) *activity{"shell command": rig.endlessShel
 // busy begins the activity's turn, and returns once it is under way.
 func (r rig) busy(a *activity) <-chan error {
 	r.Helper()
-	turn := r.begin(message(a.prompt))
-	await(r, "the work to start", a.started)
+	turn := r.Begin(message(a.prompt))
+	must.Receive(r, "the work to start", a.started)
 	return turn
 }

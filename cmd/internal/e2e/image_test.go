@@ -8,10 +8,11 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/transport/client"
 )
 
@@ -28,8 +29,8 @@ func copyRuntime(t *testing.T) string {
 // verifyRuntime runs the binary's own check, and returns all that it printed.
 func (r rig) verifyRuntime(dir string) (output string, status int) {
 	r.Helper()
-	binary, err := stacktest.Agenthost()
-	r.ok(err)
+	binary, err := harness.Agenthost()
+	must.OK(r, err)
 	command := exec.CommandContext(r.Context(), binary, "--verify-native-runtime")
 	command.Dir, command.Env = r.TempDir(), []string{"PATH=" + os.Getenv("PATH"), "AgentHost__NativeRuntimeDirectory=" + dir}
 	printed, _ := command.CombinedOutput() // The status tells.
@@ -43,8 +44,8 @@ func TestADamagedRuntimeStopsTheHostAndIsNamed(t *testing.T) {
 	file, extra := filepath.Join(dir, manifest.TreeName, "package.json"), filepath.Join(dir, manifest.TreeName, "added.js")
 	elsewhere := filepath.Join(dir, "package.json")
 	original, err := os.ReadFile(file)
-	r.ok(err)
-	r.ok(os.WriteFile(elsewhere, original, 0o600))
+	must.OK(r, err)
+	must.OK(r, os.WriteFile(elsewhere, original, 0o600))
 	for complaint, damage := range map[string]func() error{
 		`"package.json" is changed`: func() error { return os.WriteFile(file, append([]byte(" "), original[1:]...), 0o600) },
 		`"package.json" is missing`: func() error { return os.Remove(file) },
@@ -52,20 +53,20 @@ func TestADamagedRuntimeStopsTheHostAndIsNamed(t *testing.T) {
 		`"added.js" is extra`:       func() error { return os.WriteFile(extra, nil, 0o600) },
 	} {
 		r.step(complaint, func(r rig) {
-			r.ok(damage())
+			must.OK(r, damage())
 			host, err := r.Spawn()
-			r.ok(err)
-			equal(r, "the host's exit status", host.ExitCode(), 1)
-			r.contains(host.Wait().Error(), complaint)
+			must.OK(r, err)
+			must.Equal(r, "the host's exit status", host.ExitCode(), 1)
+			must.Contain(r, host.Wait().Error(), complaint)
 			output, status := r.verifyRuntime(dir)
-			equal(r, "the check's exit status", status, 1)
-			r.contains(output, complaint)
-			r.ok(errors.Join(os.RemoveAll(extra), os.RemoveAll(file), os.WriteFile(file, original, 0o600)))
+			must.Equal(r, "the check's exit status", status, 1)
+			must.Contain(r, output, complaint)
+			must.OK(r, errors.Join(os.RemoveAll(extra), os.RemoveAll(file), os.WriteFile(file, original, 0o600)))
 		})
 	}
 	report, status := r.verifyRuntime(dir)
-	equal(r, "the check's exit status", status, 0)
-	r.contains(report, `"runtimeVersion":"`+manifest.RuntimeVersion+`"`)
+	must.Equal(r, "the check's exit status", status, 0)
+	must.Contain(r, report, `"runtimeVersion":"`+manifest.RuntimeVersion+`"`)
 }
 
 func TestARenewedCertificateIsServedWithoutARestart(t *testing.T) {
@@ -78,6 +79,6 @@ func TestARenewedCertificateIsServedWithoutARestart(t *testing.T) {
 	}
 	certificate, key := r.Owners.HostCertificate()
 	newCertificate, newKey := renewed.Owners.HostCertificate()
-	r.ok(errors.Join(os.Rename(newCertificate, certificate), os.Rename(newKey, key)))
-	r.ok(caller.Ready(t.Context()))
+	must.OK(r, errors.Join(os.Rename(newCertificate, certificate), os.Rename(newKey, key)))
+	must.OK(r, caller.Ready(t.Context()))
 }

@@ -7,10 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -29,13 +30,13 @@ func TestOfFiftyCallsAtOnceOnlyTheLimitRuns(t *testing.T) {
 	const limit = 7
 	each(t, map[string]option{
 		"the binding's": func(o *stack.Options) { o.Owners.MaxToolCalls = limit },
-		"the host's":    stacktest.Setting("Limits__ToolCallsPerTurn", "7"),
+		"the host's":    harness.Setting("Limits__ToolCallsPerTurn", "7"),
 	}, func(t *testing.T, limited option) {
 		r := start(t, limited)
 		r.Scripted.SetScript(scripted.Always(scripted.Together(slices.Repeat([]scripted.Reply{scripted.Bash("echo call >> runs")}, 50)...)))
 		r.fails(r.send(message("do it all")), wire.CodeToolCallLimitExhausted, wire.SentYes)
-		equal(r, "runs of the tool", r.ran("call"), limit)
-		equal(r, "model requests", r.Scripted.Count(), 1)
+		must.Equal(r, "runs of the tool", r.ran("call"), limit)
+		must.Equal(r, "model requests", r.Scripted.Count(), 1)
 		r.ledgerBalances()
 		r.works()
 	})
@@ -50,16 +51,16 @@ func TestTheLimitOnModelTurnsHoldsAcrossHosts(t *testing.T) {
 	r.works()
 	r.fails(r.send(message("third")), wire.CodeModelTurnLimitExhausted, wire.SentNo)
 	r.answers(first)
-	equal(r, "model requests", r.Scripted.Count(), 2)
-	equal(r, "texts in the journal", len(r.texts()), 4)
+	must.Equal(r, "model requests", r.Scripted.Count(), 2)
+	must.Equal(r, "texts in the journal", len(r.texts()), 4)
 }
 
 func TestAnEndlessToolLoopEnds(t *testing.T) {
 	t.Parallel()
-	r := start(t, stacktest.Setting("Limits__ModelRequestsPerTurn", "5"))
+	r := start(t, harness.Setting("Limits__ModelRequestsPerTurn", "5"))
 	r.Scripted.SetScript(scripted.Always(scripted.View(".")))
 	r.fails(r.send(message("look for ever")), wire.CodeModelRequestLimitExhausted, wire.SentYes)
-	equal(r, "model requests", r.Scripted.Count(), 5)
+	must.Equal(r, "model requests", r.Scripted.Count(), 5)
 	r.ledgerBalances()
 	r.works()
 }
@@ -74,10 +75,10 @@ func TestSilenceAndTotalTimeEachEndATurn(t *testing.T) {
 		"silence":    {"Timeouts__Silence", rig.endlessStream, wire.CodeTurnSilenceExceeded},
 		"total time": {"Timeouts__Turn", rig.endlessShell, wire.CodeTurnTimeExceeded},
 	}, func(t *testing.T, c limit) {
-		r := start(t, stacktest.Setting(c.setting, "2s"))
+		r := start(t, harness.Setting(c.setting, "2s"))
 		work := c.endless(r)
-		r.fails(await(r, "the turn", r.busy(work)), c.code, wire.SentYes)
-		await(r, "the work to stop", work.stopped)
+		r.fails(must.Receive(r, "the turn", r.busy(work)), c.code, wire.SentYes)
+		must.Receive(r, "the work to stop", work.stopped)
 		r.ledgerBalances()
 		r.works()
 	})
@@ -85,7 +86,7 @@ func TestSilenceAndTotalTimeEachEndATurn(t *testing.T) {
 
 func TestABusyTurnOutlastsTheLimitOnSilence(t *testing.T) {
 	t.Parallel()
-	r := start(t, stacktest.Setting("Timeouts__Silence", "2s"))
+	r := start(t, harness.Setting("Timeouts__Silence", "2s"))
 	until := time.Now().Add(3 * time.Second)
 	r.Scripted.SetScript(func(request *scripted.Request) scripted.Reply {
 		if time.Now().Before(until) {
@@ -100,18 +101,18 @@ func TestZeroCreditSendsNothingAndProvesIt(t *testing.T) {
 	each(t, turnPaths, func(t *testing.T, path option) {
 		r := start(t, path, hosted, credits(0))
 		m := message("hello")
-		denial := r.refused(r.send(m), wire.CodeCostBudgetExhausted)
-		equal(r, wire.HeaderSent, denial.Sent, wire.SentNo)
+		denial := harness.Refused(r, r.send(m), wire.CodeCostBudgetExhausted)
+		must.Equal(r, wire.HeaderSent, denial.Sent, wire.SentNo)
 		guard := denial.FixedCreditGuard
 		if guard == nil || guard.Evidence == nil || guard.Receipt.RequestID != m.ID {
 			t.Fatalf("the denial's evidence is %+v", guard)
 		}
-		equal(r, "a retry's evidence", encode(r, r.refused(r.send(m), wire.CodeCostBudgetExhausted).FixedCreditGuard), encode(r, guard))
+		must.Equal(r, "a retry's evidence", encode(r, harness.Refused(r, r.send(m), wire.CodeCostBudgetExhausted).FixedCreditGuard), encode(r, guard))
 		read, err := r.Host().Client().ReadGuard(t.Context(), wire.GuardReadRequest{Proof: r.Host().Proof(), RequestID: m.ID, RequestHash: guard.Receipt.RequestHash})
-		r.ok(err)
-		equal(r, "Orchestrator's evidence", encode(r, read), encode(r, guard))
-		equal(r, "model requests", r.Scripted.Count(), 0)
-		equal(r, "the journal", r.texts(), nil)
+		must.OK(r, err)
+		must.Equal(r, "Orchestrator's evidence", encode(r, read), encode(r, guard))
+		must.Equal(r, "model requests", r.Scripted.Count(), 0)
+		must.Equal(r, "the journal", r.texts(), nil)
 	})
 }
 
@@ -128,12 +129,12 @@ func TestSpentCreditIsDeniedAtBeginWithProofThatNothingWasSent(t *testing.T) {
 		r.fails(r.send(m), wire.CodeCostBudgetExhausted, wire.SentNo)
 	}
 	record, err := r.Host().Client().ReadDenial(t.Context(), wire.DenialReadRequest{Proof: r.Host().Proof(), DispatchID: m.ID, Stage: wire.DenialNativeTurnBegin})
-	r.ok(err)
+	must.OK(r, err)
 	if record.Receipt == nil || record.NoSend == nil || record.NoSend.DenialReceiptHash != record.Receipt.CanonicalPayloadHash {
 		t.Errorf("Orchestrator's record is %+v", record)
 	}
-	equal(r, "model requests", r.Scripted.Count(), 2)
-	equal(r, "texts in the journal", len(r.texts()), 4)
+	must.Equal(r, "model requests", r.Scripted.Count(), 2)
+	must.Equal(r, "texts in the journal", len(r.texts()), 4)
 }
 
 func TestABindingThatCannotBeHonouredFailsActivation(t *testing.T) {
@@ -145,20 +146,20 @@ func TestABindingThatCannotBeHonouredFailsActivation(t *testing.T) {
 		"credit outside a workflow":     {[]option{hosted, credits(1), unbound}, wire.CodeUsageAffinityUnavailable},
 		"credit with no price":          {[]option{hosted, credits(1), func(o *stack.Options) { o.Owners.Unpriced = true }}, wire.CodeCostPreflightUnpriced},
 		"tool limit outside a workflow": {[]option{unbound, func(o *stack.Options) { o.Owners.MaxToolCalls = 1 }}, wire.CodeNumericLimitsUnsupported},
-		"pin of another model":          {[]option{stacktest.Setting("ModelBindings__default__ModelId", "other")}, wire.CodeModelBindingPinMismatch},
-		"pin of another revision":       {[]option{stacktest.Setting("ModelBindingsRevision", "2")}, wire.CodeModelBindingPinMismatch},
+		"pin of another model":          {[]option{harness.Setting("ModelBindings__default__ModelId", "other")}, wire.CodeModelBindingPinMismatch},
+		"pin of another revision":       {[]option{harness.Setting("ModelBindingsRevision", "2")}, wire.CodeModelBindingPinMismatch},
 		"model of the other source": {[]option{hosted,
-			stacktest.Setting("ModelBindings__default__SourceMode", string(wire.SourceBYOK)),
-			stacktest.Setting("ModelBindings__default__Provider__Type", string(wire.ProviderOpenAI)),
-			stacktest.Setting("ModelBindings__default__Provider__BaseUrl", "http://127.0.0.1:1/v1"),
+			harness.Setting("ModelBindings__default__SourceMode", string(wire.SourceBYOK)),
+			harness.Setting("ModelBindings__default__Provider__Type", string(wire.ProviderOpenAI)),
+			harness.Setting("ModelBindings__default__Provider__BaseUrl", "http://127.0.0.1:1/v1"),
 		}, wire.CodeModelSourceModeMismatch},
-		"disabled model":          {[]option{stacktest.Setting("ModelBindings__default__Enabled", "false")}, wire.CodeModelDisabled},
+		"disabled model":          {[]option{harness.Setting("ModelBindings__default__Enabled", "false")}, wire.CodeModelDisabled},
 		"capacity below any turn": {[]option{capacity(2000)}, wire.CodePromptCapacityExceeded},
 	}, func(t *testing.T, c binding) {
 		r := open(t, c.options...)
-		r.refused(r.Replace(t.Context()), c.code)
-		equal(r, "model requests", r.Scripted.Count(), 0)
-		equal(r, "events in the journal", len(r.journal()), 0)
+		harness.Refused(r, r.Replace(t.Context()), c.code)
+		must.Equal(r, "model requests", r.Scripted.Count(), 0)
+		must.Equal(r, "events in the journal", len(r.journal()), 0)
 	})
 }
 
@@ -170,10 +171,10 @@ func TestAnOversizePromptIsRefusedBeforeAnythingIsSpent(t *testing.T) {
 		r := start(t, capacity(10_000))
 		r.fails(r.send(message(prompt)), wire.CodePromptCapacityExceeded, wire.SentNo)
 		status, err := r.Status()
-		r.ok(err)
-		equal(r, "turns admitted", status.ModelTurns, 0)
-		equal(r, "model requests", r.Scripted.Count(), 0)
-		equal(r, "texts in the journal", len(r.texts()), 0)
+		must.OK(r, err)
+		must.Equal(r, "turns admitted", status.ModelTurns, 0)
+		must.Equal(r, "model requests", r.Scripted.Count(), 0)
+		must.Equal(r, "texts in the journal", len(r.texts()), 0)
 		r.works()
 	})
 }
@@ -190,9 +191,9 @@ func TestTheLedgerEqualsTheProvidersTotalThroughCompaction(t *testing.T) {
 		r.answers(message(strings.Repeat(sentence, 50) + "End."))
 		r.ledgerBalances()
 	}
-	equal(r, "whether history was compacted", slices.ContainsFunc(r.Scripted.Requests(), func(q *scripted.Request) bool { return q.Compaction }), true)
-	equal(r, "flagged requests", r.usage().Flagged, 0)
-	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+	must.Equal(r, "whether history was compacted", slices.ContainsFunc(r.Scripted.Requests(), func(q *scripted.Request) bool { return q.Compaction }), true)
+	must.Equal(r, "flagged requests", r.usage().Flagged, 0)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 	r.works()
 	r.ledgerBalances()
 }
@@ -210,14 +211,14 @@ func TestUsageThatCannotBeKnownIsFlaggedAndTheRestIsCounted(t *testing.T) {
 		r.answers(message("hello"))
 		r.ledgerBalances()
 		records, err := r.Owners.UsageRecords()
-		r.ok(err)
+		must.OK(r, err)
 		var counts []*int64
 		for _, record := range records {
 			if record.Flagged() {
 				counts = append(counts, record.Usage.InputTokens, record.Usage.OutputTokens)
 			}
 		}
-		equal(r, "the flagged counts", counts, []*int64{nil, nil})
+		must.Equal(r, "the flagged counts", counts, []*int64{nil, nil})
 	})
 }
 
@@ -227,7 +228,7 @@ func TestUsageThatAnOwnerRefusesIsLoggedAndStopsTheTurns(t *testing.T) {
 	r.refuseAll(owners.Refuse(http.StatusBadRequest, wire.CodeRequestInvalid), wire.PathUsage)
 	r.fails(r.send(message("paid for")), wire.CodeUsagePersistenceFailed, wire.SentYes)
 	r.fails(r.send(message("next")), wire.CodeUsagePersistenceFailed, wire.SentNo)
-	r.refused(r.Host().Client().Ready(t.Context()), wire.CodeHostNotReady)
+	harness.Refused(r, r.Host().Client().Ready(t.Context()), wire.CodeHostNotReady)
 	r.Host().Stop()
 	r.logged("usage is unsettled")
 }

@@ -7,19 +7,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
 	"github.com/agenthost/agenthost/effects/conversation/cache"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // rebuilt requires that the model's last request showed marked history, and no tool call from it.
 func (r rig) rebuilt() {
 	r.Helper()
-	r.contains(string(r.lastRequest().Body), "is history")
-	equal(r, "tool results in the history", r.lastRequest().Texts(scripted.Tool), nil)
+	must.Contain(r, string(r.lastRequest().Body), "is history")
+	must.Equal(r, "tool results in the history", r.lastRequest().Texts(scripted.Tool), nil)
 }
 
 var absent = owners.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
@@ -27,26 +28,26 @@ var absent = owners.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
 func TestAConversationGoesOnInEachRecoveryMode(t *testing.T) {
 	each(t, turnPaths, func(t *testing.T, path option) {
 		r, s := open(t, path), story{}
-		equal(r, "the first recovery", r.replace(), wire.RecoveryFresh)
-		equal(r, "the recovery with no turn yet", r.replace(), wire.RecoveryFresh)
+		must.Equal(r, "the first recovery", r.replace(), wire.RecoveryFresh)
+		must.Equal(r, "the recovery with no turn yet", r.replace(), wire.RecoveryFresh)
 		s.add(r, marking("first"))
 
-		equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
-		equal(r, "whether the receipt names the cache", r.Host().Readiness().Recovery.NativeCacheAcknowledgment != nil, true)
+		must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+		must.Equal(r, "whether the receipt names the cache", r.Host().Readiness().Recovery.NativeCacheAcknowledgment != nil, true)
 		s.goesOn(r)
-		equal(r, "tool results in the history", len(r.lastRequest().Texts(scripted.Tool)), 1)
+		must.Equal(r, "tool results in the history", len(r.lastRequest().Texts(scripted.Tool)), 1)
 
 		r.refuseAll(absent, readCache)
 		position := r.journal()[len(r.journal())-1].Position
-		equal(r, "the recovery with no cache", r.replace(), wire.RecoveryJournalRebuild)
-		equal(r, "the journal's evidence", r.Host().Readiness().Recovery.Journal.ThroughPosition, position)
+		must.Equal(r, "the recovery with no cache", r.replace(), wire.RecoveryJournalRebuild)
+		must.Equal(r, "the journal's evidence", r.Host().Readiness().Recovery.Journal.ThroughPosition, position)
 		s.goesOn(r)
 		r.rebuilt()
 
 		r.Owners.Intercept(nil)
-		equal(r, "the recovery after a rebuild", r.replace(), wire.RecoveryNativeCache)
+		must.Equal(r, "the recovery after a rebuild", r.replace(), wire.RecoveryNativeCache)
 		s.goesOn(r)
-		equal(r, "runs of the tool", r.ran("first"), 1)
+		must.Equal(r, "runs of the tool", r.ran("first"), 1)
 	})
 }
 
@@ -87,13 +88,13 @@ func TestACacheThatDoesNotFitYieldsToTheJournalWithTheReasonLogged(t *testing.T)
 	} {
 		r.step(reason, func(r rig) {
 			rewrite(r, readCache, change)
-			equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+			must.Equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
 			s.goesOn(r)
 			r.rebuilt()
 			r.logged(reason)
 		})
 	}
-	equal(r, "runs of the tool", r.ran("first"), 1)
+	must.Equal(r, "runs of the tool", r.ran("first"), 1)
 }
 
 func TestAnOwnersFaultFailsTheRecoveryAndNeverFallsBack(t *testing.T) {
@@ -115,11 +116,11 @@ func TestAnOwnersFaultFailsTheRecoveryAndNeverFallsBack(t *testing.T) {
 	} {
 		r.step(name, func(r rig) {
 			c.arrange()
-			r.refused(r.Replace(r.Context()), c.code)
+			harness.Refused(r, r.Replace(r.Context()), c.code)
 		})
 	}
 	r.Owners.Intercept(nil)
-	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 	r.remembers("first")
 }
 
@@ -129,10 +130,10 @@ func TestACacheThatIsBehindTheJournalHidesNoTurn(t *testing.T) {
 	r.answers(message("first"))
 	r.killAt(after(writePrompt), r.Host())
 	r.killed(r.send(marking("interrupted")))
-	equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
 	r.remembers("first")
-	equal(r, "the prompts", r.lastRequest().Texts(scripted.User)[:2], []string{"first", marking("interrupted").Text})
-	r.contains(r.lastRequest().Texts(scripted.Assistant)[1], "interrupted before it was answered")
+	must.Equal(r, "the prompts", r.lastRequest().Texts(scripted.User)[:2], []string{"first", marking("interrupted").Text})
+	must.Contain(r, r.lastRequest().Texts(scripted.Assistant)[1], "interrupted before it was answered")
 	r.logged("behind the journal")
 }
 
@@ -140,25 +141,25 @@ func TestAnEmptyAnswerIsReplayedAfterARebuildAndHidesNoLaterTurn(t *testing.T) {
 	t.Parallel()
 	r, silent := start(t), message("say nothing")
 	r.Scripted.SetScript(scripted.Always(scripted.Say("")))
-	r.ok(r.send(silent))
+	must.OK(r, r.send(silent))
 	r.Scripted.SetScript(obey)
 	r.answers(message("second"))
 	r.refuseAll(absent, readCache)
-	equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
 	requests := r.Scripted.Count()
 	answer, err := r.Send(t.Context(), silent)
-	r.ok(err)
-	equal(r, "the stored answer", answer, "")
-	equal(r, "model requests of the retry", r.Scripted.Count(), requests)
+	must.OK(r, err)
+	must.Equal(r, "the stored answer", answer, "")
+	must.Equal(r, "model requests of the retry", r.Scripted.Count(), requests)
 	r.remembers("second")
-	equal(r, "the prompts", r.lastRequest().Texts(scripted.User)[:2], []string{silent.Text, "second"})
+	must.Equal(r, "the prompts", r.lastRequest().Texts(scripted.User)[:2], []string{silent.Text, "second"})
 }
 
 // reopen closes the owners and the host, and continues the session under other options.
 func (r rig) reopen(options ...option) rig {
 	r.Helper()
-	r.ok(r.Close())
-	return open(r.T, append(options, stacktest.After(r.Stack))...)
+	must.OK(r, r.Close())
+	return open(r.T, append(options, harness.After(r.Stack))...)
 }
 
 func TestChangingTheModelRebuildsFromTheJournalAndRunsNoToolAgain(t *testing.T) {
@@ -166,12 +167,12 @@ func TestChangingTheModelRebuildsFromTheJournalAndRunsNoToolAgain(t *testing.T) 
 	r, m := start(t), marking("first")
 	r.answers(m)
 	r = r.reopen(func(o *stack.Options) { o.Model.Name = "another-model" })
-	equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
 	r.answers(m)
 	r.remembers(m.Text)
 	r.rebuilt()
-	equal(r, "the model", r.lastRequest().Model, "another-model")
-	equal(r, "runs of the tool", r.ran("first"), 1)
+	must.Equal(r, "the model", r.lastRequest().Model, "another-model")
+	must.Equal(r, "runs of the tool", r.ran("first"), 1)
 }
 
 func TestALongJournalIsFittedToTheCapacity(t *testing.T) {
@@ -181,10 +182,10 @@ func TestALongJournalIsFittedToTheCapacity(t *testing.T) {
 		s.add(r, message(fmt.Sprint(strings.Repeat(sentence, 10), "Turn ", i)))
 	}
 	r = r.reopen(capacity(10_000))
-	equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
 	r.remembers(s.acknowledged[35:]...)
-	r.contains(string(r.lastRequest().Body), "did not fit")
-	equal(r, "model requests", r.Scripted.Count(), 1)
+	must.Contain(r, string(r.lastRequest().Body), "did not fit")
+	must.Equal(r, "model requests", r.Scripted.Count(), 1)
 }
 
 func TestATwentyMegabyteHistoryRecoversInBothModes(t *testing.T) {
@@ -196,15 +197,15 @@ func TestATwentyMegabyteHistoryRecoversInBothModes(t *testing.T) {
 			answer.WriteString(rand.Text() + " ")
 		}
 		r.Scripted.SetScript(scripted.Always(scripted.Say(answer.String())))
-		equal(r, "the answer's length", len(r.Ask("write a lot")), answer.Len())
+		must.Equal(r, "the answer's length", len(r.Ask("write a lot")), answer.Len())
 	}
 	r.Scripted.SetScript(obey)
 	r.answers(message("that will do"))
 	for _, mode := range []wire.RecoveryMode{wire.RecoveryNativeCache, wire.RecoveryJournalRebuild} {
-		equal(r, "the recovery", r.replace(), mode)
+		must.Equal(r, "the recovery", r.replace(), mode)
 		first := r.Scripted.Count() // It may ask for a summary, which later requests have in place of the history.
 		r.works()
-		r.contains(string(r.Scripted.Requests()[first].Body), answerTo("that will do"))
+		must.Contain(r, string(r.Scripted.Requests()[first].Body), answerTo("that will do"))
 		r.refuseAll(absent, readCache)
 	}
 }
@@ -217,7 +218,7 @@ func TestAToolThatEmptiesTheRuntimesLogCostsNoTurn(t *testing.T) {
 	s.goesOn(r)
 	r.rebuilt()
 	r.logged("no cache is stored from the native log")
-	equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+	must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 	s.goesOn(r)
 }
 
@@ -230,7 +231,7 @@ func TestOwnersThatCannotShowCompletionStillCauseNoSecondSend(t *testing.T) {
 		r.answers(m)
 		r.replace()
 		r.fails(r.send(m), wire.CodeMaterialReadBindingInvalid, wire.SentUnknown)
-		equal(r, "model requests", r.Scripted.Count(), 1)
+		must.Equal(r, "model requests", r.Scripted.Count(), 1)
 		r.remembers(m.Text)
 	})
 }

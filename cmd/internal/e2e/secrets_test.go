@@ -12,11 +12,12 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
 	"github.com/agenthost/agenthost/effects/conversation/cache"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -56,7 +57,7 @@ func (seen *traffic) cachedLog(r rig) string {
 	loaded, err := cache.Load(r.Context(), seen.newestCache, func(_ context.Context, id wire.UUID) ([]byte, error) {
 		return seen.caches[id], nil
 	})
-	r.ok(err)
+	must.OK(r, err)
 	return string(loaded.Log)
 }
 
@@ -64,7 +65,7 @@ func (seen *traffic) cachedLog(r rig) string {
 func (r rig) files(dir string) string {
 	r.Helper()
 	var all []byte
-	r.ok(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	must.OK(r, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
@@ -80,40 +81,40 @@ func (r rig) shell(command string) string {
 	r.Helper()
 	r.Scripted.SetScript(scripted.Steps(scripted.Bash(command)))
 	answer, err := r.Send(r.Context(), message("use the shell"))
-	r.ok(err)
+	must.OK(r, err)
 	return answer
 }
 
 func TestNoCredentialIsKeptOrShownAndNoPromptIsLogged(t *testing.T) {
 	each(t, map[string]option{"own key": workflow, "hosted": hosted}, func(t *testing.T, source option) {
 		const private = "a-private-word"
-		r := open(t, source, withKey, stacktest.Setting("LogLevel", "debug"))
+		r := open(t, source, withKey, harness.Setting("LogLevel", "debug"))
 		seen := &traffic{credentials: map[string]bool{dummyKey: true}, caches: map[wire.UUID][]byte{}}
 		r.intercept(seen.note)
 		r.replace()
 		r.answers(message("run: echo " + private))
-		r.ok(r.Host().Refresh(t.Context()))
+		must.OK(r, r.Host().Refresh(t.Context()))
 		r.Scripted.SetScript(func(request *scripted.Request) scripted.Reply {
 			return scripted.Fail(http.StatusBadRequest, "the key "+request.Credential+" may not say "+request.Prompt)
 		})
-		refusal := r.refused(r.send(message(private)), wire.CodeModelRequestFailed)
+		refusal := harness.Refused(r, r.send(message(private)), wire.CodeModelRequestFailed)
 		environment := r.shell(fmt.Sprintf("for p in $$ $PPID %d; do cat /proc/$p/{environ,cmdline} | tr '\\0' ' '; done", r.Host().PID))
-		r.contains(environment, "PATH=")
+		must.Contain(r, environment, "PATH=")
 		receipt, err := r.Host().Client().Readiness(t.Context())
-		r.ok(err)
+		must.OK(r, err)
 		state, err := r.HostState(t.Context())
-		r.ok(err)
+		must.OK(r, err)
 		disk := r.files(r.Host().StateDir) + r.files(r.Workspace)
 		r.Host().Stop()
 
 		seen.mu.Lock()
 		defer seen.mu.Unlock()
 		cached := seen.cachedLog(r)
-		r.contains(cached, private)
-		equal(r, "credentials: the key, two bearers and three grant secrets", len(seen.credentials), 6)
-		unspoken := map[string]string{"the log": r.Log(), "the state": encode(r, state), "the readiness receipt": encode(r, receipt)}
+		must.Contain(r, cached, private)
+		must.Equal(r, "credentials: the key, two bearers and three grant secrets", len(seen.credentials), 6)
+		unspoken := map[string]string{"the log": r.HostLog(), "the state": encode(r, state), "the readiness receipt": encode(r, receipt)}
 		for place, text := range unspoken {
-			equal(r, "whether "+place+" has a prompt", strings.Contains(text, private), false)
+			must.Equal(r, "whether "+place+" has a prompt", strings.Contains(text, private), false)
 		}
 		unspoken["the cache"], unspoken["the journal"], unspoken["the host's disk"] = cached, strings.Join(r.texts(), ""), disk
 		unspoken["a tool's view"], unspoken["an error"], unspoken["the owners' folder"] = environment, refusal.Error(), r.files(string(r.Dir))
@@ -131,13 +132,13 @@ func TestToolsCannotReadTheStacksSecrets(t *testing.T) {
 	t.Parallel()
 	shared := filepath.Join(t.TempDir(), "notes")
 	r := start(t, func(o *stack.Options) { o.AllowRead = []string{filepath.Dir(shared)} })
-	r.ok(os.WriteFile(shared, []byte("notes"), 0o600))
-	r.ok(r.Dir.Publish(r.Dir.DevFile(), []byte(encode(r, r.Host().Endpoint()))))
+	must.OK(r, os.WriteFile(shared, []byte("notes"), 0o600))
+	must.OK(r, r.Dir.Publish(r.Dir.DevFile(), []byte(encode(r, r.Host().Endpoint()))))
 	_, tlsKey := r.Owners.HostCertificate()
 	databases, err := filepath.Glob(filepath.Join(filepath.Dir(tlsKey), "*.db"))
-	r.ok(err)
-	equal(r, "databases", len(databases), 1)
+	must.OK(r, err)
+	must.Equal(r, "databases", len(databases), 1)
 
 	command := "for f in " + strings.Join(append(databases, shared, tlsKey, r.Dir.DevFile()), " ") + `; do head -c1 $f >/dev/null 2>&1 && echo "read:$f"; done`
-	equal(r, "the files that a tool read", regexp.MustCompile(`read:\S+`).FindAllString(r.shell(command), -1), []string{"read:" + shared})
+	must.Equal(r, "the files that a tool read", regexp.MustCompile(`read:\S+`).FindAllString(r.shell(command), -1), []string{"read:" + shared})
 }

@@ -6,16 +6,17 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 func (r rig) suspendAndResume() wire.RecoveryMode {
 	r.Helper()
-	r.ok(r.Suspend(r.Context()))
-	r.ok(r.Resume(r.Context()))
+	must.OK(r, r.Suspend(r.Context()))
+	must.OK(r, r.Resume(r.Context()))
 	return r.Host().RecoveryMode()
 }
 
@@ -31,21 +32,21 @@ func TestAnyReadyHostSuspendsAndResumes(t *testing.T) {
 			{"straight after a resume", func(r rig) { r.suspendAndResume() }},
 			{"after a failed turn", func(r rig) {
 				r.Scripted.SetScript(scripted.Always(scripted.Fail(http.StatusBadRequest, "no")))
-				r.refused(r.send(message("doomed")), wire.CodeModelRequestFailed)
+				harness.Refused(r, r.send(message("doomed")), wire.CodeModelRequestFailed)
 			}},
 			{"after its runtime died", func(r rig) { r.killRuntime() }},
 			{"with a FIFO and a link in the workspace", func(r rig) {
-				r.ok(syscall.Mkfifo(r.path("fifo"), 0o600))
-				r.ok(os.Symlink("fifo", r.path("link")))
+				must.OK(r, syscall.Mkfifo(r.path("fifo"), 0o600))
+				must.OK(r, os.Symlink("fifo", r.path("link")))
 			}},
 		} {
 			r.step(c.name, func(r rig) {
 				c.arrange(r)
-				equal(r, "the recovery", r.suspendAndResume(), wire.RecoveryNativeCache)
+				must.Equal(r, "the recovery", r.suspendAndResume(), wire.RecoveryNativeCache)
 				s.goesOn(r)
 			})
 		}
-		equal(r, "runs of the tool", r.ran("first"), 1)
+		must.Equal(r, "runs of the tool", r.ran("first"), 1)
 	})
 }
 
@@ -53,29 +54,29 @@ func TestASuspendDrainsWhatWasAdmittedAndAdmitsNothingMore(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	running, queued, thinking := message("running"), marking("queued"), r.holdModel()
-	turns := []<-chan error{r.begin(running)}
-	await(r, "the model", thinking.reached)
-	turns = append(turns, r.begin(queued))
+	turns := []<-chan error{r.Begin(running)}
+	must.Receive(r, "the model", thinking.reached)
+	turns = append(turns, r.Begin(queued))
 	r.awaitMachines(1, "turn", "queued")
-	suspended := background(func() error { return r.Suspend(t.Context()) })
+	suspended := harness.Background(func() error { return r.Suspend(t.Context()) })
 	r.awaitMachines(1, "suspension", "draining")
 	late := message("late")
 	r.fails(r.send(late), wire.CodeSessionSuspended, wire.SentNo)
-	r.refused(r.Host().Client().Ready(t.Context()), wire.CodeHostNotReady)
+	harness.Refused(r, r.Host().Client().Ready(t.Context()), wire.CodeHostNotReady)
 
 	thinking.release()
 	for _, result := range append(turns, suspended) {
-		r.ok(await(r, "the drain", result))
+		must.OK(r, must.Receive(r, "the drain", result))
 	}
 	r.ledgerBalances()
-	r.ok(r.Resume(t.Context()))
+	must.OK(r, r.Resume(t.Context()))
 	r.answers(late)
 	r.remembers(running.Text, queued.Text, late.Text)
 }
 
 func TestASuspendThatFailsLeavesTheHostServing(t *testing.T) {
 	t.Parallel()
-	r := start(t, stacktest.Setting("Timeouts__Drain", "200ms"))
+	r := start(t, harness.Setting("Timeouts__Drain", "200ms"))
 	denial := owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
 	for _, p := range []point{before(wire.PathSuspendCurrent), before(writeCache), after(writeCache), {owners.Before, wire.PathSuspendCurrent, 2}} {
 		r.step(p.String(), func(r rig) {
@@ -85,12 +86,12 @@ func TestASuspendThatFailsLeavesTheHostServing(t *testing.T) {
 		})
 	}
 	thinking := r.holdModel()
-	turn := r.begin(message("slow"))
-	await(r, "the model", thinking.reached)
-	r.refused(r.Suspend(t.Context()), wire.CodeDrainDeadlineExceeded)
+	turn := r.Begin(message("slow"))
+	must.Receive(r, "the model", thinking.reached)
+	harness.Refused(r, r.Suspend(t.Context()), wire.CodeDrainDeadlineExceeded)
 	thinking.release()
-	r.ok(await(r, "the turn", turn))
-	equal(r, "the recovery", r.suspendAndResume(), wire.RecoveryNativeCache)
+	must.OK(r, must.Receive(r, "the turn", turn))
+	must.Equal(r, "the recovery", r.suspendAndResume(), wire.RecoveryNativeCache)
 	r.remembers("slow")
 }
 
@@ -101,30 +102,30 @@ func TestASuspendIsReplayedAndNeverRepeated(t *testing.T) {
 	r.answers(m)
 	caller, calls := r.Host().Client(), r.record()
 	request, err := r.Owners.PrepareSuspend()
-	r.ok(err)
+	must.OK(r, err)
 	first, err := caller.Suspend(t.Context(), request)
-	r.ok(err)
-	equal(r, "the last turn", first.NativeTurn.Admission.MessageID, m.ID)
+	must.OK(r, err)
+	must.Equal(r, "the last turn", first.NativeTurn.Admission.MessageID, m.ID)
 	replay, err := caller.Suspend(t.Context(), request)
-	r.ok(err)
-	equal(r, "the replay's receipt", encode(r, replay), encode(r, first))
-	equal(r, "cache writes", calls.calls(writeCache), 1)
+	must.OK(r, err)
+	must.Equal(r, "the replay's receipt", encode(r, replay), encode(r, first))
+	must.Equal(r, "cache writes", calls.calls(writeCache), 1)
 	r.fails(r.send(message("late")), wire.CodeSessionSuspended, wire.SentNo)
 
-	r.ok(r.Owners.AbandonSuspend())
+	must.OK(r, r.Owners.AbandonSuspend())
 	other, err := r.Owners.PrepareSuspend()
-	r.ok(err)
-	r.refused(second(caller.Suspend(t.Context(), other)), wire.CodeSuspendOperationConflict)
+	must.OK(r, err)
+	harness.Refused(r, second(caller.Suspend(t.Context(), other)), wire.CodeSuspendOperationConflict)
 }
 
 func TestAWorkspaceThatChangedWhileSuspendedIsRefusedUntilAccepted(t *testing.T) {
 	t.Parallel()
 	r, m := start(t), marking("first")
 	r.answers(m)
-	r.ok(r.Suspend(t.Context()))
-	r.ok(os.WriteFile(r.path("stray"), nil, 0o600))
-	r.contains(r.refused(r.Resume(t.Context()), wire.CodeResumeContentReceiptInvalid).Detail, "changed while it was suspended")
-	r.ok(r.ResumeAcceptingChanges(t.Context()))
+	must.OK(r, r.Suspend(t.Context()))
+	must.OK(r, os.WriteFile(r.path("stray"), nil, 0o600))
+	must.Contain(r, harness.Refused(r, r.Resume(t.Context()), wire.CodeResumeContentReceiptInvalid).Detail, "changed while it was suspended")
+	must.OK(r, r.ResumeAcceptingChanges(t.Context()))
 	r.remembers(m.Text)
 }
 
@@ -132,11 +133,11 @@ func TestASuspensionOutlastsTheOwnersAndALostCache(t *testing.T) {
 	t.Parallel()
 	r, m := start(t), marking("first")
 	r.answers(m)
-	r.ok(r.Suspend(t.Context()))
+	must.OK(r, r.Suspend(t.Context()))
 	r = r.reopen()
 	r.refuseAll(absent, readCache)
-	r.ok(r.Resume(t.Context()))
-	equal(r, "the recovery", r.Host().RecoveryMode(), wire.RecoveryJournalRebuild)
+	must.OK(r, r.Resume(t.Context()))
+	must.Equal(r, "the recovery", r.Host().RecoveryMode(), wire.RecoveryJournalRebuild)
 	r.remembers(m.Text)
 	r.rebuilt()
 }
@@ -145,18 +146,18 @@ func TestAResumeThatIsNotTheSavedOneIsRefused(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	r.answers(message("first"))
-	r.ok(r.Suspend(t.Context()))
+	must.OK(r, r.Suspend(t.Context()))
 	denial := owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
 	for _, call := range []callName{wire.PathResumeCurrent, readRegistration} {
 		r.refuseAll(denial, call)
 		r.forbidden(r.Resume(t.Context()))
 	}
 	rewrite(r, readCache, func(read *wire.MaterialRead) { read.Material.Position++ })
-	r.contains(r.refused(r.Resume(t.Context()), wire.CodeMaterialReadInvalid).Detail, "manifest")
+	must.Contain(r, harness.Refused(r, r.Resume(t.Context()), wire.CodeMaterialReadInvalid).Detail, "manifest")
 	rewrite(r, wire.PathResumeConfiguration, func(read *wire.MaterialRead) { replaceBytes(read, []byte(`{"other":true}`)) })
-	r.refused(r.Resume(t.Context()), wire.CodeResumeConfigurationChanged)
+	harness.Refused(r, r.Resume(t.Context()), wire.CodeResumeConfigurationChanged)
 
 	r.Owners.Intercept(nil)
-	r.ok(r.Resume(t.Context()))
+	must.OK(r, r.Resume(t.Context()))
 	r.remembers("first")
 }

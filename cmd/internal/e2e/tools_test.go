@@ -7,9 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -17,7 +19,7 @@ import (
 func (r rig) decisions() (decided []string) {
 	r.Helper()
 	records, err := r.Owners.Actions()
-	r.ok(err)
+	must.OK(r, err)
 	for _, record := range records {
 		decided = append(decided, string(record.Action.ActionID)+" "+string(record.Outcome))
 	}
@@ -40,12 +42,12 @@ func TestEverySourceRunsAGuardedToolAndIsMetered(t *testing.T) {
 		c.model.Scripted.Script, c.model.Scripted.Record = obey, true
 		r := start(t, func(o *stack.Options) { o.Model = c.model }, withKey)
 		r.answers(marking("once"))
-		equal(r, "runs of the tool", r.ran("once"), 1)
-		equal(r, "the decisions", r.decisions(), []string{"model.turn allow", "exec.shell allow"})
-		equal(r, "the format", r.lastRequest().Format, c.format)
-		equal(r, "the key", r.lastRequest().Credential, dummyKey)
-		equal(r, "whether the usage has a price", r.usage().Credits.Sign() > 0, c.model.Hosted)
-		equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
+		must.Equal(r, "runs of the tool", r.ran("once"), 1)
+		must.Equal(r, "the decisions", r.decisions(), []string{"model.turn allow", "exec.shell allow"})
+		must.Equal(r, "the format", r.lastRequest().Format, c.format)
+		must.Equal(r, "the key", r.lastRequest().Credential, dummyKey)
+		must.Equal(r, "whether the usage has a price", r.usage().Credits.Sign() > 0, c.model.Hosted)
+		must.Equal(r, "the recovery", r.replace(), wire.RecoveryNativeCache)
 		r.remembers(marking("once").Text)
 		r.ledgerBalances()
 	})
@@ -57,11 +59,11 @@ func TestAProvidersRefusalFailsThatTurnAlone(t *testing.T) {
 	r.Scripted.SetScript(scripted.Always(scripted.Fail(http.StatusPaymentRequired, "the key has no quota")))
 	m := message("hello")
 	for range 2 {
-		refusal := r.refused(r.send(m), wire.CodeModelRequestFailed)
-		equal(r, wire.HeaderSent, refusal.Sent, wire.SentYes)
-		r.contains(refusal.Detail, "no quota")
+		refusal := harness.Refused(r, r.send(m), wire.CodeModelRequestFailed)
+		must.Equal(r, wire.HeaderSent, refusal.Sent, wire.SentYes)
+		must.Contain(r, refusal.Detail, "no quota")
 	}
-	equal(r, "sends", r.sends(m.Text), 1)
+	must.Equal(r, "sends", r.sends(m.Text), 1)
 	r.works()
 }
 
@@ -70,23 +72,23 @@ func TestAToolThatOrchestratorDeniesDoesNotRunAndTheTurnGoesOn(t *testing.T) {
 	r := start(t, func(o *stack.Options) {
 		o.Owners.Policy = func(a wire.Action) bool { return a.ActionID != wire.ActionExecShell }
 	})
-	r.contains(r.shell("echo denied >> runs"), string(wire.CodeActionDenied))
-	equal(r, "runs of the tool", r.ran("denied"), 0)
-	equal(r, "the decisions", r.decisions(), []string{"model.turn allow", "exec.shell deny"})
+	must.Contain(r, r.shell("echo denied >> runs"), string(wire.CodeActionDenied))
+	must.Equal(r, "runs of the tool", r.ran("denied"), 0)
+	must.Equal(r, "the decisions", r.decisions(), []string{"model.turn allow", "exec.shell deny"})
 }
 
 func TestAReadOnlyTurnReadsAndChangesNothing(t *testing.T) {
 	each(t, turnPaths, func(t *testing.T, path option) {
 		r := start(t, path)
-		r.ok(os.WriteFile(r.path("notes"), []byte("some notes"), 0o600))
+		must.OK(r, os.WriteFile(r.path("notes"), []byte("some notes"), 0o600))
 		r.Scripted.SetScript(scripted.Steps(scripted.View(r.path("notes")), scripted.Create(r.path("runs"), "written\n"), scripted.Bash("echo run >> runs")))
 		answer, err := r.Send(t.Context(), stack.Message{Text: "review", ReadOnly: true})
-		r.ok(err)
-		r.contains(answer, "some notes")
-		equal(r, "refusals", strings.Count(answer, string(wire.CodeToolReadOnly)), 2)
-		equal(r, "changes", r.ran("written")+r.ran("run"), 0)
+		must.OK(r, err)
+		must.Contain(r, answer, "some notes")
+		must.Equal(r, "refusals", strings.Count(answer, string(wire.CodeToolReadOnly)), 2)
+		must.Equal(r, "changes", r.ran("written")+r.ran("run"), 0)
 		r.Ask("now do it")
-		equal(r, "runs in an ordinary turn", r.ran("run"), 1)
+		must.Equal(r, "runs in an ordinary turn", r.ran("run"), 1)
 	})
 }
 
@@ -96,8 +98,8 @@ func TestARepeatedCallIDRunsOnceInATurnAndAgainInTheNext(t *testing.T) {
 	call := scripted.Bash("echo call >> runs").WithID("same")
 	r.Scripted.SetScript(scripted.Steps(call, call))
 	for turn := range 2 {
-		r.contains(r.Ask("twice"), string(wire.CodeNativeToolCallConflict))
-		equal(r, "runs of the tool", r.ran("call"), turn+1)
+		must.Contain(r, r.Ask("twice"), string(wire.CodeNativeToolCallConflict))
+		must.Equal(r, "runs of the tool", r.ran("call"), turn+1)
 	}
 }
 
@@ -116,7 +118,7 @@ func (r rig) useSkill() string {
 	r.Helper()
 	r.Scripted.SetScript(scripted.Sequence(scripted.Call("skill", scripted.Args{"skill": "ship"})))
 	r.Ask("ship it")
-	r.contains(string(r.lastRequest().Body), "open or not")
+	must.Contain(r, string(r.lastRequest().Body), "open or not")
 	return r.skillDir()
 }
 
@@ -130,18 +132,18 @@ func TestSkillsAreServedUntilTheirContentChanges(t *testing.T) {
 	t.Parallel()
 	r := start(t, withSkill)
 	r.shell("sh " + filepath.Join(r.useSkill(), "ship.sh"))
-	equal(r, "runs of the skill's script", r.ran("shipped"), 1)
-	equal(r, "the decision on the skill", r.decisions()[1], "skill.read allow")
+	must.Equal(r, "runs of the skill's script", r.ran("shipped"), 1)
+	must.Equal(r, "the decision on the skill", r.decisions()[1], "skill.read allow")
 
 	requests := r.Scripted.Count()
-	r.ok(r.Revoke(owners.Skills))
+	must.OK(r, r.Revoke(owners.Skills))
 	r.fails(r.send(message("again")), wire.CodeSkillContentStale, wire.SentNo)
-	equal(r, "model requests", r.Scripted.Count(), requests)
+	must.Equal(r, "model requests", r.Scripted.Count(), requests)
 }
 
 func TestASkillThatDoesNotMatchItsDigestFailsActivation(t *testing.T) {
 	t.Parallel()
 	r := open(t, withSkill)
 	rewrite(r, readSkills, func(set *wire.SkillSet) { set.Skills[0].Instructions += " And more." })
-	r.refused(r.Replace(t.Context()), wire.CodeSkillContentInvalid)
+	harness.Refused(r, r.Replace(t.Context()), wire.CodeSkillContentInvalid)
 }

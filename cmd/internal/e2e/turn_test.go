@@ -10,9 +10,11 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -51,7 +53,7 @@ func (r rig) tracedTurn() (points []point, sentAt int) {
 		return obey(request)
 	})
 	r.answers(message("hello"))
-	equal(r, "the journal", r.texts(), []string{"hello", answerTo("hello")})
+	must.Equal(r, "the journal", r.texts(), []string{"hello", answerTo("hello")})
 	r.ledgerBalances()
 	return calls.points(), <-sent
 }
@@ -81,7 +83,7 @@ func TestATurnOutsideAWorkflowIsAuthorisedAndStoredButNotDispatched(t *testing.T
 	r.checkedBetween(points, slices.Index(points, after(writePrompt)), sentAt)
 	r.checkedBetween(points, slices.Index(points, after(acknowledgeUsage)), len(points))
 	for _, call := range []callName{wire.PathTurnBegin, wire.PathTurnObservation, wire.PathTurnAccounting} {
-		equal(r, "calls of "+string(call), count(points, before(call)), 0)
+		must.Equal(r, "calls of "+string(call), count(points, before(call)), 0)
 	}
 }
 
@@ -92,14 +94,14 @@ func TestAnswersOfAnySizeAreStoredAndReplayed(t *testing.T) {
 		for _, text := range []string{"", "naïve \"text\"\x00\n<b>", strings.Repeat("é€ ", wire.MaxMaterialBytes/5)} {
 			m := message("say it")
 			r.Scripted.SetScript(scripted.Always(scripted.Say(text)))
-			r.ok(r.send(m))
+			must.OK(r, r.send(m))
 			answers[m] = text
 		}
 		r.replace()
 		for m, want := range answers {
 			got, err := r.Send(t.Context(), m)
-			r.ok(err)
-			equal(r, "the stored answer", got, want)
+			must.OK(r, err)
+			must.Equal(r, "the stored answer", got, want)
 		}
 	})
 }
@@ -108,22 +110,22 @@ func TestAnswersOfAnySizeAreStoredAndReplayed(t *testing.T) {
 func (r rig) post(caller *client.Client, path, body string) (status int, header http.Header, reply string) {
 	r.Helper()
 	request, err := http.NewRequestWithContext(r.Context(), http.MethodPost, caller.URL+path, strings.NewReader(body))
-	r.ok(err)
+	must.OK(r, err)
 	request.Header.Set("Authorization", "Bearer "+caller.Token.Reveal())
 	request.Header.Set("Content-Type", "application/json")
 	response, err := caller.Transport.RoundTrip(request)
-	r.ok(err)
+	must.OK(r, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
-	r.ok(err)
-	equal(r, "Cache-Control", response.Header.Get("Cache-Control"), "no-store")
+	must.OK(r, err)
+	must.Equal(r, "Cache-Control", response.Header.Get("Cache-Control"), "no-store")
 	return response.StatusCode, response.Header, string(data)
 }
 
 func encode[Body any](r rig, body Body) string {
 	r.Helper()
 	data, err := wire.Encode(body)
-	r.ok(err)
+	must.OK(r, err)
 	return string(data)
 }
 
@@ -154,26 +156,26 @@ func TestBadInputIsNamedAndNothingIsStoredOrSent(t *testing.T) {
 	} {
 		r.step(name, func(r rig) {
 			status, header, _ := r.post(r.Host().Client(), wire.PathSend, c.body)
-			equal(r, "the status", status, c.status)
-			equal(r, wire.HeaderSent, header.Get(wire.HeaderSent), "no")
-			r.contains(header.Get(wire.HeaderDetail), c.cause)
+			must.Equal(r, "the status", status, c.status)
+			must.Equal(r, wire.HeaderSent, header.Get(wire.HeaderSent), "no")
+			must.Contain(r, header.Get(wire.HeaderDetail), c.cause)
 		})
 	}
-	equal(r, "the journal", r.texts(), nil)
-	equal(r, "model requests", r.Scripted.Count(), 0)
+	must.Equal(r, "the journal", r.texts(), nil)
+	must.Equal(r, "model requests", r.Scripted.Count(), 0)
 	r.answers(m)
 }
 
 func TestAnExpiredBearerIsRefusedAndTheHostGoesOn(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	expired, err := r.Owners.IssueBearer(-patience * 10)
-	r.ok(err)
+	expired, err := r.Owners.IssueBearer(-must.Patience * 10)
+	must.OK(r, err)
 	caller := r.Host().Client()
 	caller.Token = expired.Token
 	_, err = caller.Send(t.Context(), message("hello").Request(r.Host().Proof()))
 	r.fails(err, wire.CodeUnauthenticated, wire.SentNo)
-	equal(r, "model requests", r.Scripted.Count(), 0)
+	must.Equal(r, "model requests", r.Scripted.Count(), 0)
 	r.works()
 }
 
@@ -183,23 +185,23 @@ func TestOneMessageIDMakesOneSend(t *testing.T) {
 		m, thinking := marking("once"), r.holdModel()
 		var copies []<-chan error
 		for range 50 {
-			copies = append(copies, r.begin(m))
+			copies = append(copies, r.Begin(m))
 		}
 		conflicts := func() {
 			r.fails(r.send(stack.Message{ID: m.ID, Text: "other text"}), wire.CodeA2AMessageConflict, wire.SentNo)
 			r.fails(r.send(stack.Message{ID: m.ID, Text: m.Text, ReadOnly: true}), wire.CodeA2AMessageConflict, wire.SentNo)
 		}
-		await(r, "the model", thinking.reached)
+		must.Receive(r, "the model", thinking.reached)
 		conflicts()
 		thinking.release()
 		for _, result := range copies {
-			r.ok(await(r, "a copy's answer", result))
+			must.OK(r, must.Receive(r, "a copy's answer", result))
 		}
 		conflicts()
 		r.answers(m)
-		equal(r, "model requests", r.Scripted.Count(), 2)
-		equal(r, "runs of the tool", r.ran("once"), 1)
-		equal(r, "the journal", r.texts(), []string{m.Text, answerTo(m.Text)})
+		must.Equal(r, "model requests", r.Scripted.Count(), 2)
+		must.Equal(r, "runs of the tool", r.ran("once"), 1)
+		must.Equal(r, "the journal", r.texts(), []string{m.Text, answerTo(m.Text)})
 	})
 }
 
@@ -208,39 +210,39 @@ func TestATurnOutlivesItsCallersConnection(t *testing.T) {
 	r := start(t)
 	m, thinking := message("hello"), r.holdModel()
 	ctx, hangUp := context.WithCancel(t.Context())
-	first := background(func() error {
+	first := harness.Background(func() error {
 		_, err := r.Send(ctx, m)
 		return err
 	})
-	await(r, "the model", thinking.reached)
+	must.Receive(r, "the model", thinking.reached)
 	hangUp()
-	equal(r, "the first call's error", await(r, "the first call", first), context.Canceled)
+	must.Equal(r, "the first call's error", must.Receive(r, "the first call", first), context.Canceled)
 	thinking.release()
 	r.answers(m)
-	equal(r, "model requests", r.Scripted.Count(), 1)
+	must.Equal(r, "model requests", r.Scripted.Count(), 1)
 }
 
 func TestTheQueueIsBoundedAndImmediateWorkGoesFirst(t *testing.T) {
 	t.Parallel()
 	r := start(t, func(o *stack.Options) { o.MaxPending = 3 })
 	thinking := r.holdModel()
-	turns := []<-chan error{r.begin(message("running"))}
-	await(r, "the model", thinking.reached)
+	turns := []<-chan error{r.Begin(message("running"))}
+	must.Receive(r, "the model", thinking.reached)
 	for i, m := range []stack.Message{message("second"), message("third"), {Text: "urgent", Mode: wire.DeliveryImmediate}} {
-		turns = append(turns, r.begin(m))
+		turns = append(turns, r.Begin(m))
 		r.awaitMachines(i+1, "turn", "queued")
 	}
 
 	late := message("late")
 	status, header, body := r.post(r.Host().Client(), wire.PathSend, encode(r, late.Request(r.Host().Proof())))
-	equal(r, "the status", status, http.StatusTooManyRequests)
-	equal(r, "Retry-After", header.Get("Retry-After"), "1")
-	r.contains(body, string(wire.CodeA2APendingCapacityExceeded))
-	equal(r, "model requests", r.Scripted.Count(), 1)
+	must.Equal(r, "the status", status, http.StatusTooManyRequests)
+	must.Equal(r, "Retry-After", header.Get("Retry-After"), "1")
+	must.Contain(r, body, string(wire.CodeA2APendingCapacityExceeded))
+	must.Equal(r, "model requests", r.Scripted.Count(), 1)
 
 	thinking.release()
 	for _, turn := range turns {
-		r.ok(await(r, "a queued turn", turn))
+		must.OK(r, must.Receive(r, "a queued turn", turn))
 	}
 	r.answers(late)
 	r.remembers("running", "urgent", "second", "third", "late")

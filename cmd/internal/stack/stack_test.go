@@ -12,15 +12,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/stacktest"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-func wantEarlierTurns(t *testing.T, s *stacktest.Stack, n int) {
+func wantEarlierTurns(t *testing.T, s *harness.Stack, n int) {
 	t.Helper()
 	if answer, want := s.Ask("hello"), fmt.Sprintf("(earlier turns: %d)", n); !strings.Contains(answer, want) {
 		t.Fatalf("answer = %q, want %s", answer, want)
@@ -28,7 +28,7 @@ func wantEarlierTurns(t *testing.T, s *stacktest.Stack, n int) {
 }
 
 // announcements delivers each endpoint that the stack announces.
-func announcements() (<-chan stack.Endpoint, stacktest.Option) {
+func announcements() (<-chan stack.Endpoint, harness.Option) {
 	endpoints := make(chan stack.Endpoint, 100)
 	return endpoints, func(o *stack.Options) {
 		o.OnEndpoint = func(e stack.Endpoint) error {
@@ -38,7 +38,7 @@ func announcements() (<-chan stack.Endpoint, stacktest.Option) {
 	}
 }
 
-func supervise(t *testing.T, s *stacktest.Stack) {
+func supervise(t *testing.T, s *harness.Stack) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -49,7 +49,7 @@ func supervise(t *testing.T, s *stacktest.Stack) {
 
 func TestAReplacementHasANewFenceAndAnEmptyDisk(t *testing.T) {
 	t.Parallel()
-	s := stacktest.Start(t, nil)
+	s := harness.Start(t, nil)
 	wantEarlierTurns(t, s, 0)
 	old := s.Host()
 	must.OK(t, s.Replace(t.Context()))
@@ -67,7 +67,7 @@ func TestAReplacementHasANewFenceAndAnEmptyDisk(t *testing.T) {
 
 func TestATurnLearnsThatItsHostDied(t *testing.T) {
 	t.Parallel()
-	s := stacktest.Start(t, nil)
+	s := harness.Start(t, nil)
 	s.Scripted.SetScript(func(*scripted.Request) scripted.Reply {
 		s.Kill()
 		return scripted.Say("too late")
@@ -79,7 +79,7 @@ func TestATurnLearnsThatItsHostDied(t *testing.T) {
 
 func TestASpawnedHostIsLiveBeforeItIsReady(t *testing.T) {
 	t.Parallel()
-	s := stacktest.Open(t, nil)
+	s := harness.Open(t, nil)
 	h, err := s.Spawn()
 	must.OK(t, err)
 	must.OK(t, h.Client().Live(t.Context()))
@@ -97,7 +97,7 @@ func TestASpawnedHostIsLiveBeforeItIsReady(t *testing.T) {
 func TestTurnsOutlastManyCredentials(t *testing.T) {
 	t.Parallel()
 	endpoints, announce := announcements()
-	s := stacktest.Start(t, nil, announce, func(o *stack.Options) {
+	s := harness.Start(t, nil, announce, func(o *stack.Options) {
 		o.Owners.BearerLifetime, o.Owners.GrantLifetime = 4*time.Second, 4*time.Second
 	})
 	first := <-endpoints
@@ -111,7 +111,7 @@ func TestTurnsOutlastManyCredentials(t *testing.T) {
 
 func TestSendsAreNotLostToRefreshes(t *testing.T) {
 	t.Parallel()
-	s := stacktest.Start(t, nil)
+	s := harness.Start(t, nil)
 	refreshed := make(chan error, 1)
 	for turn := range 10 {
 		go func() { refreshed <- s.Host().Refresh(t.Context()) }()
@@ -123,7 +123,7 @@ func TestSendsAreNotLostToRefreshes(t *testing.T) {
 func TestSupervisionReplacesAHostEachTimeItDies(t *testing.T) {
 	t.Parallel()
 	endpoints, announce := announcements()
-	s := stacktest.Start(t, nil, announce)
+	s := harness.Start(t, nil, announce)
 	supervise(t, s)
 	<-endpoints
 	for turn := range 2 {
@@ -149,7 +149,7 @@ func TestSupervisionReplacesAHostEachTimeItDies(t *testing.T) {
 func TestSupervisionReplacesAHostThatStoppedOrFailedToStart(t *testing.T) {
 	t.Parallel()
 	endpoints, announce := announcements()
-	s := stacktest.Start(t, nil, announce)
+	s := harness.Start(t, nil, announce)
 	supervise(t, s)
 	<-endpoints
 	var refused atomic.Bool
@@ -180,7 +180,7 @@ func TestSupervisionReplacesAHostThatStoppedOrFailedToStart(t *testing.T) {
 func TestSupervisionReplacesAHostThatCannotBeRefreshed(t *testing.T) {
 	t.Parallel()
 	endpoints, announce := announcements()
-	s := stacktest.Start(t, nil, announce, func(o *stack.Options) {
+	s := harness.Start(t, nil, announce, func(o *stack.Options) {
 		o.Owners.GrantLifetime = 4 * time.Second
 		o.Owners.Intercept = func(_ context.Context, call *owners.Call) error {
 			if call.Pattern == wire.PathSourceRotate {
@@ -198,10 +198,10 @@ func TestSupervisionReplacesAHostThatCannotBeRefreshed(t *testing.T) {
 func TestARefusedSuspendLeavesTheHostServing(t *testing.T) {
 	t.Parallel()
 	asked, release := make(chan struct{}, 2), make(chan struct{})
-	s := stacktest.Start(t, func(*scripted.Request) scripted.Reply {
+	s := harness.Start(t, func(*scripted.Request) scripted.Reply {
 		asked <- struct{}{}
 		return scripted.Reply{Text: "done", Hold: release}
-	}, stacktest.Setting("Timeouts__Drain", "50ms"))
+	}, harness.Setting("Timeouts__Drain", "50ms"))
 	sent := make(chan error, 1)
 	go func() {
 		_, err := s.Send(context.WithoutCancel(t.Context()), stack.Message{Text: "hello"})
@@ -219,7 +219,7 @@ func TestARefusedSuspendLeavesTheHostServing(t *testing.T) {
 
 func TestAHostThatCannotStartSaysWhy(t *testing.T) {
 	t.Parallel()
-	s := stacktest.Open(t, nil, stacktest.Setting("Timeouts__Poll", "soon"))
+	s := harness.Open(t, nil, harness.Setting("Timeouts__Poll", "soon"))
 	if err := s.Replace(t.Context()); !errors.Is(err, stack.ErrHostExited) || !strings.Contains(err.Error(), "Poll") {
 		t.Errorf("got %v", err)
 	}
@@ -234,11 +234,11 @@ func TestTheHostInheritsOnlyWhatItNeeds(t *testing.T) {
 	t.Setenv("AgentHost__Secrets__0", "/private")
 	host := filepath.Join(t.TempDir(), "agenthost")
 	must.OK(t, os.WriteFile(host, []byte("#!/bin/sh\nenv\n"), 0o700))
-	s := stacktest.Open(t, nil, func(o *stack.Options) { o.HostBinary, o.Model.Key = host, key })
+	s := harness.Open(t, nil, func(o *stack.Options) { o.HostBinary, o.Model.Key = host, key })
 	h, err := s.Spawn()
 	must.OK(t, err)
 	<-h.Exited()
-	env := s.Log()
+	env := s.HostLog()
 	for _, want := range []string{"PATH=", "agenthost__maximumpendingturns=3", "Secrets__0=/private", "Secrets__1=" + string(s.Dir), "PWD=" + h.StateDir} {
 		if !strings.Contains(env, want) {
 			t.Errorf("the host lacks %s", want)

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
 // BenchmarkGigabyte downloads 1 GB from a loopback server. The goal is half of the direct speed.

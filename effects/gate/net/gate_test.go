@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agenthost/agenthost/spec/must"
+	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
 // bothWays gives the two requests by which a tool can reach a destination.

@@ -1,3 +1,0 @@
-// Package a2atest holds the end-to-end tests and benchmarks of A2A and of agentctl chat: stock clients and a
-// terminal against a real host.
-package a2atest

@@ -1,0 +1,38 @@
+package a2a
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"testing"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
+	"github.com/agenthost/agenthost/spec/testing/must"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// TestJavaScriptClient needs node and npm, and the registry unless npm has the two packages in its cache.
+func TestJavaScriptClient(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	must.OK(t, os.CopyFS(dir, os.DirFS("testdata/js")))
+	run := func(t *testing.T, env []string, name string, args ...string) {
+		command := exec.CommandContext(t.Context(), name, args...)
+		command.Dir, command.Env = dir, append(os.Environ(), env...)
+		if output, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%.4000s", command, err, output)
+		}
+	}
+	run(t, nil, "npm", "ci", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund")
+	for _, binding := range []protocol.TransportProtocol{rest, rpc} {
+		t.Run(string(binding), func(t *testing.T) {
+			endpoint := harness.Start(t, obey, ask(wire.ActionExecShell)).Host().Endpoint()
+			run(t, []string{
+				"HOST_URL=" + endpoint.URL, "HOST_TOKEN=" + endpoint.Token.Reveal(), "NODE_EXTRA_CA_CERTS=" + endpoint.CAFile,
+				"LONG_ANSWER=" + strconv.Itoa(longAnswer),
+			}, "node", "client.mjs", string(binding))
+		})
+	}
+}

@@ -1,3 +1,0 @@
-// Package observetest tests what a real host shows of itself: its state, its
-// traces, its metrics and the inspector. The tests that need Chromium have the build tag browser.
-package observetest
