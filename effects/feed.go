@@ -34,6 +34,8 @@ type Event struct {
 	Task *Task
 	// Tool is nil for a change of state. A tool event closes its Draft: the next revision starts empty.
 	Tool *native.Progress
+	// Retrying, if set, is why a model request is being made again. The state is as before.
+	Retrying string
 	// Draft is the text that came before the event. In a completed turn's last event it is the answer.
 	Draft Draft
 }
@@ -149,7 +151,7 @@ func (f *Feed) publish(t Task) {
 			f.revise(t.Answer)
 		}
 		f.latest = &t
-		f.add(nil)
+		f.add(Event{})
 	})
 }
 
@@ -166,8 +168,10 @@ func (f *Feed) report(progress native.Progress) {
 			if len(tool.Text) > maxToolText {
 				tool.Text = strings.ToValidUTF8(tool.Text[:maxToolText], "") + "…"
 			}
-			f.add(&tool)
+			f.add(Event{Tool: &tool})
 			f.revise("")
+		case native.Retrying:
+			f.add(Event{Retrying: progress.Text})
 		}
 	})
 }
@@ -193,9 +197,9 @@ func (f *Feed) revise(text string) {
 	f.text.WriteString(text)
 }
 
-func (f *Feed) add(tool *native.Progress) {
+func (f *Feed) add(event Event) {
 	f.last++
-	event := Event{Sequence: f.last, Task: f.latest, Tool: tool, Draft: f.draft()}
+	event.Sequence, event.Task, event.Draft = f.last, f.latest, f.draft()
 	f.events, f.bytes = append(f.events, event), f.bytes+event.size()
 	if f.bytes <= maxFeedBytes {
 		return

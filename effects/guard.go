@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
@@ -46,7 +47,7 @@ func (g *guard) AdmitTool(ctx context.Context, request native.ToolCall) error {
 	return g.host.ask(ctx, c)
 }
 
-func (g *guard) Meter(metered native.Usage) {
+func (g *guard) Meter(metered gated.Usage) {
 	c := g.newCall(states.Request{Kind: states.Meter, Counted: metered.Counted()})
 	c.usage = &usage{observation: observationOf(metered, g.host.held.now().source), counted: metered.Counted()}
 	c.onReply = func(err *wire.Error) { g.host.logUnsettled(c.usage, err) }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -26,7 +26,7 @@ type standing struct {
 	modelGrant *wire.ModelGrant
 	credential wire.ModelCredential
 
-	session       native.Session
+	session       gated.Session
 	source        *wire.Facts
 	recovery      recovery
 	configuration wire.Ack

@@ -3,13 +3,14 @@ package effects
 import (
 	"slices"
 
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // model is the binding's one source. There is no second to fall back to.
 type model struct {
-	native.Model
+	gated.Model
 	pin wire.Pin
 }
 
@@ -34,7 +35,7 @@ func resolveModel(binding *wire.Binding, bindings wire.ModelBindings, revision s
 	case entry.Provider != nil && binding.MaxPromptTokens != nil && entry.PromptCapacityTokens == 0:
 		return model{}, wire.Errorf(wire.CodeModelPromptCapacityUnavailable, "maxPromptTokens needs ModelBindings:%s:PromptCapacityTokens", reference)
 	}
-	resolved := model{pin: pin, Model: native.Model{ID: entry.ModelID, Provider: entry.Provider, MaxPromptTokens: entry.PromptCapacityTokens}}
+	resolved := model{pin: pin, Model: gated.Model{ID: entry.ModelID, Provider: entry.Provider, Options: entry.Options, MaxPromptTokens: entry.PromptCapacityTokens}}
 	// Many compatible servers refuse an effort, so one goes only where it is known to be taken.
 	if listsEfforts || entry.Provider == nil {
 		resolved.Effort = effort
@@ -55,7 +56,7 @@ func pinned(theirs, ours wire.Pin) bool {
 }
 
 // facts describes the session to the owners.
-func (m *model) facts(r *wire.Registration, versions native.Versions, session native.Facts) *wire.Facts {
+func (m *model) facts(r *wire.Registration, versions native.Versions, session gated.Facts) *wire.Facts {
 	binding := &r.Binding
 	facts := &wire.Facts{
 		RuntimeInstanceID:       r.RuntimeInstanceID,

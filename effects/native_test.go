@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -23,7 +24,7 @@ type runtime struct {
 
 func (r runtime) Versions() native.Versions { return native.Versions{SDK: "1", Runtime: r.version} }
 
-func (r runtime) Open(ctx context.Context, config native.Config) (native.Session, error) {
+func (r runtime) Open(ctx context.Context, _ gated.Model, config native.Config) (gated.Session, error) {
 	s := &session{instance: r.instance, lost: make(chan struct{})}
 	recovered := strings.Split(string(config.Log), "\n")
 	for _, exchange := range config.History {
@@ -51,7 +52,7 @@ type session struct {
 	lost       chan struct{}
 }
 
-func (*session) Facts() native.Facts                { return native.Facts{} }
+func (*session) Facts() gated.Facts                 { return gated.Facts{} }
 func (*session) Fits(context.Context, string) error { return nil }
 func (*session) Cursor() string                     { return "" }
 func (s *session) Lost() <-chan struct{}            { return s.lost }
@@ -78,7 +79,7 @@ func (s *session) ReadLog(context.Context) (log []byte, err error) {
 	}
 }
 
-func (s *session) Send(ctx context.Context, prompt string, guard native.Guard) (native.Result, error) {
+func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard) (native.Result, error) {
 	s.locked(func() { s.begin(ctx, prompt) })
 	defer s.locked(func() {
 		s.sends--
@@ -124,12 +125,12 @@ func (s *session) now() (now int) {
 	return now
 }
 
-func (s *session) callModel(ctx context.Context, prompt string, guard native.Guard) error {
+func (s *session) callModel(ctx context.Context, prompt string, guard gated.Guard) error {
 	asked := s.now()
 	if _, err := guard.AdmitModelRequest(ctx); err != nil {
 		return err
 	}
-	usage := native.Usage{ID: uuid.New(), InputTokens: new(int64(1)), OutputTokens: new(int64(1))}
+	usage := gated.Usage{ID: uuid.New(), InputTokens: new(int64(1)), OutputTokens: new(int64(1))}
 	s.locked(func() {
 		s.requireCheck(pathOf(ctx), asked, "a model request")
 		s.costs[prompt], s.metered = append(s.costs[prompt], usage.ID), append(s.metered, usage.ID)
@@ -156,7 +157,7 @@ func (in *instance) revocationWasVisible() bool {
 	return !in.revokedAt.IsZero() && time.Since(since) > 2*time.Second
 }
 
-func (s *session) callTool(ctx context.Context, prompt, id string, guard native.Guard) {
+func (s *session) callTool(ctx context.Context, prompt, id string, guard gated.Guard) {
 	input := wire.HashText(prompt + id)
 	if guard.AdmitTool(ctx, native.ToolCall{ID: id, Action: wire.ActionExecShell, InputHash: input}) != nil {
 		return

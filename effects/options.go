@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
@@ -15,7 +15,7 @@ const ClockSkew = 5 * time.Second
 // Options is everything that a Host is made from. No request changes it.
 type Options struct {
 	Owners    Owners
-	Runtime   native.Runtime
+	Runtime   gated.Runtime
 	Workspace Workspace
 	Logger    *slog.Logger
 	// Observer may be nil.

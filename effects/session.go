@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/agenthost/agenthost/effects/conversation/cache"
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
@@ -35,13 +36,13 @@ func (j *job) openSession(ctx context.Context) error {
 	c.history = nil
 	config := native.Config{
 		SessionID: held.registration().Binding.ContextID(),
-		Model:     chosen.Model,
 		Skills:    held.activation.skills.Skills,
 		Log:       past.log,
 		History:   past.exchanges,
 	}
-	config.Model.Credential = func() wire.Secret { return j.held.now().credential.Value }
-	session, err := j.options.Runtime.Open(ctx, config)
+	bound := chosen.Model
+	bound.Credential = func() wire.Secret { return j.held.now().credential.Value }
+	session, err := j.options.Runtime.Open(ctx, bound, config)
 	if errors.Is(err, native.ErrLogRejected) && past.cache != nil {
 		return j.rejectCache(past, err.Error())
 	}
@@ -85,7 +86,7 @@ func (j *job) closeSession(context.Context) error {
 }
 
 // noteLoss tells the core at once, so that it need not wait for the watch.
-func (j *job) noteLoss(session native.Session) {
+func (j *job) noteLoss(session gated.Session) {
 	select {
 	case <-session.Lost():
 		j.signal = states.SessionLost

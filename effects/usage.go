@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -16,7 +16,7 @@ type usage struct {
 	accounting  wire.Accounting
 }
 
-func observationOf(metered native.Usage, source *wire.Facts) wire.Usage {
+func observationOf(metered gated.Usage, source *wire.Facts) wire.Usage {
 	observation := wire.Usage{
 		EventID:              wire.UsageEventID(source.RuntimeInstanceID, source.SDKSessionID, metered.ID),
 		SDKEventID:           metered.ID,

@@ -19,6 +19,7 @@ import (
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/cores"
+	"github.com/agenthost/agenthost/effects/gate/model"
 	"github.com/agenthost/agenthost/effects/observe/telemetry"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/effects/workspace"
@@ -66,13 +67,13 @@ func serve(ctx context.Context, configFile string) (err error) {
 
 	observer := telemetry.New(telemetry.Options{Metrics: c.MetricsAddress != "", Version: version(), Logger: log})
 	defer observer.Close()
-	c.Host.Observer, c.Owners.WrapTransport, c.Runtime.WrapTransport = observer, observer.OwnerTransport, telemetry.Propagate
+	c.Host.Observer, c.Owners.WrapTransport, c.Models.WrapTransport = observer, observer.OwnerTransport, telemetry.Propagate
 
 	c.Runtime.Logger = log
 	runtime := copilot.New(c.Runtime)
 	defer func() { err = errors.Join(err, runtime.Close()) }()
 
-	c.Host.Owners, c.Host.Runtime, c.Host.Workspace, c.Host.Logger = owners.New(c.Owners), runtime, mounted(workspaceDir), log
+	c.Host.Owners, c.Host.Runtime, c.Host.Workspace, c.Host.Logger = owners.New(c.Owners), model.New(runtime, c.Models), mounted(workspaceDir), log
 	host := effects.New(c.Host)
 	stopMetrics, err := serveMetrics(c.MetricsAddress, observer, host, log)
 	if err != nil {

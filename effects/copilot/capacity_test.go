@@ -14,10 +14,10 @@ const sentence = "The quick brown fox jumps over the lazy dog. "
 func TestCapacity(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, scripted.Options{})
-	r.config.Model.MaxPromptTokens = 2000
+	r.model.MaxPromptTokens = 2000
 	r.fails(r.tryOpen(), wire.CodePromptCapacityExceeded, "too small for any turn")
 
-	r.config.Model.MaxPromptTokens = 10_000
+	r.model.MaxPromptTokens = 10_000
 	r.open()
 	r.fails(r.session.Fits(t.Context(), strings.Repeat(sentence, 700)), wire.CodePromptCapacityExceeded, "at least")
 	r.stillWorks()
@@ -28,7 +28,7 @@ func TestCapacity(t *testing.T) {
 	equal(t, r.server.Count(), requests)
 	r.stillWorks()
 
-	r.config.Model.MaxPromptTokens = 0
+	r.model.MaxPromptTokens = 0
 	prompt := strings.Repeat(sentence, wire.MaxPromptBytes/len(sentence)) + "End."
 	r.open().ask(prompt, scripted.Say("read"))
 	equal(t, r.lastRequest().Prompt, prompt)
@@ -37,7 +37,7 @@ func TestCapacity(t *testing.T) {
 func TestAContextThatOutgrowsTheCapacityLosesTheSession(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, scripted.Options{})
-	r.config.Model.MaxPromptTokens = 8000
+	r.model.MaxPromptTokens = 8000
 	r.config.Skills = []wire.Skill{{Name: "huge", Instructions: strings.Repeat(sentence, 1000)}}
 	r.open().stillWorks()
 	huge := scripted.Call("skill", scripted.Args{"skill": "huge"})
@@ -50,7 +50,7 @@ func TestAContextThatOutgrowsTheCapacityLosesTheSession(t *testing.T) {
 func TestCompactionIsAdmittedAndMetered(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, scripted.Options{})
-	r.config.Model.MaxPromptTokens = 12_000
+	r.model.MaxPromptTokens = 12_000
 	r.open()
 	var admitted int
 	var metered []outcome

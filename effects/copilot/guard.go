@@ -95,7 +95,7 @@ func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
 	if !t.claim(keyOf(call)) {
 		return wire.Errorf(wire.CodeNativeToolCallUnavailable, "the request matches no tool call")
 	}
-	if err := t.admitTool(call); err != nil {
+	if err := t.guard.AdmitTool(t.ctx, call); err != nil {
 		return err
 	}
 	// A person may have taken minutes, and a background shell can move links.
@@ -116,12 +116,6 @@ func (t *turn) claim(key callKey) bool {
 		delete(t.screened, key)
 	}
 	return waiting > 0
-}
-
-func (t *turn) admitTool(call native.ToolCall) error {
-	t.silence.pause()
-	defer t.silence.resume()
-	return t.guard.AdmitTool(t.ctx, call)
 }
 
 func (t *turn) startTool(call native.ToolCall) error {

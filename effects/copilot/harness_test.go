@@ -15,7 +15,9 @@ import (
 
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/copilot/install"
+	"github.com/agenthost/agenthost/effects/gate/model"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -47,11 +49,13 @@ func TestMain(m *testing.M) {
 type rig struct {
 	testing.TB
 	options copilot.Options
+	gate    model.Options
+	model   gated.Model
 	config  native.Config
 
 	server  *scripted.Server
 	runtime *copilot.Runtime
-	session native.Session
+	session gated.Session
 	// cache is every increment of the log so far.
 	cache []byte
 }
@@ -62,13 +66,12 @@ func prepare(t testing.TB, server scripted.Options) *rig {
 	server.Record, server.Key = !server.SkipHistory, dummyKey
 	r := &rig{TB: t, server: must.Get(scripted.Start(server))}
 	t.Cleanup(r.server.Close)
-	r.options = copilot.Options{RuntimeDir: runtimeDir, GitHubAPI: r.server.URL()}
+	r.options.RuntimeDir, r.gate.GitHubAPI = runtimeDir, r.server.URL()
 	r.options.Workspace, r.options.StateDir = t.TempDir(), t.TempDir()
-	r.config = native.Config{SessionID: "session-1", Model: native.Model{
-		ID: scripted.Name, Credential: func() wire.Secret { return dummyKey },
-	}}
+	r.config.SessionID = "session-1"
+	r.model = gated.Model{ID: scripted.Name, Credential: func() wire.Secret { return dummyKey }}
 	if !server.Hosted {
-		r.config.Model.Provider = &wire.Provider{Type: wire.ProviderOpenAI, WireAPI: wire.APICompletions, BaseURL: r.server.BaseURL()}
+		r.model.Provider = &wire.Provider{Type: wire.ProviderOpenAI, WireAPI: wire.APICompletions, BaseURL: r.server.BaseURL()}
 	}
 	return r
 }
@@ -80,7 +83,7 @@ func (r *rig) tryOpen() (err error) {
 		r.runtime = copilot.New(r.options)
 		r.Cleanup(func() { r.check(r.runtime.Close()) })
 	}
-	r.session, err = r.runtime.Open(r.Context(), r.config)
+	r.session, err = model.New(r.runtime, r.gate).Open(r.Context(), r.model, r.config)
 	r.cache = slices.Clone(r.config.Log)
 	return err
 }
@@ -237,7 +240,7 @@ type guard struct {
 	over     bool
 	admitted int
 	calls    []native.ToolCall
-	usage    []native.Usage
+	usage    []gated.Usage
 	text     []byte // as a client that follows the progress would show it
 	tools    []native.Progress
 }
@@ -269,7 +272,7 @@ func (g *guard) AdmitTool(ctx context.Context, call native.ToolCall) error {
 	return nil
 }
 
-func (g *guard) Meter(usage native.Usage) {
+func (g *guard) Meter(usage gated.Usage) {
 	g.locked(func() { g.usage = append(g.usage, usage) })
 }
 
@@ -290,7 +293,7 @@ func (g *guard) Report(progress native.Progress) {
 }
 
 // total adds up the known counts, in the model server's terms.
-func total(usage []native.Usage) (sum scripted.Usage) {
+func total(usage []gated.Usage) (sum scripted.Usage) {
 	add := func(to, count *int64) {
 		if count != nil {
 			*to += *count

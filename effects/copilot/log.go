@@ -16,12 +16,15 @@ import (
 
 	sdk "github.com/github/copilot-sdk/go"
 
-	"github.com/agenthost/agenthost/effects/copilot/meter"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // deliveryGrace is how long an event that is already in the file may take to
 // arrive over the SDK's connection.
 const deliveryGrace = time.Second
+
+// maxLineBytes holds the largest answer twice, even if every character is escaped.
+const maxLineBytes = 16 * wire.MaxAnswerBytes
 
 var errTampered = errors.New("it does not match the session's events")
 
@@ -132,7 +135,7 @@ func (l *eventLog) checkGain(ctx context.Context) error {
 		return err
 	}
 	lines := bufio.NewScanner(io.NewSectionReader(l.file, l.offset, max(info.Size()-l.offset, 0)))
-	lines.Buffer(nil, 2*meter.MaxDocumentBytes)
+	lines.Buffer(nil, maxLineBytes)
 	lines.Split(completeLines)
 	for lines.Scan() {
 		if err := l.checkLine(ctx, lines.Bytes()); err != nil {

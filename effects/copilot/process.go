@@ -22,7 +22,7 @@ type process struct {
 	client   *sdk.Client
 	dirs     directories
 	shim     *shim
-	gate     atomic.Pointer[gate] // nil until a session opens
+	session  atomic.Pointer[session] // nil until one opens
 	close    func() error
 	confined *sandbox.Process
 	// temp is the tools' TMPDIR, where the runtime puts output that is too large to show.
@@ -147,10 +147,10 @@ func (p *process) requestHandler() *sdk.CopilotRequestHandler {
 
 // RoundTrip gets every HTTP request that the runtime hands to the SDK.
 func (p *process) RoundTrip(request *http.Request) (*http.Response, error) {
-	if g := p.gate.Load(); g != nil {
-		return g.serve(request)
+	if s := p.session.Load(); s != nil {
+		return s.serve(request)
 	}
-	return refusal("no session is open"), nil
+	return refusal(), nil
 }
 
 // refuseWebSocket closes the one route to a model that would avoid the gate.

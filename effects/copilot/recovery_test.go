@@ -28,7 +28,7 @@ func TestVerifyAndEndpoints(t *testing.T) {
 	r := prepare(t, scripted.Options{})
 	equal(t, must.Get(copilot.Verify(t.Context(), r.options)).Runtime, manifest.RuntimeVersion)
 
-	r.config.Model.Provider.BaseURL = "http://models.invalid/v1"
+	r.model.Provider.BaseURL = "http://models.invalid/v1"
 	r.fails(r.tryOpen(), wire.CodeConfigurationInvalid, "must be an https URL")
 
 	r.options.RuntimeDir = t.TempDir()
@@ -74,7 +74,7 @@ func conversation(messages []scripted.Message) (shown []string) {
 func TestAJournalIsRebuiltAsHistory(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, scripted.Options{})
-	r.config.Model.MaxPromptTokens = 20_000
+	r.model.MaxPromptTokens = 20_000
 	for i := range 2000 {
 		r.config.History = append(r.config.History, native.Exchange{Prompt: fmt.Sprint("question ", i), Answer: fmt.Sprint("answer ", i), Answered: true})
 	}

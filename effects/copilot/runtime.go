@@ -2,8 +2,8 @@
 // runtime. It is the only importer of the SDK.
 //
 // The runtime is treated as part of the sandbox, since it runs the model's
-// commands: it gets no key, each of its model requests and tool calls passes
-// through this package, and its log is believed only where it repeats what
+// commands: it gets no key, each of its model requests and tool calls is handed
+// to the turn's guard, and its log is believed only where it repeats what
 // arrived over the SDK's connection.
 package copilot
 
@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"sync"
 	"time"
 
@@ -22,12 +21,8 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// The defaults of Options.
-const (
-	DefaultSilenceLimit = 10 * time.Minute
-	DefaultStartBudget  = 30 * time.Second
-	DefaultGitHubAPI    = "https://api.github.com"
-)
+// DefaultStartBudget is the default of Options.StartBudget.
+const DefaultStartBudget = 30 * time.Second
 
 // Options configures a Runtime.
 type Options struct {
@@ -37,30 +32,19 @@ type Options struct {
 	// RuntimeDir holds the manifest and the tree that it describes. It is required.
 	RuntimeDir string
 
-	// SilenceLimit ends a turn in which nothing happens for this long, not
-	// counting waits for the guard. Zero is DefaultSilenceLimit.
-	SilenceLimit time.Duration
 	// StartBudget bounds starting the process, and opening a session on it.
 	// Zero is DefaultStartBudget.
 	StartBudget time.Duration
-	// GitHubAPI is where a hosted session reads its account, which names the
-	// model endpoint. Empty is DefaultGitHubAPI.
-	GitHubAPI string
-	// WrapTransport, if set, wraps the transport of model requests. Their
-	// contexts carry the values of Send's.
-	WrapTransport func(http.RoundTripper) http.RoundTripper
 	// Logger never gets a prompt or a credential. Nil discards.
 	Logger *slog.Logger
 }
 
 // Runtime starts a verified runtime process for each session.
 type Runtime struct {
-	options   Options
-	transport *http.Transport
-	outbound  http.RoundTripper
-	lifetime  context.Context
-	end       context.CancelFunc
-	first     *launch
+	options  Options
+	lifetime context.Context
+	end      context.CancelFunc
+	first    *launch
 
 	mu      sync.Mutex // held throughout Open and Close
 	warm    *launch    // first, until a session takes it
@@ -79,16 +63,10 @@ type launch struct {
 // New begins to verify and start the runtime, so that it is warm for the first
 // Open. It does not wait. The caller must Close the result.
 func New(options Options) *Runtime {
-	options.SilenceLimit = cmp.Or(options.SilenceLimit, DefaultSilenceLimit)
 	options.StartBudget = cmp.Or(options.StartBudget, DefaultStartBudget)
-	options.GitHubAPI = cmp.Or(options.GitHubAPI, DefaultGitHubAPI)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 
-	r := &Runtime{options: options, transport: newTransport()}
-	r.outbound = r.transport
-	if options.WrapTransport != nil {
-		r.outbound = options.WrapTransport(r.transport)
-	}
+	r := &Runtime{options: options}
 	r.lifetime, r.end = context.WithCancel(context.Background())
 	r.first = r.launch()
 	r.warm = r.first
@@ -115,7 +93,7 @@ func (*Runtime) Versions() native.Versions {
 func (r *Runtime) Verified(ctx context.Context) error { return r.first.wait(ctx) }
 
 // Open implements native.Runtime. It closes the previous session.
-func (r *Runtime) Open(ctx context.Context, config native.Config) (native.Session, error) {
+func (r *Runtime) Open(ctx context.Context, model native.Model, config native.Config) (native.Session, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.lifetime.Err() != nil {
@@ -129,7 +107,7 @@ func (r *Runtime) Open(ctx context.Context, config native.Config) (native.Sessio
 	defer cancel()
 	defer context.AfterFunc(r.lifetime, cancel)()
 
-	s := newSession(r.options, r.outbound, p, config.SessionID)
+	s := newSession(r.options, model, p, config.SessionID)
 	if err := s.open(ctx, config); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -142,7 +120,6 @@ func (r *Runtime) Close() error {
 	r.end()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer r.transport.CloseIdleConnections()
 	if r.warm != nil {
 		<-r.warm.done
 		if r.warm.err == nil {

@@ -15,14 +15,14 @@ import (
 // They take milliseconds; a runtime that misses this is killed.
 const settleBudget = 5 * time.Second
 
-func (s *session) Send(ctx context.Context, prompt string, guard native.Guard) (native.Result, error) {
+func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (native.Result, error) {
 	if err := s.refuseSend(ctx); err != nil {
-		return native.Result{}, err.WithSent(wire.SentNo)
+		return native.Result{}, err
 	}
-	t := newTurn(ctx, guard, s.options.SilenceLimit)
+	t := newTurn(ctx, guard)
 	defer t.stop(errTurnOver)
 	if !s.turn.CompareAndSwap(nil, t) {
-		return native.Result{}, wire.Errorf(wire.CodeNativeTurnUnavailable, "another turn is running").WithSent(wire.SentNo)
+		return native.Result{}, wire.Errorf(wire.CodeNativeTurnUnavailable, "another turn is running")
 	}
 	defer s.turn.Store(nil)
 	defer context.AfterFunc(s.alive, func() { t.stop(context.Cause(s.alive)) })()
@@ -42,7 +42,7 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Guard) (
 			// What did not fit cannot be compacted either, and would fail every later turn.
 			s.lose(wire.Errorf(wire.CodeNativeUnavailable, "the session's context no longer fits its capacity"))
 		}
-		return native.Result{}, failure.WithSent(t.sent())
+		return native.Result{}, failure
 	}
 	result.Cursor = s.Cursor()
 	return result, nil
@@ -73,7 +73,7 @@ func (s *session) run(t *turn, prompt string) (result native.Result, failure *wi
 	// the agent going again, only to be refused.
 	concluded := func(so *transcript) bool {
 		if so.finished() {
-			result, failure = so.result(t.requests.failure)
+			result, failure = so.result()
 		}
 		return so.finished()
 	}

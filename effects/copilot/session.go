@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -23,14 +22,13 @@ const houseRules = "Your working directory is %s. File tools work only inside it
 
 // session implements native.Session.
 type session struct {
-	id       string
-	options  Options
-	outbound http.RoundTripper
-	process  *process
+	id      string
+	options Options
+	model   native.Model
+	process *process
 
 	// These are set by open.
 	sdk      *sdk.Session
-	facts    native.Facts
 	capacity capacity
 	scope    scope
 	skills   skillSet
@@ -52,8 +50,8 @@ type session struct {
 	invoked []*sdk.SkillInvokedData // in the current batch of tool calls
 }
 
-func newSession(options Options, outbound http.RoundTripper, p *process, id string) *session {
-	s := &session{id: id, options: options, outbound: outbound, process: p}
+func newSession(options Options, model native.Model, p *process, id string) *session {
+	s := &session{id: id, options: options, model: model, process: p}
 	s.alive, s.lose = context.WithCancelCause(context.Background())
 	s.close = sync.OnceValue(func() error {
 		s.lose(wire.Errorf(wire.CodeNativeUnavailable, "the native session is closed"))
@@ -81,22 +79,14 @@ func (s *session) open(ctx context.Context, config native.Config) error {
 	if !filepath.IsLocal(s.id) || filepath.Base(s.id) != s.id {
 		return wire.Errorf(wire.CodeIdentifierInvalid, "the session ID %q cannot name a directory", s.id)
 	}
-	source, err := resolveSource(ctx, s.outbound, s.options.GitHubAPI, config.Model)
-	if err != nil {
-		return err
-	}
-	s.facts = source.facts
 	if err := s.prepareFiles(config); err != nil {
 		return fmt.Errorf("prepare the native session: %w", err)
 	}
 	s.cursor.Store(new(s.cache.cursor()))
 
-	s.bare = sdk.ResumeSessionConfig{
-		Model: config.Model.ID, ReasoningEffort: string(config.Model.Effort),
-		AvailableTools: []string{}, EnableConfigDiscovery: new(false), AllowTranscriptRecovery: new(false),
-	}
-	source.configure(&s.bare, s.process.shim)
-	s.process.gate.Store(&gate{sessionID: s.id, source: source, outbound: s.outbound, turn: &s.turn})
+	s.bare = modelSettings(s.model, s.process.shim)
+	s.process.session.Store(s)
+	var err error
 	if s.sdk, err = s.process.client.ResumeSession(ctx, s.id, s.settings()); err != nil {
 		if len(config.Log) > 0 && ctx.Err() == nil && s.alive.Err() == nil {
 			return native.ErrLogRejected // The runtime's reason may quote the conversation.
@@ -117,7 +107,7 @@ func (s *session) prepareFiles(config native.Config) (err error) {
 	}
 	log := config.Log
 	if len(log) == 0 {
-		s.cache = newCache(historyEvents(s.id, config.History, s.facts.MaxPromptTokens))
+		s.cache = newCache(historyEvents(s.id, config.History, s.model.MaxPromptTokens))
 		log = s.cache.unread
 	} else if s.cache, err = restoreCache(log); err != nil {
 		return err
@@ -141,11 +131,7 @@ func (s *session) settings() *sdk.ResumeSessionConfig {
 	if len(s.skills) > 0 {
 		settings.EnableSkills, settings.SkillProvider = new(true), s.skills
 	}
-	if limit := s.facts.MaxPromptTokens; limit > 0 {
-		settings.ModelCapabilities = &rpc.ModelCapabilitiesOverride{
-			Limits: &rpc.ModelCapabilitiesOverrideLimits{MaxPromptTokens: new(int64(limit))},
-		}
-	}
+	settings.ModelCapabilities = capabilities(s.model)
 	return settings
 }
 
@@ -181,7 +167,6 @@ func (s *session) record(event sdk.SessionEvent) {
 	s.cache.add(event)
 }
 
-func (s *session) Facts() native.Facts   { return s.facts }
 func (s *session) Cursor() string        { return *s.cursor.Load() }
 func (s *session) Lost() <-chan struct{} { return s.alive.Done() }
 func (s *session) Close() error          { return s.close() }

@@ -10,7 +10,20 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/agenthost/agenthost/effects/port/native"
 )
+
+const accountPath = "/copilot_internal/user"
+
+type account struct {
+	Login     string `json:"login"`
+	Plan      string `json:"copilot_plan"`
+	Endpoints struct {
+		API       string `json:"api"`
+		Telemetry string `json:"telemetry"`
+	} `json:"endpoints"`
+}
 
 // shim stands in for GitHub's API, because the runtime reads a hosted account
 // without going through the SDK. It forwards nothing and never holds the token.
@@ -37,8 +50,8 @@ func startShim() (*shim, error) {
 }
 
 // offer publishes an account, and returns the secret that reads it.
-func (s *shim) offer(hosted *hostedAccount) string {
-	shown := hosted.account
+func (s *shim) offer(hosted *native.Hosted) string {
+	shown := account{Login: hosted.Login, Plan: hosted.Plan}
 	shown.Endpoints.API, shown.Endpoints.Telemetry = s.url, s.url
 	s.account.Store(&shown)
 	return s.secret

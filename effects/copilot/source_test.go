@@ -36,10 +36,10 @@ func TestEverySourceRunsToolsMetersAndResumes(t *testing.T) {
 			r := prepare(t, scripted.Options{IgnoreStream: c.whole, Hosted: c.provider.Type == ""})
 			if c.provider.Type != "" {
 				c.provider.BaseURL = r.server.URL() + c.provider.BaseURL
-				r.config.Model.Provider = &c.provider
+				r.model.Provider = &c.provider
 			}
 			if c.model != "" {
-				r.config.Model.ID = c.model
+				r.model.ID = c.model
 			}
 			r.open()
 			equal(t, r.server.Count(), 0)
@@ -81,21 +81,21 @@ func TestHostedFactsComeFromTheCatalog(t *testing.T) {
 		{ID: scripted.Name, MaxPromptTokens: 64_000, Multiplier: 0.33, Efforts: []string{"low", "high"}},
 		{ID: "forbidden", MaxPromptTokens: 64_000, Disabled: true},
 	}})
-	r.config.Model.MaxPromptTokens, r.config.Model.Effort = 100_000, wire.EffortHigh
-	good := r.config.Model
+	r.model.MaxPromptTokens, r.model.Effort = 100_000, wire.EffortHigh
+	good := r.model
 
-	r.config.Model.ID = "absent"
+	r.model.ID = "absent"
 	r.fails(r.tryOpen(), wire.CodeSDKModelUnavailable, "absent")
-	r.config.Model.ID = "forbidden"
+	r.model.ID = "forbidden"
 	r.fails(r.tryOpen(), wire.CodeSDKModelUnavailable, "policy")
-	r.config.Model = good
-	r.config.Model.Effort = wire.EffortXHigh
+	r.model = good
+	r.model.Effort = wire.EffortXHigh
 	r.fails(r.tryOpen(), wire.CodeReasoningEffortUnsupported, "xhigh")
-	r.config.Model = good
-	r.config.Model.Credential = func() wire.Secret { return "ghu_wrong" }
+	r.model = good
+	r.model.Credential = func() wire.Secret { return "ghu_wrong" }
 	r.fails(r.tryOpen(), wire.CodeCopilotAccessTokenInvalid, "401")
 
-	r.config.Model = good
+	r.model = good
 	facts := r.open().session.Facts()
 	equal(t, facts.MaxPromptTokens, 64_000)
 	equal(t, facts.Multiplier.String(), "0.33")

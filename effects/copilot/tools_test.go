@@ -132,7 +132,7 @@ func TestHostileToolCalls(t *testing.T) {
 func TestPatchesStayInTheWorkspace(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, scripted.Options{})
-	r.config.Model.ID = "gpt-5.4"
+	r.model.ID = "gpt-5.4"
 	r.open()
 	patch := func(body string) scripted.Reply {
 		return scripted.Reply{Calls: []scripted.ToolCall{{Name: "apply_patch", Arguments: "*** Begin Patch\n" + body + "*** End Patch\n"}}}

@@ -17,8 +17,12 @@ const (
 	overBudgetMessage  = "prompt budget"
 )
 
-// previewBytes is how much of a tool's result is reported as progress.
-const previewBytes = 2 << 10
+const (
+	// previewBytes is how much of a tool's result is reported as progress.
+	previewBytes = 2 << 10
+	// detailBytes is how much of the runtime's own error the caller is told.
+	detailBytes = 400
+)
 
 // transcript folds a turn's events into progress and a result.
 type transcript struct {
@@ -160,16 +164,13 @@ func (t *transcript) finishTool(data *sdk.ToolExecutionCompleteData) {
 	})
 }
 
-// result explains a finished turn. The gate's account of a failed request is
-// preferred to the runtime's, which tells the user to run its own commands.
-func (t *transcript) result(requestFailure *wire.Error) (native.Result, *wire.Error) {
+// result explains a finished turn.
+func (t *transcript) result() (native.Result, *wire.Error) {
 	switch {
 	case t.receipt != nil && (t.failure == nil || strings.HasPrefix(t.failure.Message, emptyAnswerMessage)):
 		return t.evidence()
 	case t.failure != nil && strings.Contains(t.failure.Message, overBudgetMessage):
 		return native.Result{}, wire.Errorf(wire.CodePromptCapacityExceeded, "%s", t.failure.Message)
-	case requestFailure != nil:
-		return native.Result{}, requestFailure
 	case t.failure != nil:
 		return native.Result{}, wire.Errorf(wire.CodeModelRequestFailed, "the native runtime gave up on the model").Quoting(head(t.failure.Message, detailBytes))
 	}

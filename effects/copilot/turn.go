@@ -3,7 +3,6 @@ package copilot
 import (
 	"context"
 	"sync"
-	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
 
@@ -13,39 +12,25 @@ import (
 
 var errTurnOver = wire.Errorf(wire.CodeNativeTurnUnavailable, "no turn is running")
 
-// turn is what the gate, the tool guard and the event goroutine share during
+// turn is what model requests, tool calls and the event goroutine share during
 // one Send.
 type turn struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc
-	guard   native.Guard
-	silence *watchdog
+	guard   native.Turn
 	users   sync.WaitGroup // goroutines that may call the guard
 	changed chan struct{}  // signals a change to the transcript
 
 	mu         sync.Mutex
 	closed     bool
 	transcript transcript
-	requests   requestRecord
 	screened   map[callKey]int // calls that passed the hook and await permission
 }
 
-// requestRecord is what the gate has seen of a turn's model requests.
-type requestRecord struct {
-	left bool // at least one left the host
-	// unreachable counts the attempts in a row that could not leave.
-	unreachable int
-	// failure describes the last attempt, unless it succeeded.
-	failure *wire.Error
-}
-
-func newTurn(ctx context.Context, guard native.Guard, silenceLimit time.Duration) *turn {
+func newTurn(ctx context.Context, guard native.Turn) *turn {
 	t := &turn{guard: guard, changed: make(chan struct{}, 1), screened: map[callKey]int{}}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
 	t.transcript.report = t.reportLocked
-	t.silence = newWatchdog(t.ctx, silenceLimit, func() {
-		t.stop(wire.Errorf(wire.CodeTurnSilenceExceeded, "neither the model nor a tool made progress for %s", silenceLimit))
-	})
 	return t
 }
 
@@ -82,7 +67,7 @@ func (t *turn) reportLocked(progress native.Progress) {
 }
 
 func (t *turn) observe(event sdk.SessionEvent) {
-	t.silence.reset()
+	t.guard.Advanced()
 	t.mu.Lock()
 	err := t.transcript.add(event)
 	t.mu.Unlock()
@@ -121,19 +106,4 @@ func (t *turn) await(ctx context.Context, condition func(*transcript) bool) bool
 		}
 	}
 	return false
-}
-
-func (t *turn) record(change func(*requestRecord)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	change(&t.requests)
-}
-
-func (t *turn) sent() wire.Sent {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.requests.left {
-		return wire.SentYes
-	}
-	return wire.SentNo
 }

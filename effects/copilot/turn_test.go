@@ -176,7 +176,7 @@ func TestSilenceEndsATurnButWaitingForTheGuardDoesNot(t *testing.T) {
 	t.Parallel()
 	const limit = 700 * time.Millisecond
 	r := prepare(t, scripted.Options{})
-	r.options.SilenceLimit = limit
+	r.gate.SilenceLimit = limit
 	r.open()
 
 	left := make(chan struct{})
@@ -203,7 +203,7 @@ func TestTheWrappedTransportSeesTheTurnsValues(t *testing.T) {
 	type key struct{}
 	var seen atomic.Bool
 	r := prepare(t, scripted.Options{Script: scripted.Always(scripted.Say("hi"))})
-	r.options.WrapTransport = func(next http.RoundTripper) http.RoundTripper {
+	r.gate.WrapTransport = func(next http.RoundTripper) http.RoundTripper {
 		return roundTripFunc(func(request *http.Request) (*http.Response, error) {
 			seen.Store(request.Context().Value(key{}) == "trace")
 			return next.RoundTrip(request)

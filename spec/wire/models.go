@@ -17,6 +17,22 @@ type ModelBinding struct {
 	PromptCapacityTokens      int               `json:"promptCapacityTokens,omitzero"` // 0 is not stated
 	SupportedReasoningEfforts []ReasoningEffort `json:"supportedReasoningEfforts,omitzero"`
 	Provider                  *Provider         `json:"provider,omitzero"` // BYOK only
+	Options                   ModelOptions      `json:"-"`
+}
+
+// ModelOptions are this host's own settings for a model. Upstream has none of
+// them, so they are in no pin and no hash, and are never stored.
+type ModelOptions struct {
+	// Family names a well-known model that this one is or resembles, such as the model behind a deployment.
+	Family string
+	// MaxOutputTokens bounds one response. Zero leaves it to the runtime and the provider.
+	MaxOutputTokens int
+	// Vision tells whether the model takes images. If it is nil, the host finds out by trying.
+	Vision *bool
+	// AllowHTTP permits plain http to an address that is not loopback.
+	AllowHTTP bool
+	// SecretHeaders are sent like Provider.Headers, and kept out of sight like the key.
+	SecretHeaders map[string]Secret
 }
 
 // IsEnabled reports whether the model may be used.

@@ -32,8 +32,10 @@ type Note struct {
 	Missed   bool      `json:"missed,omitzero"`
 	Tool     *Tool     `json:"tool,omitzero"`
 	Approval *Approval `json:"approval,omitzero"`
-	Usage    *Usage    `json:"usage,omitzero"`
-	Error    *Failure  `json:"error,omitzero"`
+	// Retrying is why a model request is being made again.
+	Retrying string   `json:"retrying,omitzero"`
+	Usage    *Usage   `json:"usage,omitzero"`
+	Error    *Failure `json:"error,omitzero"`
 }
 
 // NoteOf reads the note of a task or an event that a client has received.

@@ -95,6 +95,9 @@ func (s subject) event(event effects.Event) (*protocol.TaskStatusUpdateEvent, No
 			status.Message = s.say(strconv.Itoa(event.Sequence), fmt.Sprintf("%s %s: %s", note.Tool.Name, note.Tool.Phase, note.Tool.Text))
 		}
 	}
+	if note.Retrying = event.Retrying; note.Retrying != "" && status.Message == nil {
+		status.Message = s.say(strconv.Itoa(event.Sequence), "Retrying: "+note.Retrying)
+	}
 	return s.update(status), note
 }
 

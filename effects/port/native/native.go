@@ -5,6 +5,7 @@ package native
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/agenthost/agenthost/spec/wire"
@@ -18,16 +19,15 @@ type Runtime interface {
 	// Versions reports the pinned SDK and runtime versions. It starts nothing.
 	Versions() Versions
 	// Open starts a session. It makes no model request and runs no tool.
-	Open(ctx context.Context, config Config) (Session, error)
+	Open(ctx context.Context, model Model, config Config) (Session, error)
 }
 
 // Versions names the code that reads and writes a session's log.
 type Versions struct{ SDK, Runtime string }
 
-// Config is everything that a session is made from.
+// Config is what a session is made from, beside its model.
 type Config struct {
 	SessionID string
-	Model     Model
 	Skills    []wire.Skill
 	// Log is a cached native log to resume from. If it is empty, History is
 	// rebuilt into one; if both are, the session is fresh.
@@ -35,17 +35,27 @@ type Config struct {
 	History []Exchange
 }
 
-// Model is the one source that a session may call.
+// Model is what the runtime is told about its model. It holds no credential.
 type Model struct {
 	ID string
-	// Provider is nil for hosted Copilot.
+	// Exactly one of Provider and Hosted is set. Provider chooses the wire format;
+	// where requests really go is the gate's business.
 	Provider *wire.Provider
+	Hosted   *Hosted
 	Effort   wire.ReasoningEffort
-	// MaxPromptTokens narrows the model's own capacity. Zero leaves it alone.
-	MaxPromptTokens int
-	// Credential returns the current key. It is for the account and catalog
-	// reads that opening a hosted session needs; turns get theirs from Guard.
-	Credential func() wire.Secret
+	// Family, if set, names a well-known model whose tools and prompts suit this one.
+	Family string
+	// Vision is nil if the runtime should go by what it knows of the model.
+	Vision *bool
+	// MaxPromptTokens and MaxOutputTokens replace the model's own limits. Zero leaves one alone.
+	MaxPromptTokens, MaxOutputTokens int
+}
+
+// Hosted is what the gate read from GitHub on the runtime's behalf.
+type Hosted struct {
+	Login, Plan string
+	// Catalog lists the bound model alone, so the runtime can choose no other.
+	Catalog []byte
 }
 
 // Exchange is one past turn. Rebuilt exchanges are marked as history, and the
@@ -58,15 +68,18 @@ type Exchange struct {
 
 // Session is one conversation with the runtime.
 type Session interface {
-	// Facts describes the session as it was opened.
-	Facts() Facts
+	Conversation
+	// Send runs one turn, whose prompt Fits. Ending ctx aborts it. When Send returns,
+	// however it ended, every process of the turn is gone, and turn gets no further
+	// request, tool call or progress. Errors are *wire.Error.
+	Send(ctx context.Context, prompt string, turn Turn) (Result, error)
+}
+
+// Conversation is a session between its turns.
+type Conversation interface {
 	// Fits refuses a prompt that cannot fit the capacity, even with all history
 	// compacted. Not to be called during Send.
 	Fits(ctx context.Context, prompt string) error
-	// Send runs one turn, whose prompt Fits. Ending ctx aborts it. When Send returns,
-	// however it ended, every process of the turn is gone, every model request has been
-	// metered, and guard is not called again. Errors are *wire.Error with Sent set.
-	Send(ctx context.Context, prompt string, guard Guard) (Result, error)
 	// Cursor names the last event of the conversation. It moves only in Send,
 	// and is safe to call at any time.
 	Cursor() string
@@ -83,27 +96,21 @@ type Session interface {
 	Close() error
 }
 
-// Facts is what only the open session knows about its model.
-type Facts struct {
-	// CatalogHash covers the catalog entry, or the provider settings for BYOK.
-	CatalogHash wire.Hash
-	// Multiplier is nil for BYOK.
-	Multiplier *wire.Decimal
-	// MaxPromptTokens is Model.MaxPromptTokens narrowed by the catalog, or zero.
-	MaxPromptTokens int
-}
-
-// Guard decides and records for one turn. Its methods are called concurrently.
+// Guard decides on a turn's tool calls, and hears of its progress. Its methods are called concurrently.
 type Guard interface {
-	// AdmitModelRequest blocks until the request may leave, and returns its key.
-	// ctx ends when the request is over.
-	AdmitModelRequest(ctx context.Context) (wire.Secret, error)
 	// AdmitTool blocks until the call is approved for one use, or refused.
 	AdmitTool(ctx context.Context, call ToolCall) error
-	// Meter is called exactly once for each model request that left the host.
-	Meter(usage Usage)
 	// Report passes on provisional progress, in order. It never blocks.
 	Report(progress Progress)
+}
+
+// Turn is all that a runtime can reach during one Send.
+type Turn interface {
+	Guard
+	// RoundTrip carries a request to the model, until the request's context ends.
+	http.RoundTripper
+	// Advanced says that the runtime did something, so the turn is not stuck.
+	Advanced()
 }
 
 // ToolCall is a known tool, in this session, whose paths stay in the workspace.
@@ -114,21 +121,6 @@ type ToolCall struct {
 	// Subject is the exact command, path or diff, for a person to judge.
 	Subject string
 }
-
-// Usage is what the provider reported for one request. A nil count is unknown.
-type Usage struct {
-	ID       wire.UUID
-	At       time.Time
-	Duration time.Duration
-
-	InputTokens, OutputTokens         *int64
-	CacheReadTokens, CacheWriteTokens *int64
-	ReasoningTokens                   *int64
-	NanoAIU                           *wire.Decimal
-}
-
-// Counted reports whether the provider said what the request cost.
-func (u Usage) Counted() bool { return u.InputTokens != nil && u.OutputTokens != nil }
 
 // Result is a finished turn, with evidence from the SDK's connection.
 type Result struct {
@@ -153,6 +145,8 @@ const (
 	ToolStarted ProgressKind = "toolStarted"
 	// ToolFinished carries the start of the result, or why the call was refused.
 	ToolFinished ProgressKind = "toolFinished"
+	// Retrying says that a model request failed and will be made again; Text is why.
+	Retrying ProgressKind = "retrying"
 )
 
 // Progress is one provisional event of a running turn.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/copilot"
+	"github.com/agenthost/agenthost/effects/gate/model"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 	"github.com/agenthost/agenthost/transport/owners"
@@ -26,6 +27,7 @@ type Config struct {
 	// Host lacks its ports and its logger.
 	Host    effects.Options
 	Runtime copilot.Options
+	Models  model.Options
 	Owners  owners.Options
 
 	Endpoint            *url.URL
@@ -60,7 +62,8 @@ func LoadRuntime(sources Sources) (copilot.Options, error) {
 func load(sources Sources, read func(*Config, *section)) (*Config, *report, error) {
 	c := &Config{
 		Host:     effects.Options{Core: states.Config{Limits: states.DefaultLimits()}, Timeouts: effects.DefaultTimeouts()},
-		Runtime:  copilot.Options{RuntimeDir: sources.ExecutableDir, SilenceLimit: copilot.DefaultSilenceLimit, GitHubAPI: copilot.DefaultGitHubAPI},
+		Runtime:  copilot.Options{RuntimeDir: sources.ExecutableDir},
+		Models:   model.Options{SilenceLimit: model.DefaultSilenceLimit, GitHubAPI: model.DefaultGitHubAPI},
 		Listen:   []string{":8443"},
 		CertFile: "/run/agenthost-tls/tls.crt",
 		KeyFile:  "/run/agenthost-tls/tls.key",
@@ -155,7 +158,7 @@ func (c *Config) readRuntime(s *section) {
 	list(s, "AllowRead", &c.Runtime.AllowRead, absolutePath)
 	list(s, "Secrets", &c.Runtime.Secrets, absolutePath)
 	optional(s, "AllowUnconfined", &c.Runtime.Unconfined, boolean)
-	optional(s, "GitHubApi", &c.Runtime.GitHubAPI, modelURL)
+	optional(s, "GitHubApi", &c.Models.GitHubAPI, modelURL)
 }
 
 func (c *Config) readBehaviour(s *section) {
@@ -173,7 +176,7 @@ func (c *Config) readBehaviour(s *section) {
 		optional(s, "PaidOutage", &timeouts.PaidOutage, duration)
 		optional(s, "Poll", &timeouts.Poll, duration)
 		optional(s, "Turn", &timeouts.Turn, duration)
-		optional(s, "Silence", &c.Runtime.SilenceLimit, duration)
+		optional(s, "Silence", &c.Models.SilenceLimit, duration)
 		optional(s, "Approval", &timeouts.Approval, duration)
 		optional(s, "Drain", &timeouts.Drain, duration)
 		optional(s, "Shutdown", &timeouts.Shutdown, duration)

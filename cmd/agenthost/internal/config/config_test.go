@@ -90,7 +90,7 @@ func TestVariablesOverrideTheFile(t *testing.T) {
 		{c.Runtime.RuntimeDir, s.dir},
 		{c.Runtime.Unconfined, true},
 		{c.Host.Core.Ask, []wire.ActionID{wire.ActionExecShell}},
-		{c.Runtime.SilenceLimit, 90 * time.Second},
+		{c.Models.SilenceLimit, 90 * time.Second},
 		{c.Host.Timeouts.Turn, 4 * time.Hour},
 		{c.LogLevel, slog.LevelWarn},
 		{c.Listen, []string{":1", "[::1]:2", "localhost:443"}},

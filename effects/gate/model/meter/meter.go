@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -81,7 +81,7 @@ func (m *Meter) writeEvents(p []byte) {
 }
 
 // Finish returns the counts that the response reported. The others are nil.
-func (m *Meter) Finish() native.Usage {
+func (m *Meter) Finish() gated.Usage {
 	m.endLine()
 	m.endDocument()
 	usage := m.counts.usage()
@@ -192,14 +192,14 @@ func (c *counts) update(later *counts) {
 	}
 }
 
-func (c *counts) usage() native.Usage {
+func (c *counts) usage() gated.Usage {
 	input := c.Input
 	for _, cached := range []*count{c.CacheRead, c.CacheCreation} {
 		if input != nil && cached != nil {
 			input = new(*input + *cached)
 		}
 	}
-	return native.Usage{
+	return gated.Usage{
 		InputTokens:      (*int64)(cmp.Or(c.Prompt, input)),
 		OutputTokens:     (*int64)(cmp.Or(c.Completion, c.Output)),
 		CacheReadTokens:  (*int64)(cmp.Or(c.PromptDetails.Cached, c.InputDetails.Cached, c.CacheRead)),

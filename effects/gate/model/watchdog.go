@@ -1,4 +1,4 @@
-package copilot
+package model
 
 import (
 	"context"

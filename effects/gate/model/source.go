@@ -1,4 +1,4 @@
-package copilot
+package model
 
 import (
 	"context"
@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	sdk "github.com/github/copilot-sdk/go"
 	"github.com/go-json-experiment/json"
 
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -18,25 +18,29 @@ import (
 // modelPaths end the paths that answer a conversation, in every wire format.
 var modelPaths = []string{"/chat/completions", "/responses", "/messages"}
 
-// placeholderKey is what the runtime takes for the key. With none at all, it asks
-// the machine's metadata service for an Azure managed identity, outside the gate.
-const placeholderKey = "held-by-the-host"
-
 // source is the one place that a session's model requests may go.
 type source struct {
 	endpoint *url.URL
-	// alias is the address that the runtime knows a hosted endpoint by. The real
-	// one is read from the account, long after the runtime has started.
-	alias    string
-	facts    native.Facts
 	provider *wire.Provider // nil for hosted Copilot
-	hosted   *hostedAccount // nil for BYOK
+	facts    gated.Facts
+	// profile is what the runtime is told. It has neither the key nor the provider's headers, which may hold one.
+	profile native.Model
 }
 
-func resolveSource(ctx context.Context, outbound http.RoundTripper, gitHubAPI string, model native.Model) (*source, error) {
+func (g *Gate) resolve(ctx context.Context, model gated.Model) (s *source, err error) {
 	if model.Provider == nil {
-		return resolveHosted(ctx, outbound, gitHubAPI, model)
+		s, err = resolveHosted(ctx, g.outbound, g.options.GitHubAPI, model)
+	} else {
+		s, err = resolveProvider(model)
 	}
+	if err != nil {
+		return nil, err
+	}
+	s.profile.ID, s.profile.Effort, s.profile.MaxPromptTokens = model.ID, model.Effort, s.facts.MaxPromptTokens
+	return s, nil
+}
+
+func resolveProvider(model gated.Model) (*source, error) {
 	provider := model.Provider.Normalized()
 	endpoint, err := parseEndpoint(provider.BaseURL)
 	if err != nil {
@@ -46,8 +50,19 @@ func resolveSource(ctx context.Context, outbound http.RoundTripper, gitHubAPI st
 	if err != nil {
 		return nil, wire.Errorf(wire.CodeConfigurationInvalid, "the provider settings: %w", err)
 	}
-	facts := native.Facts{CatalogHash: wire.HashBytes(settings), MaxPromptTokens: model.MaxPromptTokens}
-	return &source{endpoint: endpoint, facts: facts, provider: &provider}, nil
+	facts := gated.Facts{CatalogHash: wire.HashBytes(settings), MaxPromptTokens: model.MaxPromptTokens}
+	shown := provider
+	shown.Headers = nil
+	return &source{endpoint: endpoint, facts: facts, provider: &provider, profile: native.Model{Provider: &shown}}, nil
+}
+
+// route gives a hosted request its real address, which the runtime is not told.
+func (s *source) route(request *http.Request) {
+	if s.provider == nil {
+		routed := *s.endpoint
+		routed.Path, routed.RawQuery = strings.TrimRight(routed.Path, "/")+request.URL.Path, request.URL.RawQuery
+		request.URL, request.Host = &routed, routed.Host
+	}
 }
 
 // parseEndpoint accepts an address that a key may be sent to.
@@ -56,35 +71,6 @@ func parseEndpoint(address string) (*url.URL, error) {
 		return nil, wire.Errorf(wire.CodeConfigurationInvalid, "a model URL must be %s", wire.ModelURLRule)
 	}
 	return url.Parse(address)
-}
-
-// configure tells the runtime which wire format to speak. It is given neither
-// the key nor the provider's headers, which may hold one.
-func (s *source) configure(settings *sdk.ResumeSessionConfig, shim *shim) {
-	if s.hosted != nil {
-		settings.GitHubToken, s.alias = shim.offer(s.hosted), shim.url
-		settings.Capi = &sdk.CapiSessionOptions{EnableWebSocketResponses: new(false)}
-		return
-	}
-	settings.Provider = &sdk.ProviderConfig{Type: string(s.provider.Type), BaseURL: s.provider.BaseURL, APIKey: placeholderKey}
-	if s.provider.Type == wire.ProviderAnthropic {
-		// The runtime adds the version, which people write too.
-		settings.Provider.BaseURL = strings.TrimSuffix(s.provider.BaseURL, "/v1")
-	} else {
-		settings.Provider.WireAPI = string(s.provider.WireAPI)
-	}
-	if s.provider.AzureAPIVersion != "" {
-		settings.Provider.Azure = &sdk.AzureProviderOptions{APIVersion: s.provider.AzureAPIVersion}
-	}
-}
-
-// route gives a request for the alias its real address.
-func (s *source) route(request *http.Request) {
-	if origin(request.URL) == s.alias {
-		routed := *s.endpoint
-		routed.Path, routed.RawQuery = strings.TrimRight(routed.Path, "/")+request.URL.Path, request.URL.RawQuery
-		request.URL, request.Host = &routed, routed.Host
-	}
 }
 
 // serves reports whether target is a conversation route under the endpoint.
@@ -127,10 +113,7 @@ func (s *source) authorize(header http.Header, key wire.Secret) {
 	}
 }
 
-// answerLocally serves the runtime's reads. None of them leaves the host.
-func (s *source) answerLocally(request *http.Request) *http.Response {
-	if s.hosted != nil && request.URL.Path == "/models" {
-		return jsonResponse(http.StatusOK, s.hosted.catalog)
-	}
-	return jsonResponse(http.StatusNotFound, nil)
+// head returns at most the first limit bytes of text, as valid UTF-8.
+func head(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }

@@ -1,11 +1,10 @@
-package copilot
+package model
 
 import (
 	"bytes"
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
@@ -13,16 +12,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	sdk "github.com/github/copilot-sdk/go"
 	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/effects/copilot/meter"
+	"github.com/agenthost/agenthost/effects/gate/model/meter"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 const (
-	connectTimeout = 4 * time.Second
 	// maxUnreachable is how many attempts in a row may fail to connect.
 	maxUnreachable = 3
 	// maxErrorBytes is how much of a provider's error is read.
@@ -31,37 +28,10 @@ const (
 	detailBytes = 400
 )
 
-func newTransport() *http.Transport {
-	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSHandshakeTimeout: 2 * connectTimeout,
-		ForceAttemptHTTP2:   true,
-		IdleConnTimeout:     90 * time.Second,
-		// A request repeats the whole conversation, and an answer comes in bursts.
-		WriteBufferSize: 64 << 10,
-		ReadBufferSize:  32 << 10,
-	}
-}
-
-// gate is the only way from the runtime to a model.
-type gate struct {
-	sessionID string
-	source    *source
-	outbound  http.RoundTripper
-	turn      *atomic.Pointer[turn]
-}
-
-func (g *gate) serve(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodPost {
-		return g.source.answerLocally(request), nil
-	}
-	t := g.turn.Load()
-	if sdk.RequestContextFrom(request).SessionID != g.sessionID || !t.enter() {
-		return refusal("no turn is running"), nil
-	}
+// RoundTrip is the only way from the runtime to a model.
+func (t *turn) RoundTrip(request *http.Request) (*http.Response, error) {
 	x := newExchange(request.Context(), t)
-	key, err := g.admit(x, request)
+	key, err := t.admit(x, request)
 	if err != nil {
 		if x.ctx.Err() == nil {
 			t.stop(wire.AsError(err))
@@ -69,13 +39,13 @@ func (g *gate) serve(request *http.Request) (*http.Response, error) {
 		x.finish()
 		return refusal("the host refused the request"), nil
 	}
-	g.source.authorize(request.Header, key)
-	return x.forward(g.outbound, request, newRedactor(key))
+	t.source.authorize(request.Header, key)
+	return x.forward(t.gate.outbound, request, newRedactor(key))
 }
 
-func (g *gate) admit(x *exchange, request *http.Request) (wire.Secret, error) {
-	g.source.route(request)
-	if !g.source.serves(request.URL) {
+func (t *turn) admit(x *exchange, request *http.Request) (wire.Secret, error) {
+	t.source.route(request)
+	if !t.source.serves(request.URL) {
 		return "", wire.Errorf(wire.CodeModelRequestFailed, "the native runtime asked for %s%s, which is not the bound model endpoint",
 			request.URL.Host, request.URL.EscapedPath())
 	}
@@ -101,6 +71,7 @@ func newExchange(runtime context.Context, t *turn) *exchange {
 	ctx, cancel := context.WithCancel(t.ctx)
 	release := context.AfterFunc(runtime, cancel)
 	x := &exchange{turn: t}
+	t.exchanges.Add(1)
 	// Once it has a connection, a request may be read and billed.
 	x.ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.left.Store(true) }})
 	x.finish = sync.OnceFunc(func() {
@@ -109,7 +80,7 @@ func newExchange(runtime context.Context, t *turn) *exchange {
 		if x.left.Load() {
 			x.account()
 		}
-		t.leave()
+		t.exchanges.Done()
 	})
 	return x
 }

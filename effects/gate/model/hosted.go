@@ -1,4 +1,4 @@
-package copilot
+package model
 
 import (
 	"cmp"
@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -19,23 +21,17 @@ import (
 const (
 	accountPath     = "/copilot_internal/user"
 	maxCatalogBytes = 4 << 20
+	// hostedBudget bounds reading the account and the catalog.
+	hostedBudget = 30 * time.Second
 	// integrationID is how the runtime names itself to Copilot. The catalog depends on it.
 	integrationID = "copilot-sdk"
 )
-
-// hostedAccount is what the host read from GitHub on the runtime's behalf.
-type hostedAccount struct {
-	account account
-	// catalog lists the bound model alone, so the runtime can choose no other.
-	catalog []byte
-}
 
 type account struct {
 	Login     string `json:"login"`
 	Plan      string `json:"copilot_plan"`
 	Endpoints struct {
-		API       string `json:"api"`
-		Telemetry string `json:"telemetry"`
+		API string `json:"api"`
 	} `json:"endpoints"`
 }
 
@@ -63,15 +59,17 @@ type catalogEntry struct {
 }
 
 // resolveHosted reads the account and the catalog with the real token.
-func resolveHosted(ctx context.Context, outbound http.RoundTripper, gitHubAPI string, model native.Model) (*source, error) {
+func resolveHosted(ctx context.Context, outbound http.RoundTripper, gitHubAPI string, model gated.Model) (*source, error) {
+	ctx, cancel := context.WithTimeout(ctx, hostedBudget)
+	defer cancel()
 	if _, err := parseEndpoint(gitHubAPI); err != nil {
 		return nil, err
 	}
-	var hosted hostedAccount
-	if err := readHosted(ctx, outbound, gitHubAPI, accountPath, model.Credential(), &hosted.account); err != nil {
+	var user account
+	if err := readHosted(ctx, outbound, gitHubAPI, accountPath, model.Credential(), &user); err != nil {
 		return nil, err
 	}
-	endpoint, err := parseEndpoint(hosted.account.Endpoints.API)
+	endpoint, err := parseEndpoint(user.Endpoints.API)
 	if err != nil {
 		return nil, err
 	}
@@ -91,14 +89,15 @@ func resolveHosted(ctx context.Context, outbound http.RoundTripper, gitHubAPI st
 		if err := raw.Canonicalize(); err != nil {
 			return nil, wire.Errorf(wire.CodeSDKModelUnavailable, "the catalog entry of %q: %w", model.ID, err)
 		}
-		facts.CatalogHash, hosted.catalog = wire.HashBytes(raw), fmt.Appendf(nil, `{"data":[%s]}`, raw)
-		return &source{endpoint: endpoint, facts: facts, hosted: &hosted}, nil
+		facts.CatalogHash = wire.HashBytes(raw)
+		hosted := &native.Hosted{Login: user.Login, Plan: user.Plan, Catalog: fmt.Appendf(nil, `{"data":[%s]}`, raw)}
+		return &source{endpoint: endpoint, facts: facts, profile: native.Model{Hosted: hosted}}, nil
 	}
 	return nil, wire.Errorf(wire.CodeSDKModelUnavailable, "the Copilot catalog has no model %q", model.ID)
 }
 
-func (e catalogEntry) facts(model native.Model) (native.Facts, error) {
-	facts := native.Facts{Multiplier: e.Billing.Multiplier}
+func (e catalogEntry) facts(model gated.Model) (gated.Facts, error) {
+	facts := gated.Facts{Multiplier: e.Billing.Multiplier}
 	if e.Policy.State != "" && e.Policy.State != "enabled" {
 		return facts, wire.Errorf(wire.CodeSDKModelUnavailable, "the account's policy for the model %q is %q", e.ID, e.Policy.State)
 	}

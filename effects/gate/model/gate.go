@@ -1,0 +1,101 @@
+// Package model is the gate between a native runtime and its model. It alone
+// holds the key, and it alone knows how providers differ.
+//
+// A [Gate] wraps a runtime. The runtime hands each HTTP request to the gate,
+// which asks the turn's guard, sends the request to the one bound endpoint with
+// the key, reads the response as it passes, and reports what it cost.
+package model
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/agenthost/agenthost/effects/port/gated"
+	"github.com/agenthost/agenthost/effects/port/native"
+)
+
+// The defaults of Options.
+const (
+	DefaultSilenceLimit = 10 * time.Minute
+	DefaultGitHubAPI    = "https://api.github.com"
+)
+
+const connectTimeout = 4 * time.Second
+
+// Options configures a Gate.
+type Options struct {
+	// SilenceLimit ends a turn in which nothing happens for this long, not
+	// counting waits for the guard. Zero is DefaultSilenceLimit.
+	SilenceLimit time.Duration
+	// GitHubAPI is where a hosted session reads its account, which names the
+	// model endpoint. Empty is DefaultGitHubAPI.
+	GitHubAPI string
+	// WrapTransport, if set, wraps the transport of model requests. Their
+	// contexts carry the values of Send's.
+	WrapTransport func(http.RoundTripper) http.RoundTripper
+}
+
+// Gate implements gated.Runtime.
+type Gate struct {
+	runtime  native.Runtime
+	options  Options
+	outbound http.RoundTripper
+}
+
+// New puts a runtime behind a gate.
+func New(runtime native.Runtime, options Options) *Gate {
+	options.SilenceLimit = cmp.Or(options.SilenceLimit, DefaultSilenceLimit)
+	options.GitHubAPI = cmp.Or(options.GitHubAPI, DefaultGitHubAPI)
+	g := &Gate{runtime: runtime, options: options, outbound: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout: 2 * connectTimeout,
+		ForceAttemptHTTP2:   true,
+		IdleConnTimeout:     90 * time.Second,
+		// A request repeats the whole conversation, and an answer comes in bursts.
+		WriteBufferSize: 64 << 10,
+		ReadBufferSize:  32 << 10,
+	}}
+	if options.WrapTransport != nil {
+		g.outbound = options.WrapTransport(g.outbound)
+	}
+	return g
+}
+
+// Versions implements gated.Runtime.
+func (g *Gate) Versions() native.Versions { return g.runtime.Versions() }
+
+// Open implements gated.Runtime.
+func (g *Gate) Open(ctx context.Context, model gated.Model, config native.Config) (gated.Session, error) {
+	source, err := g.resolve(ctx, model)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := g.runtime.Open(ctx, source.profile, config)
+	if err != nil {
+		return nil, err
+	}
+	return &session{Session: inner, gate: g, source: source}, nil
+}
+
+// session implements gated.Session.
+type session struct {
+	native.Session
+	gate   *Gate
+	source *source
+}
+
+func (s *session) Facts() gated.Facts { return s.source.facts }
+
+func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard) (native.Result, error) {
+	t := newTurn(ctx, s, guard)
+	result, err := s.Session.Send(t.ctx, prompt, t)
+	t.close()
+	if err != nil {
+		return native.Result{}, t.explain(err)
+	}
+	return result, nil
+}
