@@ -1,21 +1,18 @@
 package states
 
-import (
-	"github.com/agenthost/agenthost/fsm"
-	"github.com/agenthost/agenthost/fsm/diagram"
-)
+import "github.com/agenthost/agenthost/fsm"
 
 // Atlas describes the machines for a reader. The tables are the ones that run;
 // the purposes and relations summarise what the code around them does.
-func Atlas() diagram.Atlas {
-	machine := func(chart Chart, purpose string) diagram.Machine {
-		return diagram.Machine{Table: chart.Table(), Purpose: purpose}
+func Atlas() fsm.Atlas {
+	machine := func(chart Chart, purpose string) fsm.Described {
+		return fsm.Described{Table: chart.Table(), Purpose: purpose}
 	}
-	relation := func(from fsm.Name, does string, to fsm.Name) diagram.Relation {
-		return diagram.Relation{From: from, Does: does, To: to}
+	relation := func(from fsm.Name, does string, to fsm.Name) fsm.Relation {
+		return fsm.Relation{From: from, Does: does, To: to}
 	}
-	return diagram.Atlas{
-		Machines: []diagram.Machine{
+	return fsm.Atlas{
+		Machines: []fsm.Described{
 			machine(bootstrapChart, "Takes an empty process to a ready session."),
 			machine(registrationChart, "Latches what the owners last said about this host."),
 			machine(sessionChart, "Replaces a native session that is lost."),
@@ -29,7 +26,7 @@ func Atlas() diagram.Atlas {
 			machine(usageChart, "Gets the cost of one model request acknowledged."),
 			machine(requestChart, "Serves one read, replay, refresh or decision."),
 		},
-		Relations: []diagram.Relation{
+		Relations: []fsm.Relation{
 			relation(BootstrapMachine, "opens the first", SessionMachine),
 			relation(SessionMachine, "runs, one at a time, each", TurnMachine),
 			relation(TurnMachine, "while sending, allows each", ModelMachine),

@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"github.com/agenthost/agenthost/fsm"
-	"github.com/agenthost/agenthost/fsm/diagram"
+	"github.com/agenthost/agenthost/spec/diagrams"
 	"github.com/agenthost/agenthost/states"
 )
 
 type diagramCmd struct {
-	Format  diagram.Format `enum:"mermaid,dot,svg" default:"mermaid" help:"One of ${enum}."`
-	Machine fsm.Name       `arg:"" optional:"" default:"overview" help:"The machine to draw. By default, the overview of how they relate."`
+	Format  string   `enum:"mermaid,dot,svg" default:"mermaid" help:"One of ${enum}."`
+	Machine fsm.Name `arg:"" optional:"" default:"overview" help:"The machine to draw. By default, the overview of how they relate."`
 }
 
 // Help lists the machines from the tables, so that it cannot fall behind them.
@@ -25,16 +25,21 @@ func (*diagramCmd) Help() string {
 
 // Validate makes an unknown machine a usage error.
 func (c *diagramCmd) Validate() error {
-	if names := states.Atlas().Names(); !slices.Contains(names, c.Machine) {
+	names := []fsm.Name{"overview"}
+	for _, m := range states.Atlas().Machines {
+		names = append(names, m.Table.Name)
+	}
+	if !slices.Contains(names, c.Machine) {
 		return fmt.Errorf("no machine %q: choose one of %v", c.Machine, names)
 	}
 	return nil
 }
 
 func (c *diagramCmd) Run(out *console) error {
-	text, err := states.Atlas().Draw(c.Machine, c.Format)
+	extensions := map[string]string{"mermaid": ".mmd", "dot": ".dot", "svg": ".svg"}
+	text, err := diagrams.Files.ReadFile(string(c.Machine) + extensions[c.Format])
 	if err != nil {
 		return err
 	}
-	return out.print(text)
+	return out.print(string(text))
 }

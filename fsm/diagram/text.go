@@ -12,21 +12,21 @@ type document struct{ strings.Builder }
 
 func (d *document) line(format string, args ...any) { fmt.Fprintf(d, format+"\n", args...) }
 
-// mermaid writes a flowchart, because a state diagram cannot style its lines.
-func (g *graph) mermaid() string {
-	shapes := map[nodeKind]string{stateNode: "([%s])", finalNode: "[[%s]]", groupNode: "{{%s}}", machineNode: "[%s]"}
+// Mermaid writes a flowchart, because a state diagram cannot style its lines.
+func (g *Graph) Mermaid() string {
+	shapes := map[Kind]string{State: "([%s])", Final: "[[%s]]", Group: "{{%s}}", Machine: "[%s]"}
 	links := map[fsm.Class]string{fsm.Guarded: "==>", fsm.Settling: "-.->", fsm.Noting: "-->", "": "-->"}
 	var d document
-	d.line("---\ntitle: %q\nconfig:\n  flowchart:\n    wrappingWidth: 500\n---", string(g.name)+": "+g.purpose)
+	d.line("---\ntitle: %q\nconfig:\n  flowchart:\n    wrappingWidth: 500\n---", string(g.Name)+": "+g.Purpose)
 	d.line("flowchart TD")
-	for i, n := range g.nodes {
-		d.line("  n%d"+shapes[n.kind], i, mermaidText(n.lines))
+	for i, n := range g.Nodes {
+		d.line("  n%d"+shapes[n.Kind], i, mermaidText(n.lines))
 	}
-	for _, a := range g.arrows {
-		d.line("  n%d %s|%s| n%d", a.from, links[a.class()], mermaidText(a.text()), a.to)
+	for _, a := range g.Arrows {
+		d.line("  n%d %s|%s| n%d", g.find(a.From), links[a.class], mermaidText(a.lines), g.find(a.To))
 	}
 	if g.legend != nil {
-		d.line("  legend[%s]", mermaidText(g.legendText()))
+		d.line("  legend[%s]", mermaidText(g.legend))
 		d.line("  style legend fill:none,stroke:none")
 	}
 	return d.String()
@@ -37,20 +37,21 @@ func mermaidText(lines []string) string {
 	return `"` + escape.Replace(strings.Join(lines, "\n")) + `"`
 }
 
-func (g *graph) dot() string {
-	shapes := map[nodeKind]string{finalNode: ", peripheries=2", groupNode: `, style="rounded,dashed"`}
+// DOT gives each node the ID "n", and each arrow the ID "a", followed by its index.
+func (g *Graph) DOT() string {
+	shapes := map[Kind]string{Final: ", peripheries=2", Group: `, style="rounded,dashed"`}
 	styles := map[fsm.Class]string{fsm.Guarded: ", style=bold", fsm.Settling: ", style=dashed"}
 	var d document
-	d.line("digraph %q {", g.name)
-	caption := append([]string{string(g.name) + ": " + g.purpose}, g.legendText()...)
-	d.line("  graph [fontname=monospace, fontsize=11, labeljust=l, label=%s];", dotText(caption))
-	d.line("  node [fontname=monospace, fontsize=12, shape=box, style=rounded];")
-	d.line("  edge [fontname=monospace, fontsize=10];")
-	for _, n := range g.nodes {
-		d.line("  %q [label=%q%s];", n.name, strings.Join(n.lines, "\n"), shapes[n.kind])
+	d.line("digraph %q {", g.Name)
+	caption := append([]string{string(g.Name) + ": " + g.Purpose}, g.legend...)
+	d.line("  graph [fontname=Courier, fontsize=11, labeljust=l, pad=0.2, label=%s];", dotText(caption))
+	d.line("  node [fontname=Courier, fontsize=12, shape=box, style=rounded];")
+	d.line("  edge [fontname=Courier, fontsize=10];")
+	for i, n := range g.Nodes {
+		d.line("  %q [label=%q%s, id=n%d, class=%q];", n.Name, strings.Join(n.lines, "\n"), shapes[n.Kind], i, n.Kind)
 	}
-	for _, a := range g.arrows {
-		d.line("  %q -> %q [label=%s%s];", g.nodes[a.from].name, g.nodes[a.to].name, dotText(a.text()), styles[a.class()])
+	for i, a := range g.Arrows {
+		d.line("  %q -> %q [label=%s%s, id=a%d, class=%q];", a.From, a.To, dotText(a.lines), styles[a.class], i, a.class)
 	}
 	d.line("}")
 	return d.String()

@@ -1,9 +1,10 @@
 package diagrams_test
 
 import (
-	"flag"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,42 +12,36 @@ import (
 
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/fsm/diagram"
+	"github.com/agenthost/agenthost/spec/diagrams"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/states"
 )
 
-var update = flag.Bool("update", false, "rewrite the diagrams from the tables")
-
-var extensions = map[diagram.Format]string{diagram.Mermaid: ".mmd", diagram.DOT: ".dot", diagram.SVG: ".svg"}
-
 func TestCommittedDiagramsMatchTheTables(t *testing.T) {
-	const remedy = "run `go test ./spec/diagrams -update`"
-	atlas := states.Atlas()
-	for format, extension := range extensions {
-		leftOver := must.Get(filepath.Glob("*" + extension))
-		for _, name := range atlas.Names() {
-			file, want := string(name)+extension, must.Get(atlas.Draw(name, format))
-			leftOver = slices.DeleteFunc(leftOver, func(f string) bool { return f == file })
-			if *update {
-				if err := os.WriteFile(file, []byte(want), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			if got, _ := os.ReadFile(file); string(got) != want {
-				t.Errorf("%s is missing or out of date: %s", file, remedy)
-			}
+	leftOver := must.Get(fs.Glob(diagrams.Files, "*"))
+	for _, g := range must.Value(diagram.Graphs(states.Atlas()))(t) {
+		name := string(g.Name)
+		source := fmt.Sprintf(`data-source="%x"`, sha256.Sum256(append([]byte(g.DOT()), must.Get(os.ReadFile("style.css"))...)))
+		if drawn(name+".mmd") != g.Mermaid() || drawn(name+".dot") != g.DOT() || !strings.Contains(drawn(name+".svg"), source) {
+			t.Errorf("a diagram of %s is missing or out of date: run `go generate ./spec/diagrams`", name)
 		}
-		for _, file := range leftOver {
-			t.Errorf("%s belongs to no machine: delete it", file)
-		}
+		leftOver = slices.DeleteFunc(leftOver, func(file string) bool { return strings.HasPrefix(file, name+".") })
 	}
+	for _, file := range leftOver {
+		t.Errorf("%s belongs to no machine: delete it", file)
+	}
+}
+
+func drawn(file string) string {
+	text, _ := diagrams.Files.ReadFile(file)
+	return string(text)
 }
 
 func TestReadmeShowsEveryDiagram(t *testing.T) {
 	readme := string(must.Get(os.ReadFile("README.md")))
-	for _, name := range states.Atlas().Names() {
-		if !strings.Contains(readme, "("+string(name)+".svg)") {
-			t.Errorf("README.md does not show %s.svg", name)
+	for _, file := range must.Get(fs.Glob(diagrams.Files, "*.svg")) {
+		if !strings.Contains(readme, "("+file+")") {
+			t.Errorf("README.md does not show %s", file)
 		}
 	}
 }
@@ -58,10 +53,10 @@ func TestEveryMachineIsInTheOverview(t *testing.T) {
 	}
 	for _, chart := range states.Charts() {
 		name := chart.Table().Name
-		if !slices.ContainsFunc(atlas.Machines, func(m diagram.Machine) bool { return m.Table.Name == name && m.Purpose != "" }) {
+		if !slices.ContainsFunc(atlas.Machines, func(m fsm.Described) bool { return m.Table.Name == name && m.Purpose != "" }) {
 			t.Errorf("%s has no purpose in the atlas", name)
 		}
-		if !slices.ContainsFunc(atlas.Relations, func(r diagram.Relation) bool { return r.From == name || r.To == name }) {
+		if !slices.ContainsFunc(atlas.Relations, func(r fsm.Relation) bool { return r.From == name || r.To == name }) {
 			t.Errorf("%s has no relation in the atlas", name)
 		}
 	}
@@ -69,7 +64,7 @@ func TestEveryMachineIsInTheOverview(t *testing.T) {
 
 // Folding must lose no edge and invent none, so each format is read back and unfolded.
 func TestEveryFormatHasTheEdgesThatLooplabRuns(t *testing.T) {
-	readers := map[diagram.Format]func(string) []string{diagram.Mermaid: mermaidEdges, diagram.DOT: dotEdges, diagram.SVG: svgEdges}
+	readers := map[string]func(string) []string{".mmd": mermaidEdges, ".dot": dotEdges, ".svg": svgEdges}
 	for _, chart := range states.Charts() {
 		var want []string
 		for _, m := range matches(`"(\w+)" -> "(\w+)" \[ label = "(\w+)"`, chart.Visualize()) {
@@ -78,7 +73,7 @@ func TestEveryFormatHasTheEdgesThatLooplabRuns(t *testing.T) {
 		slices.Sort(want)
 		for format, read := range readers {
 			name := chart.Table().Name
-			got := read(must.Get(states.Atlas().Draw(name, format)))
+			got := read(drawn(string(name) + format))
 			slices.Sort(got)
 			if len(got) == 0 || !slices.Equal(got, want) {
 				t.Errorf("%s as %s:\n got %q\nwant %q", name, format, got, want)
@@ -95,7 +90,7 @@ func svgEdges(text string) (edges []string) {
 }
 
 func dotEdges(text string) (edges []string) {
-	for _, m := range matches(`"([\w ]+)" -> "(\w+)" \[label="(.*)"`, text) {
+	for _, m := range matches(`"([\w ]+)" -> "(\w+)" \[label="([^"]*)"`, text) {
 		edges = append(edges, unfold(m[1], m[2], events(m[3])...)...)
 	}
 	return edges

@@ -23,7 +23,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
-	"github.com/agenthost/agenthost/fsm/diagram"
+	"github.com/agenthost/agenthost/spec/diagrams"
 	"github.com/agenthost/agenthost/states"
 )
 
@@ -106,13 +106,12 @@ func (i *Inspector) guard(w http.ResponseWriter, r *http.Request) {
 // drawPage puts the diagrams in the page. Their style sheet moves to a file, since the policy allows none inline.
 func drawPage() (page, style string, _ error) {
 	var drawings strings.Builder
-	atlas := states.Atlas()
-	for _, m := range atlas.Machines {
-		svg, err := atlas.Draw(m.Table.Name, diagram.SVG)
+	for _, m := range states.Atlas().Machines {
+		svg, err := diagrams.Files.ReadFile(string(m.Table.Name) + ".svg")
 		if err != nil {
 			return "", "", err
 		}
-		before, rest, _ := strings.Cut(svg, "<style>")
+		before, rest, _ := strings.Cut(string(svg), "<style>")
 		style, rest, _ = strings.Cut(rest, "</style>")
 		drawings.WriteString(before + rest)
 	}
