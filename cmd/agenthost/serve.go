@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	goruntime "runtime"
 	"time"
 
 	"github.com/lmittmann/tint"
@@ -18,7 +17,6 @@ import (
 	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/copilot"
-	"github.com/agenthost/agenthost/effects/cores"
 	"github.com/agenthost/agenthost/effects/gate/model"
 	"github.com/agenthost/agenthost/effects/observe/telemetry"
 	"github.com/agenthost/agenthost/effects/sandbox"
@@ -32,17 +30,11 @@ import (
 // lastResponses is how long callers get to read their responses once the host has stopped.
 const lastResponses = 3 * time.Second
 
-// heapFloor makes the collector run half as often while the heap is small, which saves a
-// twentieth of a turn. Unlike a higher GOGC, it costs no more memory when the heap is large.
-const heapFloor = 4 << 20
-
 // serve runs the host until ctx ends, the launcher dies, or the host must end.
 func serve(ctx context.Context, configFile string) (err error) {
 	if err := sandbox.ProtectHost(); err != nil {
 		return err
 	}
-	cores.Conserve()
-	defer goruntime.KeepAlive(make([]byte, heapFloor))
 	c, err := settings(configFile, config.Load)
 	if err != nil {
 		return err
@@ -134,8 +126,6 @@ func (dir mounted) Flush(ctx context.Context) (wire.Hash, error) {
 }
 
 func (dir mounted) read(ctx context.Context, walk func(context.Context, string) (string, error)) (wire.Hash, error) {
-	_, release := cores.Borrow()
-	defer release()
 	hash, err := walk(ctx, string(dir))
 	if err != nil {
 		return "", fmt.Errorf("read the workspace: %w", err)

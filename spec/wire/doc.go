@@ -38,3 +38,7 @@ const (
 	MinPromptTokensLimit = 1_024
 	MaxPromptTokensLimit = 200_000
 )
+
+// MaxAnswerParts is how many pieces of material an answer can take. The last one
+// allows for cuts that move back to the start of a character.
+const MaxAnswerParts = MaxAnswerBytes/MaxMaterialBytes + 1

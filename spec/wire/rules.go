@@ -82,3 +82,8 @@ func ValidURL(s string) bool {
 	u, err := url.Parse(s)
 	return err == nil && u.Scheme == "https" && u.Hostname() != "" && u.User == nil && !strings.ContainsAny(s, "?#")
 }
+
+// NormalHost returns a URL's host as origins are compared: in lower case, and without its scheme's default port.
+func NormalHost(u *url.URL) string {
+	return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"sync"
 	"time"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
@@ -42,23 +41,16 @@ type Host interface {
 }
 
 // Mount adds the card and both bindings to a server. The card gives the host's
-// version, and points to the origin of endpoint. Nothing is built until it is asked for.
+// version, and points to the origin of endpoint.
 func Mount(s *server.Server, host Host, endpoint *url.URL, version string) {
 	h := &handler{host: host, waiters: make(chan struct{}, maxWaiters)}
 	alive := a2asrv.WithTransportKeepAlive(keepAlive)
-	rest := binding{handler: lazily(func() http.Handler { return http.StripPrefix(PathREST, a2asrv.NewRESTHandler(h, alive)) })}
+	rest := binding{handler: http.StripPrefix(PathREST, a2asrv.NewRESTHandler(h, alive))}
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
 		s.Handle(method, PathREST+"/*", rest.serve)
 	}
 	s.Handle(http.MethodPost, PathJSONRPC, binding{handler: a2asrv.NewJSONRPCHandler(h, alive), rpc: true}.serve)
-	s.HandleAnonymous(http.MethodGet, a2asrv.WellKnownAgentCardPath, lazily(func() http.Handler {
-		return a2asrv.NewStaticAgentCardHandler(card("https://"+endpoint.Host, version))
-	}))
-}
-
-func lazily(build func() http.Handler) http.Handler {
-	built := sync.OnceValue(build)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { built().ServeHTTP(w, r) })
+	s.HandleAnonymous(http.MethodGet, a2asrv.WellKnownAgentCardPath, a2asrv.NewStaticAgentCardHandler(card("https://"+endpoint.Host, version)))
 }
 
 // card is public, so it says nothing about the session.

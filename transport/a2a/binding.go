@@ -33,11 +33,12 @@ type binding struct {
 	rpc     bool
 }
 
-// envelope is the part of a JSON-RPC request that is screened.
+// envelope is a JSON-RPC request, with its members unread.
 type envelope struct {
-	ID     jsontext.Value `json:"id"`
-	Method jsontext.Value `json:"method"`
-	Params jsontext.Value `json:"params"`
+	Version jsontext.Value `json:"jsonrpc,omitzero"`
+	ID      jsontext.Value `json:"id,omitzero"`
+	Method  jsontext.Value `json:"method"`
+	Params  jsontext.Value `json:"params"`
 }
 
 // anyCase matches names as a2a-go does, so that "parts" beside "Parts" is a repeated member.
@@ -63,7 +64,10 @@ func (b binding) serve(w http.ResponseWriter, r *http.Request, caller effects.Ca
 	r.Header.Add("Accept", header.JSON)
 	if b.rpc && request.Method != nil && request.Params == nil {
 		// JSON-RPC lets a call leave its params out, which a2a-go takes for a parse error.
-		body = bytes.Replace(body, []byte("{"), []byte(`{"params":{},`), 1)
+		request.Params = jsontext.Value("{}")
+		if body, err = json.Marshal(request); err != nil {
+			return err
+		}
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	ctx := protocollog.AttachLogger(context.WithValue(r.Context(), exchangeKey{}, x), silent)

@@ -85,7 +85,7 @@ func (x *exchange) Write(data []byte) (int, error) {
 	if !bytes.HasPrefix(data, []byte("id: ")) {
 		return x.ResponseWriter.Write(data)
 	}
-	// a2a-go opens each event with a random ID, in a write of its own.
+	// a2a-go opens each event with a random ID, in a write of its own, and has no option to choose it.
 	label := errorLabel
 	select {
 	case label = <-x.labels:

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/agenthost/agenthost/effects"
@@ -83,34 +81,25 @@ func ask[Reply any](ctx context.Context, o *owner, c call, body []byte, decode d
 		return reply, err
 	}
 
-	buffer := buffers.Get().(*bytes.Buffer)
-	defer recycle(buffer)
+	var data []byte
 	limit := cmp.Or(c.limit, maxReplyBytes)
 	if response.ContentLength <= limit {
-		buffer.Grow(int(max(response.ContentLength, 0)) + bytes.MinRead)
-		if _, err := buffer.ReadFrom(io.LimitReader(response.Body, limit+1)); err != nil {
+		if data, err = io.ReadAll(io.LimitReader(response.Body, limit+1)); err != nil {
 			return reply, o.unreachable(ctx, c, err)
 		}
 	}
-	if max(response.ContentLength, int64(buffer.Len())) > limit {
+	if max(response.ContentLength, int64(len(data))) > limit {
 		return reply, o.fail(wire.CodeOwnerResponseSizeInvalid, c, "the reply is over %d bytes", limit)
 	}
 	if c.etag != nil {
 		*c.etag = response.Header.Get("Etag")
 	}
-	if reply, err = decode(buffer.Bytes()); err != nil {
+	if reply, err = decode(data); err != nil {
 		cause := wire.AsError(err)
 		return reply, o.fail(cause.Code, c, "%s", cause.Detail)
 	}
 	return reply, nil
 }
-
-// Header values that every request shares.
-var (
-	noCache   = []string{"no-store, no-cache"}
-	jsonType  = []string{header.JSON}
-	userAgent = []string{"agenthost"}
-)
 
 func (o *owner) send(ctx context.Context, c call, body []byte) (*http.Response, error) {
 	method, content := http.MethodGet, io.Reader(nil)
@@ -122,10 +111,11 @@ func (o *owner) send(ctx context.Context, c call, body []byte) (*http.Response, 
 		return nil, err
 	}
 	h := request.Header
-	h["Authorization"] = []string{"Bearer " + c.caller.Bearer.Reveal()}
-	h["Cache-Control"], h["User-Agent"] = noCache, userAgent
+	h.Set("Authorization", "Bearer "+c.caller.Bearer.Reveal())
+	h.Set("Cache-Control", "no-store, no-cache")
+	h.Set("User-Agent", "agenthost")
 	if body != nil {
-		h["Content-Type"] = jsonType
+		h.Set("Content-Type", header.JSON)
 	}
 	if c.caller.Tenant != "" {
 		h.Set(wire.HeaderTenant, c.caller.Tenant)
@@ -175,6 +165,7 @@ func (o *owner) refusal(c call, response *http.Response) error {
 	return o.fail(refusalCode(response.StatusCode, body.Error), c, "status %d, %s", response.StatusCode, printable(body.Error))
 }
 
+// refusalCode makes any 401 or 403 a verdict, whatever reason the owner gives.
 func refusalCode(status int, reason wire.Code) wire.Code {
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
@@ -211,17 +202,7 @@ func (o *owner) fail(code wire.Code, c call, format string, args ...any) error {
 	return wire.Errorf(code, "%w: "+format+" (%s)", append(append([]any{o.name}, args...), c.path)...)
 }
 
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// recycle lets a large buffer go, so that one large reply does not stay in memory.
-func recycle(buffer *bytes.Buffer) {
-	if buffer.Cap() <= 64<<10 {
-		buffer.Reset()
-		buffers.Put(buffer)
-	}
-}
-
-// decoder reads and checks a reply. It must not keep the bytes.
+// decoder reads and checks a reply.
 type decoder[Reply any] func(body []byte) (Reply, error)
 
 // checked returns a decoder that also applies check, and returns nothing of a reply that fails it.
@@ -256,26 +237,3 @@ func require(code wire.Code, rules ...rule) error {
 }
 
 func version(v int) rule { return rule{v == wire.ContractVersion, "contractVersion is not 1"} }
-
-// lastReply saves decoding the reads of an authority check, which get the same
-// bytes time after time. The owner is still asked each time.
-type lastReply[Reply any] struct {
-	last atomic.Pointer[decoded[Reply]]
-}
-
-type decoded[Reply any] struct {
-	body  []byte
-	reply Reply
-}
-
-// decode runs fresh, which must depend on nothing but the bytes, unless they are the last ones.
-func (l *lastReply[Reply]) decode(body []byte, fresh decoder[Reply]) (Reply, error) {
-	if last := l.last.Load(); last != nil && bytes.Equal(last.body, body) {
-		return last.reply, nil
-	}
-	reply, err := fresh(body)
-	if err == nil {
-		l.last.Store(&decoded[Reply]{bytes.Clone(body), reply})
-	}
-	return reply, err
-}

@@ -11,11 +11,7 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-type identity struct {
-	owner
-	grant      lastReply[wire.Grant]
-	modelGrant lastReply[wire.ModelGrant]
-}
+type identity struct{ owner }
 
 func (i *identity) VerifyPending(ctx context.Context, caller effects.Caller, delivery wire.ConfigureRequest, audience string) (wire.Grant, error) {
 	request := wire.VerifyPendingRequest{
@@ -67,13 +63,9 @@ func (i *identity) Rotate(ctx context.Context, scope effects.Scope) (wire.Exchan
 }
 
 func (i *identity) VerifyGrant(ctx context.Context, scope effects.Scope) error {
-	_, err := post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceVerify}, scope.Auth, func(body []byte) (wire.Grant, error) {
-		g, err := i.grant.decode(body, wire.DecodeReply)
-		if err != nil {
-			return g, err
-		}
-		return g, cmp.Or(grantBecame(&g, scope.Auth, wire.GrantActive, scope.Auth.Revision), grantInScope(&g, scope))
-	})
+	_, err := post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceVerify}, scope.Auth, checked(func(g *wire.Grant) error {
+		return cmp.Or(grantBecame(g, scope.Auth, wire.GrantActive, scope.Auth.Revision), grantInScope(g, scope))
+	}))
 	return err
 }
 
@@ -118,15 +110,12 @@ func grantInScope(g *wire.Grant, scope effects.Scope) error {
 
 // sameURL compares as .NET does: the host in any case, with or without the default port and the root's slash.
 func sameURL(a, b string) bool {
-	if a == b {
-		return true
-	}
 	normal := func(text string) string {
 		u, err := url.Parse(text)
 		if err != nil {
 			return text
 		}
-		u.Host, u.Path = strings.TrimSuffix(strings.ToLower(u.Host), ":443"), cmp.Or(u.Path, "/")
+		u.Host, u.Path = wire.NormalHost(u), cmp.Or(u.Path, "/")
 		return u.String()
 	}
 	return normal(a) == normal(b)
@@ -177,12 +166,8 @@ func (i *identity) RedeemModel(ctx context.Context, scope effects.Scope, grant w
 
 func (i *identity) VerifyModel(ctx context.Context, scope effects.Scope, grant wire.ModelGrant) error {
 	c := call{caller: scope.Caller, path: wire.PathModelVerify}
-	_, err := post(ctx, &i.owner, c, wire.ModelReceiptRequest{Receipt: grant}, func(body []byte) (wire.ModelGrant, error) {
-		g, err := i.modelGrant.decode(body, wire.DecodeReply)
-		if err != nil {
-			return g, err
-		}
-		return g, require(wire.CodeModelGrantStale, rule{g.Equal(grant), "the model grant has changed"})
-	})
+	_, err := post(ctx, &i.owner, c, wire.ModelReceiptRequest{Receipt: grant}, checked(func(g *wire.ModelGrant) error {
+		return require(wire.CodeModelGrantStale, rule{g.Equal(grant), "the model grant has changed"})
+	}))
 	return err
 }

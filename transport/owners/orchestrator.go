@@ -2,46 +2,26 @@ package owners
 
 import (
 	"context"
-	"errors"
 
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-type orchestrator struct {
-	owner
-	registration lastReply[wire.Registration]
-	skills       lastReply[wire.SkillSet]
-}
-
-var decodeRegistration = checked(func(r *wire.Registration) error {
-	if err := r.Validate(); err != nil {
-		return wire.Errorf(wire.CodeRegistrationUnavailable, "the registration is malformed: %s", wire.AsError(err).Detail)
-	}
-	return nil
-})
+type orchestrator struct{ owner }
 
 func (o *orchestrator) Registration(ctx context.Context, caller effects.Caller, instance wire.UUID) (wire.Registration, error) {
-	return get(ctx, &o.owner, call{caller: caller, path: wire.RegistrationPath(instance)}, func(body []byte) (wire.Registration, error) {
-		r, err := o.registration.decode(body, decodeRegistration)
-		if err == nil && r.RuntimeInstanceID != instance {
-			return wire.Registration{}, wire.Errorf(wire.CodeRegistrationUnavailable, "the registration is another instance's")
+	return get(ctx, &o.owner, call{caller: caller, path: wire.RegistrationPath(instance)}, checked(func(r *wire.Registration) error {
+		if err := r.Validate(); err != nil {
+			return wire.Errorf(wire.CodeRegistrationUnavailable, "the registration is malformed: %s", wire.AsError(err).Detail)
 		}
-		return r, err
-	})
+		return require(wire.CodeRegistrationUnavailable, rule{r.RuntimeInstanceID == instance, "the registration is another instance's"})
+	}))
 }
 
 func (o *orchestrator) Skills(ctx context.Context, scope effects.Scope, etag string) (*wire.SkillSet, string, error) {
 	c := call{caller: scope.Caller, path: wire.SkillsPath(scope.Registration.RuntimeInstanceID), limit: maxSkillsBytes, etag: &etag}
-	set, err := get(ctx, &o.owner, c, func(body []byte) (*wire.SkillSet, error) {
-		if etag != "" { // these bytes will not come again
-			set, err := wire.DecodeReply[wire.SkillSet](body)
-			return &set, err
-		}
-		set, err := o.skills.decode(body, wire.DecodeReply)
-		return &set, err
-	})
-	if err != nil && !errors.Is(err, errNoContent) {
+	set, err := optional(get(ctx, &o.owner, c, wire.DecodeReply[wire.SkillSet]))
+	if err != nil {
 		return nil, "", err
 	}
 	return set, etag, nil

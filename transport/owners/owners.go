@@ -1,8 +1,7 @@
 // Package owners implements the ports of package effects over HTTPS.
 //
 // Every method makes one request, follows no redirect and retries nothing. It
-// returns a reply only after checking that it answers that request. Replies may
-// share memory with earlier ones, so callers must not change them.
+// returns a reply only after checking that it answers that request.
 package owners
 
 import (
@@ -47,10 +46,10 @@ func New(options Options) effects.Owners {
 		return o
 	}
 	return effects.Owners{
-		Orchestrator: &orchestrator{owner: at(wire.OwnerOrchestrator, options.Orchestrator)},
-		Environment:  &environment{owner: at(wire.OwnerEnvironment, options.Environment)},
-		Identity:     &identity{owner: at(wire.OwnerIdentity, options.Identity)},
-		Events:       &events{owner: at(wire.OwnerEvents, options.Events)},
+		Orchestrator: &orchestrator{at(wire.OwnerOrchestrator, options.Orchestrator)},
+		Environment:  &environment{at(wire.OwnerEnvironment, options.Environment)},
+		Identity:     &identity{at(wire.OwnerIdentity, options.Identity)},
+		Events:       &events{at(wire.OwnerEvents, options.Events)},
 	}
 }
 

@@ -10,9 +10,6 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// maxAnswerParts allows for the part that is added when cuts move back to the start of a character.
-const maxAnswerParts = wire.MaxAnswerBytes/wire.MaxMaterialBytes + 1
-
 func (o *orchestrator) BeginTurn(ctx context.Context, scope effects.Scope, message wire.SendRequest) (wire.BeginResult, error) {
 	code := wire.CodeNativeTurnAdmissionInvalid
 	request := wire.BeginRequest{Authorization: scope.Auth, Message: message, Source: *scope.Source}
@@ -112,7 +109,7 @@ func completion[Request any](ctx context.Context, o *owner, caller effects.Calle
 			version(t.ContractVersion),
 			rule{t.MessageID == message, "the reply is about another message"},
 			rule{t.State != "", "the reply has no state"},
-			rule{t.AnswerParts >= 0 && t.AnswerParts <= maxAnswerParts, "no answer has that number of parts"})
+			rule{t.AnswerParts >= 0 && t.AnswerParts <= wire.MaxAnswerParts, "no answer has that number of parts"})
 	})))
 }
 

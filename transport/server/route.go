@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -29,7 +30,7 @@ func (s *Server) Handle(method, path string, handler Handler) {
 		if err != nil {
 			return err
 		}
-		if r.TLS == nil || normalAuthority(r.Host) != s.authority {
+		if r.TLS == nil || wire.NormalHost(&url.URL{Scheme: "https", Host: r.Host}) != s.authority {
 			return wire.Errorf(wire.CodeConfigurationAudienceInvalid, "this host answers only at https://%s", s.authority)
 		}
 		if r.ContentLength > wire.MaxBodyBytes {
@@ -130,5 +131,3 @@ func (s *Server) authenticate(r *http.Request) (effects.Caller, error) {
 	caller.Subject, caller.ExpiresAt = verified.Subject, verified.Expiry
 	return caller, err
 }
-
-func normalAuthority(host string) string { return strings.TrimSuffix(strings.ToLower(host), ":443") }

@@ -72,7 +72,7 @@ func New(options Options) *Server {
 	s := &Server{
 		echo:      echo.New(),
 		tokens:    options.Tokens,
-		authority: normalAuthority(options.Endpoint.Host),
+		authority: wire.NormalHost(options.Endpoint),
 		log:       cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 	}
 	s.http = &http.Server{

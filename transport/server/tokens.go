@@ -2,10 +2,8 @@ package server
 
 import (
 	"context"
-	"crypto/sha256"
 	"crypto/x509"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,8 +24,6 @@ const (
 	keysPatience = 500 * time.Millisecond
 	// keysLifetime is how long a key that the issuer has withdrawn can still be accepted.
 	keysLifetime = 5 * time.Minute
-	// maxVerifiedTokens bounds the memo that saves checking one signature on every request.
-	maxVerifiedTokens = 256
 )
 
 // Only asymmetric algorithms: with any other, the published key would be the secret.
@@ -36,6 +32,9 @@ var algorithms = []jose.SignatureAlgorithm{
 }
 
 // Tokens verifies the bearer tokens of one OpenID Connect issuer. It is safe for concurrent use.
+//
+// It keeps the keys itself, on go-jose. go-oidc's key set trusts a withdrawn key until
+// some other token fails, and asks the issuer again for every forged token.
 type Tokens struct {
 	audience string
 	now      func() time.Time
@@ -49,14 +48,11 @@ type Verified struct {
 	Expiry  time.Time
 }
 
-// keySet is what the issuer published at one time, with the tokens that it has verified.
+// keySet is what the issuer published at one time.
 type keySet struct {
 	issuer  string
 	keys    []jose.JSONWebKey
 	fetched time.Time
-
-	mu       sync.Mutex
-	verified map[[sha256.Size]byte]Verified // by token digest
 }
 
 // NewTokens does no I/O. The issuer at authority, an https URL, may have a
@@ -67,7 +63,7 @@ func NewTokens(authority, audience string, roots *x509.CertPool) *Tokens {
 	t.refresh = &paced{limiter: rate.NewLimiter(rate.Every(keysInterval), keysBurst), timeout: keysTimeout, work: func(ctx context.Context) error {
 		name, keys, err := source.keys(ctx)
 		if err == nil {
-			t.keys.Store(&keySet{issuer: name, keys: keys, fetched: t.now(), verified: map[[sha256.Size]byte]Verified{}})
+			t.keys.Store(&keySet{issuer: name, keys: keys, fetched: t.now()})
 		}
 		return err
 	}}
@@ -90,20 +86,13 @@ func (t *Tokens) verifyPromptly(ctx context.Context, bearer wire.Secret) (Verifi
 }
 
 func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) (Verified, error) {
-	digest, now := sha256.Sum256([]byte(bearer)), t.now()
-	set := t.keys.Load()
-	fresh := set != nil && now.Sub(set.fetched) < keysLifetime
-	if fresh {
-		if known := set.recall(digest); now.Before(known.Expiry) {
-			return known, nil
-		}
-	}
 	token, err := jwt.ParseSigned(bearer.Reveal(), algorithms)
 	if err != nil {
 		return Verified{}, unauthenticated("the bearer is not a JWT signed with an asymmetric algorithm")
 	}
+	set := t.keys.Load()
 	claims := set.claims(token)
-	if claims == nil || !fresh {
+	if claims == nil || t.now().Sub(set.fetched) >= keysLifetime {
 		if claims != nil && promptly {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, keysPatience)
@@ -119,9 +108,7 @@ func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) 
 	if err := t.accept(claims, set.issuer); err != nil {
 		return Verified{}, err
 	}
-	verified := Verified{Subject: claims.Subject, Expiry: claims.Expiry.Time()}
-	set.remember(digest, verified)
-	return verified, nil
+	return Verified{Subject: claims.Subject, Expiry: claims.Expiry.Time()}, nil
 }
 
 func (t *Tokens) accept(claims *jwt.Claims, issuer string) error {
@@ -160,19 +147,4 @@ func (s *keySet) claims(token *jwt.JSONWebToken) *jwt.Claims {
 		}
 	}
 	return nil
-}
-
-func (s *keySet) recall(digest [sha256.Size]byte) Verified {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.verified[digest]
-}
-
-func (s *keySet) remember(digest [sha256.Size]byte, token Verified) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.verified) >= maxVerifiedTokens {
-		clear(s.verified)
-	}
-	s.verified[digest] = token
 }

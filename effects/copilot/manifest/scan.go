@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -11,15 +10,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/agenthost/agenthost/effects/cores"
 )
 
 const (
@@ -151,29 +147,20 @@ func kindOf(mode fs.FileMode) kind {
 
 // hashAll fills in the digests, spreading the chunks over all cores.
 func hashAll(ctx context.Context, root string, entries []entry) error {
-	workers, release := cores.Borrow()
-	defer release()
-
-	var jobs []func() error
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
 	chunkSums := make([][]byte, len(entries))
 	for i, e := range entries {
 		chunks := (e.Bytes + chunkBytes - 1) / chunkBytes
 		chunkSums[i] = make([]byte, chunks*sha256.Size)
 		for n := range chunks {
-			jobs = append(jobs, func() error { return hashChunk(filepath.Join(root, e.Path), n, chunkSums[i][n*sha256.Size:]) })
-		}
-	}
-	var group errgroup.Group
-	var taken atomic.Int64
-	for range workers {
-		group.Go(func() error {
-			for n := taken.Add(1); n <= int64(len(jobs)); n = taken.Add(1) {
-				if err := cmp.Or(context.Cause(ctx), jobs[n-1]()); err != nil {
-					return err
+			group.Go(func() error {
+				if ctx.Err() != nil {
+					return context.Cause(ctx)
 				}
-			}
-			return nil
-		})
+				return hashChunk(filepath.Join(root, e.Path), n, chunkSums[i][n*sha256.Size:])
+			})
+		}
 	}
 	if err := group.Wait(); err != nil {
 		return err
@@ -187,22 +174,14 @@ func hashAll(ctx context.Context, root string, entries []entry) error {
 	return nil
 }
 
-// A buffer is small enough to stay in a core's cache between copy and hash.
-type buffer [128 << 10]byte
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
 func hashChunk(path string, n int64, sum []byte) error {
 	file, err := open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	buf := buffers.Get().(*buffer)
-	defer buffers.Put(buf)
-
 	hash := sha256.New()
-	_, err = io.CopyBuffer(hash, io.NewSectionReader(file, n*chunkBytes, chunkBytes), buf[:])
+	_, err = io.Copy(hash, io.NewSectionReader(file, n*chunkBytes, chunkBytes))
 	copy(sum, hash.Sum(nil))
 	return err
 }

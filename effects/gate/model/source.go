@@ -75,19 +75,10 @@ func parseEndpoint(address string) (*url.URL, error) {
 
 // serves reports whether target is a conversation route under the endpoint.
 func (s *source) serves(target *url.URL) bool {
-	return origin(target) == origin(s.endpoint) && target.User == nil &&
+	return target.Scheme == s.endpoint.Scheme && wire.NormalHost(target) == wire.NormalHost(s.endpoint) && target.User == nil &&
 		target.Path == path.Clean(target.Path) &&
 		strings.HasPrefix(target.Path, strings.TrimRight(s.endpoint.Path, "/")+"/") &&
 		slices.ContainsFunc(modelPaths, func(end string) bool { return strings.HasSuffix(target.Path, end) })
-}
-
-// origin is spelt as the runtime spells it: in lower case, with no default port.
-func origin(u *url.URL) string {
-	defaultPort := ":443"
-	if u.Scheme == "http" {
-		defaultPort = ":80"
-	}
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
 }
 
 // authorize replaces whatever credential the runtime sent with the real one.

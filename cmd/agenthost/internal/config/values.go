@@ -129,7 +129,7 @@ func origin(value string) (string, error) {
 	if !wire.ValidURL(value) || u.Path != "" && u.Path != "/" {
 		return "", errors.New("must be an https origin with no path, such as https://owner.example:8443")
 	}
-	return "https://" + strings.TrimSuffix(strings.ToLower(u.Host), ":443"), nil
+	return "https://" + wire.NormalHost(u), nil
 }
 
 func configureEndpoint(value string) (*url.URL, error) {
