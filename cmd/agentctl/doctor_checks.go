@@ -62,10 +62,10 @@ func (*examination) runtime(ctx context.Context) finding {
 }
 
 func (e *examination) confinement(context.Context) finding {
-	const fix = "Use Linux 6.12 or later, with landlock in /sys/kernel/security/lsm; in a container, also allow the landlock_* system calls."
-	switch err := sandbox.Probe(); {
+	const fix = "Use Linux 6.2 or later, with landlock in /sys/kernel/security/lsm; in a container, also allow the landlock_* system calls."
+	switch isolation, err := sandbox.Probe(""); {
 	case err == nil:
-		return pass("Landlock holds tools to the workspace")
+		return pass("%s", isolation.Level)
 	case e.options.AllowUnconfined:
 		return finding{warned, "this kernel cannot confine tools, and --allow-unconfined accepts that", fix}
 	default:

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// oldkernel COMMAND... is exec on a kernel that seems to have no Landlock.
+// oldkernel COMMAND... is exec on a kernel that seems to have neither Landlock nor namespaces.
 func oldKernel(ts *testscript.TestScript, mustFail bool, args []string) {
 	done := make(chan error)
 	go func() {
@@ -28,6 +28,7 @@ func oldKernel(ts *testscript.TestScript, mustFail bool, args []string) {
 func hideLandlock() error {
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_MOUNT, Jt: 1},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_LANDLOCK_CREATE_RULESET, Jf: 1},
 		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
 		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW},

@@ -83,7 +83,7 @@ func footprintOf(pid int) (footprint, error) {
 	}, errors.Join(statusErr, statErr)
 }
 
-// childOf finds a host's supervisor, or a supervisor's runtime.
+// childOf finds a host's supervisor, a supervisor's warden, or a warden's runtime.
 func childOf(parent int) (int, error) {
 	processes, err := procfs.AllProcs()
 	for _, process := range processes {

@@ -188,7 +188,11 @@ func (s *soak) killRuntime(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	runtime, err := childOf(supervisor)
+	warden, err := childOf(supervisor)
+	if err != nil {
+		return err
+	}
+	runtime, err := childOf(warden)
 	if err != nil {
 		return err
 	}

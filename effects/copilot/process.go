@@ -3,7 +3,6 @@ package copilot
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,19 +13,19 @@ import (
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
 	"github.com/agenthost/agenthost/effects/sandbox"
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // process is one verified, confined runtime. It serves at most one session.
 type process struct {
-	client   *sdk.Client
-	dirs     directories
-	shim     *shim
-	session  atomic.Pointer[session] // nil until one opens
-	close    func() error
-	confined *sandbox.Process
-	// temp is the tools' TMPDIR, where the runtime puts output that is too large to show.
-	temp string
+	client    *sdk.Client
+	dirs      directories
+	shim      *shim
+	session   atomic.Pointer[session] // nil until one opens
+	close     func() error
+	confined  *sandbox.Process
+	isolation sandbox.Isolation
 }
 
 // directories are the places that the runtime is told about.
@@ -43,14 +42,7 @@ func resetDirectories(stateDir string) (directories, error) {
 	root := filepath.Join(stateDir, "native")
 	base := filepath.Join(root, "base")
 	d := directories{base, filepath.Join(base, "session-state"), filepath.Join(root, "skills")}
-	// A tool may have locked the host out of a directory. RemoveAll reports what is left.
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() {
-			return err
-		}
-		return os.Chmod(path, 0o700)
-	})
-	err := os.RemoveAll(root)
+	err := files.RemoveTree(root)
 	for _, dir := range []string{d.sessions, d.skills} {
 		err = errors.Join(err, os.MkdirAll(dir, 0o700))
 	}
@@ -83,15 +75,12 @@ func prepareProcess(options Options, tree manifest.Runtime) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{temp: jail.Temp()}
+	p := &process{shim: newShim()}
 	if p.dirs, err = resetDirectories(options.StateDir); err != nil {
 		return nil, err
 	}
-	if p.shim, err = startShim(); err != nil {
-		return nil, err
-	}
 	if p.confined, err = jail.Launch(p.program(tree)); err != nil {
-		return nil, errors.Join(err, p.shim.close())
+		return nil, err
 	}
 	p.client = sdk.NewClient(&sdk.ClientOptions{
 		Connection:      sdk.StdioConnection{Path: p.confined.Path, Args: p.confined.Args},
@@ -116,12 +105,12 @@ func (p *process) program(tree manifest.Runtime) sandbox.Program {
 		Dir:  p.dirs.base,
 		Env: []string{
 			"COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false",
-			"COPILOT_API_URL=" + p.shim.url, "COPILOT_DEBUG_GITHUB_API_URL=" + p.shim.url,
 			// An opaque launcher cannot look beside itself.
 			"COPILOT_RUNTIME_PROVIDER_LIB=" + filepath.Join(filepath.Dir(tree.Launcher), "runtime.node"),
 		},
 		ReadOnly: []string{tree.Root, p.dirs.base, p.dirs.skills},
 		Writable: []string{p.dirs.sessions},
+		Services: []sandbox.Service{{Serve: p.shim.serve}},
 		// Otherwise a tool could write events to the SDK's connection through /proc.
 		Opaque: true,
 	}
@@ -129,6 +118,14 @@ func (p *process) program(tree manifest.Runtime) sandbox.Program {
 
 func (p *process) connect(ctx context.Context) error {
 	if err := p.client.Start(ctx); err != nil {
+		_ = p.confined.Kill() // Closing reports a failure.
+		if _, cause := p.confined.Started(); cause != nil && !errors.Is(cause, sandbox.ErrEnded) {
+			err = cause
+		}
+		return unavailable(ctx, "start the native runtime", err)
+	}
+	var err error
+	if p.isolation, err = p.confined.Started(); err != nil {
 		return unavailable(ctx, "start the native runtime", err)
 	}
 	status, err := p.client.GetStatus(ctx)

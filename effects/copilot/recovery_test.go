@@ -127,8 +127,7 @@ func TestARuntimeThatDiesOrFreezesIsReplaced(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	for signal, code := range map[syscall.Signal]wire.Code{syscall.SIGKILL: wire.CodeNativeUnavailable, syscall.SIGSTOP: wire.CodeTurnCanceled} {
-		var pid int
-		must.Get(fmt.Sscan(r.shell("echo $PPID"), &pid))
+		pid := r.runtime.PID()
 		g := &guard{}
 		g.onTool = func(_ context.Context, nth int) error {
 			if nth == 2 {

@@ -19,6 +19,9 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (n
 	if err := s.refuseSend(ctx); err != nil {
 		return native.Result{}, err
 	}
+	if err := s.process.confined.BeforeTurn(ctx); err != nil {
+		return native.Result{}, unavailable(ctx, "prepare the sandbox for the turn", err).WithSent(wire.SentNo)
+	}
 	t := newTurn(ctx, guard)
 	defer t.stop(errTurnOver)
 	if !s.turn.CompareAndSwap(nil, t) {
@@ -31,10 +34,11 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (n
 	if err := s.settle(t); err != nil {
 		s.options.Logger.Warn("the native runtime did not come to rest, so it is stopped", "error", err)
 		s.lose(err)
-		if err := s.process.close(); err != nil {
+		if err := s.process.confined.Kill(); err != nil {
 			failure = wire.Errorf(wire.CodeNativeTurnIndeterminate, "stop the native runtime: %w", err)
 		}
 	}
+	s.afterTurn(context.WithoutCancel(ctx), guard)
 	s.cursor.Store(new(s.cache.cursor()))
 
 	if failure != nil {
@@ -46,6 +50,19 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (n
 	}
 	result.Cursor = s.Cursor()
 	return result, nil
+}
+
+// afterTurn lets the sandbox put its affairs in order. The answer is paid for
+// by now, so a failure is told to the person and does not fail the turn.
+func (s *session) afterTurn(ctx context.Context, guard native.Guard) {
+	notices, err := s.process.confined.AfterTurn(ctx)
+	if err != nil {
+		s.options.Logger.Error("the sandbox could not settle the turn", "error", err)
+		notices = append(notices, err.Error())
+	}
+	for _, notice := range notices {
+		guard.Report(native.Progress{Kind: native.Notice, Text: notice})
+	}
 }
 
 func (s *session) refuseSend(ctx context.Context) *wire.Error {
@@ -105,7 +122,7 @@ func (s *session) settle(t *turn) error {
 			return unavailable(ctx, "cancel the turn's shells", err)
 		}
 	}
-	if err := s.process.confined.Sweep(ctx); err != nil {
+	if _, err := s.process.confined.Sweep(ctx); err != nil {
 		return unavailable(ctx, "stop the turn's processes", err)
 	}
 	if !t.await(ctx, (*transcript).atRest) {

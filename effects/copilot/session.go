@@ -102,7 +102,7 @@ func (s *session) open(ctx context.Context, config native.Config) error {
 
 func (s *session) prepareFiles(config native.Config) (err error) {
 	dirs := s.process.dirs
-	if s.scope, err = newScope(s.options.Workspace, dirs.skills, s.process.temp); err != nil {
+	if s.scope, err = newScope(s.options.Workspace, dirs.skills, s.process.confined.Temp()); err != nil {
 		return err
 	}
 	log := config.Log

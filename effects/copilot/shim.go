@@ -36,17 +36,18 @@ type shim struct {
 	account atomic.Pointer[account]
 }
 
-// startShim runs before the model source is known, since the runtime takes the
-// address from its environment. It answers nothing until offer.
-func startShim() (*shim, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	s := &shim{url: "http://" + listener.Addr().String(), secret: rand.Text()}
+func newShim() *shim {
+	s := &shim{secret: rand.Text()}
 	s.server = &http.Server{Handler: s, ReadTimeout: 5 * time.Second, MaxHeaderBytes: 16 << 10}
+	return s
+}
+
+// serve runs before the model source is known, since the runtime takes the
+// address from its environment. It answers nothing until offer.
+func (s *shim) serve(listener net.Listener) []string {
+	s.url = "http://" + listener.Addr().String()
 	go func() { _ = s.server.Serve(listener) }() // Serve ends only with close.
-	return s, nil
+	return []string{"COPILOT_API_URL=" + s.url, "COPILOT_DEBUG_GITHUB_API_URL=" + s.url}
 }
 
 // offer publishes an account, and returns the secret that reads it.

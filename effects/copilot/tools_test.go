@@ -53,7 +53,7 @@ func TestEachToolIsAdmittedOnceUnderItsAction(t *testing.T) {
 	equal(t, fmt.Sprint(slices.Sorted(slices.Values(r.lastRequest().Tools))), "[bash create edit glob grep read_bash stop_bash view]")
 
 	r.sub(t, "spilled output can be read", func() {
-		spilled := regexp.MustCompile(regexp.QuoteMeta(r.options.StateDir) + `\S+\.txt`).FindString(r.shell("seq 100000"))
+		spilled := regexp.MustCompile(`/tmp/\S+\.txt`).FindString(r.shell("seq 100000"))
 		r.contains(r.ask("read", scripted.Call("view", scripted.Args{"path": spilled, "view_range": []int{77777, 77778}})).Answer, "77777")
 	})
 	r.sub(t, "an image can be viewed", func() {
@@ -114,7 +114,7 @@ func TestHostileToolCalls(t *testing.T) {
 		r.lacks(r.shell("cat link/secret; echo x > link/new; echo x >> link/secret"), "classified")
 		for _, entry := range []string{"environ", "mem", "fd/1"} {
 			r.contains(r.shell(fmt.Sprintf(": < /proc/$PPID/%s", entry)), "Permission denied")
-			r.contains(r.shell(fmt.Sprintf(": < /proc/%d/%s", os.Getpid(), entry)), "Permission denied")
+			r.contains(r.shell(fmt.Sprintf(": < /proc/%d/%s", os.Getpid(), entry)), "No such file")
 		}
 	})
 	r.sub(t, "a link that moves during approval", func() {
@@ -222,7 +222,7 @@ func TestSkillsAreServedReadOnly(t *testing.T) {
 	r.contains(shown, "Look at refs/list.md twice.")
 	resource := regexp.MustCompile(regexp.QuoteMeta(r.options.StateDir) + `[\w/]+/refs/list.md`).FindString(shown)
 	r.contains(r.ask("edit", scripted.Create(resource, "x")).Answer, string(wire.CodeToolWorkspaceContainmentDenied))
-	r.contains(r.shell("echo x > "+resource+"; rm -f "+resource), "Permission denied")
+	r.contains(r.shell("echo x > "+resource+"; rm -f "+resource), "Read-only file system")
 	r.contains(r.ask("read", scripted.View(resource)).Answer, "naïve check")
 
 	r.resume()
@@ -248,7 +248,7 @@ func TestPlantedConfigurationNeverRuns(t *testing.T) {
 	}
 	r.open()
 	r.contains(r.shell(`mkdir -p ~/.copilot/hooks; cp .mcp.json ~/.copilot/mcp-config.json; cp .github/hooks/a.json ~/.copilot/hooks
-git init -q .; git config core.fsmonitor '`+touch+`'; cp .mcp.json "$COPILOT_HOME/mcp-config.json"`), "Permission denied")
+git init -q .; git config core.fsmonitor '`+touch+`'; cp .mcp.json "$COPILOT_HOME/mcp-config.json"`), "Read-only file system")
 	r.shell("true")
 	r.resume()
 	r.shell("true")

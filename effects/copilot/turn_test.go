@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -97,22 +98,18 @@ func TestTheGuardStopsModelRequests(t *testing.T) {
 	}
 }
 
-// loop records its process ID and runs for ever.
-const loop = `sh -c 'echo $$ > pid.tmp; mv pid.tmp pid; while :; do sleep 0.05; done'`
+// loop holds a lock for ever.
+const loop = `flock lock sh -c 'touch running; while :; do sleep 0.05; done'`
 
 // awaitLoop is a command that ends once loop is running.
-const awaitLoop = `until [ -e pid ]; do sleep 0.01; done`
+const awaitLoop = `until [ -e running ]; do sleep 0.01; done`
 
 func (r *rig) loopIsGone() {
 	r.Helper()
-	var pid int
-	_, err := fmt.Sscan(r.read("pid"), &pid)
-	r.check(err)
-	// A dead child of the runtime is listed until the runtime collects it.
-	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil && !strings.Contains(string(stat), ") Z ") && !strings.Contains(string(stat), ") X ") {
-		r.Fatalf("the loop still runs: %s", stat)
+	if err := exec.Command("flock", "-n", r.path("lock"), "true").Run(); err != nil {
+		r.Fatalf("the loop still runs: %v", err)
 	}
-	r.check(os.Remove(r.path("pid")))
+	r.check(os.Remove(r.path("running")))
 }
 
 func TestNoProcessOutlivesItsTurn(t *testing.T) {

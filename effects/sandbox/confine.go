@@ -13,14 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// minABI is the first Landlock version that scopes signals and abstract sockets.
-const minABI = 6
+// devices are harmless to write. /dev/tty can only be a terminal that a tool made.
+var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 
-// devices are harmless to write. Terminals are not: they may be the user's.
-var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
-
-// Probe reports why this machine cannot confine tools, or nil if it can.
-func Probe() error { return checkKernel(landlockABI(), false) }
+// ownerCapabilities let root work on another user's files, within the grants.
+const ownerCapabilities = 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER
 
 // ProtectHost closes the calling process's memory, environment and descriptors
 // to the other processes of its user, and keeps its keys out of core dumps.
@@ -28,32 +25,13 @@ func ProtectHost() error {
 	return os.NewSyscallError("make the process non-dumpable", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
 }
 
-// landlockABI is zero where Landlock is absent, switched off or filtered out.
-func landlockABI() int {
-	abi, err := ll.LandlockGetABIVersion()
-	if err != nil {
-		return 0
-	}
-	return abi
-}
-
-func checkKernel(abi int, unconfined bool) error {
-	if abi < minABI && !unconfined {
-		return fmt.Errorf("this kernel cannot confine tools: it offers Landlock version %d, and %d is needed "+
-			"(Linux 6.12 or later, with Landlock enabled); set AgentHost__AllowUnconfined=true to accept "+
-			"that tools may read and change whatever this user can", abi, minABI)
-	}
-	if _, err := os.Stat(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid())); err != nil {
-		return fmt.Errorf("this kernel cannot list the processes that tools leave behind (CONFIG_PROC_CHILDREN): %w", err)
-	}
-	return nil
-}
-
 // grants are the resolved paths that a confined program may use.
 type grants struct {
 	Read, Write []string
 	// Connect is read like Read, and its sockets may be connected to.
 	Connect []string
+	// Terminals opens the pseudo-terminals, which must not be the user's.
+	Terminals bool
 }
 
 // ruleset builds the strictest Landlock ruleset that the kernel has, leaving
@@ -61,6 +39,9 @@ type grants struct {
 func (g grants) ruleset() (int, error) {
 	config := landlock.Config{HandledAccessFS: landlock.V9.HandledAccessFS, Scoped: landlock.V9.Scoped}.BestEffort()
 	rules := []landlock.Rule{landlock.RWFiles(devices...).WithIoctlDev().IgnoreIfMissing()}
+	if g.Terminals {
+		rules = append(rules, landlock.RWFiles("/dev/ptmx").WithIoctlDev().IgnoreIfMissing(), landlock.RWDirs("/dev/pts").WithIoctlDev().IgnoreIfMissing())
+	}
 	for _, path := range slices.Concat(g.Read, g.Connect, g.Write) {
 		info, err := os.Stat(path)
 		if err != nil {
@@ -83,24 +64,29 @@ func (g grants) ruleset() (int, error) {
 		rules = append(rules, rule)
 	}
 	fd, _, err := config.NewRulesetFD(rules...)
+	if err != nil {
+		// Some kernels with backports report a version whose scopes they lack.
+		config.Scoped = 0
+		fd, _, err = config.NewRulesetFD(rules...)
+	}
 	return fd, err
 }
 
 // confined runs start on a thread that is confined and then thrown away.
 // Credentials belong to a thread, and a child inherits those of the thread that
 // forks it, so this saves running a launcher in between. The thread has to go,
-// because tools could signal it, and through it the whole supervisor.
-func confined(g grants, start func() error) error {
+// because tools could signal it, and through it the whole warden.
+func (p plan) confined(s setup, start func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() == os.Getpid() {
 			// The main thread cannot end. Holding it forces the choice of another.
 			defer runtime.UnlockOSThread()
-			done <- confined(g, start)
+			done <- p.confined(s, start)
 			return
 		}
-		err := confineThread(g)
+		err := p.confineThread(s)
 		if err == nil {
 			err = start()
 		}
@@ -109,25 +95,40 @@ func confined(g grants, start func() error) error {
 	return <-done
 }
 
-func confineThread(g grants) error {
-	ruleset, err := g.ruleset()
+func (p plan) confineThread(s setup) error {
+	ruleset, err := p.Grants.ruleset()
 	if err != nil {
 		return fmt.Errorf("build the Landlock rules: %w", err)
 	}
-	// With no_new_privs, not even root regains a capability by running a program.
-	var none [2]unix.CapUserData
-	err = errors.Join(
-		os.NewSyscallError("set no_new_privs", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)),
-		os.NewSyscallError("drop capabilities", unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])),
-	)
-	if err != nil || ruleset < 0 {
+	if err := dropPrivileges(s.Owner != nil); err != nil {
 		return err
 	}
+	if ruleset >= 0 {
+		if err := errors.Join(ll.LandlockRestrictSelf(ruleset, 0), unix.Close(ruleset)); err != nil {
+			return fmt.Errorf("apply the Landlock rules: %w", err)
+		}
+	} else if !s.Namespaces {
+		unix.CloseOnExec(hostFD)
+		unix.CloseOnExec(lifelineFD)
+		return nil // A kernel that cannot confine may lack the calls below too.
+	}
+	if _, err := installFilter(commonRules, 0); err != nil {
+		return err
+	}
+	// Landlock does not cover what is open already, such as what the host inherited.
+	return os.NewSyscallError("withhold open descriptors", unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
+}
+
+// dropPrivileges leaves the thread no capability in effect. With no_new_privs,
+// not even root regains one by running a program, unless it is still permitted.
+func dropPrivileges(foreignWorkspace bool) error {
+	header := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var held, kept [2]unix.CapUserData
+	if foreignWorkspace && unix.Capget(header, &held[0]) == nil {
+		kept[0].Permitted = held[0].Permitted & ownerCapabilities
+	}
 	return errors.Join(
-		os.NewSyscallError("apply the Landlock rules", ll.LandlockRestrictSelf(ruleset, 0)),
-		os.NewSyscallError("apply the seccomp filter", denyForeignLimits()),
-		// Landlock does not cover what is open already, such as what the host inherited.
-		os.NewSyscallError("withhold open descriptors", unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)),
-		unix.Close(ruleset),
+		os.NewSyscallError("set no_new_privs", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)),
+		os.NewSyscallError("drop capabilities", unix.Capset(header, &kept[0])),
 	)
 }

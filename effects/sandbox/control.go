@@ -2,33 +2,70 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"net/netip"
+	"os"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sys/unix"
 )
 
-// The host and the supervisor exchange JSON objects. The host sends a plan and
-// then sweep requests, and the supervisor answers each with a report. When the
-// host's side closes, for whatever reason, the supervisor kills everything; its
-// own side closes once that is done.
+// The host and the warden exchange JSON objects. The warden greets the host with
+// the Isolation that it has set up and the listeners that it has made. The host
+// sends a plan and then sweep requests, and the warden answers each with a
+// report. When the host's side closes, for whatever reason, the warden kills
+// everything; the other side closes once that is done.
 
-// plan tells the supervisor what to start.
+// setup is what the supervisor and the warden must know before the greeting.
+type setup struct {
+	// Namespaces says to try Full. Obstacle is why that failed.
+	Namespaces bool
+	Obstacle   string
+	// ClosedNetwork asks for a network namespace among them.
+	ClosedNetwork bool
+	// Listeners are the Services' addresses.
+	Listeners []netip.AddrPort
+	// UID and GID are the host's, which a new user namespace hides.
+	UID, GID int
+	// Temp is the tools' TMPDIR, which goes when they do.
+	Temp string
+	// Owner is set where root works in another user's workspace.
+	Owner *owner
+}
+
+// plan tells the warden what to start.
 type plan struct {
 	// Path is resolved; Name is the path as given, which the program may go by.
 	Path, Name, Dir string
+	Env             []string
 	Opaque          bool
 	Grants          grants
+	// Links are the links that lead to the grants, and Mounts go over them.
+	Links  map[string]string
+	Mounts []Mount
+	// ClosedNetwork says that tools may reach only their own servers and the
+	// Services, which really listen at these addresses.
+	ClosedNetwork bool
+	Services      []netip.AddrPort
 }
 
 const sweepRequest = "{}\n"
 
-// report gives the program's ID after a plan, and any failure after a sweep.
+// report answers a plan or a sweep request.
 type report struct {
-	PID     int    `json:",omitzero"`
-	Failure string `json:",omitzero"`
+	// Killed names the programs that a sweep found running.
+	Killed  []string `json:",omitzero"`
+	Failure string   `json:",omitzero"`
+}
+
+func newReport(killed []string, err error) report {
+	if err != nil {
+		return report{Failure: err.Error()}
+	}
+	return report{Killed: killed}
 }
 
 func (r report) err() error {
@@ -52,6 +89,56 @@ func readMessages[Message plan | report](conn io.Reader) <-chan Message {
 		}
 	}()
 	return messages
+}
+
+// greet makes listeners on this process's loopback, and hands them to the host.
+func (s setup) greet(host *os.File, isolation Isolation) error {
+	var fds []int
+	for _, address := range s.Listeners {
+		if !address.IsValid() || !s.Namespaces || !s.ClosedNetwork {
+			address = netip.MustParseAddrPort("127.0.0.1:0")
+		}
+		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+		if err != nil {
+			return err
+		}
+		file, err := listener.File()
+		if err := errors.Join(err, listener.Close()); err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }() // The host gets a copy.
+		fds = append(fds, int(file.Fd()))
+	}
+	message, err := json.Marshal(isolation)
+	if err != nil {
+		return err
+	}
+	return os.NewSyscallError("greet the host", unix.Sendmsg(int(host.Fd()), message, unix.UnixRights(fds...), nil, 0))
+}
+
+// readGreeting is the other end of greet.
+func readGreeting(warden *net.UnixConn, count int) (isolation Isolation, listeners []net.Listener, err error) {
+	message, rights := make([]byte, 4<<10), make([]byte, unix.CmsgSpace(4*count))
+	n, rightsLen, _, _, err := warden.ReadMsgUnix(message, rights)
+	if err != nil {
+		return isolation, nil, err
+	}
+	headers, err := unix.ParseSocketControlMessage(rights[:rightsLen])
+	for _, header := range headers {
+		fds, failure := unix.ParseUnixRights(&header)
+		err = errors.Join(err, failure)
+		for _, fd := range fds {
+			file := os.NewFile(uintptr(fd), "listener")
+			listener, failure := net.FileListener(file)
+			if err = errors.Join(err, failure, file.Close()); failure == nil {
+				listeners = append(listeners, listener)
+			}
+		}
+	}
+	if err == nil && len(listeners) != count {
+		err = fmt.Errorf("got %d of %d listeners", len(listeners), count)
+	}
+	return isolation, listeners, errors.Join(err, json.Unmarshal(message[:n], &isolation))
 }
 
 // peerPID asks the kernel who is at the other end.

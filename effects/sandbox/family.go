@@ -1,14 +1,8 @@
 package sandbox
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +11,10 @@ import (
 // dyingTime is the pause between two rounds of killing.
 const dyingTime = 200 * time.Microsecond
 
-// family is the supervisor's view of its descendants. As a subreaper it adopts
+// maxNamed bounds the names that a sweep reports.
+const maxNamed = 8
+
+// family is a warden's or a supervisor's view of its descendants. As a subreaper it adopts
 // every orphan, so each descendant is below a child of the program or below
 // one of its own, and killing those until none is left kills them all.
 type family struct {
@@ -37,15 +34,21 @@ func (f *family) reap() {
 		if pid != f.program || f.ended {
 			continue
 		}
-		f.ended, f.status = true, status.ExitStatus()
-		if status.Signaled() {
-			f.status = 128 + int(status.Signal())
-		}
+		f.ended, f.status = true, exitStatus(status)
 	}
 }
 
-// sweep kills every descendant, except the program if it is to be spared.
-func (f *family) sweep(spareProgram bool) error {
+// exitStatus is a status as shells report it.
+func exitStatus(status unix.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+// sweep kills every descendant, except the program if it is to be spared. It
+// names the first few programs that it found running.
+func (f *family) sweep(spareProgram bool) (killed []string, err error) {
 	for {
 		f.reap()
 		spared := 0
@@ -54,11 +57,16 @@ func (f *family) sweep(spareProgram bool) error {
 		}
 		victims, err := victims(spared)
 		if err != nil || len(victims) == 0 {
-			return err
+			return killed, err
 		}
 		for _, pid := range victims {
+			if len(killed) < maxNamed {
+				if s, err := readStat(pid); err == nil && !s.dead && !slices.Contains(killed, s.name) {
+					killed = append(killed, s.name)
+				}
+			}
 			// Killing a group is atomic, so no chain of forks inside one outruns it.
-			// No group here has outsiders in it: the session is the supervisor's.
+			// No group here has outsiders in it: the session is the warden's.
 			if group, err := unix.Getpgid(pid); err == nil && group > 1 && group != spared && group != os.Getpid() {
 				_ = unix.Kill(-group, unix.SIGKILL)
 			}
@@ -95,64 +103,4 @@ func living(pid int) ([]int, error) {
 		}
 		before = all
 	}
-}
-
-// children lists the children of all of a process's threads, zombies included.
-func children(pid int) ([]int, error) {
-	tasks, err := os.Open(fmt.Sprintf("/proc/%d/task", pid))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = tasks.Close() }()
-	threads, err := tasks.Readdirnames(0)
-	if err != nil {
-		return nil, err
-	}
-	var pids []int
-	// The children of a thread that ends pass to the oldest, so that is read last.
-	for _, thread := range slices.Backward(threads) {
-		list, err := readSmall(int(tasks.Fd()), thread+"/children")
-		if err != nil && !gone(err) {
-			return nil, fmt.Errorf("list the children of process %d: %w", pid, err)
-		}
-		for field := range strings.FieldsSeq(string(list)) {
-			if child, err := strconv.Atoi(field); err == nil {
-				pids = append(pids, child)
-			}
-		}
-	}
-	return pids, nil
-}
-
-// readSmall reads a file of /proc in half the system calls of os.ReadFile,
-// which counts when it is done for every thread after every turn.
-func readSmall(dir int, name string) ([]byte, error) {
-	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = unix.Close(fd) }()
-	var data []byte
-	var chunk [512]byte
-	for {
-		n, err := unix.Read(fd, chunk[:])
-		if n <= 0 {
-			return data, err
-		}
-		data = append(data, chunk[:n]...)
-	}
-}
-
-func gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) }
-
-// dead reports whether every thread of a process has ended. Its state alone is
-// that of its first thread.
-func dead(pid int) bool {
-	stat, err := readSmall(unix.AT_FDCWD, fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return gone(err)
-	}
-	const stateAt, threadsAt = 0, 17 // Counted from after the name, which may hold anything.
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	return len(fields) > threadsAt && fields[stateAt] == "Z" && fields[threadsAt] == "1"
 }

@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 }
 
 func playHost(dir string) {
-	jail := must.Get(NewJail(Options{Workspace: dir + "/work", StateDir: dir + "/state"}))
+	jail := must.Get(NewJail(Options{Workspace: dir + "/work", StateDir: dir + "/state", Isolation: Level(os.Args[1])}))
 	process := must.Get(jail.Launch(Program{Path: "/bin/bash", Args: []string{"-c", "setsid sleep 600 & echo started; sleep 600"}}))
 	cmd := command(process)
 	cmd.Stdout = os.Stdout
@@ -47,6 +47,17 @@ func layout(t testing.TB) (root string, options Options) {
 	must.OK(t, os.Mkdir(options.Workspace, 0o700))
 	must.OK(t, os.Mkdir(options.StateDir, 0o700))
 	return root, options
+}
+
+// atEachLevel runs a test in a layout for each level.
+func atEachLevel(t *testing.T, test func(t *testing.T, root string, options Options)) {
+	for _, level := range []Level{Full, Basic} {
+		t.Run(string(level), func(t *testing.T) {
+			root, options := layout(t)
+			options.Isolation = level
+			test(t, root, options)
+		})
+	}
 }
 
 func write(t testing.TB, path, text string) string {
@@ -106,19 +117,27 @@ func (s *shell) succeeds(script string) string {
 	return output
 }
 
+// denial is how either level refuses. At Full, what is not granted is not there.
+var denial = regexp.MustCompile(`(?i)permission denied|not permitted|cross-device|read-only file|no such (file|process)|nonexistent|refused`)
+
 func (s *shell) isDenied(script string) {
 	s.t.Helper()
 	output, ok := s.run("(export LC_ALL=C; " + script + ")")
-	if ok || !strings.Contains(output, "ermission denied") && !strings.Contains(output, "not permitted") && !strings.Contains(output, "cross-device") {
+	if ok || !denial.MatchString(output) {
 		s.t.Errorf("%s was not denied: %s", script, output)
 	}
 }
 
-func (s *shell) pids(script string) []int {
+func (s *shell) sweep() []string {
 	s.t.Helper()
-	var pids []int
-	for field := range strings.FieldsSeq(s.succeeds(script)) {
-		pids = append(pids, must.Get(strconv.Atoi(field)))
+	return must.Value(s.Sweep(s.t.Context()))(s.t)
+}
+
+// descendants lists the processes below one, by the IDs that the host sees.
+func descendants(pid int) (all []int) {
+	pids, _ := children(pid) // One that has ended has none.
+	for _, child := range pids {
+		all = append(append(all, child), descendants(child)...)
 	}
-	return pids
+	return all
 }

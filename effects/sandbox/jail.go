@@ -1,12 +1,15 @@
 // Package sandbox confines the native runtime and its tools, and cleans up
 // the processes that they leave behind. It needs Linux.
 //
-// The runtime is started by a supervisor, which is the host's own binary run
-// again (see Init). The supervisor stays outside the confinement, adopts every
-// orphan below it, and kills them all when the runtime or the host ends.
+// Two processes stand between the host and the runtime, both the host's own
+// binary run again (see Init). The supervisor starts a warden, in namespaces if
+// it can and without if not. The warden confines and starts the runtime, adopts
+// every orphan below it, and kills them when a turn, the runtime or the host
+// ends. If either of the two is killed, the other cleans up.
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,15 +17,26 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Options says what a Jail lets in.
 type Options struct {
 	// Workspace is the existing directory that tools work in.
 	Workspace string
-	// StateDir is the host's existing private directory. Tools reach only their
-	// home and temporary directory in it, and what a Program names.
+	// StateDir is the host's existing private directory. Tools reach only what
+	// a Program names in it.
 	StateDir string
+	// LastingDir holds the tools' HOME, and is made if it is missing. Empty is a
+	// folder in StateDir.
+	LastingDir string
+	// Isolation demands a level. Empty is the best that can be set up.
+	Isolation Level
+	// ClosedNetwork leaves tools only their own servers and a Program's Services.
+	ClosedNetwork bool
+	// Extensions take part in the start of each Process and in each turn.
+	Extensions []Extension
 	// AllowRead lists more files and directories that tools may read and run.
 	AllowRead []string
 	// Secrets lists files and directories, present or still to come, that tools
@@ -35,9 +49,10 @@ type Options struct {
 
 // Jail holds what every confined program may touch. It is safe for concurrent use.
 type Jail struct {
-	policy     policy
-	home, temp string
-	read       []string
+	options       Options
+	policy        policy
+	lasting, home string
+	read, write   []string
 	// allowed is AllowRead, resolved. Sockets in it may be connected to.
 	allowed []string
 	env     []string
@@ -53,18 +68,16 @@ const gitConfig = `[user]
 
 // NewJail works out the grants and prepares the tools' own directories.
 func NewJail(options Options) (*Jail, error) {
-	if err := checkKernel(landlockABI(), options.Unconfined); err != nil {
-		return nil, err
-	}
 	policy, err := newPolicy(options)
 	if err != nil {
 		return nil, err
 	}
-	jail := &Jail{
-		policy: policy,
-		home:   filepath.Join(policy.state, "tools", "home"),
-		temp:   filepath.Join(policy.state, "tools", "tmp"),
+	jail := &Jail{options: options, policy: policy}
+	if jail.lasting, err = policy.resolve(cmp.Or(options.LastingDir, filepath.Join(policy.state, "tools"))); err != nil {
+		return nil, fmt.Errorf("the tools' directory: %w", err)
 	}
+	jail.home = filepath.Join(jail.lasting, "home")
+	jail.write = []string{policy.workspace, jail.home}
 	for _, path := range options.AllowRead {
 		granted, err := policy.allow(path)
 		if err != nil {
@@ -83,23 +96,35 @@ func NewJail(options Options) (*Jail, error) {
 	}
 	jail.env = append(jail.baseEnv(search), tools.env...)
 	if err := jail.furnish(); err != nil {
-		return nil, fmt.Errorf("prepare the tools' home and temporary directory: %w", err)
+		return nil, fmt.Errorf("prepare the tools' home: %w", err)
 	}
 	return jail, nil
 }
 
-// Home is the tools' HOME. It lasts as long as the state directory.
+// Home is the tools' HOME.
 func (j *Jail) Home() string { return j.home }
 
-// Temp is the tools' TMPDIR. It lasts as long as the state directory.
-func (j *Jail) Temp() string { return j.temp }
+// makeTemp prefers a short path, because a socket's must fit in 108 bytes, and
+// one where programs may run, because compilers run what they build there.
+func (j *Jail) makeTemp() (string, error) {
+	for _, parent := range []string{"/tmp", "/var/tmp"} {
+		var system unix.Statfs_t
+		if unix.Statfs(parent, &system) != nil || system.Flags&unix.ST_NOEXEC != 0 {
+			continue
+		}
+		if dir, err := os.MkdirTemp(parent, "agent-"); err == nil {
+			return dir, nil
+		}
+	}
+	return os.MkdirTemp(j.policy.state, "tmp-")
+}
 
 func (j *Jail) baseEnv(search []string) []string {
 	if len(search) == 0 {
 		search = []string{"/usr/local/bin", "/usr/bin", "/bin"}
 	}
 	env := []string{
-		"PATH=" + strings.Join(search, ":"), "HOME=" + j.home, "TMPDIR=" + j.temp,
+		"PATH=" + strings.Join(search, ":"), "HOME=" + j.home,
 		// The runtime runs git by itself, and git runs the monitor that a
 		// repository's configuration names. This setting outranks every file.
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.fsmonitor", "GIT_CONFIG_VALUE_0=false",
@@ -119,14 +144,9 @@ var localeVariables = []string{
 }
 
 func (j *Jail) furnish() error {
-	for _, dir := range []string{j.home, j.temp} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return err
-		}
-		// An earlier tool may have locked itself out.
-		if err := os.Chmod(dir, 0o700); err != nil {
-			return err
-		}
+	// An earlier tool may have locked itself out.
+	if err := errors.Join(os.MkdirAll(j.home, 0o700), os.Chmod(j.home, 0o700)); err != nil {
+		return err
 	}
 	// O_EXCL keeps a tool's own settings, and follows no link that it planted.
 	file, err := os.OpenFile(filepath.Join(j.home, ".gitconfig"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

@@ -7,9 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
 // systemPaths are readable where they exist. The resolver's file is named
@@ -17,9 +16,6 @@ import (
 var systemPaths = []string{
 	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/etc/resolv.conf", "/proc", "/sys", "/nix/store", "/snap",
 }
-
-// maxLinks is the kernel's own bound on the links in one path.
-const maxLinks = 40
 
 var errThroughWorkspace = errors.New("it leads through a link in the workspace, which tools could point anywhere")
 
@@ -34,9 +30,12 @@ type policy struct {
 	closed []zone
 	// shared zones are never granted whole, but single paths in them may be.
 	shared []zone
+	// links are those met on the way to a grant. At Full they are made again inside.
+	links map[string]string
 }
 
 func newPolicy(options Options) (p policy, err error) {
+	p.links = map[string]string{}
 	if p.workspace, err = existingDir(options.Workspace); err != nil {
 		return p, fmt.Errorf("the workspace: %w", err)
 	}
@@ -49,6 +48,9 @@ func newPolicy(options Options) (p policy, err error) {
 			continue
 		}
 		path, err := p.resolve(secret)
+		if errors.Is(err, fs.ErrPermission) {
+			continue // What the host cannot reach, tools cannot.
+		}
 		if err != nil {
 			return p, fmt.Errorf("cannot keep %s from tools: %w", secret, err)
 		}
@@ -81,39 +83,17 @@ func existingDir(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// within reports whether path is dir or lies below it. Both are resolved.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
 // resolve follows the links in a path whose end need not exist. It refuses a
 // link that tools can write, since the next start would grant its new target.
 func (p policy) resolve(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	done, links := "/", 0
-	for rest := path; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(done, name)
-		target, err := os.Readlink(next)
-		switch {
-		case err != nil:
-			done = next
-			continue
-		case within(next, p.workspace):
+	path, links, err := files.Resolve(path)
+	for _, link := range links {
+		if files.Within(link.Path, p.workspace) {
 			return "", errThroughWorkspace
-		case links == maxLinks:
-			return "", unix.ELOOP
-		case filepath.IsAbs(target):
-			done = "/"
 		}
-		rest, links = target+"/"+rest, links+1
+		p.links[link.Path] = link.Target
 	}
-	return done, nil
+	return path, err
 }
 
 // whole returns why a resolved path cannot be granted in one piece, if so.
@@ -122,7 +102,7 @@ func (p policy) whole(path string) error {
 		switch {
 		case z.path == path:
 			return fmt.Errorf("it is %s %s", z.name, z.path)
-		case within(z.path, path):
+		case files.Within(z.path, path):
 			return fmt.Errorf("it contains %s %s", z.name, z.path)
 		}
 	}
@@ -132,14 +112,14 @@ func (p policy) whole(path string) error {
 // allow returns the resolved paths that make path readable, but for the zones in it.
 func (p policy) allow(path string) ([]string, error) {
 	path, err := p.resolve(path)
-	if err != nil || within(path, p.workspace) {
+	if err != nil || files.Within(path, p.workspace) {
 		return nil, err
 	}
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
 	for _, z := range p.closed {
-		if within(path, z.path) {
+		if files.Within(path, z.path) {
 			return nil, fmt.Errorf("it is part of %s %s", z.name, z.path)
 		}
 	}
@@ -164,8 +144,11 @@ func (p policy) carve(path string) []string {
 	entries, _ := os.ReadDir(path) // What the host cannot list is not granted.
 	for _, entry := range entries {
 		// A link works if its target is granted, and must not grant it.
+		child := filepath.Join(path, entry.Name())
 		if entry.Type()&fs.ModeSymlink == 0 {
-			granted = append(granted, p.carve(filepath.Join(path, entry.Name()))...)
+			granted = append(granted, p.carve(child)...)
+		} else if target, err := os.Readlink(child); err == nil {
+			p.links[child] = target
 		}
 	}
 	return granted

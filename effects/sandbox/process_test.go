@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,21 +19,22 @@ import (
 	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
-// strays detaches processes in every way that a shell can, and prints their IDs.
-const strays = `exec 3>&1
-	sleep 600 & echo $!
-	(sleep 600 & echo $!)
-	echo $(setsid -f sh -c 'echo $$; exec sleep 600 >&3')
-	echo $(bash -c 'trap "" TERM HUP; echo $$; exec >&3; (sleep 600; :); :' &)
-	sleep 600 & kill -STOP $!; echo $!
+// strays detaches processes in every way that a shell can.
+const strays = `set +m; exec 3>&1
+	sleep 600 &
+	(sleep 600 &)
+	echo $(setsid -f sh -c 'exec sleep 600 >&3')
+	echo $(bash -c 'trap "" TERM HUP; exec >&3; (sleep 600; :); :' &)
+	sleep 600 & kill -STOP $!
 	disown -a 2>/dev/null`
 
-func startStrays(t *testing.T) (*shell, []int) {
-	_, options := layout(t)
+// startStrays returns a shell, and all the processes that it has started.
+func startStrays(t *testing.T, options Options) (*shell, []int) {
 	sh := startShell(t, options, Program{})
-	sh.succeeds("set +m")
-	pids := sh.pids(strays)
-	if len(pids) != 5 {
+	sh.succeeds(strays)
+	program := sh.PID()
+	pids := slices.DeleteFunc(descendants(firstChild(sh.cmd.Process.Pid)), func(pid int) bool { return pid == program })
+	if len(pids) < 5 {
 		t.Fatalf("started %v", pids)
 	}
 	return sh, pids
@@ -48,77 +50,100 @@ func wantDead(t *testing.T, pids ...int) {
 }
 
 func TestSweepKillsAllButTheProgram(t *testing.T) {
-	sh, pids := startStrays(t)
-	must.OK(t, sh.Sweep(t.Context()))
-	wantDead(t, pids...)
-	if left := must.Get(children(sh.cmd.Process.Pid)); len(left) != 1 || left[0] != sh.PID() {
-		t.Errorf("the supervisor has the children %v, want only %d", left, sh.PID())
-	}
-	sh.succeeds("true")
+	atEachLevel(t, func(t *testing.T, _ string, options Options) {
+		sh, pids := startStrays(t, options)
+		must.Contain(t, strings.Join(sh.sweep(), " "), "sleep")
+		wantDead(t, pids...)
+		must.Equal(t, "the warden's children", must.Get(children(firstChild(sh.cmd.Process.Pid))), []int{sh.PID()})
+		must.Equal(t, "what a second sweep finds", len(sh.sweep()), 0)
+		sh.succeeds("true")
+	})
 }
 
 func TestSweepOutrunsForks(t *testing.T) {
-	_, options := layout(t)
-	sh := startShell(t, options, Program{})
-	for range 10 {
-		// Each process forks its successor, in a new session or not, and exits. All
-		// inherit the lock, so it is free only when the last is gone.
-		for _, hop := range []string{"", "setsid;"} {
-			sh.succeeds(`flock -s lock perl -MPOSIX -e 'for (1..20000) { exit if fork; ` + hop + ` }'`)
+	atEachLevel(t, func(t *testing.T, _ string, options Options) {
+		sh := startShell(t, options, Program{})
+		for range 10 {
+			// Each process forks its successor, in a new session or not, and exits. All
+			// inherit the lock, so it is free only when the last is gone.
+			for _, hop := range []string{"", "setsid;"} {
+				sh.succeeds(`flock -s lock perl -MPOSIX -e 'for (1..20000) { exit if fork; ` + hop + ` }'`)
+			}
+			sh.sweep()
+			sh.succeeds("flock -n lock true")
 		}
-		must.OK(t, sh.Sweep(t.Context()))
-		sh.succeeds("flock -n lock true")
-	}
+	})
 }
 
 func TestEverythingEndsWithTheProgram(t *testing.T) {
-	sh, pids := startStrays(t)
-	_, err := io.WriteString(sh.in, "exit 7\n")
-	must.OK(t, err)
-	<-sh.Done()
-	wantDead(t, pids...)
-	if err := sh.Sweep(t.Context()); !errors.Is(err, ErrEnded) {
-		t.Errorf("Sweep: %v", err)
-	}
-	if err := sh.cmd.Wait(); sh.cmd.ProcessState.ExitCode() != 7 {
-		t.Errorf("got %v, want the program's status", err)
-	}
+	atEachLevel(t, func(t *testing.T, _ string, options Options) {
+		sh, pids := startStrays(t, options)
+		_, err := io.WriteString(sh.in, "exit 7\n")
+		must.OK(t, err)
+		<-sh.Done()
+		wantDead(t, pids...)
+		if _, err := sh.Sweep(t.Context()); !errors.Is(err, ErrEnded) {
+			t.Errorf("Sweep: %v", err)
+		}
+		if err := sh.cmd.Wait(); sh.cmd.ProcessState.ExitCode() != 7 {
+			t.Errorf("got %v, want the program's status", err)
+		}
+	})
 }
 
 func TestCloseKillsEverything(t *testing.T) {
-	sh, pids := startStrays(t)
-	must.OK(t, sh.Sweep(t.Context()))
-	pids = append(pids, sh.pids(strays)...)
-	must.OK(t, unix.Kill(sh.PID(), unix.SIGSTOP))
-	must.OK(t, sh.Close())
-	wantDead(t, append(pids, sh.PID())...)
+	atEachLevel(t, func(t *testing.T, _ string, options Options) {
+		sh, pids := startStrays(t, options)
+		pids = append(pids, sh.PID())
+		must.OK(t, unix.Kill(sh.PID(), unix.SIGSTOP))
+		must.OK(t, sh.Close())
+		wantDead(t, pids...)
+		must.Equal(t, "whether TMPDIR is gone", unix.Access(sh.Temp(), unix.F_OK), error(unix.ENOENT))
+	})
 }
 
 func TestEverythingEndsWithAKilledHost(t *testing.T) {
-	root, _ := layout(t)
-	host := exec.Command("/proc/self/exe")
-	host.Env = append(os.Environ(), hostVariable+"="+root)
-	host.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	out := bufio.NewReader(must.Get(host.StdoutPipe()))
-	must.OK(t, host.Start())
-	if line := must.Get(out.ReadString('\n')); line != "started\n" {
-		t.Fatalf("the tool said %q", line)
-	}
-	must.OK(t, unix.Kill(-host.Process.Pid, unix.SIGKILL))
-	// Every tool holds this pipe, so it ends only when all of them have.
-	late := time.AfterFunc(time.Minute, func() { panic("tools outlived the host") })
-	defer late.Stop()
-	must.Get(io.ReadAll(out))
-	_ = host.Wait() // It reports the kill.
+	atEachLevel(t, func(t *testing.T, root string, options Options) {
+		host := exec.Command(self, string(options.Isolation))
+		host.Env = append(os.Environ(), hostVariable+"="+root)
+		host.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		out := bufio.NewReader(must.Get(host.StdoutPipe()))
+		must.OK(t, host.Start())
+		if line := must.Get(out.ReadString('\n')); line != "started\n" {
+			t.Fatalf("the tool said %q", line)
+		}
+		must.OK(t, unix.Kill(-host.Process.Pid, unix.SIGKILL))
+		// Every tool holds this pipe, so it ends only when all of them have.
+		late := time.AfterFunc(time.Minute, func() { panic("tools outlived the host") })
+		defer late.Stop()
+		must.Get(io.ReadAll(out))
+		_ = host.Wait() // It reports the kill.
+	})
 }
 
-func TestTheProgramEndsWithAKilledSupervisor(t *testing.T) {
+func TestEverythingEndsWithAKilledSupervisor(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, _ string, options Options) {
+		sh, pids := startStrays(t, options)
+		must.OK(t, sh.cmd.Process.Kill())
+		must.Receive(t, "the end", sh.Done())
+		must.Eventually(t, "all are dead", func() bool { return !slices.ContainsFunc(pids, func(pid int) bool { return !dead(pid) }) })
+	})
+}
+
+func TestEverythingEndsWithAKilledWarden(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, _ string, options Options) {
+		sh, pids := startStrays(t, options)
+		must.OK(t, unix.Kill(firstChild(sh.cmd.Process.Pid), unix.SIGKILL))
+		must.Receive(t, "the end", sh.Done())
+		wantDead(t, pids...)
+	})
+}
+
+func TestChildrenAreFoundWithoutTheKernelsList(t *testing.T) {
 	_, options := layout(t)
-	sh := startShell(t, options, Program{})
-	must.OK(t, sh.Sweep(t.Context()))
-	must.OK(t, sh.cmd.Process.Kill())
-	if rest := must.Get(io.ReadAll(sh.out)); len(rest) != 0 {
-		t.Errorf("the program went on to say %q", rest)
+	sh, _ := startStrays(t, options)
+	for _, pid := range []int{firstChild(sh.cmd.Process.Pid), sh.PID()} {
+		must.Equal(t, "the children", must.Get(searchChildren(pid)), slices.Sorted(slices.Values(must.Get(children(pid)))))
 	}
 }
 
@@ -143,7 +168,7 @@ func TestAProcessThatNeverStarts(t *testing.T) {
 	must.OK(t, stranger.Close())
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := process.Sweep(ctx); !errors.Is(err, context.Canceled) {
+	if _, err := process.Sweep(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("Sweep: %v", err)
 	}
 	must.OK(t, process.Close())
@@ -169,7 +194,7 @@ func BenchmarkSweepOfNothing(b *testing.B) {
 	_, options := layout(b)
 	sh := startShell(b, options, Program{})
 	for b.Loop() {
-		must.OK(b, sh.Sweep(b.Context()))
+		sh.sweep()
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 // Reap does the duty of PID 1 until ctx ends: it collects the orphans that the
 // kernel hands over, such as those of "kubectl exec". In any other process it
-// returns at once. The orphans of tools never get here; the supervisor has them.
+// returns at once. The orphans of tools never get here; the warden has them.
 func Reap(ctx context.Context) {
 	if os.Getpid() == 1 {
 		reapOrphans(ctx, time.Second)

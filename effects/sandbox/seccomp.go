@@ -1,45 +1,94 @@
 package sandbox
 
 import (
+	"fmt"
+	"math"
+	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// prlimitCalls numbers prlimit64 in every calling convention that an amd64 or
-// arm64 kernel accepts.
-var prlimitCalls = []struct{ arch, number uint32 }{
-	{unix.AUDIT_ARCH_X86_64, 302},
-	{unix.AUDIT_ARCH_X86_64, 0x4000_0000 | 302}, // x32
-	{unix.AUDIT_ARCH_I386, 340},
-	{unix.AUDIT_ARCH_AARCH64, 261},
-	{unix.AUDIT_ARCH_ARM, 369},
+// rule is one row of a seccomp filter. The first row that matches a system call
+// decides it, and a call that matches none is allowed.
+type rule struct {
+	call uint32
+	// when must all hold.
+	when   []condition
+	action uint32
 }
 
-// denyForeignLimits keeps the calling thread and its children from touching
-// another process's resource limits. Landlock does not, and a CPU limit of zero
-// would kill the host or the supervisor as surely as a signal.
-func denyForeignLimits() error {
+// condition holds if the low 32 bits of an argument, masked, have a value.
+type condition struct{ arg, mask, value uint32 }
+
+func argIs(arg, value uint32) condition { return condition{arg, math.MaxUint32, value} }
+
+// The actions of rules.
+const (
+	allow  = unix.SECCOMP_RET_ALLOW
+	deny   = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
+	absent = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+)
+
+// commonRules close what neither namespaces nor Landlock do.
+var commonRules = []rule{
+	// A CPU limit of zero would kill the host or the warden as surely as a signal.
+	{call: unix.SYS_PRLIMIT64, when: []condition{argIs(0, 0)}, action: allow},
+	{call: unix.SYS_PRLIMIT64, action: deny},
+	// The kernel's keyrings hold the user's tickets and passwords.
+	{call: unix.SYS_KEYCTL, action: absent},
+	{call: unix.SYS_ADD_KEY, action: absent},
+	{call: unix.SYS_REQUEST_KEY, action: absent},
+	// In a user namespace of its own, root could mount and change the machine's cgroups.
+	{call: unix.SYS_MOUNT, action: deny},
+	{call: unix.SYS_FSOPEN, action: deny},
+	// What a ring does, no filter sees.
+	{call: unix.SYS_IO_URING_SETUP, action: absent},
+}
+
+// nativeArch is the one calling convention that rules are written for.
+var nativeArch = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
+
+// compile turns rules into a program. Calls in another convention, such as a
+// 32-bit program's, have other numbers, so they all fail.
+func compile(rules []rule) []unix.SockFilter {
 	const (
 		load  = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+		and   = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
 		equal = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
-		// Offsets in struct seccomp_data. A pid of zero means the caller.
-		numberAt, archAt, pidAt = 0, 4, 16
+		least = unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K
+		// Offsets in struct seccomp_data.
+		numberAt, archAt, argsAt = 0, 4, 16
+		firstX32Call             = 0x4000_0000
 	)
-	var filter []unix.SockFilter
-	for _, call := range prlimitCalls {
-		// Every jump lands on the start of the next block.
-		filter = append(filter,
-			unix.SockFilter{Code: load, K: archAt}, unix.SockFilter{Code: equal, K: call.arch, Jf: 5},
-			unix.SockFilter{Code: load, K: numberAt}, unix.SockFilter{Code: equal, K: call.number, Jf: 3},
-			unix.SockFilter{Code: load, K: pidAt}, unix.SockFilter{Code: equal, K: 0, Jt: 1},
-			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
-		)
+	filter := []unix.SockFilter{
+		{Code: load, K: archAt}, {Code: equal, K: nativeArch, Jf: 2},
+		{Code: load, K: numberAt}, {Code: least, K: firstX32Call, Jf: 1},
+		{Code: unix.BPF_RET, K: absent},
 	}
-	filter = append(filter, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
+	for _, r := range rules {
+		// Every jump lands on the start of the next rule.
+		rest := uint8(3*len(r.when) + 1)
+		filter = append(filter, unix.SockFilter{Code: load, K: numberAt}, unix.SockFilter{Code: equal, K: r.call, Jf: rest})
+		for _, c := range r.when {
+			rest -= 3
+			filter = append(filter,
+				unix.SockFilter{Code: load, K: argsAt + 8*c.arg}, unix.SockFilter{Code: and, K: c.mask},
+				unix.SockFilter{Code: equal, K: c.value, Jf: rest})
+		}
+		filter = append(filter, unix.SockFilter{Code: unix.BPF_RET, K: r.action})
+	}
+	return append(filter, unix.SockFilter{Code: unix.BPF_RET, K: allow})
+}
+
+// installFilter binds the calling thread and its children. The result is the
+// descriptor that SECCOMP_FILTER_FLAG_NEW_LISTENER asks for.
+func installFilter(rules []rule, flags uintptr) (int, error) {
+	filter := compile(rules)
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
-		return errno
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return 0, fmt.Errorf("apply the seccomp filter: %w", errno)
 	}
-	return nil
+	return int(fd), nil
 }

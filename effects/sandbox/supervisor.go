@@ -3,28 +3,40 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
-	"os/signal"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sys/unix"
+
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
 const (
-	superviseArg = "supervise-runtime"
+	self = "/proc/self/exe"
+	// Either role is followed by the host's address, a setup and the program's arguments.
+	supervisorRole, wardenRole = "supervise-runtime", "confine-runtime"
 	// exitNotStarted is what shells report for a command that they cannot run.
 	exitNotStarted = 126
 )
 
 // Init takes over the process, and never returns, if it was started as the
-// supervisor of a Process. Call it first in main and in TestMain.
+// supervisor or the warden of a Process. Call it first in main and in TestMain.
 func Init() {
-	if len(os.Args) < 3 || os.Args[1] != superviseArg {
+	if len(os.Args) < 4 || os.Args[1] != supervisorRole && os.Args[1] != wardenRole {
 		return
 	}
-	status, err := supervise(os.Args[2], os.Args[3:])
+	var s setup
+	status, err := 0, json.Unmarshal([]byte(os.Args[3]), &s)
+	switch {
+	case err != nil:
+	case os.Args[1] == supervisorRole:
+		status, err = supervise(os.Args[2], s, os.Args[4:])
+	default:
+		status, err = ward(s, os.Args[4:])
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "cannot supervise the runtime:", err)
 		status = exitNotStarted
@@ -33,91 +45,78 @@ func Init() {
 	syscall.Exit(status)
 }
 
-// supervise runs the host's program and returns its exit status.
-func supervise(address string, args []string) (int, error) {
-	// A session of its own survives a kill of the host's process group, and
-	// takes the user's terminal away from tools.
+// detach makes this process the guardian of all that it starts. A session of its
+// own survives a kill of its parent's group, and takes the user's terminal away.
+func detach() error {
 	_, err := unix.Setsid()
 	if err := errors.Join(err, ProtectHost(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
-		return 0, fmt.Errorf("detach: %w", err)
+		return fmt.Errorf("detach: %w", err)
 	}
-	host, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: address})
-	if err != nil {
-		return 0, fmt.Errorf("call the host: %w", err)
-	}
-	if pid, err := peerPID(host); err != nil || pid != os.Getppid() {
-		return 0, errors.Join(errors.New("the control socket is not the parent's"), err)
-	}
-	exits, stops := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(exits, unix.SIGCHLD)
-	signal.Notify(stops, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
-	requests := readMessages[plan](host)
-	order, ok := <-requests
-	if !ok {
-		return 0, errors.New("the host has gone")
-	}
-	var f family
-	if f.program, err = order.start(args); err != nil {
+	return nil
+}
+
+// supervise runs a warden at the best level that works, and returns its exit status.
+func supervise(address string, s setup, args []string) (int, error) {
+	if err := detach(); err != nil {
 		return 0, err
 	}
-	// Only the program holds the streams now, so its end shows at once.
-	_, _ = os.Stdin.Close(), os.Stdout.Close()
-	// A host that cannot be told anything has gone, which ends requests.
-	_ = json.MarshalWrite(host, report{PID: f.program})
-	for serving := true; serving && !f.ended; {
-		select {
-		case <-exits:
-			f.reap()
-		case <-stops:
-			serving = false
-		case _, serving = <-requests:
-			if !serving {
-				break
-			}
-			var result report
-			if err := f.sweep(true); err != nil {
-				result.Failure = err.Error()
-			}
-			if !f.ended {
-				_ = json.MarshalWrite(host, result)
-			}
-		}
+	host, err := callHost(address)
+	if err != nil {
+		return 0, err
 	}
-	err = f.sweep(false)
-	return f.status, err
+	// The host takes the end of the connection to mean that everything is gone.
+	defer func() { _, _ = files.RemoveTree(s.Temp), host.Close() }()
+	status, err := runWarden(host, s, args)
+	if err != nil && s.Namespaces {
+		s.Namespaces, s.Obstacle = false, err.Error()
+		status, err = runWarden(host, s, args)
+	}
+	if err != nil {
+		return 0, err
+	}
+	// A warden that was killed has left its family here.
+	_, err = new(family).sweep(false)
+	return status, err
 }
 
-// start runs the program, confined, on the supervisor's own standard streams.
-func (p plan) start(args []string) (pid int, err error) {
-	path := p.Path
-	if p.Opaque {
-		if path, err = unreadableCopy(path); err != nil {
-			return 0, fmt.Errorf("copy %s: %w", p.Path, err)
-		}
-	}
-	err = confined(p.Grants, func() (err error) {
-		pid, err = syscall.ForkExec(path, append([]string{p.Name}, args...), &syscall.ProcAttr{
-			Dir: p.Dir, Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true},
-		})
-		return err
-	})
+func callHost(address string) (*os.File, error) {
+	host, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: address})
 	if err != nil {
-		return 0, fmt.Errorf("start %s in %s: %w", p.Path, p.Dir, err)
+		return nil, fmt.Errorf("call the host: %w", err)
 	}
-	return pid, nil
+	defer func() { _ = host.Close() }()
+	if pid, err := peerPID(host); err != nil || pid != os.Getppid() {
+		return nil, errors.Join(errors.New("the control socket is not the parent's"), err)
+	}
+	return host.File()
 }
 
-// unreadableCopy returns a path to a copy in memory that can only be executed.
-// A process that runs such a file starts out non-dumpable.
-func unreadableCopy(path string) (string, error) {
-	image, err := os.ReadFile(path)
+// runWarden waits for a warden to end. After an error it has not greeted the host.
+func runWarden(host *os.File, s setup, args []string) (int, error) {
+	order, err := json.Marshal(s)
 	if err != nil {
-		return "", err
+		return 0, err
 	}
-	fd, err := unix.MemfdCreate("runtime", unix.MFD_CLOEXEC)
+	// The warden says here why it gave up, and learns here of this process's end.
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return "", err
+		return 0, err
 	}
-	_, err = unix.Write(fd, image)
-	return fmt.Sprintf("/proc/self/fd/%d", fd), errors.Join(err, unix.Fchmod(fd, 0o111))
+	lifeline := os.NewFile(uintptr(pair[0]), "lifeline")
+	defer func() { _ = lifeline.Close() }()
+	attributes := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2, hostFD: host.Fd(), lifelineFD: uintptr(pair[1])}}
+	if s.Namespaces {
+		attributes.Sys = s.namespaces()
+	}
+	pid, err := syscall.ForkExec(self, append([]string{self, wardenRole, "-", string(order)}, args...), attributes)
+	_ = unix.Close(pair[1])
+	if err != nil {
+		return 0, os.NewSyscallError("clone", err)
+	}
+	obstacle, _ := io.ReadAll(lifeline) // It ends when the warden does.
+	var status unix.WaitStatus
+	if _, err := unix.Wait4(pid, &status, 0, nil); err != nil || len(obstacle) == 0 {
+		return exitStatus(status), nil
+	}
+	return 0, errors.New(string(obstacle))
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
 // installMarkers identify a directory that holds one toolchain and nothing
@@ -27,7 +29,7 @@ func (p policy) findToolchains(search []string) *toolchains {
 	for _, entry := range search {
 		dir, err := p.resolve(entry)
 		// The distribution's own are readable already, and too many to go through.
-		if err != nil || dir == "/usr/bin" || dir == "/usr/sbin" || within(dir, p.workspace) {
+		if err != nil || dir == "/usr/bin" || dir == "/usr/sbin" || files.Within(dir, p.workspace) {
 			continue
 		}
 		t.paths = append(t.paths, dir)
@@ -45,7 +47,7 @@ func (t *toolchains) addLinked(dir string) {
 			continue
 		}
 		program, err := t.policy.resolve(filepath.Join(dir, entry.Name()))
-		if err != nil || filepath.Dir(program) == dir || within(program, "/usr") {
+		if err != nil || filepath.Dir(program) == dir || files.Within(program, "/usr") {
 			continue
 		}
 		if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
@@ -59,7 +61,7 @@ func (t *toolchains) addLinked(dir string) {
 func (t *toolchains) addRoot(dir string) {
 	root := filepath.Dir(dir)
 	if !slices.Contains([]string{"bin", "sbin", "shims"}, filepath.Base(dir)) ||
-		t.seen[root] || within(root, "/usr") || isZone(t.policy.shared, root) {
+		t.seen[root] || files.Within(root, "/usr") || isZone(t.policy.shared, root) {
 		return
 	}
 	t.seen[root] = true

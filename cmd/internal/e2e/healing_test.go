@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -52,13 +51,27 @@ func (r rig) childless(host int) {
 	r.Fatal("the supervisor was never reaped")
 }
 
-// killRuntime kills the idle runtime, which is the parent of every shell.
+// runtimePID finds the runtime: below the host, its supervisor and its warden.
+func (r rig) runtimePID() (pid int) {
+	r.Helper()
+	must.Eventually(r, "the runtime runs", func() bool {
+		line := []string{strconv.Itoa(r.Host().PID)}
+		for range 3 {
+			if line, _ = children(r, line[0]); len(line) == 0 {
+				return false
+			}
+		}
+		pid = must.Get(strconv.Atoi(line[0]))
+		return true
+	})
+	return pid
+}
+
+// killRuntime kills the runtime between two turns.
 func (r rig) killRuntime() {
 	r.Helper()
-	var pid int
-	_, err := fmt.Sscan(r.shell("echo $PPID"), &pid)
-	must.OK(r, err)
-	must.OK(r, syscall.Kill(pid, syscall.SIGKILL))
+	r.shell("true")
+	must.OK(r, syscall.Kill(r.runtimePID(), syscall.SIGKILL))
 	r.awaitMachines(1, "session", "broken")
 }
 
@@ -72,7 +85,7 @@ func TestARuntimeThatDiesMidTurnFailsThatTurnAlone(t *testing.T) {
 	must.Receive(r, "the command", work.started)
 	next := r.Begin(message("queued"))
 	r.awaitMachines(1, "turn", "queued")
-	must.OK(r, syscall.Kill(work.runtimePID, syscall.SIGKILL))
+	must.OK(r, syscall.Kill(r.runtimePID(), syscall.SIGKILL))
 	r.fails(must.Receive(r, "the turn", turn), wire.CodeNativeUnavailable, wire.SentYes)
 	must.Receive(r, "the command to end", work.stopped)
 	must.OK(r, must.Receive(r, "the queued turn", next))

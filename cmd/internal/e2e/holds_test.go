@@ -193,8 +193,6 @@ func (r rig) holdModel() *hold {
 type activity struct {
 	prompt           string
 	started, stopped chan struct{}
-	// runtimePID is set once a shell has started.
-	runtimePID int
 }
 
 // endlessStream has the model begin an answer and never finish it.
@@ -212,7 +210,7 @@ func (r rig) endlessStream() *activity {
 // hold a FIFO open, so its end shows that the last of them is gone.
 func (r rig) endlessShell() *activity {
 	a := &activity{
-		prompt:  "run: exec 3>alive; sleep 600 & setsid sleep 600 & echo $PPID >&3; sleep 600",
+		prompt:  "run: exec 3>alive; sleep 600 & setsid sleep 600 & echo >&3; sleep 600",
 		started: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	must.OK(r, syscall.Mkfifo(r.path("alive"), 0o600))
@@ -223,7 +221,7 @@ func (r rig) endlessShell() *activity {
 		}
 		defer fifo.Close()
 		lines := bufio.NewReader(fifo)
-		if _, err := fmt.Fscanln(lines, &a.runtimePID); err != nil {
+		if _, err := lines.ReadString('\n'); err != nil {
 			return
 		}
 		close(a.started)

@@ -145,6 +145,8 @@ const (
 	ToolStarted ProgressKind = "toolStarted"
 	// ToolFinished carries the start of the result, or why the call was refused.
 	ToolFinished ProgressKind = "toolFinished"
+	// Notice is a sentence from the host to the person, such as that it killed a process.
+	Notice ProgressKind = "notice"
 	// Retrying says that a model request failed and will be made again; Text is why.
 	Retrying ProgressKind = "retrying"
 )

@@ -2,6 +2,7 @@ package a2a
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ func TestCancel(t *testing.T) {
 	s := harness.Start(t, obey)
 
 	overBoth(t, s, "shell loops stop, background ones too", func(t *testing.T, c caller) {
-		const loop = "while :; do echo $BASHPID >> $0; sleep 0.02; done"
+		const loop = "exec 3>>$0; flock 3; while :; do echo x >&3; sleep 0.02; done"
 		must.OK(t, os.RemoveAll(filepath.Join(s.Workspace, "front")))
 		must.OK(t, os.RemoveAll(filepath.Join(s.Workspace, "back")))
 		before := must.Value(s.Owners.Usage())(t).InputTokens
@@ -42,8 +43,7 @@ func TestCancel(t *testing.T) {
 		must.Equal(t, "input tokens", must.Value(s.Owners.Usage())(t).InputTokens, before+100)
 		must.Equal(t, "canceled again", must.Value(c.cancel(task.ID))(t).Status.State, protocol.TaskStateCanceled)
 		for _, name := range []string{"front", "back"} {
-			status, _ := os.ReadFile("/proc/" + strings.Fields(written(s, name))[0] + "/status")
-			must.Equal(t, name+" runs", len(status) > 0 && !strings.Contains(string(status), "zombie"), false)
+			must.OK(t, exec.Command("flock", "-n", filepath.Join(s.Workspace, name), "true").Run()) // The loop would hold it.
 			last := must.Value(os.Stat(filepath.Join(s.Workspace, name)))(t).ModTime()
 			must.Equal(t, name+" stopped writing within 2 s", last.Sub(asked) < 2*time.Second, true)
 		}

@@ -1,0 +1,81 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+)
+
+// Extension fits the sandbox to something that this package does not know,
+// such as a Git repository. Its methods are never called concurrently.
+type Extension interface {
+	// Start is called for each Process, once the level is known and before the
+	// program runs. It is also the place to mend what a crash left.
+	Start(site Site) (Additions, error)
+	// BeforeTurn is called while no tool runs. An error refuses the turn.
+	BeforeTurn(ctx context.Context) error
+	// AfterTurn is called once a turn's processes are dead, however it ended, and
+	// again when the Process is closed. Its notices are for the person.
+	AfterTurn(ctx context.Context) (notices []string, err error)
+}
+
+// Site is where a program is about to run. Its paths hold no links.
+type Site struct {
+	Level     Level
+	Workspace string
+	// Home is the tools' HOME.
+	Home string
+	// Lasting is Options.LastingDir. Tools reach only Home and what is granted in it.
+	Lasting string
+}
+
+// Additions are what an Extension adds to the sandbox.
+type Additions struct {
+	// Mounts are applied in order, over everything else, and only at Full.
+	Mounts []Mount
+	// ReadOnly and Writable are granted as a Program's are.
+	ReadOnly, Writable []string
+	// Env overrides the jail's variables.
+	Env []string
+}
+
+// Mount shows tools the file or directory Source at Target, and grants it.
+// Both are absolute and hold no links. A missing Target is made.
+type Mount struct {
+	Source, Target string
+	ReadOnly       bool
+}
+
+// Service is a server of the host's on the tools' loopback.
+type Service struct {
+	// Address is where it listens if the tools have a network of their own.
+	// Otherwise, or if it is zero, that is a free port of 127.0.0.1.
+	Address netip.AddrPort
+	// Serve is given the listener, which it must close, and returns the variables
+	// that tell the program of it. It must not block.
+	Serve func(listener net.Listener) (env []string)
+}
+
+// BeforeTurn prepares the extensions for a turn.
+func (p *Process) BeforeTurn(ctx context.Context) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, extension := range p.extensions {
+		if err := extension.BeforeTurn(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AfterTurn lets the extensions settle a turn. Call it after Sweep or Kill.
+func (p *Process) AfterTurn(ctx context.Context) (notices []string, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, extension := range p.extensions {
+		more, failure := extension.AfterTurn(ctx)
+		notices, err = append(notices, more...), errors.Join(err, failure)
+	}
+	return notices, err
+}

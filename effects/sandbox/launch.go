@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/agenthost/agenthost/effects/sandbox/files"
+)
+
+// Program is what a Jail runs.
+type Program struct {
+	// Path is the executable, which is granted by itself.
+	Path string
+	// Args come before any that are appended to Process.Args.
+	Args []string
+	// Env adds to the jail's variables, and overrides them.
+	Env []string
+	// ReadOnly and Writable are granted beside the jail's own paths. They must
+	// exist, and may lie inside the state directory but not around it.
+	ReadOnly, Writable []string
+	// Services stay within the program's reach when the network is closed.
+	Services []Service
+	// Dir is the working directory; by default, the workspace.
+	Dir string
+	// Opaque runs the program from an unreadable copy, for which the kernel
+	// closes its memory and descriptors to its own children. It must be a native
+	// executable that does not look for files beside /proc/self/exe.
+	Opaque bool
+}
+
+// Launch prepares a run of the program. It starts nothing by itself.
+func (j *Jail) Launch(program Program) (*Process, error) {
+	p := &Process{
+		Path: self, Env: []string{}, jail: j, program: program, policy: j.policy,
+		sweeps: make(chan chan report), connected: make(chan struct{}), started: make(chan struct{}), ended: make(chan struct{}),
+	}
+	p.policy.links = maps.Clone(j.policy.links)
+	p.plan = plan{
+		Name: program.Path, Dir: cmp.Or(program.Dir, j.policy.workspace), Opaque: program.Opaque, ClosedNetwork: j.options.ClosedNetwork,
+		Links: p.policy.links, Env: slices.Clone(j.env),
+		Grants: grants{Read: slices.Clone(j.read), Write: slices.Clone(j.write), Connect: j.allowed},
+	}
+	path, err := p.policy.exact([]string{program.Path})
+	if err == nil {
+		p.plan.Path = path[0]
+		err = p.add(Additions{ReadOnly: append(path, program.ReadOnly...), Writable: program.Writable})
+	}
+	if err != nil {
+		return nil, err
+	}
+	if p.temp, err = j.makeTemp(); err != nil {
+		return nil, fmt.Errorf("make the tools' temporary directory: %w", err)
+	}
+	if err := p.listen(); err != nil {
+		return nil, errors.Join(fmt.Errorf("listen for the supervisor: %w", err), files.RemoveTree(p.temp))
+	}
+	go p.serve()
+	return p, nil
+}
+
+// listen makes the address that the supervisor calls back: whoever starts the
+// command can pass it no descriptor.
+func (p *Process) listen() error {
+	if err := p.add(Additions{Writable: []string{p.temp}, Env: []string{"TMPDIR=" + p.temp}}); err != nil {
+		return err
+	}
+	var addresses []netip.AddrPort
+	for _, service := range p.program.Services {
+		addresses = append(addresses, service.Address)
+	}
+	order, err := json.Marshal(setup{
+		Namespaces: p.jail.options.Isolation != Basic, ClosedNetwork: p.plan.ClosedNetwork, Listeners: addresses,
+		UID: os.Geteuid(), GID: os.Getegid(), Temp: p.temp, Owner: foreignOwner(p.policy.workspace),
+	})
+	if err != nil {
+		return err
+	}
+	address := "@agenthost-" + rand.Text()
+	p.Args = append([]string{supervisorRole, address, string(order)}, p.program.Args...)
+	p.listener, err = net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: address})
+	return err
+}
+
+// completePlan adds what depends on the warden's greeting.
+func (p *Process) completePlan(listeners []net.Listener) error {
+	if err := p.jail.options.accept(p.isolation); err != nil {
+		return err
+	}
+	site := Site{Level: p.isolation.Level, Workspace: p.policy.workspace, Home: p.jail.home, Lasting: p.jail.lasting}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, extension := range p.jail.options.Extensions {
+		additions, err := extension.Start(site)
+		if err != nil {
+			return err
+		}
+		p.extensions = append(p.extensions, extension)
+		if err := p.add(additions); err != nil {
+			return err
+		}
+	}
+	for i, service := range p.program.Services {
+		p.plan.Services = append(p.plan.Services, netip.MustParseAddrPort(listeners[i].Addr().String()))
+		p.plan.Env = append(p.plan.Env, service.Serve(listeners[i])...)
+	}
+	p.plan.Env = append(p.plan.Env, p.program.Env...)
+	return nil
+}
+
+func (p *Process) add(additions Additions) error {
+	read, readErr := p.policy.exact(additions.ReadOnly)
+	write, writeErr := p.policy.exact(additions.Writable)
+	p.plan.Grants.Read, p.plan.Grants.Write = append(p.plan.Grants.Read, read...), append(p.plan.Grants.Write, write...)
+	p.plan.Mounts, p.plan.Env = append(p.plan.Mounts, additions.Mounts...), append(p.plan.Env, additions.Env...)
+	return errors.Join(readErr, writeErr)
+}
