@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/skills"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -116,8 +117,9 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 		MaxPending:      f.MaxPending,
 		Owners: owners.Options{
 			MaxModelTurns: orZero(f.MaxModelTurns), MaxToolCalls: orZero(f.MaxToolCalls), MaxPromptTokens: orZero(f.MaxPromptTokens),
-			HardCreditLimit: f.HardCreditLimit, Unbound: f.Unbound, Latency: f.OwnerLatency,
+			HardCreditLimit: f.HardCreditLimit, Unbound: f.Unbound,
 		},
+		Drills:   ownerstest.Options{Latency: f.OwnerLatency},
 		Progress: out.stderr,
 	}
 	if f.Skills != "" {

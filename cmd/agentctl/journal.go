@@ -35,6 +35,9 @@ func describeJournal(entries []owners.JournalEntry) string {
 			continue
 		}
 		fmt.Fprintf(&text, "%s %s\n", e.Role, e.EventID)
+		if e.Damaged {
+			text.WriteString("     This text is damaged: it is not what was stored.\n")
+		}
 		// The margin keeps a model's text from passing for an entry.
 		for line := range strings.Lines(e.Text) {
 			fmt.Fprintf(&text, "     | %s\n", strings.TrimSuffix(line, "\n"))

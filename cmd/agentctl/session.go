@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ func withStack(ctx context.Context, out *console, options stack.Options, use fun
 	}
 	err = use(s)
 	defer out.working("Stopping")()
-	return errors.Join(err, stop(), s.Close())
+	return errors.Join(cmp.Or(s.Damage(), err), stop(), s.Close())
 }
 
 // startHost brings up the stack's first host.

@@ -18,6 +18,9 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -34,14 +37,14 @@ func succeed(t testing.TB, errs ...error) {
 // launcher starts the built binary with settings that let it become live.
 type launcher struct {
 	binary, runtimeDir string
-	owners             *owners.Owners
+	owners             *embedded.Owners
 	env                []string
 }
 
 func newLauncher(t testing.TB) *launcher {
 	binary, buildErr := harness.Agenthost()
 	runtimeDir, dirErr := install.DefaultDir()
-	o, openErr := owners.Open(owners.Options{Dir: t.TempDir()})
+	o, openErr := embedded.Open(t.TempDir(), owners.Options{}, ownerstest.Options{})
 	succeed(t, buildErr, dirErr, openErr, install.Ensure(t.Context(), runtimeDir, io.Discard))
 	t.Cleanup(func() { succeed(t, o.Close()) })
 
@@ -52,7 +55,7 @@ func newLauncher(t testing.TB) *launcher {
 		"ConfigureEndpoint": "https://127.0.0.1" + wire.PathConfigure, "OwnerCaFile": o.CAFile(),
 		"OrchestratorAddress": o.Origin(owners.Orchestrator), "EnvironmentAddress": o.Origin(owners.Environment),
 		"BrokerAddress": o.Origin(owners.Identity), "EventsAddress": o.Origin(owners.Events),
-		"Authentication__Authority": o.Issuer(), "Authentication__Audience": owners.Audience,
+		"Authentication__Authority": o.Issuer.URL, "Authentication__Audience": pki.Audience,
 		"Image__Digest": "sha256:" + strings.Repeat("b", 64), "Image__Platform": "linux/amd64", "Image__CompressedPullBytes": "1",
 		"PrivateStateDirectory": t.TempDir(), "WorkingDirectory": t.TempDir(), "NativeRuntimeDirectory": runtimeDir,
 		"MaximumPendingTurns": "1", "ModelBindingsRevision": "v1", "ModelBindings__m__ModelId": "m", "ModelBindings__m__SourceMode": "HostedCopilot",

@@ -18,6 +18,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -87,7 +88,8 @@ func (c *soakCmd) Run(ctx context.Context, l *lab) error {
 		return err
 	}
 	options := stack.Options{
-		Owners:   owners.Options{MaxPromptTokens: soakCapacity, Intercept: s.dropReply},
+		Owners:   owners.Options{MaxPromptTokens: soakCapacity},
+		Drills:   ownerstest.Options{Intercept: s.dropReply},
 		Settings: map[string]string{"AgentHost__MetricsAddress": s.metrics},
 	}
 	return l.withHost(ctx, options, func(running *stack.Stack) error {
@@ -150,10 +152,10 @@ func (s *soak) loseReply(ctx context.Context) error {
 	return nil
 }
 
-func (s *soak) dropReply(_ context.Context, call *owners.Call) error {
-	if call.Stage == owners.After && s.dropIn.Add(-1) == 0 {
+func (s *soak) dropReply(_ context.Context, call *ownerstest.Call) error {
+	if call.Stage == ownerstest.After && s.dropIn.Add(-1) == 0 {
 		s.lostBegin.Store(call.Pattern == wire.PathTurnBegin)
-		return owners.ErrDrop
+		return ownerstest.ErrDrop
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -231,9 +231,9 @@ func (t *trial) history(ctx context.Context) error {
 			return err
 		}
 		var cacheLost atomic.Bool
-		s.Owners.Intercept(func(_ context.Context, call *owners.Call) error {
+		s.Owners.Intercept(func(_ context.Context, call *ownerstest.Call) error {
 			if cacheLost.Load() && call.Pattern == wire.PatternMaterialRead && strings.HasSuffix(strings.ToLower(call.Path), "cache") {
-				return owners.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
+				return ownerstest.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
 			}
 			return nil
 		})

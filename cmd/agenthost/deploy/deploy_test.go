@@ -14,6 +14,8 @@ import (
 	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -51,7 +53,7 @@ func TestSelectorsFindTheirPods(t *testing.T) {
 }
 
 func TestTheShippedSettingsLoadAndFitThePod(t *testing.T) {
-	o, err := owners.Open(owners.Options{Dir: t.TempDir()})
+	o, err := embedded.Open(t.TempDir(), owners.Options{}, ownerstest.Options{})
 	succeed(t, err)
 	defer func() { succeed(t, o.Close()) }()
 	p := plainPod[pod](t)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -80,8 +81,8 @@ func (r rig) revokeDuringTurn(authority owners.Authority, p point) (then, total 
 	mark, revoked := uuid.NewString(), make(chan effects, 1)
 	var writes atomic.Int64
 	sofar := func() effects { return effects{r.Scripted.Count(), r.ran(mark), int(writes.Load())} }
-	calls := r.intercept(func(_ context.Context, passing point, call *owners.Call) error {
-		if call.Pattern == wire.PatternMaterial && passing.stage == owners.Before {
+	calls := r.intercept(func(_ context.Context, passing point, call *ownerstest.Call) error {
+		if call.Pattern == wire.PatternMaterial && passing.stage == ownerstest.Before {
 			writes.Add(1)
 		}
 		if passing != p {
@@ -112,7 +113,7 @@ func TestNothingHappensAfterARevocationThatLandsBeforeAnyCheckOfATurn(t *testing
 	each(t, cases, func(t *testing.T, authority owners.Authority) {
 		r := open(t, noPoll)
 		for _, p := range r.turnPoints() {
-			if p.call == witnesses[authority] && p.stage == owners.Before {
+			if p.call == witnesses[authority] && p.stage == ownerstest.Before {
 				r.step(p.String(), func(r rig) {
 					then, total := r.revokeDuringTurn(authority, p)
 					must.Equal(r, "the effects", total, then)
@@ -128,7 +129,7 @@ func TestTheModelAndTheToolsStopAfterARevocationThatFollowsAnyStepOfATurn(t *tes
 		// These run beside a check or beside the send, so they have no one place in the turn.
 		beside := []callName{wire.PathVerifyAction, wire.PathUsage, acknowledgeUsage}
 		steps := slices.DeleteFunc(r.turnPoints(), func(p point) bool {
-			return p.stage == owners.Before || p.call.isCheck() || slices.Contains(beside, p.call)
+			return p.stage == ownerstest.Before || p.call.isCheck() || slices.Contains(beside, p.call)
 		})
 		for i, p := range steps {
 			authority := authorities[i%len(authorities)]
@@ -169,7 +170,7 @@ func TestAnOutageAtAnyCallOfATurnHealsAndRepeatsNothing(t *testing.T) {
 			}
 			r.step(p.String(), func(r rig) {
 				mark := uuid.NewString()
-				calls := r.at(p, func() error { return owners.ErrDrop })
+				calls := r.at(p, func() error { return ownerstest.ErrDrop })
 				r.answers(marking(mark))
 				must.Equal(r, "times that the point was passed", count(calls.points(), p), 1)
 				must.Equal(r, "sends", r.sends(marking(mark).Text), 1)
@@ -184,7 +185,7 @@ func TestATurnWhoseAdmissionWasLostIsNeverSent(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	m := message("hello")
-	r.at(after(wire.PathTurnBegin), func() error { return owners.ErrDrop })
+	r.at(after(wire.PathTurnBegin), func() error { return ownerstest.ErrDrop })
 	for range 2 {
 		r.fails(r.send(m), wire.CodeTurnInterrupted, wire.SentNo)
 	}
@@ -200,7 +201,7 @@ func TestNoAnswerIsReturnedUntilEventsIsBack(t *testing.T) {
 		must.Receive(r, "the model", thinking.reached)
 		must.OK(r, r.Owners.Outage(owners.Events, time.Hour))
 		retrying := newHold()
-		r.at(point{owners.After, writeAnswer, 3}, func() error { retrying.reach(); return nil })
+		r.at(point{ownerstest.After, writeAnswer, 3}, func() error { retrying.reach(); return nil })
 		thinking.release()
 		must.Receive(r, "the host to retry", retrying.reached)
 		must.Equal(r, "answers during the outage", len(turn), 0)
@@ -235,7 +236,7 @@ func TestRetriesAreBoundedAndTheHostHealsAfterThem(t *testing.T) {
 func TestUnacknowledgedUsageIsNeverSuccessAndHoldsBackTheNextTurn(t *testing.T) {
 	each(t, turnPaths, func(t *testing.T, path option) {
 		r := start(t, append(impatient, path)...)
-		r.refuseAll(owners.Refuse(http.StatusServiceUnavailable, wire.CodeOwnerUnavailable), acknowledgeUsage)
+		r.refuseAll(ownerstest.Refuse(http.StatusServiceUnavailable, wire.CodeOwnerUnavailable), acknowledgeUsage)
 		paid, next := message("paid for"), message("next")
 		r.fails(r.send(paid), wire.CodeUsagePersistenceFailed, wire.SentYes)
 		r.fails(r.send(next), wire.CodeUsagePersistenceFailed, wire.SentNo)

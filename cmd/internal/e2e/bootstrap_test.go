@@ -10,6 +10,8 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -130,11 +132,11 @@ func TestAFailedBootstrapReleasesEverything(t *testing.T) {
 			n := r.register()
 			must.OK(r, n.configure(r))
 			revocations := make(chan int, 8)
-			r.intercept(func(_ context.Context, p point, c *owners.Call) error {
+			r.intercept(func(_ context.Context, p point, c *ownerstest.Call) error {
 				switch {
 				case p.call == call:
-					return owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
-				case p.call == wire.PathSourceRevoke && p.stage == owners.After:
+					return ownerstest.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
+				case p.call == wire.PathSourceRevoke && p.stage == ownerstest.After:
 					revocations <- c.Status
 				}
 				return nil
@@ -158,13 +160,13 @@ func TestEachFaultOfPlacementOrStartupWithholdsReadiness(t *testing.T) {
 	r := start(t)
 	n := r.register()
 	must.OK(r, n.configure(r))
-	missed := map[owners.Fault]wire.StartupFailure{
-		owners.FaultScheduledBudget:  {Kind: wire.FailurePhaseExceeded, Phase: wire.PhaseScheduled},
-		owners.FaultConfiguredBudget: {Kind: wire.FailurePhaseExceeded, Phase: wire.PhaseConfigured},
-		owners.FaultTotalBudget:      {Kind: wire.FailureTotalExceeded, Phase: wire.PhaseScheduled},
+	missed := map[ownerstest.Fault]wire.StartupFailure{
+		ownerstest.FaultScheduledBudget:  {Kind: wire.FailurePhaseExceeded, Phase: wire.PhaseScheduled},
+		ownerstest.FaultConfiguredBudget: {Kind: wire.FailurePhaseExceeded, Phase: wire.PhaseConfigured},
+		ownerstest.FaultTotalBudget:      {Kind: wire.FailureTotalExceeded, Phase: wire.PhaseScheduled},
 	}
 	calls := r.record()
-	for _, fault := range owners.Faults() {
+	for _, fault := range ownerstest.Faults() {
 		t.Run(string(fault), func(t *testing.T) {
 			r := rig{r.Stack, t}
 			must.OK(r, r.Owners.InjectFault(fault))
@@ -185,14 +187,14 @@ func TestEachFaultOfPlacementOrStartupWithholdsReadiness(t *testing.T) {
 		})
 	}
 	must.Equal(r, "grants spent", calls.calls(wire.PathConsume), 0)
-	must.OK(r, r.Owners.InjectFault(owners.NoFault))
+	must.OK(r, r.Owners.InjectFault(ownerstest.NoFault))
 	must.OK(r, n.activate(r))
 }
 
 func TestPlacementIsVerifiedOnceMoreBeforeReadinessIsReturned(t *testing.T) {
 	t.Parallel()
 	r := open(t)
-	calls := r.at(after(writeConfig), func() error { return r.Owners.InjectFault(owners.FaultIsolation) })
+	calls := r.at(after(writeConfig), func() error { return r.Owners.InjectFault(ownerstest.FaultIsolation) })
 	harness.Refused(r, r.Replace(t.Context()), wire.CodePlacementNotReady)
 	must.Equal(r, "revocations of the observe grant", calls.calls(wire.PathSourceRevoke), 1)
 }
@@ -222,7 +224,7 @@ func TestReadinessAndHealthReportTheMomentAndStartNothing(t *testing.T) {
 	must.OK(r, anonymous.Ready(t.Context()))
 
 	for _, p := range calls.points() {
-		if !p.call.isCheck() && p.call != owners.PathKeys && p.call != owners.PathDiscovery {
+		if !p.call.isCheck() && p.call != pki.PathKeys && p.call != pki.PathDiscovery {
 			t.Errorf("the host did more than check: %v", p)
 		}
 	}

@@ -7,7 +7,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -19,10 +20,10 @@ import (
 func distinct(points []point) []point {
 	return slices.DeleteFunc(points, func(p point) bool {
 		switch {
-		case p.call == owners.PathDiscovery || p.call == owners.PathKeys:
+		case p.call == pki.PathDiscovery || p.call == pki.PathKeys:
 			return true // They are fetched in the background, at no fixed point.
 		case p.call.isCheck():
-			return p.stage == owners.After || p.nth > 1 && p.call != readPlacement
+			return p.stage == ownerstest.After || p.nth > 1 && p.call != readPlacement
 		}
 		return false
 	})
@@ -32,7 +33,7 @@ func distinct(points []point) []point {
 func (r rig) killAt(p point, host *stack.Host) {
 	r.at(p, func() error {
 		host.Kill()
-		return owners.ErrDrop
+		return ownerstest.ErrDrop
 	})
 }
 
@@ -63,11 +64,11 @@ func (s *story) goesOn(r rig) {
 func TestSIGKILLAtAnyCallOfATurnLosesNothingAndRepeatsNothing(t *testing.T) {
 	type half struct {
 		path  option
-		stage owners.Stage
+		stage ownerstest.Stage
 	}
 	each(t, map[string]half{
-		"workflow, uncommitted": {workflow, owners.Before}, "workflow, committed": {workflow, owners.After},
-		"unbound, uncommitted": {unbound, owners.Before}, "unbound, committed": {unbound, owners.After},
+		"workflow, uncommitted": {workflow, ownerstest.Before}, "workflow, committed": {workflow, ownerstest.After},
+		"unbound, uncommitted": {unbound, ownerstest.Before}, "unbound, committed": {unbound, ownerstest.After},
 	}, func(t *testing.T, c half) {
 		r := open(t, noPoll, c.path)
 		points, s := distinct(r.turnPoints()), story{[]string{marking("recorded").Text}}

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -126,11 +126,11 @@ func TestATurnOutlastsFiveSecondCredentialsAndRepeatsNoTool(t *testing.T) {
 func TestAGarbledRenewalIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	r, again := start(t, func(o *stack.Options) { o.Owners.CredentialLifetime = 6 * time.Second }), newHold()
-	r.intercept(func(_ context.Context, p point, call *owners.Call) error {
+	r.intercept(func(_ context.Context, p point, call *ownerstest.Call) error {
 		switch p {
 		case after(wire.PathModelRedeem):
 			call.Reply = []byte("<html>")
-		case point{owners.After, wire.PathModelRedeem, 2}:
+		case point{ownerstest.After, wire.PathModelRedeem, 2}:
 			again.reach()
 		}
 		return nil
@@ -150,7 +150,7 @@ func TestAHostThatIsNeverRefreshedStopsWhenItsGrantExpires(t *testing.T) {
 func TestAnOldHostThatWakesStartsNoToolAndCommitsNothing(t *testing.T) {
 	each(t, map[string]point{
 		"with its prompt stored":   after(writePrompt),
-		"with its tool authorised": {owners.After, wire.PathAuthorize, 2},
+		"with its tool authorised": {ownerstest.After, wire.PathAuthorize, 2},
 		"with its answer in hand":  after(wire.PathTurnObservation),
 	}, func(t *testing.T, p point) {
 		r := start(t)
@@ -191,7 +191,7 @@ func TestALostExchangeReplyEndsTheHost(t *testing.T) {
 	r := open(t)
 	host, err := r.Spawn()
 	must.OK(r, err)
-	r.at(after(wire.PathExchange), func() error { return owners.ErrDrop })
+	r.at(after(wire.PathExchange), func() error { return ownerstest.ErrDrop })
 	harness.Refused(r, host.Activate(t.Context()), wire.CodeSourceCredentialUnavailable)
 	r.exits(host, wire.CodeSourceCredentialUnavailable)
 	r.replace()
@@ -201,11 +201,11 @@ func TestALostExchangeReplyEndsTheHost(t *testing.T) {
 func TestALostRotationReplyEndsTheHostButALostRequestDoesNot(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	r.at(before(wire.PathSourceRotate), func() error { return owners.ErrDrop })
+	r.at(before(wire.PathSourceRotate), func() error { return ownerstest.ErrDrop })
 	must.OK(r, r.Host().Refresh(t.Context()))
 	r.answers(message("first"))
 
-	r.at(after(wire.PathSourceRotate), func() error { return owners.ErrDrop })
+	r.at(after(wire.PathSourceRotate), func() error { return ownerstest.ErrDrop })
 	harness.Refused(r, r.Host().Refresh(t.Context()), wire.CodeRefreshCredentialUnavailable)
 	r.exits(r.Host(), wire.CodeRefreshCredentialUnavailable)
 	r.replace()
@@ -217,7 +217,7 @@ func TestALostReplyAtAnyOtherCallOfABootstrapHeals(t *testing.T) {
 	r := open(t)
 	for _, call := range []callName{wire.PathVerifyPending, wire.PathConsume, wire.PathModelGrant, wire.PathModelRedeem, registerSource, writeConfig} {
 		r.step(string(call), func(r rig) {
-			calls := r.at(after(call), func() error { return owners.ErrDrop })
+			calls := r.at(after(call), func() error { return ownerstest.ErrDrop })
 			r.replace()
 			must.Equal(r, "attempts", calls.calls(call), 2)
 			r.works()

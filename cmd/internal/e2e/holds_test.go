@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -56,7 +57,7 @@ func (name callName) isCheck() bool {
 	return false
 }
 
-func nameOf(call *owners.Call) callName {
+func nameOf(call *ownerstest.Call) callName {
 	switch call.Pattern {
 	case wire.PatternMaterialRead:
 		if kind, _ := wire.ParseEnum[wire.MaterialKind](path.Base(call.Path)); kind == wire.MaterialSDKCache {
@@ -80,13 +81,13 @@ func nameOf(call *owners.Call) callName {
 
 // point is a moment in the host's dealings with the owners: a stage of the nth call of one name.
 type point struct {
-	stage owners.Stage
+	stage ownerstest.Stage
 	call  callName
 	nth   int
 }
 
-func before(call callName) point { return point{owners.Before, call, 1} }
-func after(call callName) point  { return point{owners.After, call, 1} }
+func before(call callName) point { return point{ownerstest.Before, call, 1} }
+func after(call callName) point  { return point{ownerstest.After, call, 1} }
 
 func (p point) String() string { return fmt.Sprint(p.stage, " ", p.call, " ", p.nth) }
 
@@ -97,7 +98,7 @@ type trace struct {
 	counts map[point]int
 }
 
-func (t *trace) pass(call *owners.Call) point {
+func (t *trace) pass(call *ownerstest.Call) point {
 	kind := point{stage: call.Stage, call: nameOf(call)}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -116,13 +117,13 @@ func (t *trace) points() []point {
 func (t *trace) calls(name callName) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.counts[point{stage: owners.Before, call: name}]
+	return t.counts[point{stage: ownerstest.Before, call: name}]
 }
 
 // intercept replaces the owners' hook, and counts from one again.
-func (r rig) intercept(hook func(context.Context, point, *owners.Call) error) *trace {
+func (r rig) intercept(hook func(context.Context, point, *ownerstest.Call) error) *trace {
 	t := &trace{counts: map[point]int{}}
-	r.Owners.Intercept(func(ctx context.Context, call *owners.Call) error { return hook(ctx, t.pass(call), call) })
+	r.Owners.Intercept(func(ctx context.Context, call *ownerstest.Call) error { return hook(ctx, t.pass(call), call) })
 	return t
 }
 
@@ -130,7 +131,7 @@ func (r rig) record() *trace { return r.at(point{}, nil) }
 
 // at acts at one point. An error is the owner's reply.
 func (r rig) at(wanted point, act func() error) *trace {
-	return r.intercept(func(_ context.Context, p point, _ *owners.Call) error {
+	return r.intercept(func(_ context.Context, p point, _ *ownerstest.Call) error {
 		if p == wanted {
 			return act()
 		}
@@ -140,7 +141,7 @@ func (r rig) at(wanted point, act func() error) *trace {
 
 // refuseAll answers every call of these names with an error.
 func (r rig) refuseAll(err error, names ...callName) *trace {
-	return r.intercept(func(_ context.Context, p point, _ *owners.Call) error {
+	return r.intercept(func(_ context.Context, p point, _ *ownerstest.Call) error {
 		if slices.Contains(names, p.call) {
 			return err
 		}
@@ -150,8 +151,8 @@ func (r rig) refuseAll(err error, names ...callName) *trace {
 
 // rewrite changes an owner's replies to the calls of one name.
 func rewrite[Reply any](r rig, name callName, change func(*Reply)) {
-	r.intercept(func(_ context.Context, p point, call *owners.Call) error {
-		if p.call != name || p.stage != owners.After {
+	r.intercept(func(_ context.Context, p point, call *ownerstest.Call) error {
+		if p.call != name || p.stage != ownerstest.After {
 			return nil
 		}
 		reply, err := wire.DecodeReply[Reply](call.Reply)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -225,7 +225,7 @@ func TestUsageThatCannotBeKnownIsFlaggedAndTheRestIsCounted(t *testing.T) {
 func TestUsageThatAnOwnerRefusesIsLoggedAndStopsTheTurns(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	r.refuseAll(owners.Refuse(http.StatusBadRequest, wire.CodeRequestInvalid), wire.PathUsage)
+	r.refuseAll(ownerstest.Refuse(http.StatusBadRequest, wire.CodeRequestInvalid), wire.PathUsage)
 	r.fails(r.send(message("paid for")), wire.CodeUsagePersistenceFailed, wire.SentYes)
 	r.fails(r.send(message("next")), wire.CodeUsagePersistenceFailed, wire.SentNo)
 	harness.Refused(r, r.Host().Client().Ready(t.Context()), wire.CodeHostNotReady)

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/conversation/cache"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
@@ -23,7 +23,7 @@ func (r rig) rebuilt() {
 	must.Equal(r, "tool results in the history", r.lastRequest().Texts(scripted.Tool), nil)
 }
 
-var absent = owners.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
+var absent = ownerstest.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
 
 func TestAConversationGoesOnInEachRecoveryMode(t *testing.T) {
 	each(t, turnPaths, func(t *testing.T, path option) {
@@ -110,9 +110,9 @@ func TestAnOwnersFaultFailsTheRecoveryAndNeverFallsBack(t *testing.T) {
 		"another tenant":  {changed(func(read *wire.MaterialRead) { read.Material.Reference.Material.TenantID = "other" }), wire.CodeMaterialReadInvalid},
 		"another session": {changed(func(read *wire.MaterialRead) { read.Material.Identity.SessionID = "other" }), wire.CodeMaterialReadInvalid},
 		"an outage": {func() {
-			r.refuseAll(owners.Refuse(http.StatusServiceUnavailable, wire.CodeOwnerUnavailable), readCache)
+			r.refuseAll(ownerstest.Refuse(http.StatusServiceUnavailable, wire.CodeOwnerUnavailable), readCache)
 		}, wire.CodeOwnerUnavailable},
-		"a denial": {func() { r.refuseAll(owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied), readCache) }, wire.CodeOwnerDenied},
+		"a denial": {func() { r.refuseAll(ownerstest.Refuse(http.StatusForbidden, wire.CodeOwnerDenied), readCache) }, wire.CodeOwnerDenied},
 	} {
 		r.step(name, func(r rig) {
 			c.arrange()

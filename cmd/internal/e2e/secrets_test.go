@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/conversation/cache"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
@@ -35,7 +35,7 @@ type traffic struct {
 	newestCache wire.UUID
 }
 
-func (seen *traffic) note(_ context.Context, p point, call *owners.Call) error {
+func (seen *traffic) note(_ context.Context, p point, call *ownerstest.Call) error {
 	seen.mu.Lock()
 	defer seen.mu.Unlock()
 	if bearer, ok := strings.CutPrefix(call.Header.Get("Authorization"), "Bearer "); ok {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -77,8 +77,8 @@ func TestASuspendDrainsWhatWasAdmittedAndAdmitsNothingMore(t *testing.T) {
 func TestASuspendThatFailsLeavesTheHostServing(t *testing.T) {
 	t.Parallel()
 	r := start(t, harness.Setting("Timeouts__Drain", "200ms"))
-	denial := owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
-	for _, p := range []point{before(wire.PathSuspendCurrent), before(writeCache), after(writeCache), {owners.Before, wire.PathSuspendCurrent, 2}} {
+	denial := ownerstest.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
+	for _, p := range []point{before(wire.PathSuspendCurrent), before(writeCache), after(writeCache), {ownerstest.Before, wire.PathSuspendCurrent, 2}} {
 		r.step(p.String(), func(r rig) {
 			r.at(p, func() error { return denial })
 			r.forbidden(r.Suspend(r.Context()))
@@ -147,7 +147,7 @@ func TestAResumeThatIsNotTheSavedOneIsRefused(t *testing.T) {
 	r := start(t)
 	r.answers(message("first"))
 	must.OK(r, r.Suspend(t.Context()))
-	denial := owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
+	denial := ownerstest.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
 	for _, call := range []callName{wire.PathResumeCurrent, readRegistration} {
 		r.refuseAll(denial, call)
 		r.forbidden(r.Resume(t.Context()))

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -36,7 +36,7 @@ func (r rig) checkedBetween(points []point, from, to int) {
 	between := points[from:to]
 	for _, witness := range witnesses {
 		whole := func(p point) bool {
-			return p.call == witness && p.stage == owners.Before && slices.Contains(between, point{owners.After, witness, p.nth})
+			return p.call == witness && p.stage == ownerstest.Before && slices.Contains(between, point{ownerstest.After, witness, p.nth})
 		}
 		if !slices.ContainsFunc(between, whole) {
 			r.Errorf("there was no %s after %v", witness, points[from])

@@ -13,6 +13,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -38,24 +40,24 @@ func TestBearers(t *testing.T) {
 	o := open(t, owners.Options{})
 	h := start(t, o)
 	first, actor, later := h.bearer, h.reg.Binding.ActorID.String(), jwt.NewNumericDate(time.Now().Add(time.Hour))
-	audience := jwt.Audience{owners.Audience}
+	audience := jwt.Audience{pki.Audience}
 	for _, h.bearer = range []wire.Secret{
 		"nonsense",
 		must.Get(o.IssueBearer(-time.Minute)).Token,
 		must.Get(open(t, owners.Options{}).IssueBearer(0)).Token,
-		must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer(), Subject: actor, Audience: jwt.Audience{"other"}, Expiry: later})),
-		must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer(), Subject: actor, Audience: audience})),
+		must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer.URL, Subject: actor, Audience: jwt.Audience{"other"}, Expiry: later})),
+		must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer.URL, Subject: actor, Audience: audience})),
 	} {
 		h.registration().want(401, wire.CodeUnauthenticated)
 	}
-	h.bearer = must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer(), Subject: "other", Audience: audience, Expiry: later}))
+	h.bearer = must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer.URL, Subject: "other", Audience: audience, Expiry: later}))
 	h.registration().want(403, wire.CodeOwnerDenied)
 	h.bearer = first
 	h.registration(wire.HeaderTenant, "other").want(403, wire.CodeOwnerDenied)
 	h.get(events, wire.JournalPath("other", "")).want(403, wire.CodeOwnerDenied)
 
 	ctx := oidc.ClientContext(t.Context(), h.client)
-	verifier := must.Get(oidc.NewProvider(ctx, o.Issuer())).VerifierContext(ctx, &oidc.Config{ClientID: owners.Audience})
+	verifier := must.Get(oidc.NewProvider(ctx, o.Issuer.URL)).VerifierContext(ctx, &oidc.Config{ClientID: pki.Audience})
 	must.OK(t, o.RotateKey())
 	second := must.Get(o.IssueBearer(0)).Token
 	for _, h.bearer = range []wire.Secret{second, first} {
@@ -120,6 +122,7 @@ func TestLostAuthorityOnlySettles(t *testing.T) {
 	for lost, shows := range map[owners.Authority]func(*host) bool{
 		"replaced":          revoked,
 		owners.Registration: revoked,
+		"changed":           func(h *host) bool { return !as[wire.Registration](h.registration()).Equal(h.reg) },
 		owners.Lease:        func(h *host) bool { return !h.placement().Placement.Holds(h.reg.Binding) },
 		owners.Observe:      func(h *host) bool { return h.post(identity, wire.PathSourceVerify, h.auth).status == 403 },
 		owners.Model:        func(h *host) bool { return h.verifyModel().status == 403 },
@@ -135,9 +138,12 @@ func TestLostAuthorityOnlySettles(t *testing.T) {
 			recorded := h.observed(uuid.New(), "hi", "", u)
 			tool := as[wire.ActionAdmission](h.post(orchestrator, wire.PathAuthorize, h.tool(wire.ActionExecShell)))
 			equal(t, "shows before", shows(h), false)
-			if lost == "replaced" {
+			switch lost {
+			case "changed":
+				must.Get(o.ChangeRegistration(func(b *wire.Binding) { b.ModelBindingPin.ModelID, b.MaxToolCalls = "model-b", new(1) }))
+			case "replaced":
 				equal(t, "next fence", start(t, o).reg.Binding.ExecutionFence, 2)
-			} else {
+			default:
 				must.OK(t, o.Revoke(lost))
 			}
 			equal(t, "shows after", shows(h), true)
@@ -177,11 +183,11 @@ func TestEveryFaultShowsAndHeals(t *testing.T) {
 	h := start(t, o)
 	sound := h.placement()
 	equal(t, "holds", sound.Placement.Holds(h.reg.Binding) && sound.Placement.RuntimeOwnerContext.Matches(h.reg.Binding), true)
-	for _, fault := range owners.Faults() {
+	for _, fault := range ownerstest.Faults() {
 		must.OK(t, o.InjectFault(fault))
 		equal(t, string(fault)+" is unseen", wire.Same(h.placement(), sound), false)
 	}
-	must.OK(t, o.InjectFault(owners.NoFault))
+	must.OK(t, o.InjectFault(ownerstest.NoFault))
 	equal(t, "healed", wire.Same(h.placement(), sound), true)
 }
 
@@ -198,25 +204,25 @@ func TestOutage(t *testing.T) {
 func TestIntercept(t *testing.T) {
 	o := open(t, owners.Options{})
 	h := start(t, o)
-	at := func(stage owners.Stage, do func() error) {
-		o.Intercept(func(_ context.Context, call *owners.Call) error {
+	at := func(stage ownerstest.Stage, do func() error) {
+		o.Intercept(func(_ context.Context, call *ownerstest.Call) error {
 			if call.Stage == stage && call.Owner == events && call.Pattern == wire.PatternMaterial {
 				return do()
 			}
 			return nil
 		})
 	}
-	at(owners.Before, func() error { return owners.Refuse(409, "some_code") })
+	at(ownerstest.Before, func() error { return ownerstest.Refuse(409, "some_code") })
 	h.writeCache().want(409, "some_code")
-	at(owners.Before, func() error { return owners.ErrDrop })
+	at(ownerstest.Before, func() error { return ownerstest.ErrDrop })
 	h.writeCache().want(0, "")
 	equal(t, "position", must.Get(o.Status()).JournalPosition, 1)
-	at(owners.After, func() error { return owners.ErrDrop })
+	at(ownerstest.After, func() error { return ownerstest.ErrDrop })
 	h.writeCache().want(0, "")
-	at(owners.After, func() error { return errors.New("lost") })
-	h.writeCache().want(503, wire.CodeOwnerUnavailable)
+	at(ownerstest.After, func() error { return errors.New("lost") })
+	h.writeCache().want(503, "")
 	equal(t, "position", must.Get(o.Status()).JournalPosition, 3)
-	at(owners.Before, func() error { return o.Revoke(owners.Lease) })
+	at(ownerstest.Before, func() error { return o.Revoke(owners.Lease) })
 	h.writeCache().want(403, wire.CodePlacementNotReady)
 }
 

@@ -3,7 +3,6 @@ package owners_test
 import (
 	"bytes"
 	"compress/gzip"
-	"database/sql"
 	"errors"
 	"io"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -25,7 +25,7 @@ func fails(t *testing.T, err, want error) {
 	}
 }
 
-func conversation(o *owners.Owners) string {
+func conversation(o *embedded.Owners) string {
 	var texts []string
 	for _, entry := range must.Get(o.Journal()) {
 		if entry.Kind == wire.MaterialTurnContent {
@@ -38,7 +38,7 @@ func conversation(o *owners.Owners) string {
 // The files are copied while the owners run, as a crash would leave them.
 func TestACrashKeepsWhatWasAcknowledgedAndNoSecret(t *testing.T) {
 	dir, crashed := filepath.Join(t.TempDir(), "odd ?#% name"), t.TempDir()
-	h := start(t, open(t, owners.Options{Dir: dir}))
+	h := start(t, openIn(t, dir, owners.Options{}))
 	h.redeem().ok()
 	h.turn(uuid.New(), "hi", "hello")
 	for _, file := range must.Get(os.ReadDir(dir)) {
@@ -49,7 +49,7 @@ func TestACrashKeepsWhatWasAcknowledgedAndNoSecret(t *testing.T) {
 			equal(t, "a secret in "+file.Name(), bytes.Contains(content, []byte(secret)), false)
 		}
 	}
-	o := open(t, owners.Options{Dir: crashed})
+	o := openIn(t, crashed, owners.Options{})
 	equal(t, "conversation", conversation(o), "user: hi, assistant: hello")
 	equal(t, "output tokens", must.Get(o.Usage()).OutputTokens, 5)
 	next := start(t, o).reg.Binding
@@ -58,24 +58,9 @@ func TestACrashKeepsWhatWasAcknowledgedAndNoSecret(t *testing.T) {
 	equal(t, "fence", next.ExecutionFence, 2)
 }
 
-func TestOpenRefuses(t *testing.T) {
-	opts := owners.Options{Dir: t.TempDir()}
-	for range 2 { // new, then used
-		o := open(t, opts)
-		_, err := owners.Open(opts)
-		fails(t, err, owners.ErrInUse)
-		must.OK(t, o.Close())
-	}
-	db := must.Get(sql.Open("sqlite", filepath.Join(opts.Dir, "owners.db")))
-	must.Get(db.ExecContext(t.Context(), "PRAGMA user_version = 1000"))
-	must.OK(t, db.Close())
-	_, err := owners.Open(opts)
-	fails(t, err, owners.ErrNewerFormat)
-}
-
 func TestSuspendAndResume(t *testing.T) {
-	opts := owners.Options{Dir: t.TempDir()}
-	o := open(t, opts)
+	dir := t.TempDir()
+	o := openIn(t, dir, owners.Options{})
 	h := start(t, o)
 	h.turn(uuid.New(), "one", "1")
 	abandoned := must.Get(o.PrepareSuspend())
@@ -92,7 +77,7 @@ func TestSuspendAndResume(t *testing.T) {
 	h.writeCache().want(403, wire.CodeRegistrationUnavailable)
 
 	must.OK(t, o.Close())
-	o = open(t, opts)
+	o = openIn(t, dir, owners.Options{})
 	_, err := o.Register(endpoint, image)
 	fails(t, err, owners.ErrSuspended)
 	failed := resume(t, o)
@@ -115,7 +100,7 @@ func TestFormat1Opens(t *testing.T) {
 	dir, id := t.TempDir(), wire.DeriveUUID("fixture")
 	fixture := must.Get(gzip.NewReader(bytes.NewReader(must.Get(os.ReadFile("testdata/format-1.db.gz")))))
 	must.OK(t, os.WriteFile(filepath.Join(dir, "owners.db"), must.Get(io.ReadAll(fixture)), 0o600))
-	o := open(t, owners.Options{Dir: dir})
+	o := openIn(t, dir, owners.Options{})
 	equal(t, "totals", must.Get(o.Usage()), owners.UsageTotals{Requests: 1, InputTokens: 10, OutputTokens: 5, Credits: wire.NewDecimal(15, 1), Priced: 1})
 	equal(t, "action", must.Get(o.Actions())[0].Action.DispatchID, id)
 	h := resume(t, o).activate()

@@ -6,8 +6,9 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// phaseBudget is generous, since a local host may start under a debugger or on a busy machine.
-const phaseBudget = time.Hour
+// PhaseBudget is the time that each phase of a start may take. It is generous, since
+// a local host may start under a debugger or on a busy machine.
+const PhaseBudget = time.Hour
 
 func placement(r wire.Registration) wire.Placement {
 	b := r.Binding
@@ -32,15 +33,15 @@ func placement(r wire.Registration) wire.Placement {
 
 // readiness is Environment's report on an instance. There is no sandbox to observe
 // here, so it vouches for the local process, as started when it was registered.
-func (o *Owners) readiness(in *instance) wire.PlacementReadiness {
-	p, seconds := placement(in.Registration), int(phaseBudget/time.Second)
+func (in *instance) readiness() wire.PlacementReadiness {
+	p, seconds := placement(in.Registration), int(PhaseBudget/time.Second)
 	phase := func(name wire.PhaseName) wire.Phase {
 		return wire.Phase{Phase: name, ContractVersion: wire.ContractVersion, ObservedAt: in.CreatedAt}
 	}
 	pulled := phase(wire.PhaseImageReady)
 	pulled.ImageDigest, pulled.CompressedPullBytes = new(p.Image.Digest), new(p.Image.CompressedPullBytes)
 	r := wire.PlacementReadiness{
-		ContractVersion: wire.ContractVersion, Placement: p, LeaseCreatedAt: in.CreatedAt, WorkspaceMountPath: o.opts.Workspace,
+		ContractVersion: wire.ContractVersion, Placement: p, LeaseCreatedAt: in.CreatedAt, WorkspaceMountPath: in.Workspace,
 		Observation: wire.SandboxObservation{
 			Resource: p.Resource, State: wire.SandboxReady, FencingGeneration: p.ProviderFencingGeneration,
 			VMIsolationVerified: true, WorkspaceAttachmentVerified: true, VerifiedNetworkGeneration: new(int64(1)),
@@ -56,19 +57,14 @@ func (o *Owners) readiness(in *instance) wire.PlacementReadiness {
 		r.Placement.CurrentFencingGeneration++
 		r.Observation.State = wire.SandboxAbsent
 	}
-	if o.fault != NoFault {
-		flaws[o.fault].apply(&r)
-	}
 	return r
 }
 
-// readPlacement shows the environment's current lease, also to a host that it has left.
-func (o *Owners) readPlacement(r *request) ([]byte, error) {
-	v := o.current.Load()
-	b := &v.Registration.Binding
-	if r.PathValue("projectId") != b.ProjectID || r.PathValue("runId") != b.RunID ||
-		r.PathValue("environmentId") != b.EnvironmentID || r.PathValue("profileId") != b.ProfileID {
-		return nil, denied(wire.CodePlacementNotReady, "there is no such lease")
+// ReadPlacement shows an environment's current lease, also to a host that it has left.
+func (tx *Tx) ReadPlacement(project, run, environment, profile string) (wire.PlacementReadiness, error) {
+	in := tx.session.Host
+	if in == nil || project != projectID || run != runID || environment != environmentID || profile != profileID {
+		return wire.PlacementReadiness{}, denied(wire.CodePlacementNotReady, "there is no such lease")
 	}
-	return v.replies.placement, nil
+	return in.readiness(), nil
 }

@@ -2,15 +2,17 @@ package owners
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/cmd/internal/owners/store"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// entry is an event of the journal. Its bytes are stored apart, under its position.
+// entry is an event of the journal. Its bytes are stored apart, under its ID.
 type entry struct {
 	Ack        wire.Ack  `json:"ack"`
 	Role       wire.Role `json:"role,omitzero"`
@@ -23,7 +25,8 @@ func (e entry) hash() wire.Hash { return e.Ack.Reference.Material.SHA256 }
 
 func (e entry) writer() wire.UUID { return e.Ack.Reference.Material.RuntimeInstanceID }
 
-func (o *Owners) writeMaterial(r *request, w wire.MaterialWrite) (wire.Ack, error) {
+// WriteMaterial appends content to the journal, once.
+func (tx *Tx) WriteMaterial(w wire.MaterialWrite) (wire.Ack, error) {
 	var role wire.Role
 	if w.Role != nil {
 		role = *w.Role
@@ -31,30 +34,25 @@ func (o *Owners) writeMaterial(r *request, w wire.MaterialWrite) (wire.Ack, erro
 	if err := validateMaterial(w, role); err != nil {
 		return wire.Ack{}, err
 	}
-	if r.URL.Path != wire.MaterialWritePath(o.sessionID, w.Kind) {
-		return wire.Ack{}, invalid("that kind of material goes to the other route")
-	}
 	hash := wire.HashBytes(w.Bytes)
-	return transact(o.store, func() (wire.Ack, error) {
-		v, err := o.servingAs(w.RuntimeInstanceID, w.RegistrationRevision, w.ExecutionFence)
-		if err != nil {
-			return wire.Ack{}, err
+	in, err := tx.servingAs(w.RuntimeInstanceID, w.RegistrationRevision, w.ExecutionFence)
+	if err != nil {
+		return wire.Ack{}, err
+	}
+	if err := tx.checkMaterial(in, w, role, hash); err != nil {
+		return wire.Ack{}, err
+	}
+	if stored, found := journal.get(tx, w.EventID); found {
+		if stored.hash() != hash || stored.kind() != w.Kind || stored.Role != role || stored.writer() != in.id() {
+			return wire.Ack{}, conflict(wire.CodeTurnAlreadyRecorded, "other material is stored under that event ID")
 		}
-		if err := o.checkMaterial(v, w, role, hash); err != nil {
-			return wire.Ack{}, err
-		}
-		if stored, found := journal.get(o.store, w.EventID); found {
-			if stored.hash() != hash || stored.kind() != w.Kind || stored.Role != role || stored.writer() != v.id() {
-				return wire.Ack{}, conflict(wire.CodeTurnAlreadyRecorded, "other material is stored under that event ID")
-			}
-			return stored.Ack, nil
-		}
-		ack := v.acknowledge(w, hash, journal.last(o.store)+1)
-		journal.put(o.store, w.EventID, entry{Ack: ack, Role: role, OccurredAt: now()})
-		o.store.putContent(ack.Position, w.Bytes)
-		o.endSuspension() // the journal has moved past any manifest
-		return ack, nil
-	})
+		return stored.Ack, nil
+	}
+	ack := in.acknowledge(w, hash, journal.last(tx)+1)
+	journal.put(tx, w.EventID, entry{Ack: ack, Role: role, OccurredAt: now()})
+	tx.write(material, w.EventID, w.Bytes)
+	tx.endSuspension() // the journal has moved past any manifest
+	return ack, nil
 }
 
 func validateMaterial(w wire.MaterialWrite, role wire.Role) error {
@@ -75,31 +73,31 @@ func validateMaterial(w wire.MaterialWrite, role wire.Role) error {
 }
 
 // checkMaterial compares a write with what the other owners know.
-func (o *Owners) checkMaterial(v *view, w wire.MaterialWrite, role wire.Role, hash wire.Hash) error {
+func (tx *Tx) checkMaterial(in *instance, w wire.MaterialWrite, role wire.Role, hash wire.Hash) error {
 	code := wire.CodeMaterialReceiptInvalid
-	source := &v.Source.Source
+	source := &in.Source.Source
 	switch {
 	case w.SDKVersion != source.SDKVersion || w.ModelID != source.ModelID || w.MaxPromptTokens != source.MaxPromptTokens:
 		return denied(code, "sdkVersion, modelId or maxPromptTokens is not the registered source's")
-	case w.Kind == wire.MaterialConfiguration && hash != v.Configure.Grant.ConfigurationHash:
+	case w.Kind == wire.MaterialConfiguration && hash != in.Configure.Grant.ConfigurationHash:
 		return denied(code, "the configuration is not the one that was granted")
 	case role == wire.RoleUser:
-		if t, _ := turns.get(o.store, w.EventID); t.Stage >= begun && t.PromptHash != hash {
+		if t, _ := turns.get(tx, w.EventID); t.Stage >= begun && t.PromptHash != hash {
 			return conflict(wire.CodeA2AMessageConflict, "the turn began with another prompt")
 		}
 	}
 	return nil
 }
 
-func (v *view) acknowledge(w wire.MaterialWrite, hash wire.Hash, position int64) wire.Ack {
-	b, source := &v.Registration.Binding, &v.Source.Source
+func (in *instance) acknowledge(w wire.MaterialWrite, hash wire.Hash, position int64) wire.Ack {
+	b, source := &in.Registration.Binding, &in.Source.Source
 	return wire.Ack{
 		ContractVersion: wire.ContractVersion, Identity: b.Identity(), EventID: w.EventID, Position: position,
 		Reference: wire.Reference{
 			Key: "material/" + strconv.FormatInt(position, 10), Purpose: w.Kind.Purpose(), ByteLength: int64(len(w.Bytes)),
 			Material: wire.Material{
 				ContractVersion: wire.ContractVersion, Kind: w.Kind, TenantID: b.TenantID, SHA256: hash,
-				RuntimeInstanceID: v.id(), RegistrationRevision: v.Registration.Revision, ExecutionFence: b.ExecutionFence,
+				RuntimeInstanceID: in.id(), RegistrationRevision: in.Registration.Revision, ExecutionFence: b.ExecutionFence,
 				AcceptedSelectionHash: b.AcceptedSelectionHash, SDKVersion: source.SDKVersion, RuntimeVersion: source.RuntimeVersion,
 				ModelSelectionReference: source.ModelSelectionReference, ModelID: source.ModelID,
 				MaxPromptTokens: source.MaxPromptTokens, ReasoningEffort: source.ReasoningEffort,
@@ -108,64 +106,55 @@ func (v *view) acknowledge(w wire.MaterialWrite, hash wire.Hash, position int64)
 	}
 }
 
-// readMaterial serves what any instance of the session wrote.
-func (o *Owners) readMaterial(r *request) ([]byte, error) {
-	kind, err := wire.ParseEnum[wire.MaterialKind](r.PathValue("kind"))
-	if err != nil {
-		return nil, invalid("the kind " + err.Error())
-	}
-	read, err := o.material(r.pathID("eventId"), kind)
-	if err != nil {
-		return nil, err
-	}
-	return wire.Encode(read)
-}
-
-func (o *Owners) readResumeConfiguration(r *request, asked wire.ResumeBootstrap) (wire.MaterialRead, error) {
-	if _, err := o.echoBootstrap(r, asked); err != nil {
+// ReadResumeConfiguration returns the configuration that the suspended host saved.
+func (tx *Tx) ReadResumeConfiguration(asked wire.ResumeBootstrap) (wire.MaterialRead, error) {
+	if _, err := tx.EchoBootstrap(asked); err != nil {
 		return wire.MaterialRead{}, err
 	}
-	return o.material(savedConfiguration(&asked).EventID, wire.MaterialConfiguration)
+	return tx.ReadMaterial(savedConfiguration(&asked).EventID, wire.MaterialConfiguration)
 }
 
-func (o *Owners) material(id wire.UUID, kind wire.MaterialKind) (wire.MaterialRead, error) {
-	return transact(o.store, func() (wire.MaterialRead, error) {
-		stored, found := journal.get(o.store, id)
-		if !found || stored.kind() != kind {
-			return wire.MaterialRead{}, notFound("no material of that kind has that event ID")
-		}
-		return wire.MaterialRead{Material: stored.Ack, Bytes: o.store.content(stored.Ack.Position)}, nil
-	})
+// ReadMaterial returns what any instance of the session wrote. A cache object that has
+// rotted is as good as absent, since a host can rebuild it from the journal.
+func (tx *Tx) ReadMaterial(id wire.UUID, kind wire.MaterialKind) (none wire.MaterialRead, _ error) {
+	stored, found := journal.get(tx, id)
+	if !found || stored.kind() != kind {
+		return none, notFound("no material of that kind has that event ID")
+	}
+	switch content := tx.read(material, id); {
+	case wire.HashBytes(content) == stored.hash():
+		return wire.MaterialRead{Material: stored.Ack, Bytes: content}, nil
+	case kind == wire.MaterialSDKCache:
+		return none, notFound("the cache object is damaged")
+	}
+	tx.failure = cmp.Or(tx.failure, fmt.Errorf("%w: the journal's entry %d does not match its hash", store.ErrDamaged, stored.Ack.Position))
+	return none, tx.failure
 }
 
 // maxPageSize keeps a page well inside the 4 MiB that a host reads.
 const maxPageSize = 1000
 
-// readJournal serves a page. A cursor is the position of the last event read.
-func (o *Owners) readJournal(r *request) ([]byte, error) {
-	query := r.URL.Query()
-	size, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(wire.JournalPageSize)))
+// ReadJournal returns a page. A cursor is the position of the last event read. Either argument may be "".
+func (tx *Tx) ReadJournal(cursor, limit string) (page wire.JournalPage, _ error) {
+	size, err := strconv.Atoi(cmp.Or(limit, strconv.Itoa(wire.JournalPageSize)))
 	if err != nil || size < 1 || size > maxPageSize {
-		return nil, invalid("limit must be from 1 to " + strconv.Itoa(maxPageSize))
+		return page, invalid("limit must be from 1 to " + strconv.Itoa(maxPageSize))
 	}
-	after, err := strconv.ParseInt(cmp.Or(query.Get("cursor"), "0"), 10, 64)
+	after, err := strconv.ParseInt(cmp.Or(cursor, "0"), 10, 64)
 	if err != nil || after < 0 {
-		return nil, invalid("the cursor is not one that Events gave")
+		return page, invalid("the cursor is not one that Events gave")
 	}
-	entries, err := transact(o.store, func() ([]entry, error) { return journal.list(o.store, after, size+1), nil })
-	if err != nil {
-		return nil, err
-	}
-	page := wire.JournalPage{HasMore: len(entries) > size, Events: make([]wire.Envelope, min(size, len(entries)))}
+	entries := journal.list(tx, after, size+1)
+	page = wire.JournalPage{HasMore: len(entries) > size, Events: make([]wire.Envelope, min(size, len(entries)))}
 	for i := range page.Events {
 		if page.Events[i], err = entries[i].envelope(); err != nil {
-			return nil, err
+			return page, err
 		}
 	}
 	if page.HasMore {
 		page.NextCursor = new(strconv.FormatInt(page.Events[size-1].Position, 10))
 	}
-	return wire.Encode(page)
+	return page, nil
 }
 
 func (e entry) envelope() (wire.Envelope, error) {

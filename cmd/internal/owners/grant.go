@@ -1,6 +1,7 @@
 package owners
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/hex"
@@ -49,7 +50,7 @@ func issueGrant(grant wire.Grant, operation wire.UUID, expiry wire.Time) (heldGr
 
 // expiry is a lifetime from now, but no later than the registration's end or the given bounds.
 func (in *instance) expiry(lifetime time.Duration, bounds ...time.Time) wire.Time {
-	bounds = append(bounds, time.Now().Add(lifetime), in.Registration.ExpiresAt.Time())
+	bounds = append(bounds, time.Now().Add(cmp.Or(lifetime, defaultLifetime)), in.Registration.ExpiresAt.Time())
 	return wire.NewTime(slices.MinFunc(bounds, time.Time.Compare))
 }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -41,11 +43,19 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 	}
 }
 
-func open(t testing.TB, opts owners.Options) *owners.Owners {
+func open(t testing.TB, opts owners.Options) *embedded.Owners {
 	t.Helper()
-	opts.Dir, opts.Workspace, opts.ModelKey = cmp.Or(opts.Dir, t.TempDir()), "/workspace", modelKey
-	opts.Model = pin(cmp.Or(opts.Model.SourceMode, wire.SourceBYOK))
-	o, err := owners.Open(opts)
+	return openIn(t, t.TempDir(), opts)
+}
+
+func terms(opts owners.Options) owners.Options {
+	opts.Workspace, opts.ModelKey, opts.Model = "/workspace", modelKey, pin(cmp.Or(opts.Model.SourceMode, wire.SourceBYOK))
+	return opts
+}
+
+func openIn(t testing.TB, dir string, opts owners.Options) *embedded.Owners {
+	t.Helper()
+	o, err := embedded.Open(dir, terms(opts), ownerstest.Options{})
 	must.OK(t, err)
 	t.Cleanup(func() { must.OK(t, o.Close()) })
 	return o
@@ -54,7 +64,7 @@ func open(t testing.TB, opts owners.Options) *owners.Owners {
 // host makes a host's calls by hand, over HTTPS.
 type host struct {
 	t      testing.TB
-	o      *owners.Owners
+	o      *embedded.Owners
 	client *http.Client
 	bearer wire.Secret
 
@@ -68,14 +78,14 @@ type host struct {
 }
 
 // deliver returns the registered host, with its configure grant unspent.
-func deliver(t testing.TB, o *owners.Owners) *host {
+func deliver(t testing.TB, o *embedded.Owners) *host {
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: o.CAPool()}, MaxIdleConnsPerHost: 8}
 	t.Cleanup(transport.CloseIdleConnections)
 	boot := must.Get(o.Bootstrap())
 	return &host{t: t, o: o, client: &http.Client{Transport: transport}, bearer: boot.Bearer.Token, boot: boot, reg: boot.Activate.Registration}
 }
 
-func start(t testing.TB, o *owners.Owners) *host {
+func start(t testing.TB, o *embedded.Owners) *host {
 	t.Helper()
 	must.Get(o.Register(endpoint, image))
 	return deliver(t, o).activate()
@@ -293,7 +303,7 @@ func (h *host) suspendReceipt(asked wire.SuspendRequest) wire.SuspendReceipt {
 	}
 }
 
-func resume(t testing.TB, o *owners.Owners) *host {
+func resume(t testing.TB, o *embedded.Owners) *host {
 	t.Helper()
 	asked := must.Get(o.RegisterResume(endpoint, image))
 	must.OK(t, asked.Validate())

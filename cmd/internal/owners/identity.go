@@ -8,12 +8,13 @@ import (
 
 var errNoOperation = invalid("operationId must be a UUID other than nil")
 
-func (o *Owners) verifyPending(_ *request, asked wire.VerifyPendingRequest) (wire.Grant, error) {
-	v, err := o.registered(asked.RuntimeInstanceID)
+// VerifyPending confirms that a delivery is still to be spent.
+func (tx *Tx) VerifyPending(asked wire.VerifyPendingRequest) (wire.Grant, error) {
+	in, err := tx.registered(asked.RuntimeInstanceID)
 	if err != nil {
 		return wire.Grant{}, err
 	}
-	held := v.Configure
+	held := in.Configure
 	err = held.check(wire.Auth{
 		GrantID: asked.GrantID, RuntimeInstanceID: asked.RuntimeInstanceID, Revision: asked.Revision,
 		Purpose: wire.ProofConfigure, Audience: asked.Audience, ConfigurationHash: asked.ConfigurationHash,
@@ -25,124 +26,123 @@ func (o *Owners) verifyPending(_ *request, asked wire.VerifyPendingRequest) (wir
 	return held.Grant, nil
 }
 
-// consume spends the configure grant. Its secret carries over, for the exchange.
-func (o *Owners) consume(_ *request, auth wire.Auth) (wire.Grant, error) {
-	v, err := o.changing(auth)
+// Consume spends the configure grant. Its secret carries over, for the exchange.
+func (tx *Tx) Consume(auth wire.Auth) (wire.Grant, error) {
+	in, err := tx.changing(auth)
 	if err != nil {
 		return wire.Grant{}, err
 	}
-	unspent := v.Configure
+	unspent := in.Configure
 	unspent.Grant.Revision = 1
 	if err := unspent.check(auth); err != nil {
 		return wire.Grant{}, err
 	}
-	in := v.instance
 	switch spent := &in.Configure; {
 	case spent.Grant.State == wire.GrantActive:
 		spent.Grant.State, spent.Grant.Revision, spent.Grant.RecordedAt = wire.GrantConsumed, 2, now()
 		spent.Operation = auth.OperationID
-		o.save(in)
+		tx.save(in)
 	case spent.Operation != auth.OperationID:
 		return wire.Grant{}, conflict(wire.CodeDeliveryUnavailable, "another operation has spent the configure grant")
 	}
 	return in.Configure.Grant, nil
 }
 
-// changing returns the view of an authorized instance that asks to change a grant.
-func (o *Owners) changing(auth wire.Auth) (*view, error) {
+// changing returns an authorized instance that asks to change a grant.
+func (tx *Tx) changing(auth wire.Auth) (*instance, error) {
 	if auth.OperationID == uuid.Nil {
 		return nil, errNoOperation
 	}
-	return o.authorized(auth.RuntimeInstanceID)
+	return tx.authorized(auth.RuntimeInstanceID)
 }
 
 var errUnspent = denied(wire.CodeCredentialUnavailable, "the configure grant has not been consumed")
 
-// exchangeGrant trades the spent configure grant for the observe grant, once.
-func (o *Owners) exchangeGrant(r *request, auth wire.Auth) (wire.Exchange, error) {
-	v, err := o.changing(auth)
+// Exchange trades the spent configure grant for the observe grant, once.
+func (tx *Tx) Exchange(auth wire.Auth) (wire.Exchange, error) {
+	in, err := tx.changing(auth)
 	if err != nil {
 		return wire.Exchange{}, err
 	}
-	switch err := v.Configure.check(auth); {
+	switch err := in.Configure.check(auth); {
 	case err != nil:
 		return wire.Exchange{}, err
-	case v.Configure.Grant.State != wire.GrantConsumed:
+	case in.Configure.Grant.State != wire.GrantConsumed:
 		return wire.Exchange{}, errUnspent
-	case v.Observe.Operation == auth.OperationID:
-		return wire.Exchange{Receipt: v.Observe.Grant, IsReplay: true}, nil
-	case v.Observe.Grant.GrantID != uuid.Nil:
+	case in.Observe.Operation == auth.OperationID:
+		return wire.Exchange{Receipt: in.Observe.Grant, IsReplay: true}, nil
+	case in.Observe.Grant.GrantID != uuid.Nil:
 		return wire.Exchange{}, conflict(wire.CodeConfigurationConflict, "another operation has exchanged the configure grant")
 	}
-	return o.issueObserve(r, v.instance, v.newGrant(wire.PurposeObserve, auth.ConfigurationHash), auth.OperationID), nil
+	return tx.issueObserve(in, in.newGrant(wire.PurposeObserve, auth.ConfigurationHash), auth.OperationID), nil
 }
 
-func (o *Owners) rotate(r *request, auth wire.Auth) (wire.Exchange, error) {
-	v, err := o.changing(auth)
+// Rotate gives the observe grant its next revision and a new secret.
+func (tx *Tx) Rotate(auth wire.Auth) (wire.Exchange, error) {
+	in, err := tx.changing(auth)
 	if err != nil {
 		return wire.Exchange{}, err
 	}
-	repeated := v.Observe.Operation == auth.OperationID
-	switch err := v.Observe.check(auth); {
-	case repeated && v.Rotated.heldBy(auth):
-		return wire.Exchange{Receipt: v.Observe.Grant, IsReplay: true}, nil
+	repeated := in.Observe.Operation == auth.OperationID
+	switch err := in.Observe.check(auth); {
+	case repeated && in.Rotated.heldBy(auth):
+		return wire.Exchange{Receipt: in.Observe.Grant, IsReplay: true}, nil
 	case err != nil:
 		return wire.Exchange{}, err
 	case repeated:
 		return wire.Exchange{}, conflict(wire.CodeRefreshConflict, "the operation has been used")
 	}
-	return o.issueObserve(r, v.instance, v.Observe.Grant, auth.OperationID), nil
+	return tx.issueObserve(in, in.Observe.Grant, auth.OperationID), nil
 }
 
-func (o *Owners) issueObserve(r *request, in instance, grant wire.Grant, operation wire.UUID) wire.Exchange {
-	next, secret := issueGrant(grant, operation, in.expiry(o.opts.GrantLifetime, r.bearerExpiry))
+func (tx *Tx) issueObserve(in *instance, grant wire.Grant, operation wire.UUID) wire.Exchange {
+	next, secret := issueGrant(grant, operation, in.expiry(tx.Options.GrantLifetime, tx.caller.ExpiresAt))
 	in.Rotated, in.Observe = in.Observe, next
-	o.save(in)
+	tx.save(in)
 	return wire.Exchange{Receipt: next.Grant, CredentialValue: &secret}
 }
 
-// verifySource, like each read of a check, speaks for its own authority only, so that a host can name what it lost.
-func (o *Owners) verifySource(_ *request, auth wire.Auth) ([]byte, error) {
-	v, err := o.registered(auth.RuntimeInstanceID)
+// VerifySource, like each read of a check, speaks for its own authority only, so that a host can name what it lost.
+func (tx *Tx) VerifySource(auth wire.Auth) (wire.Grant, error) {
+	in, err := tx.registered(auth.RuntimeInstanceID)
 	switch {
 	case err != nil:
-		return nil, err
-	case v.lost(Observe):
-		return nil, Observe.refusal()
+		return wire.Grant{}, err
+	case in.Released || in.lost(Observe):
+		return wire.Grant{}, Observe.refusal()
 	}
-	if err := v.Observe.check(auth); err != nil {
-		return nil, err
-	}
-	return v.replies.observe, nil
+	return in.Observe.Grant, in.Observe.check(auth)
 }
 
-func (o *Owners) revokeSource(_ *request, auth wire.Auth) (wire.Grant, error) {
+// RevokeSource takes the observe grant back from a host that is done with it. It settles.
+func (tx *Tx) RevokeSource(auth wire.Auth) (wire.Grant, error) {
 	if auth.OperationID == uuid.Nil {
 		return wire.Grant{}, errNoOperation
 	}
-	in, err := o.settler(auth)
+	in, err := tx.settler(auth)
 	if err != nil {
 		return wire.Grant{}, err
 	}
-	in.revoke(Observe)
-	o.save(in)
+	in.Released = true
+	tx.save(in)
 	grant := in.Observe.Grant
 	grant.State, grant.RecordedAt = wire.GrantRevoked, now()
 	grant.Revision++
 	return grant, nil
 }
 
-func (o *Owners) grantModel(_ *request, asked wire.ModelGrantRequest) (*wire.ModelGrant, error) {
-	v, err := o.authorized(asked.RuntimeInstanceID)
+// GrantModel issues the model grant, once.
+func (tx *Tx) GrantModel(asked wire.ModelGrantRequest) (*wire.ModelGrant, error) {
+	in, err := tx.authorized(asked.RuntimeInstanceID)
 	switch {
 	case err != nil:
 		return nil, err
-	case v.Configure.Grant.State != wire.GrantConsumed || v.Configure.Operation != asked.OperationID:
+	case in.Configure.Grant.State != wire.GrantConsumed || in.Configure.Operation != asked.OperationID:
 		return nil, errUnspent
-	case v.Model != nil:
-		return v.Model, nil
+	case in.Model != nil:
+		return in.Model, nil
 	}
-	in, b := v.instance, v.Registration.Binding
+	b := in.Registration.Binding
 	in.Model = &wire.ModelGrant{
 		GrantID: uuid.NewString(), Revision: 1, RuntimeInstanceID: in.id(), RegistrationRevision: in.Registration.Revision,
 		ModelSelectionReference: b.ModelSelectionReference, CredentialReference: modelCredential,
@@ -153,27 +153,29 @@ func (o *Owners) grantModel(_ *request, asked wire.ModelGrantRequest) (*wire.Mod
 		in.Model.ConnectionID, in.Model.ConnectionRevision = b.ModelConnectionID, 1
 		in.Model.CredentialKind = wire.CredentialGitHubUserAccess
 	}
-	o.save(in)
+	tx.save(in)
 	return in.Model, nil
 }
 
-func (o *Owners) redeemModel(_ *request, asked wire.ModelReceiptRequest) (wire.ModelCredential, error) {
-	v, err := o.authorized(asked.Receipt.RuntimeInstanceID)
+// RedeemModel trades the model grant for the key.
+func (tx *Tx) RedeemModel(asked wire.ModelReceiptRequest) (wire.ModelCredential, error) {
+	in, err := tx.authorized(asked.Receipt.RuntimeInstanceID)
 	if err == nil {
-		err = v.checkModel(asked.Receipt)
+		err = in.checkModel(asked.Receipt)
 	}
 	if err != nil {
 		return wire.ModelCredential{}, err
 	}
-	return wire.ModelCredential{Receipt: *v.Model, ExpiresAt: v.expiry(o.opts.CredentialLifetime), Value: o.opts.ModelKey}, nil
+	return wire.ModelCredential{Receipt: *in.Model, ExpiresAt: in.expiry(tx.Options.CredentialLifetime), Value: tx.Options.ModelKey}, nil
 }
 
-func (o *Owners) verifyModel(_ *request, asked wire.ModelReceiptRequest) ([]byte, error) {
-	v, err := o.registered(asked.Receipt.RuntimeInstanceID)
+// VerifyModel confirms that the model grant holds.
+func (tx *Tx) VerifyModel(asked wire.ModelReceiptRequest) (*wire.ModelGrant, error) {
+	in, err := tx.registered(asked.Receipt.RuntimeInstanceID)
 	if err != nil {
 		return nil, err
 	}
-	return v.replies.model, v.checkModel(asked.Receipt)
+	return in.Model, in.checkModel(asked.Receipt)
 }
 
 func (in *instance) checkModel(receipt wire.ModelGrant) error {

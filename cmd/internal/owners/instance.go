@@ -1,6 +1,7 @@
 package owners
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// session is the one conversation of a folder, across all its hosts.
+// session is one conversation, across all its hosts.
 type session struct {
 	ID             string      `json:"id"`
 	ActorID        wire.UUID   `json:"actorId"`
@@ -17,15 +18,22 @@ type session struct {
 	Lifecycle      int64       `json:"lifecycle"`      // rises with each resume
 	DataGeneration int64       `json:"dataGeneration"` // of the workspace; rises with each suspension
 	Suspension     *suspension `json:"suspension,omitzero"`
+	// Host is the current instance. It is kept here, so that an authority check reads one record.
+	Host *instance `json:"host,omitzero"`
 }
 
-func (o *Owners) saveSession() { sessions.put(o.store, uuid.Nil, o.session) }
+func (tx *Tx) saveSession() { sessions.put(tx, uuid.Nil, tx.session) }
 
-// instance is one registered host. Views share what it points to, so replace such members; never change them.
+// instance is one registered host.
 type instance struct {
 	Registration wire.Registration `json:"registration"`
 	CreatedAt    wire.Time         `json:"createdAt"`
-	Revoked      []Authority       `json:"revoked,omitzero"`
+	Workspace    string            `json:"workspace"`
+	SkillsTag    string            `json:"skillsTag"`
+
+	Revoked  []Authority        `json:"revoked,omitzero"`
+	Released bool               `json:"released,omitzero"` // the host gave its observe grant back
+	Changed  *wire.Registration `json:"changed,omitzero"`  // what readers see; usage is still settled under the one delivered
 
 	Configure heldGrant        `json:"configure,omitzero"`
 	Observe   heldGrant        `json:"observe,omitzero"`
@@ -44,7 +52,7 @@ func (in *instance) lost(a Authority) bool { return slices.Contains(in.Revoked, 
 
 func (in *instance) revoke(a Authority) {
 	if !in.lost(a) {
-		in.Revoked = append(slices.Clip(in.Revoked), a)
+		in.Revoked = append(in.Revoked, a)
 	}
 }
 
@@ -53,115 +61,105 @@ func (in *instance) names(id wire.UUID, revision, fence int64) bool {
 	return id == in.id() && revision == in.Registration.Revision && fence == in.Registration.Binding.ExecutionFence
 }
 
-// view is the current instance with the replies to an authority check, ready to send. It never changes.
-// Before the first registration it is zero.
-type view struct {
-	instance
-	replies struct{ registration, placement, observe, model []byte }
-	skills  *skillsReply
-}
-
-// save stores an instance and, if it is the current one, shows it to readers.
-func (o *Owners) save(in instance) {
-	instances.put(o.store, in.id(), in)
-	if in.id() == o.current.Load().id() {
-		o.show(in)
+func (tx *Tx) save(in *instance) {
+	if in == tx.session.Host {
+		tx.saveSession()
+	} else {
+		instances.put(tx, in.id(), *in)
 	}
 }
 
-// show makes an instance the current one.
-func (o *Owners) show(in instance) {
-	old, next := o.current.Load(), &view{instance: in}
-	keep := func(body []byte, err error) []byte {
-		o.store.ok(err)
-		return body
+// retire shuts the current instance out, if there is one, and saves the session. The instance can still settle.
+func (tx *Tx) retire() {
+	if in := tx.session.Host; in != nil {
+		tx.session.Host = nil
+		in.revoke(Registration)
+		tx.save(in)
 	}
-	next.replies.registration = keep(wire.Encode(in.published()))
-	next.replies.placement = keep(wire.Encode(o.readiness(&in)))
-	next.replies.observe = keep(wire.Encode(in.Observe.Grant))
-	next.replies.model = keep(wire.Encode(in.Model))
-	next.skills = old.skills
-	if old.id() != in.id() || old.lost(Skills) != in.lost(Skills) {
-		body := keep(wire.Encode(o.skillSet(&in)))
-		next.skills = &skillsReply{body: body, tag: `"` + uuid.NewString() + `"`}
-	}
-	o.current.Store(next)
+	tx.saveSession()
 }
 
 // published is the registration as it reads now.
 func (in *instance) published() wire.Registration {
-	registration := in.Registration
+	registration := *cmp.Or(in.Changed, &in.Registration)
 	if in.lost(Registration) {
 		registration.State = wire.RegistrationRevoked
 	}
 	return registration
 }
 
-// anyInstance returns an instance even if it has been replaced. It belongs inside store.do.
-func (o *Owners) anyInstance(id wire.UUID) (instance, bool) {
-	if v := o.current.Load(); v.id() == id {
-		return v.instance, id != uuid.Nil
+// anyInstance returns an instance even if it has been retired. One that is not found is zero.
+func (tx *Tx) anyInstance(id wire.UUID) (*instance, bool) {
+	if in := tx.session.Host; in != nil && in.id() == id {
+		return in, true
 	}
-	in, found := instances.get(o.store, id)
+	in, found := instances.get(tx, id)
 	in.revoke(Registration)
-	return in, found
+	return &in, found
 }
 
-// registered returns the view of an instance whose registration holds.
-func (o *Owners) registered(id wire.UUID) (*view, error) {
-	v := o.current.Load()
-	if v.id() != id || v.lost(Registration) || expired(v.Registration.ExpiresAt) {
+// registered returns an instance whose registration holds.
+func (tx *Tx) registered(id wire.UUID) (*instance, error) {
+	in := tx.session.Host
+	if in == nil || in.id() != id || in.lost(Registration) || expired(in.Registration.ExpiresAt) {
 		return nil, denied(wire.CodeRegistrationUnavailable, "the registration is unknown, replaced, revoked or expired")
 	}
-	return v, nil
+	return in, nil
 }
 
-// authorized returns the view of an instance that has lost no authority. Inside store.do, that holds until the step ends.
-func (o *Owners) authorized(id wire.UUID) (*view, error) {
-	v, err := o.registered(id)
-	if err == nil && len(v.Revoked) > 0 {
-		return nil, v.Revoked[0].refusal()
-	}
-	return v, err
-}
-
-// servingAs returns the view of an authorized instance that has registered its source, given a request's claims.
-func (o *Owners) servingAs(id wire.UUID, revision, fence int64) (*view, error) {
-	v, err := o.authorized(id)
+// authorized returns an instance that has lost no authority. In an update, that holds until it ends.
+func (tx *Tx) authorized(id wire.UUID) (*instance, error) {
+	in, err := tx.registered(id)
 	switch {
 	case err != nil:
 		return nil, err
-	case !v.names(id, revision, fence):
-		return nil, denied(wire.CodeRegistrationStale, "the registration's revision or fence is not the current one")
-	case expired(v.Observe.Grant.ExpiresAt):
-		return nil, denied(wire.CodeCredentialUnavailable, "the instance holds no live observe grant")
-	case v.Source == nil:
-		return nil, errNoSource
+	case in.Changed != nil:
+		return nil, denied(wire.CodeRegistrationStale, "the registration has changed since it was delivered")
+	case len(in.Revoked) > 0:
+		return nil, in.Revoked[0].refusal()
+	case in.Released:
+		return nil, Observe.refusal()
 	}
-	return v, nil
+	return in, nil
 }
 
-// observer returns the view of an authorized instance, given its current observe grant.
-func (o *Owners) observer(auth wire.Auth) (*view, error) {
-	v, err := o.authorized(auth.RuntimeInstanceID)
+// servingAs returns an authorized instance that has registered its source, given a request's claims.
+func (tx *Tx) servingAs(id wire.UUID, revision, fence int64) (*instance, error) {
+	in, err := tx.authorized(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case !in.names(id, revision, fence):
+		return nil, denied(wire.CodeRegistrationStale, "the registration's revision or fence is not the current one")
+	case expired(in.Observe.Grant.ExpiresAt):
+		return nil, denied(wire.CodeCredentialUnavailable, "the instance holds no live observe grant")
+	case in.Source == nil:
+		return nil, errNoSource
+	}
+	return in, nil
+}
+
+// observer returns an authorized instance, given its current observe grant.
+func (tx *Tx) observer(auth wire.Auth) (*instance, error) {
+	in, err := tx.authorized(auth.RuntimeInstanceID)
 	if err != nil {
 		return nil, err
 	}
-	return v, v.Observe.check(auth)
+	return in, in.Observe.check(auth)
 }
 
 // sourced is observer for the calls that need a registered source.
-func (o *Owners) sourced(auth wire.Auth) (*view, error) {
-	v, err := o.observer(auth)
-	if err == nil && v.Source == nil {
+func (tx *Tx) sourced(auth wire.Auth) (*instance, error) {
+	in, err := tx.observer(auth)
+	if err == nil && in.Source == nil {
 		return nil, errNoSource
 	}
-	return v, err
+	return in, err
 }
 
 // settler returns the instance that holds or held an observe grant, whatever has become of its authority.
-func (o *Owners) settler(auth wire.Auth) (instance, error) {
-	in, _ := o.anyInstance(auth.RuntimeInstanceID)
+func (tx *Tx) settler(auth wire.Auth) (*instance, error) {
+	in, _ := tx.anyInstance(auth.RuntimeInstanceID)
 	if !in.Observe.heldBy(auth) && !in.Rotated.heldBy(auth) {
 		return in, errNotHeld
 	}

@@ -1,20 +1,14 @@
 package owners
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// Options configures the owners. None of it is stored, so each [Open] of a folder may choose anew.
-// To read what a folder holds, Dir is enough; to register a host, add Workspace, Model and ModelKey.
+// Options are the operator's terms. A host is registered under those that hold at the time,
+// which takes Workspace, Model and ModelKey.
 type Options struct {
-	// Dir holds the database and the certificates. It is created with mode 0700.
-	Dir string
 	// Workspace is the absolute path that Environment reports as the mount.
 	Workspace string
 
@@ -30,7 +24,7 @@ type Options struct {
 	// The default allows them all.
 	Policy func(wire.Action) bool
 
-	// MaxModelTurns and MaxToolCalls count over the folder's whole life. The default, 0, is no limit.
+	// MaxModelTurns and MaxToolCalls count over the session's whole life. The default, 0, is no limit.
 	MaxModelTurns, MaxToolCalls int
 	// MaxPromptTokens is the capacity of one prompt. The default, 0, is no limit.
 	MaxPromptTokens int
@@ -47,12 +41,8 @@ type Options struct {
 	// CredentialLifetime is how long a redeemed model credential lasts. The default is an hour.
 	CredentialLifetime time.Duration
 
-	// Latency is added to every reply. The default is none.
-	Latency time.Duration
-	// Intercept is the first hook; see [Owners.Intercept]. The default is none.
-	Intercept Hook
-	// Logger gets refusals at debug level and failures as errors. The default discards them.
-	Logger *slog.Logger
+	// OnStoreFailure is told why a transaction could not be made, which a host does not pass on. It must not block.
+	OnStoreFailure func(error)
 }
 
 const (
@@ -60,24 +50,3 @@ const (
 	// leaseLifetime is that of a registration, its lease and its model grant, none of which can be renewed.
 	leaseLifetime = 365 * 24 * time.Hour
 )
-
-// resolved returns the options with their defaults filled in.
-func (opts Options) resolved() (Options, error) {
-	if opts.Dir == "" {
-		return opts, errors.New("the owners need a folder")
-	}
-	if min(opts.BearerLifetime, opts.GrantLifetime, opts.CredentialLifetime, opts.Latency) < 0 {
-		return opts, errors.New("a lifetime or the latency is negative")
-	}
-	if err := wire.ValidateSkills(opts.Skills); err != nil {
-		return opts, fmt.Errorf("assign the skills: %w", err)
-	}
-	opts.BearerLifetime = cmp.Or(opts.BearerLifetime, defaultLifetime)
-	opts.GrantLifetime = cmp.Or(opts.GrantLifetime, defaultLifetime)
-	opts.CredentialLifetime = cmp.Or(opts.CredentialLifetime, defaultLifetime)
-	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	if opts.Policy == nil {
-		opts.Policy = func(wire.Action) bool { return true }
-	}
-	return opts, nil
-}

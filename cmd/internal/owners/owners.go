@@ -1,33 +1,22 @@
-// Package owners is Orchestrator, Environment, Identity and Events for people
-// who have no Agentweaver installation. They serve one session from one folder,
-// each on a loopback HTTPS listener of its own, and enforce their half of the protocol.
+// Package owners is the rules of Orchestrator, Environment, Identity and Events, for people who
+// have no Agentweaver installation. Each rule is a method of [Tx], a transaction on one session.
+// Nothing is remembered between two transactions, so any number of processes may share a store.
 //
-// The methods of [Owners] are the control plane: they register hosts, make the
-// requests that Orchestrator sends to them, run drills and read the records.
-// None of that is on the network. All are safe for concurrent use.
-//
-// A host starts with [Owners.Register] and [Owners.Bootstrap]. The conversation,
-// the ledger and a suspension outlast [Owners.Close]; ports, keys and
-// registrations do not, so every [Open] needs a new host.
+// Package httpapi puts the rules on the routes that a host calls. The methods of [Session] are
+// the control plane, which is on no route: they register hosts, make the requests that
+// Orchestrator sends to them, and read the records. A host starts with [Session.Register] and [Session.Bootstrap].
 package owners
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
-	"os"
-	"path/filepath"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
+	"github.com/agenthost/agenthost/cmd/internal/owners/store"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // Owner names one of the four.
@@ -44,127 +33,53 @@ const (
 // All lists the owners.
 func All() []Owner { return []Owner{Orchestrator, Environment, Identity, Events} }
 
-// Owners is the four running owners.
+// Owners is the rules, on a store. To read records, Store is enough.
 type Owners struct {
-	opts      Options
-	sessionID string
-	certs     certificates
-	issuer    *issuer
-	services  map[Owner]*service
-	hook      atomic.Pointer[Hook]
-	stop      context.CancelFunc // releases the calls that a hook holds
-	serving   sync.WaitGroup
-
-	// current is what authority checks read, without a lock. It is replaced only inside store.do.
-	current atomic.Pointer[view]
-
-	store   *store
-	session session // these three belong to store.do
-	ledger  ledger
-	fault   Fault
+	Store store.Store
+	// Issuer signs the bearers.
+	Issuer *pki.Issuer
+	// Orchestrator is the origin at which hosts reach it.
+	Orchestrator string
+	Options      Options
 }
 
-// service is one owner's listener.
-type service struct {
-	origin    string
-	listener  net.Listener
-	server    http.Server
-	downUntil atomic.Pointer[time.Time]
+// Session is one session, for the length of a request or another piece of work. It is safe for concurrent use.
+type Session struct {
+	owners *Owners
+	ctx    context.Context
+	id     wire.UUID
+	caller *pki.Claims // nil for the control plane
 }
 
-// Open starts the owners on a folder, new or used. It fails with [ErrInUse] while others have it open.
-func Open(opts Options) (_ *Owners, err error) {
-	if opts, err = opts.resolved(); err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(opts.Dir, 0o700); err != nil {
-		return nil, fmt.Errorf("make the owners' folder: %w", err)
-	}
-	db, err := openStore(filepath.Join(opts.Dir, databaseFile))
-	if err != nil {
-		return nil, err
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	o := &Owners{opts: opts, store: db, stop: stop, services: map[Owner]*service{}}
-	o.current.Store(&view{})
-	o.Intercept(opts.Intercept)
-	if err := o.start(ctx); err != nil {
-		return nil, errors.Join(err, o.Close())
-	}
-	return o, nil
+// Session returns a session for the control plane. Its methods fail once ctx has ended.
+func (o *Owners) Session(ctx context.Context, id wire.UUID) Session {
+	return Session{owners: o, ctx: ctx, id: id}
 }
 
-func (o *Owners) start(ctx context.Context) (err error) {
-	if err := o.store.do(o.load); err != nil {
-		return err
-	}
-	if o.certs, err = newCertificates(o.opts.Dir); err != nil {
-		return fmt.Errorf("make the certificates: %w", err)
-	}
-	for _, owner := range All() {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
-			return fmt.Errorf("start %s: %w", owner, err)
-		}
-		o.services[owner] = &service{origin: "https://" + listener.Addr().String(), listener: listener}
-	}
-	if o.issuer, err = newIssuer(o.Issuer(), o.session.ActorID); err != nil {
-		return err
-	}
-	for owner, s := range o.services {
-		s.server.Handler = o.handler(owner)
-		s.server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{o.certs.owners}}
-		s.server.ReadHeaderTimeout = 20 * time.Second
-		s.server.BaseContext = func(net.Listener) context.Context { return ctx }
-		s.server.ErrorLog = slog.NewLogLogger(o.opts.Logger.Handler(), slog.LevelDebug)
-		o.serving.Go(func() {
-			if err := s.server.ServeTLS(s.listener, "", ""); ctx.Err() == nil {
-				o.opts.Logger.Error("an owner stopped", "owner", owner, "error", err)
-			}
-		})
-	}
-	return nil
+// As returns the one session that a bearer opens.
+func (o *Owners) As(ctx context.Context, caller pki.Claims) Session {
+	return Session{owners: o, ctx: ctx, id: caller.Session, caller: &caller}
 }
 
-// load reads the session and the ledger, or starts them.
-func (o *Owners) load() error {
-	var found bool
-	if o.session, found = sessions.get(o.store, uuid.Nil); !found {
-		o.session = session{ID: uuid.NewString(), ActorID: uuid.New(), Lifecycle: 1}
-		o.saveSession()
-	}
-	o.sessionID = o.session.ID
-	o.ledger, _ = ledgers.get(o.store, uuid.Nil)
-	return nil
+// Create starts a session for an actor, and returns its ID.
+func (o *Owners) Create(ctx context.Context, actor wire.UUID) (wire.UUID, error) {
+	id := uuid.New()
+	return id, o.Store.Update(ctx, id, func(records store.Tx) error {
+		tx := Tx{records: records, session: session{ID: id.String(), ActorID: actor, Lifecycle: 1}}
+		tx.saveSession()
+		return tx.failure
+	})
 }
 
-// Close cuts every connection and closes the database. All that was acknowledged is on disk already.
-func (o *Owners) Close() error {
-	o.stop()
-	for _, s := range o.services {
-		// Each fails only where the other has closed the listener.
-		_ = s.server.Close()
-		_ = s.listener.Close()
-	}
-	o.serving.Wait()
-	return o.store.close()
+// Sessions lists the IDs of the sessions.
+func (o *Owners) Sessions(ctx context.Context) ([]wire.UUID, error) {
+	return o.Store.Holding(ctx, store.Table(sessions))
 }
 
-// Origin returns an owner's address, such as https://127.0.0.1:40123. It is "" for an unknown owner.
-func (o *Owners) Origin(owner Owner) string {
-	if !slices.Contains(All(), owner) {
-		return ""
-	}
-	return o.services[owner].origin
-}
-
-// CAFile is the PEM file of the authority that signed the owners' and the host's certificates.
-func (o *Owners) CAFile() string { return filepath.Join(o.opts.Dir, caFile) }
-
-// CAPool trusts that authority alone.
-func (o *Owners) CAPool() *x509.CertPool { return o.certs.pool }
-
-// HostCertificate returns the PEM files of a server certificate for 127.0.0.1, ::1 and localhost, and of its key.
-func (o *Owners) HostCertificate() (certFile, keyFile string) {
-	return filepath.Join(o.opts.Dir, hostCertFile), filepath.Join(o.opts.Dir, hostKeyFile)
+// IssueBearer signs a bearer for the session's actor, good at its host and at every owner.
+// A lifetime of 0 is [Options.BearerLifetime]; a negative one makes an expired bearer.
+func (s Session) IssueBearer(lifetime time.Duration) (pki.Bearer, error) {
+	return View(s, func(tx *Tx) (pki.Bearer, error) {
+		return tx.Issuer.Issue(tx.session.ActorID, s.id, cmp.Or(lifetime, tx.Options.BearerLifetime, defaultLifetime))
+	})
 }

@@ -1,6 +1,9 @@
 package owners
 
 import (
+	"math"
+	"strings"
+
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/spec/wire"
@@ -15,35 +18,28 @@ type JournalEntry struct {
 	Kind       wire.MaterialKind `json:"kind"`
 	Role       wire.Role         `json:"role,omitzero"`
 	Bytes      int64             `json:"byteLength"`
-	Text       string            `json:"text,omitzero"` // of turn content only; a long answer takes several entries
+	Text       string            `json:"text,omitzero"`    // of turn content only; a long answer takes several entries
+	Damaged    bool              `json:"damaged,omitzero"` // the text is not what was stored
 }
 
 // Journal returns every event, in order.
-func (o *Owners) Journal() ([]JournalEntry, error) {
-	var all []JournalEntry
-	for more := true; more; { // a page at a time, so that a long journal holds up no turn
-		err := o.store.do(func() error {
-			page := journal.list(o.store, int64(len(all)), wire.JournalPageSize)
-			for _, e := range page {
-				all = append(all, o.describe(e))
-			}
-			more = len(page) == wire.JournalPageSize
-			return nil
-		})
-		if err != nil {
-			return nil, err
+func (s Session) Journal() ([]JournalEntry, error) {
+	return View(s, func(tx *Tx) (all []JournalEntry, _ error) {
+		for _, e := range journal.list(tx, 0, math.MaxInt) {
+			all = append(all, tx.describe(e))
 		}
-	}
-	return all, nil
+		return all, nil
+	})
 }
 
-func (o *Owners) describe(e entry) JournalEntry {
+func (tx *Tx) describe(e entry) JournalEntry {
 	described := JournalEntry{
 		Position: e.Ack.Position, EventID: e.Ack.EventID, OccurredAt: e.OccurredAt, Kind: e.kind(), Role: e.Role,
 		Fence: e.Ack.Reference.Material.ExecutionFence, Bytes: e.Ack.Reference.ByteLength,
 	}
 	if e.kind() == wire.MaterialTurnContent {
-		described.Text = string(o.store.content(e.Ack.Position))
+		content := tx.read(material, e.Ack.EventID)
+		described.Text, described.Damaged = strings.ToValidUTF8(string(content), "\uFFFD"), wire.HashBytes(content) != e.hash()
 	}
 	return described
 }
@@ -78,12 +74,12 @@ type UsageRecord struct {
 func (r UsageRecord) Flagged() bool { return r.Usage.InputTokens == nil || r.Usage.OutputTokens == nil }
 
 // Usage returns the acknowledged totals. Its cost does not grow with history.
-func (o *Owners) Usage() (UsageTotals, error) {
-	return transact(o.store, func() (UsageTotals, error) { return o.ledger.Usage, nil })
+func (s Session) Usage() (UsageTotals, error) {
+	return View(s, func(tx *Tx) (UsageTotals, error) { return tx.ledger().Usage, nil })
 }
 
 // UsageRecords returns every usage receipt, acknowledged or not, in order.
-func (o *Owners) UsageRecords() ([]UsageRecord, error) { return all(o.store, receipts) }
+func (s Session) UsageRecords() ([]UsageRecord, error) { return all(s, receipts) }
 
 // ActionRecord is Orchestrator's decision on a turn or a tool call. An action past a limit leaves none.
 type ActionRecord struct {
@@ -94,10 +90,10 @@ type ActionRecord struct {
 }
 
 // Actions returns every decision, in order.
-func (o *Owners) Actions() ([]ActionRecord, error) { return all(o.store, actions) }
+func (s Session) Actions() ([]ActionRecord, error) { return all(s, actions) }
 
-func all[T any](s *store, t table[T]) ([]T, error) {
-	return transact(s, func() ([]T, error) { return t.list(s, 0, everything), nil })
+func all[T any](s Session, t table[T]) ([]T, error) {
+	return View(s, func(tx *Tx) ([]T, error) { return t.list(tx, 0, math.MaxInt), nil })
 }
 
 // ledger holds the running totals that limits are checked against.
@@ -109,4 +105,9 @@ type ledger struct {
 	Digest     wire.Hash   `json:"digest"` // chains the hashes of the acknowledged usage
 }
 
-func (o *Owners) saveLedger() { ledgers.put(o.store, uuid.Nil, o.ledger) }
+func (tx *Tx) ledger() *ledger {
+	l, _ := ledgers.get(tx, uuid.Nil)
+	return &l
+}
+
+func (tx *Tx) saveLedger(l *ledger) { ledgers.put(tx, uuid.Nil, *l) }

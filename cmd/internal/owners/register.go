@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -19,6 +19,7 @@ const (
 	projectID     = "project"
 	runID         = "run"
 	environmentID = "environment"
+	profileID     = "default"
 	providerID    = "local"
 	// configuration is what an ordinary activation carries. A host stores it and never reads it.
 	configuration = "{}"
@@ -26,66 +27,60 @@ const (
 	deliveryLifetime = 10 * time.Minute
 )
 
-// Calls that come at the wrong point in a session's life.
-var (
-	ErrNoHost       = errors.New("no host is registered")
-	ErrNotActivated = errors.New("the host has not been activated")
-	ErrSuspended    = errors.New("the session is suspended: resume it, or give the suspension up")
-	ErrNotSuspended = errors.New("the session is not suspended")
-)
-
 // Register admits a new host under the next fence, which shuts out every earlier one. The endpoint is the
 // URL of the host's [wire.PathConfigure]. It fails with [ErrSuspended] while there is a suspension.
-func (o *Owners) Register(endpoint string, image wire.Image) (wire.Registration, error) {
-	return transact(o.store, func() (wire.Registration, error) {
-		if o.session.Suspension != nil {
+func (s Session) Register(endpoint string, image wire.Image) (wire.Registration, error) {
+	return Update(s, func(tx *Tx) (wire.Registration, error) {
+		if tx.session.Suspension != nil {
 			return wire.Registration{}, ErrSuspended
 		}
-		in, err := o.newInstance(endpoint, image, o.session.Fence+1, o.session.Lifecycle)
-		if err == nil {
-			o.install(in)
+		in, err := tx.newInstance(endpoint, image, tx.session.Fence+1, tx.session.Lifecycle)
+		if err != nil {
+			return wire.Registration{}, err
 		}
-		return in.Registration, err
+		tx.install(in)
+		return in.Registration, nil
 	})
 }
 
-func (o *Owners) install(in instance) {
-	o.session.Fence = in.Registration.Binding.ExecutionFence
-	o.session.Lifecycle = in.Registration.Binding.EnvironmentLifecycleGeneration
-	o.saveSession()
-	instances.put(o.store, in.id(), in)
-	o.show(in)
+func (tx *Tx) install(in *instance) {
+	tx.retire()
+	tx.assignSkills(in, tx.Options.Skills)
+	tx.session.Host = in
+	tx.session.Fence = in.Registration.Binding.ExecutionFence
+	tx.session.Lifecycle = in.Registration.Binding.EnvironmentLifecycleGeneration
+	tx.saveSession()
 }
 
-func (o *Owners) newInstance(endpoint string, image wire.Image, fence, lifecycle int64) (instance, error) {
+func (tx *Tx) newInstance(endpoint string, image wire.Image, fence, lifecycle int64) (*instance, error) {
 	switch {
-	case !filepath.IsAbs(o.opts.Workspace):
-		return instance{}, errors.New("a host needs the absolute path of its workspace")
-	case o.opts.ModelKey == "" || o.opts.Model.SourceMode == "":
-		return instance{}, errors.New("a host needs a model pin and a model key")
+	case !filepath.IsAbs(tx.Options.Workspace):
+		return nil, errors.New("a host needs the absolute path of its workspace")
+	case tx.Options.ModelKey == "" || tx.Options.Model.SourceMode == "":
+		return nil, errors.New("a host needs a model pin and a model key")
 	}
 	id := uuid.New()
 	binding := wire.Binding{
-		ActorIssuer: o.Issuer(), ActorID: o.session.ActorID,
-		TenantID: Tenant, ProjectID: projectID, RunID: runID, SessionID: o.session.ID, AgentID: "agent", TurnID: "turn",
+		ActorIssuer: tx.Issuer.URL, ActorID: tx.session.ActorID,
+		TenantID: Tenant, ProjectID: projectID, RunID: runID, SessionID: tx.session.ID, AgentID: "agent", TurnID: "turn",
 		ProjectRevision: 1, ProjectConfigurationRevision: 1, PlatformRuntimeRevision: 1, ContextRevision: "1",
 		ExecutionFence: fence,
 
-		EnvironmentID: environmentID, ProfileID: "default", Image: &image,
+		EnvironmentID: environmentID, ProfileID: profileID, Image: &image,
 		PlacementProviderID: providerID, PlacementUID: id.String(), PlacementGeneration: fence,
 		EnvironmentCurrentFencingGeneration: fence, EnvironmentProviderFencingGeneration: fence,
 		EnvironmentLifecycleGeneration: lifecycle, EnvironmentLeaseRevision: 1,
-		ConfigureEndpoint: endpoint, ObservationEndpoint: o.Origin(Orchestrator) + wire.PathUsage,
+		ConfigureEndpoint: endpoint, ObservationEndpoint: tx.Orchestrator + wire.PathUsage,
 	}
-	o.opts.bind(&binding)
+	tx.Options.bind(&binding)
 	registration := wire.Registration{
 		RuntimeInstanceID: id, Revision: 1, Binding: binding,
 		State: wire.RegistrationActive, ExpiresAt: wire.NewTime(time.Now().Add(leaseLifetime)),
 	}
-	if err := registration.Validate(); err != nil {
-		return instance{}, fmt.Errorf("register the host: %w", err)
+	if err := errors.Join(registration.Validate(), wire.ValidateSkills(tx.Options.Skills)); err != nil {
+		return nil, fmt.Errorf("register the host: %w", err)
 	}
-	return instance{Registration: registration, CreatedAt: now()}, nil
+	return &instance{Registration: registration, CreatedAt: now(), Workspace: tx.Options.Workspace}, nil
 }
 
 // bind fills in a binding's workflow, model and limits.
@@ -117,19 +112,19 @@ func limit(n int) *int {
 
 // Bootstrap is the two requests that start a registered host, and the bearer to send them with.
 type Bootstrap struct {
-	Bearer    Bearer
+	Bearer    pki.Bearer
 	Configure wire.ConfigureRequest
-	Activate  wire.ActivateRequest // with its ResumeBootstrap after [Owners.RegisterResume]
+	Activate  wire.ActivateRequest // with its ResumeBootstrap after [Session.RegisterResume]
 }
 
 // Bootstrap issues the current host's configure grant, in place of any unspent one.
 // The grant is short-lived, so call this when the host is listening.
-func (o *Owners) Bootstrap() (Bootstrap, error) {
-	bearer, err := o.IssueBearer(0)
+func (s Session) Bootstrap() (Bootstrap, error) {
+	bearer, err := s.IssueBearer(0)
 	if err != nil {
 		return Bootstrap{}, err
 	}
-	return withHost(o, func(in instance) (Bootstrap, error) {
+	return withHost(s, func(tx *Tx, in *instance) (Bootstrap, error) {
 		if in.Configure.Grant.State == wire.GrantConsumed {
 			return Bootstrap{}, errors.New("the host has spent its configure grant: register a new host")
 		}
@@ -145,8 +140,8 @@ func (o *Owners) Bootstrap() (Bootstrap, error) {
 		}
 		var secret wire.Secret
 		in.Configure, secret = issueGrant(in.newGrant(wire.PurposeConfigure, hash), delivery,
-			in.expiry(min(o.opts.GrantLifetime, deliveryLifetime), bearer.ExpiresAt))
-		o.save(in)
+			in.expiry(tx.Options.GrantLifetime, time.Now().Add(deliveryLifetime), bearer.ExpiresAt))
+		tx.save(in)
 		grant := in.Configure.Grant
 		return Bootstrap{Bearer: bearer, Activate: activate, Configure: wire.ConfigureRequest{
 			RuntimeInstanceID: in.id(), OperationID: delivery, GrantID: grant.GrantID,
@@ -155,61 +150,59 @@ func (o *Owners) Bootstrap() (Bootstrap, error) {
 	})
 }
 
-// withHost runs a step on a copy of the current instance.
-func withHost[T any](o *Owners, step func(instance) (T, error)) (T, error) {
-	return transact(o.store, func() (none T, _ error) {
-		in := o.current.Load().instance
-		if in.id() == uuid.Nil {
+// withHost runs a rule that needs a current instance.
+func withHost[T any](s Session, rule func(*Tx, *instance) (T, error)) (T, error) {
+	return Update(s, func(tx *Tx) (none T, _ error) {
+		if tx.session.Host == nil {
 			return none, ErrNoHost
 		}
-		return step(in)
+		return rule(tx, tx.session.Host)
 	})
 }
 
 // Proof returns the proof that requests to the current host carry. A refresh changes it; a revocation does not.
 // It fails with [ErrNotActivated] until the host has its observe grant.
-func (o *Owners) Proof() (wire.Proof, error) { return o.current.Load().proof() }
+func (s Session) Proof() (wire.Proof, error) {
+	return View(s, func(tx *Tx) (wire.Proof, error) { return tx.session.Host.proof() })
+}
 
 func (in *instance) proof() (wire.Proof, error) {
-	if in.Observe.Grant.GrantID == uuid.Nil {
+	if in == nil || in.Observe.Grant.GrantID == uuid.Nil {
 		return wire.Proof{}, ErrNotActivated
 	}
 	return wire.NewProof(in.Registration, in.Observe.Grant), nil
 }
 
-// Refresh returns a new request to rotate the observe grant. Send it with a new bearer, before [Status.ObserveExpiresAt].
-func (o *Owners) Refresh() (wire.RefreshRequest, error) {
-	proof, err := o.Proof()
+// Refresh returns a new request to rotate the observe grant. Send it with a new bearer, before the grant expires.
+func (s Session) Refresh() (wire.RefreshRequest, error) {
+	proof, err := s.Proof()
 	return wire.RefreshRequest{Proof: proof, OperationID: uuid.New()}, err
 }
 
 // Status is where the session stands.
 type Status struct {
-	ContextID        string
-	Fence            int64              // of the latest host; 0 if there has been none
-	Registration     *wire.Registration // nil until a host is registered
-	ObserveExpiresAt time.Time          // zero until that host is activated
-	Revoked          []Authority        // what that host has lost
-	Suspended        bool               // until a resumed host stores something, or the suspension is given up
-	JournalPosition  int64              // 0 while there is no history
-	ModelTurns       int                // admitted so far, by all hosts
-	ToolCalls        int
+	ContextID       string
+	Fence           int64       // of the latest host; 0 if there has been none
+	Revoked         []Authority // what was taken from the current host; not what it gave back
+	Suspended       bool        // until a resumed host stores something, or the suspension is given up
+	JournalPosition int64       // 0 while there is no history
+	ModelTurns      int         // admitted so far, by all hosts
+	ToolCalls       int
 }
 
 // Status reads where the session stands.
-func (o *Owners) Status() (Status, error) {
-	return transact(o.store, func() (Status, error) {
-		v := o.current.Load()
+func (s Session) Status() (Status, error) {
+	return View(s, func(tx *Tx) (Status, error) {
+		ledger := tx.ledger()
 		status := Status{
-			ContextID: o.session.contextID(), Fence: o.session.Fence, Revoked: slices.Clone(v.Revoked),
-			Suspended: o.session.Suspension != nil, JournalPosition: journal.last(o.store),
-			ModelTurns: o.ledger.ModelTurns, ToolCalls: o.ledger.ToolCalls,
+			ContextID: tx.session.contextID(), Fence: tx.session.Fence, Suspended: tx.session.Suspension != nil,
+			JournalPosition: journal.last(tx), ModelTurns: ledger.ModelTurns, ToolCalls: ledger.ToolCalls,
 		}
-		if v.id() != uuid.Nil {
-			status.Registration = new(v.published())
-		}
-		if expiry := v.Observe.Grant.ExpiresAt; !expiry.IsZero() {
-			status.ObserveExpiresAt = expiry.Time()
+		if in := tx.session.Host; in != nil {
+			if in.Changed != nil {
+				in.revoke(Registration)
+			}
+			status.Revoked = in.Revoked
 		}
 		return status, nil
 	})

@@ -19,13 +19,10 @@ type suspension struct {
 const suspendPhase = 2
 
 // PrepareSuspend returns the request that suspends the current host, and makes it the one that
-// Orchestrator echoes. Follow it with [Owners.RecordSuspend] or [Owners.AbandonSuspend].
+// Orchestrator echoes. Follow it with [Session.RecordSuspend] or [Session.AbandonSuspend].
 // Until then, a repeat returns the same operation, under the current proof.
-func (o *Owners) PrepareSuspend() (wire.SuspendRequest, error) {
-	return withHost(o, func(in instance) (wire.SuspendRequest, error) {
-		if o.session.Suspension != nil && in.lost(Registration) {
-			return wire.SuspendRequest{}, ErrSuspended
-		}
+func (s Session) PrepareSuspend() (wire.SuspendRequest, error) {
+	return withHost(s, func(tx *Tx, in *instance) (wire.SuspendRequest, error) {
 		proof, err := in.proof()
 		if err != nil {
 			return wire.SuspendRequest{}, err
@@ -34,14 +31,14 @@ func (o *Owners) PrepareSuspend() (wire.SuspendRequest, error) {
 		if in.Suspend != nil {
 			request.OperationID, request.ManifestID = in.Suspend.OperationID, in.Suspend.ManifestID
 		}
-		request.WorkspaceFlush = o.flushRequest(in.Registration.Binding, request.OperationID)
+		request.WorkspaceFlush = tx.flushRequest(in.Registration.Binding, request.OperationID)
 		in.Suspend = &request
-		o.save(in)
+		tx.save(in)
 		return request, nil
 	})
 }
 
-func (o *Owners) flushRequest(b wire.Binding, operation wire.UUID) *wire.FlushRequest {
+func (tx *Tx) flushRequest(b wire.Binding, operation wire.UUID) *wire.FlushRequest {
 	return &wire.FlushRequest{
 		Spec: wire.VolumeSpec{
 			VolumeID: "workspace", ProjectID: b.ProjectID, Owner: wire.VolumeOwner{Kind: wire.VolumeOwnerRun, ID: b.RunID},
@@ -52,34 +49,34 @@ func (o *Owners) flushRequest(b wire.Binding, operation wire.UUID) *wire.FlushRe
 		ResourceGeneration:     1,
 		EnvironmentFence:       b.EnvironmentFence(),
 		Resource:               wire.Resource{Seam: wire.SeamStorage, ProviderID: providerID, ResourceID: "workspace", Generation: 1},
-		ExpectedDataGeneration: o.session.DataGeneration,
+		ExpectedDataGeneration: tx.session.DataGeneration,
 		IdempotencyKey:         operation.String(),
 	}
 }
 
 // AbandonSuspend withdraws a prepared suspension, if there is one. Registering another host does so too.
-func (o *Owners) AbandonSuspend() error {
-	return o.store.do(func() error {
-		if in := o.current.Load().instance; in.Suspend != nil {
+func (s Session) AbandonSuspend() error {
+	return s.change(func(tx *Tx) error {
+		if in := tx.session.Host; in != nil {
 			in.Suspend = nil
-			o.save(in)
+			tx.save(in)
 		}
 		return nil
 	})
 }
 
 // RecordSuspend checks the host's receipt against the prepared request and the journal, and keeps it as a
-// manifest. The session is then suspended, and that host's registration revoked.
-func (o *Owners) RecordSuspend(receipt wire.SuspendReceipt) (wire.Manifest, error) {
-	return withHost(o, func(in instance) (wire.Manifest, error) {
-		if err := o.checkReceipt(&in, receipt); err != nil {
+// manifest. The session is then suspended, and that host retired.
+func (s Session) RecordSuspend(receipt wire.SuspendReceipt) (wire.Manifest, error) {
+	return withHost(s, func(tx *Tx, in *instance) (wire.Manifest, error) {
+		if err := tx.checkReceipt(in, receipt); err != nil {
 			return wire.Manifest{}, fmt.Errorf("record the suspension: %w", err)
 		}
 		b, flush := in.Registration.Binding, receipt.WorkspaceFlush
 		manifest := wire.Manifest{
 			ContractVersion: wire.ContractVersion, ManifestID: receipt.ManifestID, Identity: b.Identity(),
 			State: wire.ManifestSuspended, EnvironmentFence: flush.EnvironmentFence, CoreExecutionFence: b.ExecutionFence,
-			CacheAcknowledgment: receipt.CacheAcknowledgment, FlushedJournalPosition: journal.last(o.store),
+			CacheAcknowledgment: receipt.CacheAcknowledgment, FlushedJournalPosition: journal.last(tx),
 			Checkpoint: wire.Checkpoint{
 				Identity: b.Identity(), StoreName: "coordinator-execution", CheckpointID: receipt.ManifestID.String(),
 				Revision: flush.DataGeneration, WorkPlanID: b.RunID, DecisionStateVersion: 1,
@@ -90,17 +87,14 @@ func (o *Owners) RecordSuspend(receipt wire.SuspendReceipt) (wire.Manifest, erro
 		}
 		// Each suspension takes three transitions of the volume: flush, release and restore.
 		release := wire.Release{HostReceipt: receipt, FlushTransitionRevision: 3 * flush.DataGeneration}
-		o.session.Suspension = &suspension{Manifest: manifest, Release: release, ResumeID: uuid.New()}
-		o.session.DataGeneration = flush.DataGeneration
-		o.saveSession()
-		in.Suspend = nil
-		in.revoke(Registration)
-		o.save(in)
+		tx.session.Suspension = &suspension{Manifest: manifest, Release: release, ResumeID: uuid.New()}
+		tx.session.DataGeneration = flush.DataGeneration
+		tx.retire()
 		return manifest, nil
 	})
 }
 
-func (o *Owners) checkReceipt(in *instance, receipt wire.SuspendReceipt) error {
+func (tx *Tx) checkReceipt(in *instance, receipt wire.SuspendReceipt) error {
 	asked := in.Suspend
 	if asked == nil || receipt.OperationID != asked.OperationID || receipt.ManifestID != asked.ManifestID ||
 		!receipt.Registration.Equal(in.Registration) || receipt.ContractVersion != wire.ContractVersion {
@@ -111,42 +105,42 @@ func (o *Owners) checkReceipt(in *instance, receipt wire.SuspendReceipt) error {
 	case got.EnvironmentFence != want.EnvironmentFence || got.Volume != want.Volume() || got.Resource != want.Resource ||
 		got.IdempotencyKey != want.IdempotencyKey || got.DataGeneration != want.ExpectedDataGeneration+1 || !got.TreeSHA256.Valid():
 		return errors.New("the receipt's flush is not the one that was asked for")
-	case !o.acknowledged(receipt.CacheAcknowledgment, wire.MaterialSDKCache):
+	case !tx.acknowledged(receipt.CacheAcknowledgment, wire.MaterialSDKCache):
 		return errors.New("the receipt's cache is not in the journal")
-	case !o.acknowledged(receipt.ConfigurationAcknowledgment, wire.MaterialConfiguration):
+	case !tx.acknowledged(receipt.ConfigurationAcknowledgment, wire.MaterialConfiguration):
 		return errors.New("the receipt's configuration is not in the journal")
 	}
 	return nil
 }
 
-func (o *Owners) acknowledged(ack wire.Ack, kind wire.MaterialKind) bool {
-	stored, found := journal.get(o.store, ack.EventID)
+func (tx *Tx) acknowledged(ack wire.Ack, kind wire.MaterialKind) bool {
+	stored, found := journal.get(tx, ack.EventID)
 	return found && stored.kind() == kind && wire.Same(stored.Ack, ack)
 }
 
-// RegisterResume is [Owners.Register] for a suspended session. It returns the request for the new host's
-// [wire.PathWorkspaceResume]; after that comes [Owners.Bootstrap]. Calling it again makes another
+// RegisterResume is [Session.Register] for a suspended session. It returns the request for the new host's
+// [wire.PathWorkspaceResume]; after that comes [Session.Bootstrap]. Calling it again makes another
 // attempt, which shuts out the last. The suspension ends when a resumed host first stores something.
-func (o *Owners) RegisterResume(endpoint string, image wire.Image) (wire.ResumeRequest, error) {
-	return transact(o.store, func() (wire.ResumeRequest, error) {
-		s := o.session.Suspension
+func (s Session) RegisterResume(endpoint string, image wire.Image) (wire.ResumeRequest, error) {
+	return Update(s, func(tx *Tx) (wire.ResumeRequest, error) {
+		s := tx.session.Suspension
 		if s == nil {
 			return wire.ResumeRequest{}, ErrNotSuspended
 		}
-		in, err := o.newInstance(endpoint, image, s.Manifest.CoreExecutionFence+1, s.Manifest.EnvironmentFence.LifecycleGeneration+1)
+		in, err := tx.newInstance(endpoint, image, s.Manifest.CoreExecutionFence+1, s.Manifest.EnvironmentFence.LifecycleGeneration+1)
 		if err != nil {
 			return wire.ResumeRequest{}, err
 		}
 		attempt := uuid.New()
 		in.Registration.Binding.ResumeOperationID, in.Registration.Binding.ResumeAttemptID = s.ResumeID, attempt
-		request := s.resumeRequest(in.Registration, o.opts.Workspace)
+		request := s.resumeRequest(in.Registration, in.Workspace)
 		operations := wire.ResumeOperationIDs(s.ResumeID, attempt)
 		in.Resume = &wire.ResumeBootstrap{
 			ContractVersion: wire.ContractVersion, Resume: request, Registration: in.Registration, ResumeAttemptID: attempt,
 			BootstrapOperationID: operations.Bootstrap, ConsumeOperationID: operations.Consume, ExchangeOperationID: operations.Exchange,
 		}
 		in.Resume.Resume.PhaseVersion = wire.PhaseResumeBootstrap
-		o.install(in)
+		tx.install(in)
 		return request, nil
 	})
 }
@@ -168,26 +162,23 @@ func (s *suspension) resumeRequest(r wire.Registration, mount string) wire.Resum
 	}
 }
 
-// GiveUpSuspension forgets the manifest, so that [Owners.Register] can go on from the journal with the
+// GiveUpSuspension forgets the manifest, so that [Session.Register] can go on from the journal with the
 // workspace as it is now. It shuts out a host that was resuming, and fails with [ErrNotSuspended].
-func (o *Owners) GiveUpSuspension() error {
-	return o.store.do(func() error {
-		if o.session.Suspension == nil {
+func (s Session) GiveUpSuspension() error {
+	return s.change(func(tx *Tx) error {
+		if tx.session.Suspension == nil {
 			return ErrNotSuspended
 		}
-		o.endSuspension()
-		if in := o.current.Load().instance; in.Resume != nil {
-			in.revoke(Registration)
-			o.save(in)
-		}
+		tx.endSuspension()
+		tx.retire()
 		return nil
 	})
 }
 
-func (o *Owners) endSuspension() {
-	if o.session.Suspension != nil {
-		o.session.Suspension = nil
-		o.saveSession()
+func (tx *Tx) endSuspension() {
+	if tx.session.Suspension != nil {
+		tx.session.Suspension = nil
+		tx.saveSession()
 	}
 }
 
@@ -195,37 +186,40 @@ func savedConfiguration(r *wire.ResumeBootstrap) wire.Ack {
 	return r.Resume.SourceRelease.HostReceipt.ConfigurationAcknowledgment
 }
 
-func (o *Owners) echoSuspend(_ *request, asked wire.SuspendRequest) (wire.SuspendRequest, error) {
-	v, err := o.authorized(asked.Proof.Registration.RuntimeInstanceID)
+// EchoSuspend confirms that a request is the prepared suspension.
+func (tx *Tx) EchoSuspend(asked wire.SuspendRequest) (wire.SuspendRequest, error) {
+	in, err := tx.authorized(asked.Proof.Registration.RuntimeInstanceID)
 	if err != nil {
 		return asked, err
 	}
 	// A refresh may come between two copies of one request.
 	current := asked
-	if v.Suspend != nil && asked.Proof.SourceGrantRevision <= v.Observe.Grant.Revision {
-		current.Proof.SourceGrantRevision = v.Suspend.Proof.SourceGrantRevision
+	if in.Suspend != nil && asked.Proof.SourceGrantRevision <= in.Observe.Grant.Revision {
+		current.Proof.SourceGrantRevision = in.Suspend.Proof.SourceGrantRevision
 	}
-	if !wire.Same(&current, v.Suspend) {
+	if !wire.Same(&current, in.Suspend) {
 		return asked, denied(wire.CodeSuspendAuthorityChanged, "this is not the current suspension")
 	}
 	return asked, nil
 }
 
-func (o *Owners) echoResume(r *request, asked wire.ResumeRequest) (wire.ResumeRequest, error) {
-	current := o.current.Load().Resume
-	if current == nil || asked.PhaseVersion != wire.PhaseVerifyWorkspace && asked.PhaseVersion != wire.PhaseResumeBootstrap {
+// EchoResume confirms that a request belongs to the current attempt to resume.
+func (tx *Tx) EchoResume(asked wire.ResumeRequest) (wire.ResumeRequest, error) {
+	in := tx.session.Host
+	if in == nil || in.Resume == nil || asked.PhaseVersion != wire.PhaseVerifyWorkspace && asked.PhaseVersion != wire.PhaseResumeBootstrap {
 		return asked, errNotResuming
 	}
-	bootstrap := *current
+	bootstrap := *in.Resume
 	bootstrap.Resume = asked
 	bootstrap.Resume.PhaseVersion = wire.PhaseResumeBootstrap
-	_, err := o.echoBootstrap(r, bootstrap)
+	_, err := tx.EchoBootstrap(bootstrap)
 	return asked, err
 }
 
-func (o *Owners) echoBootstrap(_ *request, asked wire.ResumeBootstrap) (wire.ResumeBootstrap, error) {
-	v, err := o.authorized(asked.Registration.RuntimeInstanceID)
-	if err == nil && !wire.Same(&asked, v.Resume) {
+// EchoBootstrap confirms that a bootstrap is the current attempt to resume.
+func (tx *Tx) EchoBootstrap(asked wire.ResumeBootstrap) (wire.ResumeBootstrap, error) {
+	in, err := tx.authorized(asked.Registration.RuntimeInstanceID)
+	if err == nil && !wire.Same(&asked, in.Resume) {
 		err = errNotResuming
 	}
 	return asked, err

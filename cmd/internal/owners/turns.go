@@ -37,53 +37,53 @@ type turn struct {
 	Totals          UsageTotals `json:"totals,omitzero"` // the run's, when the turn was accounted for
 }
 
-func (o *Owners) begin(_ *request, asked wire.BeginRequest) (none wire.BeginResult, _ error) {
+// BeginTurn admits a prepared dispatch to the model, once.
+func (tx *Tx) BeginTurn(asked wire.BeginRequest) (none wire.BeginResult, _ error) {
 	if err := asked.Message.Validate(); err != nil {
 		return none, err
 	}
 	message, promptHash, requestHash := asked.Message.Message, asked.Message.PromptHash(), asked.Message.RequestHash()
-	return transact(o.store, func() (wire.BeginResult, error) {
-		v, err := o.sourced(asked.Authorization)
-		if err != nil {
-			return none, err
-		}
-		t, _ := turns.get(o.store, message.MessageID)
-		switch proof, grant := message.Metadata.Runtime, v.Observe.Grant; {
-		case !proof.Registration.Equal(v.Registration) || !asked.Source.Equal(v.Source.Source) ||
-			proof.SourceGrantID != grant.GrantID || proof.SourceGrantRevision > grant.Revision: // it may have waited out a refresh
-			return none, denied(wire.CodeSessionProofInvalid, "the message's proof or the source is not this instance's")
-		case t.Stage >= begun:
-			return none, conflict(wire.CodeTurnAlreadyRecorded, "that turn has already begun")
-		case t.Instance != v.id() || t.PromptHash != promptHash:
-			return none, denied(wire.CodeNativeTurnAdmissionInvalid, "no dispatch was authorized for that message and prompt")
-		case o.outOfCredit(&v.Registration.Binding):
-			return wire.BeginResult{Denial: o.denyCredit(v, message.MessageID)}, nil
-		}
-		t.Stage, t.RequestHash = begun, requestHash
-		turns.put(o.store, message.MessageID, t)
-		return wire.BeginResult{Admission: &wire.TurnAdmission{
-			Registration: v.Registration, Source: v.Source.Source, MessageID: message.MessageID,
-			PromptHash: promptHash, RequestHash: requestHash, OwnerRevision: int64(begun),
-		}}, nil
-	})
+	in, err := tx.sourced(asked.Authorization)
+	if err != nil {
+		return none, err
+	}
+	t, _ := turns.get(tx, message.MessageID)
+	switch proof, grant := message.Metadata.Runtime, in.Observe.Grant; {
+	case !proof.Registration.Equal(in.Registration) || !asked.Source.Equal(in.Source.Source) ||
+		proof.SourceGrantID != grant.GrantID || proof.SourceGrantRevision > grant.Revision: // it may have waited out a refresh
+		return none, denied(wire.CodeSessionProofInvalid, "the message's proof or the source is not this instance's")
+	case t.Stage >= begun:
+		return none, conflict(wire.CodeTurnAlreadyRecorded, "that turn has already begun")
+	case t.Instance != in.id() || t.PromptHash != promptHash:
+		return none, denied(wire.CodeNativeTurnAdmissionInvalid, "no dispatch was authorized for that message and prompt")
+	case tx.outOfCredit(&in.Registration.Binding):
+		return wire.BeginResult{Denial: tx.denyCredit(in, message.MessageID)}, nil
+	}
+	t.Stage, t.RequestHash = begun, requestHash
+	turns.put(tx, message.MessageID, t)
+	return wire.BeginResult{Admission: &wire.TurnAdmission{
+		Registration: in.Registration, Source: in.Source.Source, MessageID: message.MessageID,
+		PromptHash: promptHash, RequestHash: requestHash, OwnerRevision: int64(begun),
+	}}, nil
 }
 
 // admitted returns the turn that an admission was given for.
-func (o *Owners) admitted(auth wire.Auth, a wire.TurnAdmission) (*view, turn, error) {
-	v, err := o.sourced(auth)
+func (tx *Tx) admitted(auth wire.Auth, a wire.TurnAdmission) (*instance, turn, error) {
+	in, err := tx.sourced(auth)
 	if err != nil {
 		return nil, turn{}, err
 	}
-	t, _ := turns.get(o.store, a.MessageID)
-	if t.Stage < begun || t.Instance != v.id() || a.PromptHash != t.PromptHash || a.RequestHash != t.RequestHash ||
-		a.OwnerRevision != int64(begun) || !a.Registration.Equal(v.Registration) || !a.Source.Equal(v.Source.Source) {
+	t, _ := turns.get(tx, a.MessageID)
+	if t.Stage < begun || t.Instance != in.id() || a.PromptHash != t.PromptHash || a.RequestHash != t.RequestHash ||
+		a.OwnerRevision != int64(begun) || !a.Registration.Equal(in.Registration) || !a.Source.Equal(in.Source.Source) {
 		return nil, t, denied(wire.CodeNativeTurnAdmissionInvalid, "that admission was never given")
 	}
-	return v, t, nil
+	return in, t, nil
 }
 
-func (o *Owners) observeTurn(_ *request, asked wire.TurnObservationRequest) (none wire.RecordedTurn, _ error) {
-	_, t, err := o.admitted(asked.Authorization, asked.Admission)
+// ObserveTurn records the runtime's evidence of a turn.
+func (tx *Tx) ObserveTurn(asked wire.TurnObservationRequest) (none wire.RecordedTurn, _ error) {
+	_, t, err := tx.admitted(asked.Authorization, asked.Admission)
 	if err != nil {
 		return none, err
 	}
@@ -101,7 +101,7 @@ func (o *Owners) observeTurn(_ *request, asked wire.TurnObservationRequest) (non
 		for _, native := range seen.UsageEventIDs {
 			t.Usage = append(t.Usage, wire.UsageEventID(t.Instance, seen.Source.SDKSessionID, native))
 		}
-		turns.put(o.store, asked.Admission.MessageID, t)
+		turns.put(tx, asked.Admission.MessageID, t)
 	case t.ObservationHash != hash:
 		return none, conflict(wire.CodeNativeTurnReceiptInvalid, "the turn has other evidence")
 	}
@@ -117,11 +117,12 @@ func distinct(ids ...wire.UUID) bool {
 	return len(seen) == len(ids)+1
 }
 
-// account closes a workflow turn, once Events holds its answer and all its usage.
-func (o *Owners) account(r *request, asked wire.AccountingRequest) (none wire.AccountedTurn, _ error) {
+// AccountTurn closes a workflow turn, once Events holds its answer and all its usage.
+// The host may have claimed a number of parts for the answer.
+func (tx *Tx) AccountTurn(asked wire.AccountingRequest, claimed string) (none wire.AccountedTurn, _ error) {
 	code := wire.CodeNativeTurnAccountingInvalid
 	recorded := asked.Recorded
-	v, t, err := o.admitted(asked.Authorization, recorded.Admission)
+	in, t, err := tx.admitted(asked.Authorization, recorded.Admission)
 	if err != nil {
 		return none, err
 	}
@@ -129,30 +130,29 @@ func (o *Owners) account(r *request, asked wire.AccountingRequest) (none wire.Ac
 		recorded.CanonicalPayloadHash != t.ObservationHash || recorded.Observation.Hash() != t.ObservationHash {
 		return none, denied(code, "that evidence was never recorded")
 	}
-	if !o.covers(asked.RequiredReceipts, t.Usage) {
+	if !tx.covers(asked.RequiredReceipts, t.Usage) {
 		return none, conflict(code, "requiredReceipts is not exactly the acknowledged usage of the turn")
 	}
 	id := recorded.Admission.MessageID
-	answer := o.answerParts(id)
-	claimed := r.Header.Get(wire.HeaderAnswerParts)
-	if o.answerHash(answer) != recorded.Observation.OutputHash || claimed != "" && claimed != strconv.Itoa(len(answer)) {
+	answer := tx.answerParts(id)
+	if tx.answerHash(answer) != recorded.Observation.OutputHash || claimed != "" && claimed != strconv.Itoa(len(answer)) {
 		return none, conflict(code, "the stored answer is not the one that the evidence describes")
 	}
 	if t.Stage == observed {
-		t.Stage, t.AnswerParts, t.Totals = closed, len(answer), o.ledger.Usage
-		turns.put(o.store, id, t)
+		t.Stage, t.AnswerParts, t.Totals = closed, len(answer), tx.ledger().Usage
+		turns.put(tx, id, t)
 	}
-	return wire.AccountedTurn{Recorded: recorded, Snapshot: snapshot(v, id, t.Totals, asked.RequiredReceipts), OwnerRevision: int64(closed)}, nil
+	return wire.AccountedTurn{Recorded: recorded, Snapshot: snapshot(in, id, t.Totals, asked.RequiredReceipts), OwnerRevision: int64(closed)}, nil
 }
 
 // covers reports whether the receipts are Events' own, one for each usage event.
-func (o *Owners) covers(required []wire.RequiredReceipt, usage []wire.UUID) bool {
+func (tx *Tx) covers(required []wire.RequiredReceipt, usage []wire.UUID) bool {
 	pending := make(map[wire.UUID]bool, len(usage))
 	for _, id := range usage {
 		pending[id] = true
 	}
 	for _, receipt := range required {
-		record, _ := receipts.get(o.store, receipt.SourceReceiptID)
+		record, _ := receipts.get(tx, receipt.SourceReceiptID)
 		if !pending[record.Usage.EventID] || !wire.Same(record.Accounting, &receipt.Accounting) {
 			return false
 		}
@@ -162,10 +162,10 @@ func (o *Owners) covers(required []wire.RequiredReceipt, usage []wire.UUID) bool
 }
 
 // answerParts returns the stored parts of an answer, up to the first that is missing.
-func (o *Owners) answerParts(message wire.UUID) (parts []entry) {
-	contextID := o.session.contextID()
+func (tx *Tx) answerParts(message wire.UUID) (parts []entry) {
+	contextID := tx.session.contextID()
 	for len(parts) < maxAnswerParts {
-		part, _ := journal.get(o.store, wire.AnswerEventID(contextID, message, len(parts)))
+		part, _ := journal.get(tx, wire.AnswerEventID(contextID, message, len(parts)))
 		if part.Role != wire.RoleAssistant {
 			break
 		}
@@ -174,62 +174,63 @@ func (o *Owners) answerParts(message wire.UUID) (parts []entry) {
 	return parts
 }
 
-func (o *Owners) answerHash(parts []entry) wire.Hash {
+func (tx *Tx) answerHash(parts []entry) wire.Hash {
 	if len(parts) == 1 {
 		return parts[0].hash()
 	}
 	sum := sha256.New()
 	for _, part := range parts {
-		sum.Write(o.store.content(part.Ack.Position))
+		sum.Write(tx.read(material, part.Ack.EventID))
 	}
 	return wire.Hash(hex.EncodeToString(sum.Sum(nil)))
 }
 
-// declareComplete records what a turn outside a workflow needs in order to count as completed.
-func (o *Owners) declareComplete(_ *request, asked wire.TurnCompleteRequest) (none wire.TurnCompletion, _ error) {
-	v, err := o.sourced(asked.Authorization)
+// DeclareComplete records what a turn outside a workflow needs in order to count as completed.
+func (tx *Tx) DeclareComplete(asked wire.TurnCompleteRequest) (none wire.TurnCompletion, _ error) {
+	in, err := tx.sourced(asked.Authorization)
 	if err != nil {
 		return none, err
 	}
-	prompt, _ := journal.get(o.store, asked.MessageID)
-	switch t, _ := turns.get(o.store, asked.MessageID); {
+	prompt, _ := journal.get(tx, asked.MessageID)
+	switch t, _ := turns.get(tx, asked.MessageID); {
 	case asked.AnswerParts < 0 || asked.AnswerParts > maxAnswerParts || !distinct(asked.UsageEventIDs...):
 		return none, invalid("answerParts is out of range, or usageEventIds are not distinct")
-	case v.Registration.Binding.WorkflowBound():
+	case in.Registration.Binding.WorkflowBound():
 		return none, denied(wire.CodeNativeTurnAccountingInvalid, "a workflow turn completes by its accounting")
-	case prompt.Role != wire.RoleUser || prompt.writer() != v.id() || prompt.hash() != asked.PromptHash:
+	case prompt.Role != wire.RoleUser || prompt.writer() != in.id() || prompt.hash() != asked.PromptHash:
 		return none, denied(wire.CodeNativeTurnAdmissionInvalid, "this instance stored no such prompt")
 	case t.Stage < closed:
-		turns.put(o.store, asked.MessageID, turn{
-			Stage: closed, Instance: v.id(), PromptHash: asked.PromptHash, AnswerParts: asked.AnswerParts, Usage: asked.UsageEventIDs,
+		turns.put(tx, asked.MessageID, turn{
+			Stage: closed, Instance: in.id(), PromptHash: asked.PromptHash, AnswerParts: asked.AnswerParts, Usage: asked.UsageEventIDs,
 		})
 	case t.AnswerParts != asked.AnswerParts || !slices.Equal(t.Usage, asked.UsageEventIDs):
 		return none, conflict(wire.CodeTurnAlreadyRecorded, "the turn was declared with another answer or other usage")
 	}
-	return o.completion(asked.MessageID), nil
+	return tx.completion(asked.MessageID), nil
 }
 
-func (o *Owners) readCompletion(_ *request, asked wire.TurnCompletionRequest) (wire.TurnCompletion, error) {
-	if _, err := o.observer(asked.Authorization); err != nil {
+// ReadCompletion tells how far a turn came.
+func (tx *Tx) ReadCompletion(asked wire.TurnCompletionRequest) (wire.TurnCompletion, error) {
+	if _, err := tx.observer(asked.Authorization); err != nil {
 		return wire.TurnCompletion{}, err
 	}
-	return o.completion(asked.MessageID), nil
+	return tx.completion(asked.MessageID), nil
 }
 
 // completion works out how far a turn came, under any instance, from what is stored now.
-func (o *Owners) completion(message wire.UUID) wire.TurnCompletion {
+func (tx *Tx) completion(message wire.UUID) wire.TurnCompletion {
 	c := wire.TurnCompletion{ContractVersion: wire.ContractVersion, MessageID: message, State: wire.CompletionUnknown}
-	t, _ := turns.get(o.store, message)
+	t, _ := turns.get(tx, message)
 	if t.Stage >= begun {
 		c.State, c.PromptHash = wire.CompletionBegun, t.PromptHash
-	} else if prompt, _ := journal.get(o.store, message); prompt.Role == wire.RoleUser {
+	} else if prompt, _ := journal.get(tx, message); prompt.Role == wire.RoleUser {
 		c.State, c.PromptHash = wire.CompletionBegun, prompt.hash()
 	}
 	unacknowledged := func(event wire.UUID) bool {
-		record, _ := receipts.get(o.store, receiptID(event))
+		record, _ := receipts.get(tx, receiptID(event))
 		return record.Accounting == nil
 	}
-	if t.Stage == closed && len(o.answerParts(message)) >= t.AnswerParts && !slices.ContainsFunc(t.Usage, unacknowledged) {
+	if t.Stage == closed && len(tx.answerParts(message)) >= t.AnswerParts && !slices.ContainsFunc(t.Usage, unacknowledged) {
 		c.State, c.AnswerParts = wire.CompletionCompleted, t.AnswerParts
 	}
 	return c

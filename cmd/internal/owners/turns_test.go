@@ -102,8 +102,8 @@ func TestUnboundTurnCompletesInAnyOrder(t *testing.T) {
 }
 
 func TestLimitsAreExact(t *testing.T) {
-	opts := owners.Options{Dir: t.TempDir(), MaxModelTurns: 3, MaxToolCalls: 7}
-	o := open(t, opts)
+	dir, opts := t.TempDir(), owners.Options{MaxModelTurns: 3, MaxToolCalls: 7}
+	o := openIn(t, dir, opts)
 	h := start(t, o)
 	repeated := h.tool(wire.ActionToolRead)
 	tool := func() reply { return h.post(orchestrator, wire.PathAuthorize, h.tool(wire.ActionExecShell)) }
@@ -115,7 +115,7 @@ func TestLimitsAreExact(t *testing.T) {
 	h.post(orchestrator, wire.PathAuthorize, repeated).want(409, "")
 
 	must.OK(t, o.Close())
-	h = start(t, open(t, opts))
+	h = start(t, openIn(t, dir, opts))
 	tool().want(403, wire.CodeToolCallLimitExhausted)
 	equal(t, "recorded actions", len(must.Get(h.o.Actions())), 10)
 }

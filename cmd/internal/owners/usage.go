@@ -26,9 +26,9 @@ func receiptID(event wire.UUID) wire.UUID {
 	return wire.DeriveUUID("agenthost.owners.receipt.v1", event.String())
 }
 
-// recordUsage settles: the money is spent, so it asks only that the instance once had a turn admitted.
-func (o *Owners) recordUsage(_ *request, asked wire.UsageRequest) (none wire.UsageReceipt, _ error) {
-	in, err := o.settler(asked.Authorization)
+// RecordUsage settles: the money is spent, so it asks only that the instance once had a turn admitted.
+func (tx *Tx) RecordUsage(asked wire.UsageRequest) (none wire.UsageReceipt, _ error) {
+	in, err := tx.settler(asked.Authorization)
 	if err != nil {
 		return none, err
 	}
@@ -41,13 +41,13 @@ func (o *Owners) recordUsage(_ *request, asked wire.UsageRequest) (none wire.Usa
 	}
 	submission := usage.Submission(in.Registration.Binding, source)
 	id, hash := receiptID(usage.EventID), wire.UsageHash(in.Registration, submission)
-	record, found := receipts.get(o.store, id)
+	record, found := receipts.get(tx, id)
 	if !found {
 		record = UsageRecord{
 			ReceiptID: id, Instance: in.id(), Attribution: submission.Attribution, Meter: source.MeterSource,
 			Usage: usage, Hash: hash, RecordedAt: now(),
 		}
-		receipts.put(o.store, id, record)
+		receipts.put(tx, id, record)
 	} else if record.Hash != hash {
 		return none, conflict(wire.CodeUsageReceiptMismatch, "other usage has that event ID")
 	}
@@ -77,42 +77,43 @@ func validateUsage(u wire.Usage, source wire.Facts) error {
 	return nil
 }
 
-// acknowledgeUsage enters a receipt in Events' ledger, once. Like recordUsage, it settles.
-func (o *Owners) acknowledgeUsage(_ *request, asked wire.UsageAckRequest) (wire.UsageAck, error) {
-	record, found := receipts.get(o.store, asked.ReceiptID)
+// AcknowledgeUsage enters a receipt in Events' ledger, once. Like RecordUsage, it settles.
+func (tx *Tx) AcknowledgeUsage(asked wire.UsageAckRequest) (wire.UsageAck, error) {
+	record, found := receipts.get(tx, asked.ReceiptID)
 	if !found {
 		return wire.UsageAck{}, denied(wire.CodeUsageAccountingMismatch, "Orchestrator gave no such receipt")
 	}
 	duplicate := record.Accounting != nil
 	if !duplicate {
-		accounting, err := o.price(record)
+		accounting, err := tx.price(record)
 		if err != nil {
 			return wire.UsageAck{}, err
 		}
 		record.Accounting = &accounting
-		receipts.put(o.store, record.ReceiptID, record)
-		o.ledger.Usage.add(record)
-		o.ledger.Digest = wire.HashText(string(o.ledger.Digest + record.Hash))
-		o.saveLedger()
+		receipts.put(tx, record.ReceiptID, record)
+		ledger := tx.ledger()
+		ledger.Usage.add(record)
+		ledger.Digest = wire.HashText(string(ledger.Digest + record.Hash))
+		tx.saveLedger(ledger)
 	}
 	return wire.UsageAck{SourceReceiptID: record.ReceiptID, Accounting: *record.Accounting, IsDuplicate: duplicate}, nil
 }
 
 // unpriced returns why usage on a meter has no price, or nil if it has one.
-func (o *Owners) unpriced(meter wire.MeterSource) *string {
+func (tx *Tx) unpriced(meter wire.MeterSource) *string {
 	switch {
 	case meter != wire.MeterCopilot:
 		return new(unpricedBYOK)
-	case o.opts.Unpriced:
+	case tx.Options.Unpriced:
 		return new(unpricedNoRateCard)
 	}
 	return nil
 }
 
-func (o *Owners) price(r UsageRecord) (wire.Accounting, error) {
+func (tx *Tx) price(r UsageRecord) (wire.Accounting, error) {
 	a := wire.Accounting{
 		EventID: r.Usage.EventID, Attribution: r.Attribution, CanonicalPayloadHash: r.Hash, SourceReceiptID: r.ReceiptID,
-		Disposition: wire.DispositionUnpriced, UnpricedReason: o.unpriced(r.Meter), RecordedAt: now(),
+		Disposition: wire.DispositionUnpriced, UnpricedReason: tx.unpriced(r.Meter), RecordedAt: now(),
 	}
 	if a.UnpricedReason == nil && r.Usage.TotalNanoAIU == nil {
 		a.UnpricedReason = new(unpricedNoUnits)
@@ -152,10 +153,10 @@ func (t *UsageTotals) add(r UsageRecord) {
 }
 
 // snapshot quotes a turn's price, beside the run's hosted totals.
-func snapshot(v *view, dispatch wire.UUID, totals UsageTotals, required []wire.RequiredReceipt) wire.CostSnapshot {
-	b, hosted := &v.Registration.Binding, totals.Priced+totals.Unpriced
+func snapshot(in *instance, dispatch wire.UUID, totals UsageTotals, required []wire.RequiredReceipt) wire.CostSnapshot {
+	b, hosted := &in.Registration.Binding, totals.Priced+totals.Unpriced
 	s := wire.CostSnapshot{
-		ContractVersion: wire.ContractVersion, SourceHash: v.Source.CanonicalPayloadHash, Quote: quote(required),
+		ContractVersion: wire.ContractVersion, SourceHash: in.Source.CanonicalPayloadHash, Quote: quote(required),
 		DispatchID: dispatch, RepresentedReceipts: required,
 		CopilotTotals: wire.CostTotals{
 			TenantID: b.TenantID, ProjectID: b.ProjectID, RunID: b.RunID,
@@ -182,22 +183,23 @@ func quote(required []wire.RequiredReceipt) wire.Quote {
 	return wire.Quote{Disposition: wire.DispositionEstimate, Amount: &sum, Unit: new(wire.UnitCredits)}
 }
 
-func (o *Owners) preflight(r *request, asked wire.PreflightRequest) (none wire.Preflight, _ error) {
-	v, err := o.authorized(r.instanceID())
+// Preflight tells whether an instance's usage can be priced.
+func (tx *Tx) Preflight(id wire.UUID, asked wire.PreflightRequest) (none wire.Preflight, _ error) {
+	in, err := tx.authorized(id)
 	switch {
 	case err != nil:
 		return none, err
 	case asked.ContractVersion != wire.ContractVersion:
 		return none, invalid("contractVersion must be 1")
-	case v.Source == nil:
+	case in.Source == nil:
 		return none, errNoSource
 	}
-	source := v.Source.Source
-	reason := o.unpriced(source.MeterSource)
+	source := in.Source.Source
+	reason := tx.unpriced(source.MeterSource)
 	return wire.Preflight{
-		ContractVersion: wire.ContractVersion, RuntimeInstanceID: v.id(), RegistrationRevision: v.Registration.Revision,
-		ExecutionFence: v.Registration.Binding.ExecutionFence, ModelSelectionReference: source.ModelSelectionReference,
+		ContractVersion: wire.ContractVersion, RuntimeInstanceID: in.id(), RegistrationRevision: in.Registration.Revision,
+		ExecutionFence: in.Registration.Binding.ExecutionFence, ModelSelectionReference: source.ModelSelectionReference,
 		ModelID: source.ModelID, MeterSource: source.MeterSource, AcceptedSelectionHash: source.AcceptedSelectionHash,
-		SourceReceiptHash: v.Source.CanonicalPayloadHash, IsPriced: reason == nil, UnpricedReason: reason,
+		SourceReceiptHash: in.Source.CanonicalPayloadHash, IsPriced: reason == nil, UnpricedReason: reason,
 	}, nil
 }

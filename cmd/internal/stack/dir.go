@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/agenthost/agenthost/cmd/internal/owners/store"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -101,10 +102,6 @@ func (d Dir) RequireOutside(workspace string) error {
 
 // requireOwn refuses a folder that no stack has used, if a stack would replace something in it.
 func (d Dir) requireOwn() error {
-	exists := func(path string) bool {
-		_, err := os.Lstat(path)
-		return err == nil
-	}
 	for _, path := range []string{d.DevFile(), d.File(ControlFile), d.hostStates()} {
 		// The lock is looked for last, since a stack that is starting makes it first.
 		if exists(path) && !exists(d.owners()) && !exists(d.File(lockFile)) {
@@ -112,6 +109,19 @@ func (d Dir) requireOwn() error {
 		}
 	}
 	return nil
+}
+
+// requireWhole refuses a folder that has lost its owners. A stack starts its hosts' log only after them.
+func (d Dir) requireWhole() error {
+	if exists(d.HostLog()) && exists(d.File(lockFile)) && !exists(d.owners()) {
+		return advise(fmt.Errorf("%w: %s is missing", store.ErrDamaged, d.owners()))
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // lock creates the folder and takes it for this process, or fails with [ErrInUse].

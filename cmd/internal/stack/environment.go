@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -101,7 +103,7 @@ func (s settings) addSecret(path string) {
 }
 
 // place tells the host who it is and who its owners are.
-func (s settings) place(o *owners.Owners, origin string) {
+func (s settings) place(o *embedded.Owners, origin string) {
 	const certificate = "ASPNETCORE_Kestrel__Certificates__Default__"
 	s[certificate+"Path"], s[certificate+"KeyPath"] = o.HostCertificate()
 	s.set("ConfigureEndpoint", origin+wire.PathConfigure)
@@ -110,8 +112,8 @@ func (s settings) place(o *owners.Owners, origin string) {
 	s.set("BrokerAddress", o.Origin(owners.Identity))
 	s.set("EventsAddress", o.Origin(owners.Events))
 	s.set("OwnerCaFile", o.CAFile())
-	s.set("Authentication__Authority", o.Issuer())
-	s.set("Authentication__Audience", owners.Audience)
+	s.set("Authentication__Authority", o.Issuer.URL)
+	s.set("Authentication__Audience", pki.Audience)
 	s.set("Image__Digest", image.Digest)
 	s.set("Image__Platform", image.Platform)
 	s.set("Image__CompressedPullBytes", strconv.FormatInt(image.CompressedPullBytes, 10))

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -146,7 +147,7 @@ func (h *Host) register(ctx context.Context) error {
 	return err
 }
 
-func (h *Host) hold(readiness wire.Readiness, registration wire.Registration, bearer owners.Bearer) {
+func (h *Host) hold(readiness wire.Readiness, registration wire.Registration, bearer pki.Bearer) {
 	grant := readiness.SourceGrant
 	h.session.Store(&session{
 		readiness: readiness,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -17,7 +16,7 @@ func (s *Stack) alone(ctx context.Context, operation func(context.Context, owner
 	if err := context.Cause(s.life); err != nil {
 		return err
 	}
-	status, err := s.standing()
+	status, err := s.Owners.Status()
 	if err != nil {
 		return err
 	}
@@ -127,24 +126,8 @@ func (s *Stack) resume(ctx context.Context, launch func(context.Context) error) 
 
 // Revoke takes an authority from the current host for good. [Stack.Supervise] does not replace that host.
 func (s *Stack) Revoke(authority owners.Authority) error {
-	h, err := s.serving()
-	if err != nil {
+	if _, err := s.serving(); err != nil {
 		return err
 	}
-	if authority == owners.Observe {
-		s.drilled.Store(h.Proof().Registration.Binding.ExecutionFence)
-	}
 	return s.Owners.Revoke(authority)
-}
-
-// standing is the owners' view of the session, with only what was revoked on purpose.
-func (s *Stack) standing() (owners.Status, error) {
-	status, err := s.Owners.Status()
-	status.Revoked = s.onPurpose(status.Revoked, status.Fence)
-	return status, err
-}
-
-// onPurpose leaves out the observe grant that every host gives back when it stops or fails to start.
-func (s *Stack) onPurpose(revoked []owners.Authority, fence int64) []owners.Authority {
-	return slices.DeleteFunc(revoked, func(a owners.Authority) bool { return a == owners.Observe && s.drilled.Load() != fence })
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -25,9 +26,10 @@ type Options struct {
 	Workspace string
 	Model     Model
 
-	// Owners has the limits, skills, lifetimes, latency and hooks. The stack sets
-	// its Dir, Workspace, Model and ModelKey, and has a [DefaultLifetime] of its own.
+	// Owners has the limits, skills and lifetimes. The stack sets its Workspace, Model,
+	// ModelKey and OnStoreFailure, and has a [DefaultLifetime] of its own.
 	Owners owners.Options
+	Drills ownerstest.Options
 	// NoRefresh lets the bearer and the observe grant run out, unless [Host.Refresh] is called.
 	NoRefresh bool
 
@@ -64,9 +66,9 @@ const (
 
 func (o Options) binding() wire.ModelBinding { return o.Model.binding(o.Owners.MaxPromptTokens) }
 
-func (o Options) forOwners(dir Dir) owners.Options {
+func (o Options) forOwners(failed func(error)) owners.Options {
 	options := o.Owners
-	options.Dir, options.Workspace, options.ModelKey = dir.owners(), o.Workspace, o.Model.Key
+	options.Workspace, options.ModelKey, options.OnStoreFailure = o.Workspace, o.Model.Key, failed
 	effort := wire.Binding{ReasoningEffort: o.Model.Effort}.Effort()
 	options.Model, _ = wire.ModelBindings{modelReference: o.binding()}.Pin(modelReference, bindingsRevision, effort)
 	options.BearerLifetime = cmp.Or(options.BearerLifetime, DefaultLifetime)

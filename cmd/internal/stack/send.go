@@ -60,7 +60,7 @@ func (s *Stack) serving() (*Host, error) {
 	if h != nil && h.running() {
 		return h, nil
 	}
-	status, err := s.standing()
+	status, err := s.Owners.Status()
 	switch {
 	case err != nil:
 		return nil, err

@@ -14,8 +14,12 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"golang.org/x/time/rate"
+
+	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
+	"github.com/agenthost/agenthost/cmd/internal/owners/store"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
@@ -33,22 +37,21 @@ type Stack struct {
 	// Workspace is absolute and has no links.
 	Workspace string
 	// Owners is the control plane, with its drills, hooks and records.
-	Owners *owners.Owners
+	Owners *embedded.Owners
 	// Scripted is the scripted model, or nil if [Model.URL] was set.
 	Scripted *scripted.Server
 
-	options Options
-	release []func() error // in order of acquisition
-	life    context.Context
-	end     context.CancelCauseFunc
-	closed  func() error
+	options  Options
+	release  []func() error // in order of acquisition
+	life     context.Context
+	end      context.CancelCauseFunc
+	closed   func() error
+	complain rate.Sometimes
 
 	// lifecycle makes Replace, Suspend and Resume take turns.
 	lifecycle sync.Mutex
 	current   atomic.Pointer[Host] // the last to be activated; nil while suspended
-	// drilled is the fence of the last host whose observe grant [Stack.Revoke] took.
-	drilled atomic.Int64
-	changed chan struct{} // wakes Supervise
+	changed   chan struct{}        // wakes Supervise
 
 	mu    sync.Mutex
 	hosts []*Host // spawned and not yet discarded
@@ -69,7 +72,7 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 // Open takes the state folder and starts the owners, but no host. Only Close ends the stack; ctx bounds the opening.
 func Open(ctx context.Context, options Options) (*Stack, error) {
 	options.Progress = cmp.Or(options.Progress, io.Discard)
-	s := &Stack{options: options, changed: make(chan struct{}, 1)}
+	s := &Stack{options: options, complain: rate.Sometimes{Interval: time.Minute}, changed: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	s.closed = sync.OnceValue(s.close)
 	err := s.locate()
@@ -92,7 +95,7 @@ func (s *Stack) locate() (err error) {
 	if s.Dir, err = ResolveDir(o.Dir, o.Workspace); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.Dir.RequireOutside(o.Workspace), s.Dir.requireOwn()); err != nil {
+	if err := cmp.Or(s.Dir.RequireOutside(o.Workspace), s.Dir.requireOwn(), s.Dir.requireWhole()); err != nil {
 		return err
 	}
 	if o.HostBinary == "" {
@@ -134,6 +137,16 @@ func (s *Stack) acquire(ctx context.Context) error {
 	if err := install.Ensure(ctx, s.options.RuntimeDir, s.options.Progress); err != nil {
 		return err
 	}
+	if s.Scripted, err = s.options.Model.start(); err != nil {
+		return fmt.Errorf("starting the scripted model: %w", err)
+	}
+	if s.Scripted != nil {
+		s.release = append(s.release, func() error { s.Scripted.Close(); return nil })
+	}
+	if s.Owners, err = embedded.Open(s.Dir.owners(), s.options.forOwners(s.storeFailed), s.options.Drills); err != nil {
+		return fmt.Errorf("starting the owners: %w", advise(err))
+	}
+	s.release = append(s.release, s.Owners.Close)
 	if s.options.HostLog == nil {
 		log, err := os.OpenFile(s.Dir.HostLog(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 		if err != nil {
@@ -141,17 +154,33 @@ func (s *Stack) acquire(ctx context.Context) error {
 		}
 		s.options.HostLog, s.release = log, append(s.release, log.Close)
 	}
-	if s.Scripted, err = s.options.Model.start(); err != nil {
-		return fmt.Errorf("starting the scripted model: %w", err)
-	}
-	if s.Scripted != nil {
-		s.release = append(s.release, func() error { s.Scripted.Close(); return nil })
-	}
-	if s.Owners, err = owners.Open(s.options.forOwners(s.Dir)); err != nil {
-		return fmt.Errorf("starting the owners: %w", err)
-	}
-	s.release = append(s.release, s.Owners.Close)
 	return nil
+}
+
+// storeFailed ends the stack if the database is damaged. Any other failure may pass.
+func (s *Stack) storeFailed(err error) {
+	if errors.Is(err, store.ErrDamaged) {
+		s.end(advise(err))
+	} else if s.life.Err() == nil {
+		s.complain.Do(func() {
+			s.report("The owners' database fails, and requests will until that is mended. Is its disk full? %v", err)
+		})
+	}
+}
+
+// Damage returns the damage to the database that ended the stack, if any did.
+func (s *Stack) Damage() error {
+	if cause := context.Cause(s.life); errors.Is(cause, store.ErrDamaged) {
+		return cause
+	}
+	return nil
+}
+
+func advise(err error) error {
+	if errors.Is(err, store.ErrDamaged) {
+		return fmt.Errorf("%w; restore the state folder from a backup, or start a new conversation with another --dir", err)
+	}
+	return err
 }
 
 // Close stops every host as SIGTERM does, so that its usage is settled, and then the owners.

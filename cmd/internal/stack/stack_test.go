@@ -14,6 +14,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -153,9 +154,9 @@ func TestSupervisionReplacesAHostThatStoppedOrFailedToStart(t *testing.T) {
 	supervise(t, s)
 	<-endpoints
 	var refused atomic.Bool
-	s.Owners.Intercept(func(_ context.Context, call *owners.Call) error {
+	s.Owners.Intercept(func(_ context.Context, call *ownerstest.Call) error {
 		if call.Pattern == wire.PatternSource && !refused.Swap(true) {
-			return owners.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
+			return ownerstest.Refuse(http.StatusForbidden, wire.CodeOwnerDenied)
 		}
 		return nil
 	})
@@ -182,9 +183,9 @@ func TestSupervisionReplacesAHostThatCannotBeRefreshed(t *testing.T) {
 	endpoints, announce := announcements()
 	s := harness.Start(t, nil, announce, func(o *stack.Options) {
 		o.Owners.GrantLifetime = 4 * time.Second
-		o.Owners.Intercept = func(_ context.Context, call *owners.Call) error {
+		o.Drills.Intercept = func(_ context.Context, call *ownerstest.Call) error {
 			if call.Pattern == wire.PathSourceRotate {
-				return owners.Refuse(http.StatusForbidden, wire.CodeCredentialUnavailable)
+				return ownerstest.Refuse(http.StatusForbidden, wire.CodeCredentialUnavailable)
 			}
 			return nil
 		}

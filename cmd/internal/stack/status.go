@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -48,28 +47,32 @@ type Status struct {
 
 // Records is a session as the owners of a folder know it.
 type Records struct {
-	*owners.Owners
+	owners.Session
 	dir Dir
 }
 
 // Status describes the session as if no stack were running.
 func (r Records) Status() (Status, error) {
-	known, err := r.Owners.Status()
+	known, err := r.Session.Status()
+	return describe(r.dir, known), err
+}
+
+func describe(dir Dir, known owners.Status) Status {
 	status := Status{
-		State: Stopped, Dir: r.dir, ContextID: known.ContextID, Fence: known.Fence, JournalPosition: known.JournalPosition,
-		ModelTurns: known.ModelTurns, ToolCalls: known.ToolCalls, Revoked: known.Revoked,
+		State: Stopped, Dir: dir, ContextID: known.ContextID, Fence: known.Fence, JournalPosition: known.JournalPosition,
+		ModelTurns: known.ModelTurns, ToolCalls: known.ToolCalls,
 	}
 	if known.Suspended {
 		status.State = Suspended
 	}
-	return status, err
+	return status
 }
 
 // Status describes the session and its host.
 func (s *Stack) Status() (Status, error) {
-	status, err := Records{s.Owners, s.Dir}.Status()
-	status.Revoked = s.onPurpose(status.Revoked, status.Fence)
-	status.Workspace, status.Model = s.Workspace, s.options.Model.Name
+	known, err := s.Owners.Status()
+	status := describe(s.Dir, known)
+	status.Revoked, status.Workspace, status.Model = known.Revoked, s.Workspace, s.options.Model.Name
 	if status.State == Stopped {
 		status.State = Starting
 	}
@@ -93,7 +96,10 @@ func (s *Stack) HostState(ctx context.Context) (wire.HostState, error) {
 
 // Read reads the records of a folder on which nothing is running, or fails with [ErrInUse].
 func Read[T any](ctx context.Context, dir Dir, read func(Records) (T, error)) (result T, err error) {
-	if _, err := os.Stat(dir.owners()); errors.Is(err, fs.ErrNotExist) {
+	if err := dir.requireWhole(); err != nil {
+		return result, err
+	}
+	if !exists(dir.owners()) {
 		return result, fmt.Errorf("%s holds no session; start one with `agentctl run` or `agentctl dev`, or name another --dir", dir)
 	}
 	unlock, err := dir.lock(ctx)
@@ -101,10 +107,6 @@ func Read[T any](ctx context.Context, dir Dir, read func(Records) (T, error)) (r
 		return result, err
 	}
 	defer func() { err = errors.Join(err, unlock()) }()
-	o, err := owners.Open(owners.Options{Dir: dir.owners()})
-	if err != nil {
-		return result, err
-	}
-	result, err = read(Records{o, dir})
-	return result, errors.Join(err, o.Close())
+	result, err = embedded.Read(dir.owners(), func(s owners.Session) (T, error) { return read(Records{s, dir}) })
+	return result, advise(err)
 }

@@ -47,7 +47,7 @@ func (s *Stack) Supervise(ctx context.Context) {
 func (s *Stack) awaitLoss(ctx context.Context) owners.Status {
 	for {
 		h := s.Host()
-		status, err := s.standing()
+		status, err := s.Owners.Status()
 		if err != nil || ctx.Err() != nil || needsHost(status, h) {
 			return status // If the owners failed, the replacement will too, and report it.
 		}

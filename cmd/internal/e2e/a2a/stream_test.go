@@ -12,7 +12,7 @@ import (
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
-	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -107,7 +107,7 @@ func testProvisional(t *testing.T, s *harness.Stack) {
 	held, release := make(chan struct{}), make(chan struct{})
 	hold := sync.OnceFunc(func() { close(held) })
 	calls := s.Scripted.Count()
-	s.Owners.Intercept(func(_ context.Context, call *owners.Call) error {
+	s.Owners.Intercept(func(_ context.Context, call *ownerstest.Call) error {
 		if call.Pattern == wire.PatternMaterial && s.Scripted.Count() > calls {
 			hold()
 			<-release

@@ -10,6 +10,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -39,7 +40,7 @@ func open(t *testing.T, c contracts, options ...harness.Option) *rig {
 		harness.Setting("Image__Digest", image.Digest),
 		harness.Setting("Image__Platform", image.Platform),
 		harness.Setting("Image__CompressedPullBytes", "1000"),
-		func(o *stack.Options) { o.Owners.Intercept = r.watchOwners })...)
+		func(o *stack.Options) { o.Drills.Intercept = r.watchOwners })...)
 	r.spawn()
 	return r
 }
@@ -53,8 +54,8 @@ func start(t *testing.T, c contracts, options ...harness.Option) *rig {
 
 // watchOwners holds each of the host's calls to the contract. A hook is shown neither
 // the query nor the reply's headers, so readOwners covers those with calls of its own.
-func (r *rig) watchOwners(_ context.Context, call *owners.Call) error {
-	if call.Stage == owners.After {
+func (r *rig) watchOwners(_ context.Context, call *ownerstest.Call) error {
+	if call.Stage == ownerstest.After {
 		r.owners.require(r.T, exchange{
 			method: call.Method, target: call.Path, owner: string(call.Owner), header: call.Header.Clone(), body: call.Request,
 			status: call.Status, reply: call.Reply,

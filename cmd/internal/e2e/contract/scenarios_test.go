@@ -11,6 +11,8 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -64,7 +66,7 @@ func (r *rig) readOwners() {
 	for owner, path := range map[owners.Owner]string{
 		owners.Orchestrator: wire.SkillsPath(registration.RuntimeInstanceID),
 		owners.Environment:  wire.PlacementPath(registration.Binding),
-		owners.Identity:     owners.PathKeys,
+		owners.Identity:     pki.PathKeys,
 		owners.Events:       wire.JournalPath(registration.Binding.SessionID, "1"),
 	} {
 		c := r.client(r.stack.Owners.Origin(owner), r.owners)
@@ -102,9 +104,9 @@ func outsideAWorkflow(t *testing.T, c contracts) {
 // noAdditions shows that what the contract marks as an addition is optional.
 func noAdditions(t *testing.T, c contracts) {
 	r := open(t, c, func(o *stack.Options) { o.Owners.Unbound = true })
-	r.stack.Owners.Intercept(func(ctx context.Context, call *owners.Call) error {
+	r.stack.Owners.Intercept(func(ctx context.Context, call *ownerstest.Call) error {
 		if call.Pattern == wire.PathTurnComplete || call.Pattern == wire.PathTurnCompletion {
-			return owners.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
+			return ownerstest.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
 		}
 		call.Header.Del("If-None-Match")
 		return r.watchOwners(ctx, call)
@@ -178,7 +180,7 @@ func (r *rig) overfillQueue() {
 
 func lateStartup(t *testing.T, c contracts) {
 	r := open(t, c)
-	must.OK(t, r.stack.Owners.InjectFault(owners.FaultScheduledBudget))
+	must.OK(t, r.stack.Owners.InjectFault(ownerstest.FaultScheduledBudget))
 	_, err := r.caller.Activate(t.Context(), r.deliver())
 	must.Equal(r, "the reply", harness.Refused(r, err, wire.CodeStartupTimeBudgetExceeded).Failure.Phase, wire.PhaseScheduled)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -46,7 +47,7 @@ func TestThePageFollowsAHostLive(t *testing.T) {
 		default:
 			return thinking(120*time.Millisecond, scripted.Say("Done. The tests pass."))
 		}
-	}, func(o *stack.Options) { o.Owners.Latency = 8 * time.Millisecond })
+	}, func(o *stack.Options) { o.Drills.Latency = 8 * time.Millisecond })
 	c := open(t, s)
 	c.await(`svg[data-diagram="bootstrap"] .lit`, "ready")
 	c.await("#turns", "no turn yet")
@@ -60,7 +61,7 @@ func TestThePageFollowsAHostLive(t *testing.T) {
 	c.screenshot("idle", 1500, 1200, "light")
 
 	var healed atomic.Bool
-	s.Owners.Intercept(func(_ context.Context, call *owners.Call) error {
+	s.Owners.Intercept(func(_ context.Context, call *ownerstest.Call) error {
 		if call.Pattern == wire.PatternMaterial && s.Scripted.Count() > 4 && !healed.Load() {
 			return errors.New("down")
 		}

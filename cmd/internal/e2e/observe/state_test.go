@@ -13,6 +13,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -87,7 +88,7 @@ func TestStateAnswersThroughoutAHostsLifeButOnlyItsActor(t *testing.T) {
 		}
 	}
 	stranger := as(must.Get(s.Owners.SignBearer(jwt.Claims{
-		Issuer: s.Owners.Issuer(), Subject: uuid.NewString(), Audience: jwt.Audience{owners.Audience}, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour)),
+		Issuer: s.Owners.Issuer.URL, Subject: uuid.NewString(), Audience: jwt.Audience{pki.Audience}, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour)),
 	})))
 	expect("unbound", stranger, "bootstrap", "waiting")
 

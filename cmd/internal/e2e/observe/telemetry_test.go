@@ -20,6 +20,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -49,7 +50,7 @@ func tracedClient(s *harness.Stack) *client.Client {
 // tracedTurn runs a turn within the caller's trace, and returns the traceparent of each call that it made.
 func tracedTurn(t *testing.T, s *harness.Stack) (toOwners, toModel []string) {
 	var mu sync.Mutex
-	s.Owners.Intercept(func(_ context.Context, call *owners.Call) error {
+	s.Owners.Intercept(func(_ context.Context, call *ownerstest.Call) error {
 		mu.Lock()
 		defer mu.Unlock()
 		// A slow turn's authority poll, which belongs to no trace, makes neither of these.
@@ -175,7 +176,7 @@ func TestMetricsFollowTheHostAndHoldNoText(t *testing.T) {
 		`machines{machine="bootstrap",state="ready"} 1`, `turn_duration_seconds_count 1`, `queue_depth 0`, `unacknowledged_usage 0`)
 
 	var healed atomic.Bool
-	s.Owners.Intercept(func(_ context.Context, call *owners.Call) error {
+	s.Owners.Intercept(func(_ context.Context, call *ownerstest.Call) error {
 		if call.Pattern == wire.PatternUsageAck && !healed.Load() {
 			return errors.New("down")
 		}

@@ -86,8 +86,8 @@ func (r Route[In, Out]) post(ctx context.Context, dir stack.Dir, in In) (*http.R
 		return nil, err
 	}
 	var to address
-	if err := json.Unmarshal(text, &to); err != nil {
-		return nil, err
+	if json.Unmarshal(text, &to) != nil || to.URL == "" {
+		return nil, fs.ErrNotExist // A stack publishes the file whole, so this is what a power cut left.
 	}
 	body, err := json.Marshal(in, durations)
 	if err != nil {

@@ -1,4 +1,4 @@
-package owners
+package ownerstest
 
 import (
 	"fmt"
@@ -6,8 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
+	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -86,11 +85,11 @@ var flaws = map[Fault]flaw{
 		shift(&r.Observation.StartupPhases[2].ObservedAt, -time.Minute) // more than a host allows for clock skew
 	}},
 	FaultPhaseInFuture: {wire.CodeStartupEvidenceInvalid, func(r *report) {
-		shift(&r.Observation.StartupPhases[2].ObservedAt, phaseBudget)
+		shift(&r.Observation.StartupPhases[2].ObservedAt, owners.PhaseBudget)
 	}},
-	FaultScheduledBudget: overBudget(func(r *report) { shift(&r.LeaseCreatedAt, -2*phaseBudget) }),
+	FaultScheduledBudget: overBudget(func(r *report) { shift(&r.LeaseCreatedAt, -2*owners.PhaseBudget) }),
 	FaultConfiguredBudget: overBudget(func(r *report) {
-		shift(&r.LeaseCreatedAt, -2*phaseBudget)
+		shift(&r.LeaseCreatedAt, -2*owners.PhaseBudget)
 		for i := range r.Observation.StartupPhases {
 			r.Observation.StartupPhases[i].ObservedAt = r.LeaseCreatedAt
 		}
@@ -113,15 +112,20 @@ func (f Fault) Code() wire.Code { return flaws[f].code }
 
 // InjectFault puts a fault into every placement read, of this host and of later ones, until the next call.
 // [NoFault] heals it. It changes nothing else: noticing it is the host's job.
-func (o *Owners) InjectFault(f Fault) error {
+func (d *Drills) InjectFault(f Fault) error {
 	if _, known := flaws[f]; !known && f != NoFault {
 		return fmt.Errorf("there is no fault %q: choose one of %v", f, Faults())
 	}
-	return o.store.do(func() error {
-		o.fault = f
-		if in := o.current.Load().instance; in.id() != uuid.Nil {
-			o.show(in)
-		}
-		return nil
-	})
+	d.fault.Store(&f)
+	return nil
+}
+
+// spoil puts the fault into a placement.
+func (f Fault) spoil(body []byte) ([]byte, error) {
+	r, err := wire.DecodeRequest[report](body)
+	if err != nil {
+		return nil, err
+	}
+	flaws[f].apply(&r)
+	return wire.Encode(r)
 }

@@ -1,0 +1,151 @@
+package pki
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// Audience is the audience of every bearer.
+const Audience = "agenthost"
+
+// Identity's anonymous routes, both GET.
+const (
+	PathDiscovery = "/.well-known/openid-configuration"
+	PathKeys      = "/.well-known/jwks.json"
+)
+
+const maxRememberedBearers = 1024
+
+// Bearer is a signed token.
+type Bearer struct {
+	Token     wire.Secret
+	ExpiresAt time.Time
+}
+
+// Claims are what a genuine bearer says.
+type Claims struct {
+	Subject   string
+	Session   wire.UUID // the only one that it opens
+	ExpiresAt time.Time
+}
+
+type sessionClaim struct {
+	Session wire.UUID `json:"sid"`
+}
+
+// Issuer signs and verifies bearers. It is safe for concurrent use.
+type Issuer struct {
+	// URL is the issuer as bearers and discovery spell it.
+	URL string
+
+	mu       sync.RWMutex
+	signer   jose.Signer
+	public   jose.JSONWebKeySet // the current key is last
+	verified map[string]Claims  // spares each read of a check a signature
+}
+
+// NewIssuer returns an issuer with a new key.
+func NewIssuer(url string) (*Issuer, error) {
+	i := &Issuer{URL: url, verified: map[string]Claims{}}
+	return i, i.RotateKey()
+}
+
+// Issue signs a bearer. Its lifetime is rounded up to a whole second.
+func (i *Issuer) Issue(actor, session wire.UUID, lifetime time.Duration) (Bearer, error) {
+	now := time.Now()
+	expiry := now.Add(lifetime + time.Second - 1).Truncate(time.Second)
+	token, err := i.sign(session, jwt.Claims{
+		Issuer: i.URL, Subject: actor.String(), Audience: jwt.Audience{Audience},
+		IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(expiry),
+	})
+	return Bearer{Token: token, ExpiresAt: expiry}, err
+}
+
+// SignBearer signs any claims. The bearer opens no session.
+func (i *Issuer) SignBearer(claims jwt.Claims) (wire.Secret, error) { return i.sign(uuid.Nil, claims) }
+
+func (i *Issuer) sign(session wire.UUID, claims jwt.Claims) (wire.Secret, error) {
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	token, err := jwt.Signed(i.signer).Claims(claims).Claims(sessionClaim{session}).Serialize()
+	return wire.Secret(token), err
+}
+
+// RetireKeys withdraws every key but the current one, and with them the bearers that they signed.
+func (i *Issuer) RetireKeys() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.public.Keys = i.public.Keys[len(i.public.Keys)-1:]
+	clear(i.verified)
+}
+
+// RotateKey signs later bearers with a new key. Earlier keys stay good until [Issuer.RetireKeys].
+func (i *Issuer) RotateKey() error {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return fmt.Errorf("make a signing key: %w", err)
+	}
+	key := jose.JSONWebKey{Key: private, KeyID: rand.Text(), Algorithm: string(jose.ES256), Use: "sig"}
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, new(jose.SignerOptions).WithType("JWT"))
+	if err != nil {
+		return fmt.Errorf("make a signer: %w", err)
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.signer, i.public.Keys = signer, append(i.public.Keys, key.Public())
+	return nil
+}
+
+// Verify returns the claims of a genuine bearer, which may have expired.
+func (i *Issuer) Verify(token string) (Claims, error) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if claims, known := i.verified[token]; known {
+		return claims, nil
+	}
+	var claims jwt.Claims
+	var opens sessionClaim
+	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{jose.ES256})
+	switch {
+	case err != nil || parsed.Claims(i.public, &claims, &opens) != nil:
+		return Claims{}, errors.New("the bearer is missing, or was not signed by this issuer")
+	case claims.Issuer != i.URL || !claims.Audience.Contains(Audience):
+		return Claims{}, errors.New("the bearer has another issuer or audience")
+	case claims.Expiry == nil || claims.NotBefore.Time().After(time.Now()):
+		return Claims{}, errors.New("the bearer has no expiry, or is not valid yet")
+	}
+	if len(i.verified) >= maxRememberedBearers {
+		clear(i.verified)
+	}
+	i.verified[token] = Claims{claims.Subject, opens.Session, claims.Expiry.Time()}
+	return i.verified[token], nil
+}
+
+// Discovery is the document at [PathDiscovery].
+func (i *Issuer) Discovery() ([]byte, error) {
+	return wire.Encode(struct {
+		Issuer        string                    `json:"issuer"`
+		Keys          string                    `json:"jwks_uri"`
+		ResponseTypes []string                  `json:"response_types_supported"`
+		SubjectTypes  []string                  `json:"subject_types_supported"`
+		Algorithms    []jose.SignatureAlgorithm `json:"id_token_signing_alg_values_supported"`
+	}{i.URL, i.URL + PathKeys, []string{"id_token"}, []string{"public"}, []jose.SignatureAlgorithm{jose.ES256}})
+}
+
+// Keys is the document at [PathKeys].
+func (i *Issuer) Keys() ([]byte, error) {
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	return wire.Encode(i.public)
+}

@@ -1,0 +1,43 @@
+// Package store is what the owners need from a database: for each session, a few
+// ordered tables of records, and transactions over them. It knows nothing of what a record means.
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+)
+
+// Failures that waiting will not mend. After any other, the next transaction may succeed.
+var (
+	ErrDamaged     = errors.New("the owners' database is damaged")
+	ErrNewerFormat = errors.New("a newer release wrote this database")
+)
+
+// Store holds many sessions. It is safe for concurrent use, also by several processes.
+type Store interface {
+	// Update runs step while no other update of the session runs. It returns nil only once all
+	// that step wrote is on disk, and keeps none of it if step fails or panics.
+	Update(ctx context.Context, session uuid.UUID, step func(Tx) error) error
+	// View runs step on a snapshot that has every update that has returned. It waits for no update, and cannot write.
+	View(ctx context.Context, session uuid.UUID, step func(Tx) error) error
+	// Holding lists the sessions that have a record in a table.
+	Holding(ctx context.Context, table Table) ([]uuid.UUID, error)
+	Close() error
+}
+
+// Table names a kind of record. Its records have positions, from 1 and with no gaps, in the order of their first writes.
+type Table string
+
+// Tx is a transaction on the tables of one session.
+type Tx interface {
+	// Get returns a record, or nil if there is none.
+	Get(table Table, id uuid.UUID) ([]byte, error)
+	// Put adds or replaces a record, which must not be empty.
+	Put(table Table, id uuid.UUID, record []byte) error
+	// List returns up to limit records that come after a position.
+	List(table Table, after int64, limit int) ([][]byte, error)
+	// Last returns the highest position, or 0.
+	Last(table Table) (int64, error)
+}
