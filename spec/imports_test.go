@@ -74,11 +74,12 @@ func TestForbiddenImports(t *testing.T) {
 		{is("cmd/agenthost"), []string{"google.golang.org/grpc"}, true, "every start of the host, and of its supervisor, would pay for it"},
 		{is("effects/collect"), []string{sdk, "effects/copilot"}, true, "a collector must not be able to start an agent"},
 		{is("effects/copilot"), []string{"effects/gate/model", "effects/port/gated"}, true, "the runtime's adapter never sees the key"},
-		{is("cmd/internal/owners"), []string{"transport", "effects", "states", "fsm"}, true, "owners that shared code with the host could not catch its mistakes"},
+		{func(path string) bool { return under(path, "cmd/internal/owners") }, []string{"transport", "effects", "states", "fsm"}, true, "owners that shared code with the host could not catch its mistakes"},
+		{is("cmd/internal/owners", "cmd/internal/owners/httpapi"), []string{"cmd/internal/owners/ownerstest", "modernc.org"}, true, "the rules and their handlers know no drill, and no one database"},
 		{except("effects/copilot", "cmd/bench"), []string{sdk}, false, "the SDK stays behind one package; the benchmark runs it bare, to compare"},
 		{except("cmd/internal/draw"), []string{"fsm/diagram", "github.com/goccy/go-graphviz"}, true, "diagrams are drawn ahead of time"},
 		{except("fsm"), []string{"github.com/looplab/fsm"}, false, "looplab has traps that only package fsm handles"},
-		{except("cmd/internal/e2e/harness"), []string{"spec/testing", "cmd/internal/e2e"}, false, "these are for tests"},
+		{except("cmd/internal/e2e/harness", "cmd/internal/owners/store/storetest"), []string{"spec/testing", "cmd/internal/e2e"}, false, "these are for tests"},
 		{is("states"), []string{"os", "io", "net", "time", "sync", "context", "math/rand", "crypto/rand", "log"}, false, "the core is pure, so that it can be explored"},
 	}
 	all := packages(t)

@@ -13,7 +13,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -25,7 +24,7 @@ func fails(t *testing.T, err, want error) {
 	}
 }
 
-func conversation(o *embedded.Owners) string {
+func conversation(o owners.Session) string {
 	var texts []string
 	for _, entry := range must.Get(o.Journal()) {
 		if entry.Kind == wire.MaterialTurnContent {
@@ -50,7 +49,7 @@ func TestACrashKeepsWhatWasAcknowledgedAndNoSecret(t *testing.T) {
 		}
 	}
 	o := openIn(t, crashed, owners.Options{})
-	equal(t, "conversation", conversation(o), "user: hi, assistant: hello")
+	equal(t, "conversation", conversation(o.Session), "user: hi, assistant: hello")
 	equal(t, "output tokens", must.Get(o.Usage()).OutputTokens, 5)
 	next := start(t, o).reg.Binding
 	equal(t, "context", next.ContextID(), h.reg.Binding.ContextID())
@@ -92,7 +91,7 @@ func TestSuspendAndResume(t *testing.T) {
 	must.OK(t, o.GiveUpSuspension())
 	failed.pending().want(403, wire.CodeRegistrationUnavailable)
 	start(t, o).turn(uuid.New(), "three", "3")
-	equal(t, "conversation", conversation(o), "user: one, assistant: 1, user: two, assistant: 2, user: three, assistant: 3")
+	equal(t, "conversation", conversation(o.Session), "user: one, assistant: 1, user: two, assistant: 2, user: three, assistant: 3")
 }
 
 // The fixture is a suspended session after one hosted turn. Never replace it: a new format adds its own.
@@ -106,5 +105,5 @@ func TestFormat1Opens(t *testing.T) {
 	h := resume(t, o).activate()
 	equal(t, "state", h.completion(id).State, wire.CompletionCompleted)
 	h.turn(uuid.New(), "again", "yes")
-	equal(t, "conversation", conversation(o), "user: café?, assistant: oui, user: again, assistant: yes")
+	equal(t, "conversation", conversation(o.Session), "user: café?, assistant: oui, user: again, assistant: yes")
 }

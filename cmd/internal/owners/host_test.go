@@ -64,7 +64,7 @@ func openIn(t testing.TB, dir string, opts owners.Options) *embedded.Owners {
 // host makes a host's calls by hand, over HTTPS.
 type host struct {
 	t      testing.TB
-	o      *embedded.Owners
+	origin func(owners.Owner) string
 	client *http.Client
 	bearer wire.Secret
 
@@ -81,8 +81,11 @@ type host struct {
 func deliver(t testing.TB, o *embedded.Owners) *host {
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: o.CAPool()}, MaxIdleConnsPerHost: 8}
 	t.Cleanup(transport.CloseIdleConnections)
-	boot := must.Get(o.Bootstrap())
-	return &host{t: t, o: o, client: &http.Client{Transport: transport}, bearer: boot.Bearer.Token, boot: boot, reg: boot.Activate.Registration}
+	return newHost(t, must.Get(o.Bootstrap()), o.Origin, transport)
+}
+
+func newHost(t testing.TB, boot owners.Bootstrap, origin func(owners.Owner) string, transport http.RoundTripper) *host {
+	return &host{t: t, origin: origin, client: &http.Client{Transport: transport}, bearer: boot.Bearer.Token, boot: boot, reg: boot.Activate.Registration}
 }
 
 func start(t testing.TB, o *embedded.Owners) *host {
@@ -100,7 +103,7 @@ type reply struct {
 }
 
 func (h *host) call(owner owners.Owner, method, path string, body []byte, header ...string) reply {
-	request := must.Get(http.NewRequestWithContext(h.t.Context(), method, h.o.Origin(owner)+path, bytes.NewReader(body)))
+	request := must.Get(http.NewRequestWithContext(h.t.Context(), method, h.origin(owner)+path, bytes.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+h.bearer.Reveal())
 	for i := 0; i < len(header); i += 2 {
 		request.Header.Set(header[i], header[i+1])

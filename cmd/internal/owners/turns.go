@@ -22,9 +22,6 @@ const (
 	closed // accounted for or, outside a workflow, declared complete
 )
 
-// maxAnswerParts allows for parts that end early, at the start of a character.
-const maxAnswerParts = wire.MaxAnswerBytes/wire.MaxMaterialBytes + 1
-
 // turn is Orchestrator's record of one message, shared by all instances.
 type turn struct {
 	Stage           turnStage   `json:"stage"`
@@ -164,7 +161,7 @@ func (tx *Tx) covers(required []wire.RequiredReceipt, usage []wire.UUID) bool {
 // answerParts returns the stored parts of an answer, up to the first that is missing.
 func (tx *Tx) answerParts(message wire.UUID) (parts []entry) {
 	contextID := tx.session.contextID()
-	for len(parts) < maxAnswerParts {
+	for len(parts) < wire.MaxAnswerParts {
 		part, _ := journal.get(tx, wire.AnswerEventID(contextID, message, len(parts)))
 		if part.Role != wire.RoleAssistant {
 			break
@@ -193,7 +190,7 @@ func (tx *Tx) DeclareComplete(asked wire.TurnCompleteRequest) (none wire.TurnCom
 	}
 	prompt, _ := journal.get(tx, asked.MessageID)
 	switch t, _ := turns.get(tx, asked.MessageID); {
-	case asked.AnswerParts < 0 || asked.AnswerParts > maxAnswerParts || !distinct(asked.UsageEventIDs...):
+	case asked.AnswerParts < 0 || asked.AnswerParts > wire.MaxAnswerParts || !distinct(asked.UsageEventIDs...):
 		return none, invalid("answerParts is out of range, or usageEventIds are not distinct")
 	case in.Registration.Binding.WorkflowBound():
 		return none, denied(wire.CodeNativeTurnAccountingInvalid, "a workflow turn completes by its accounting")

@@ -115,14 +115,16 @@ func TestLimitsAreExact(t *testing.T) {
 	h.post(orchestrator, wire.PathAuthorize, repeated).want(409, "")
 
 	must.OK(t, o.Close())
-	h = start(t, openIn(t, dir, opts))
+	o = openIn(t, dir, opts)
+	h = start(t, o)
 	tool().want(403, wire.CodeToolCallLimitExhausted)
-	equal(t, "recorded actions", len(must.Get(h.o.Actions())), 10)
+	equal(t, "recorded actions", len(must.Get(o.Actions())), 10)
 }
 
 func TestPolicy(t *testing.T) {
 	var noShell atomic.Bool
-	h := start(t, open(t, owners.Options{Policy: func(a wire.Action) bool { return a.ActionID != wire.ActionExecShell || !noShell.Load() }}))
+	o := open(t, owners.Options{Policy: func(a wire.Action) bool { return a.ActionID != wire.ActionExecShell || !noShell.Load() }})
+	h := start(t, o)
 	decide := func(id wire.ActionID) wire.ActionAdmission {
 		return as[wire.ActionAdmission](h.post(orchestrator, wire.PathAuthorize, h.tool(id)))
 	}
@@ -132,11 +134,12 @@ func TestPolicy(t *testing.T) {
 	equal(t, "unknown action", decide("net.fetch").ReasonCode, wire.ReasonDefaultDeny)
 	refused := decide(wire.ActionExecShell)
 	h.post(orchestrator, wire.PathVerifyAction, refused.Request.Decide(wire.OutcomeAllow, wire.ReasonAllowed)).want(403, wire.CodeActionAdmissionChanged)
-	equal(t, "tool calls", must.Get(h.o.Status()).ToolCalls, 1)
+	equal(t, "tool calls", must.Get(o.Status()).ToolCalls, 1)
 }
 
 func TestUsageCountsOnce(t *testing.T) {
-	h := start(t, open(t, owners.Options{}))
+	o := open(t, owners.Options{})
+	h := start(t, o)
 	u, unknown := h.usage(), h.usage()
 	h.report(u).want(403, wire.CodeUsageSourceUnavailable)
 	h.authorizeTurn(uuid.New(), "hi").ok()
@@ -150,8 +153,8 @@ func TestUsageCountsOnce(t *testing.T) {
 	unknown.Accounting = &wire.UsageAccounting{AICreditsStatus: wire.CreditsUnavailable}
 	h.settle(unknown)
 	h.report(h.usage()).ok()
-	equal(t, "totals", must.Get(h.o.Usage()), owners.UsageTotals{Requests: 2, Flagged: 1, InputTokens: 10, OutputTokens: 5})
-	equal(t, "records", len(must.Get(h.o.UsageRecords())), 3)
+	equal(t, "totals", must.Get(o.Usage()), owners.UsageTotals{Requests: 2, Flagged: 1, InputTokens: 10, OutputTokens: 5})
+	equal(t, "records", len(must.Get(o.UsageRecords())), 3)
 }
 
 func (h *host) quiet() wire.QuietRange {
@@ -224,7 +227,8 @@ func TestZeroCreditGuard(t *testing.T) {
 }
 
 func TestJournalPages(t *testing.T) {
-	h := start(t, open(t, owners.Options{}))
+	o := open(t, owners.Options{})
+	h := start(t, o)
 	for range 11 {
 		granted(t, 10, 0, "", h.writeCache)
 	}
@@ -236,7 +240,7 @@ func TestJournalPages(t *testing.T) {
 	}
 	equal(t, "events", len(first.Events)+len(last.Events), 111)
 	equal(t, "payload", must.Get(last.Events[0].ReadPayload()).Cache.Material.SHA256, wire.HashText("\x00cache"))
-	equal(t, "entries", len(must.Get(h.o.Journal())), 111)
+	equal(t, "entries", len(must.Get(o.Journal())), 111)
 }
 
 // BenchmarkTurn is the writes of a workflow turn, one after another, with this test's client.

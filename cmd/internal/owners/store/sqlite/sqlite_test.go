@@ -1,0 +1,101 @@
+package sqlite
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/cmd/internal/owners/store"
+	"github.com/agenthost/agenthost/cmd/internal/owners/store/storetest"
+	"github.com/agenthost/agenthost/spec/testing/must"
+)
+
+func TestConformance(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) func() (store.Store, error) {
+		path := filepath.Join(t.TempDir(), "odd ?#% name.db")
+		return func() (store.Store, error) { return Create(t.Context(), path) }
+	})
+}
+
+func create(t *testing.T) *Store {
+	s := must.Value(Create(t.Context(), filepath.Join(t.TempDir(), "owners.db")))(t)
+	t.Cleanup(func() { must.OK(t, s.Close()) })
+	return s
+}
+
+func put(t *testing.T, s *Store, size int) error {
+	return s.Update(t.Context(), uuid.Nil, func(tx store.Tx) error { return tx.Put("things", uuid.New(), make([]byte, size)) })
+}
+
+func count(t *testing.T, s *Store) (n int, _ error) {
+	err := s.View(t.Context(), uuid.Nil, func(tx store.Tx) error {
+		records, err := tx.List("things", 0, 100)
+		n = len(records)
+		return err
+	})
+	return n, err
+}
+
+func TestEveryCommitIsSynced(t *testing.T) {
+	const full = 2
+	var level int
+	must.OK(t, create(t).writer.db.QueryRow("PRAGMA synchronous").Scan(&level))
+	must.Equal(t, "the level", level, full)
+}
+
+// The larger record overflows SQLite's cache, so that it fails before the commit does.
+func TestADiskThatWasFullHeals(t *testing.T) {
+	s := create(t)
+	var limit syscall.Rlimit
+	must.OK(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	for i, size := range []int{1 << 20, 8 << 20} {
+		must.OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 512 << 10, Max: limit.Max}))
+		err := put(t, s, size)
+		n, readErr := count(t, s)
+		must.OK(t, errors.Join(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit), readErr))
+		if err == nil || errors.Is(err, store.ErrDamaged) || n != i {
+			t.Fatalf("while it was full: %v, and %d records", err, n)
+		}
+		must.OK(t, put(t, s, size))
+	}
+}
+
+func TestWhatCannotBeReadIsNamedAndLeftAlone(t *testing.T) {
+	const page, userVersion = 4096, 63
+	s := create(t)
+	must.OK(t, errors.Join(put(t, s, 100), s.Close()))
+	whole := must.Value(os.ReadFile(s.path))(t)
+	with := func(offset int, content ...byte) []byte {
+		changed := bytes.Clone(whole)
+		copy(changed[offset:], content)
+		return changed
+	}
+	for name, c := range map[string]struct {
+		content []byte
+		want    error
+	}{
+		"empty":          {[]byte{}, store.ErrDamaged},
+		"cut short":      {whole[:page], store.ErrDamaged},
+		"no database":    {bytes.Repeat([]byte("text"), page), store.ErrDamaged},
+		"a zeroed page":  {with(page, make([]byte, page)...), store.ErrDamaged},
+		"another schema": {bytes.ReplaceAll(whole, []byte("position"), []byte("positiom")), store.ErrDamaged},
+		"no format":      {with(userVersion, 0), store.ErrDamaged},
+		"a newer format": {with(userVersion, format+1), store.ErrNewerFormat},
+	} {
+		must.OK(t, os.WriteFile(s.path, c.content, 0o600))
+		opened, err := Open(t.Context(), s.path)
+		if err == nil {
+			_, err = count(t, opened)
+			must.OK(t, opened.Close())
+		}
+		if !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+		must.Equal(t, name+" is as it was", bytes.Equal(must.Value(os.ReadFile(s.path))(t), c.content), true)
+	}
+}
