@@ -2,13 +2,9 @@ package collect
 
 import (
 	"context"
-	"io"
-	"os"
+	"path/filepath"
 	"slices"
-	"sync"
 
-	"github.com/agenthost/agenthost/effects/collect/git"
-	"github.com/agenthost/agenthost/effects/workspace"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -20,81 +16,33 @@ type captureReceipt struct {
 }
 
 // capture seals the repository as the build left it.
-type capture struct {
-	job
-	work  *scratch
-	repo  git.Repository
-	found *survey
-}
-
-func (j job) beginCapture(ctx context.Context, work *scratch) (finisher, error) {
-	c := capture{job: j, work: work}
-	var err error
-	if c.repo, err = j.initRepository(ctx, work); err != nil {
-		return nil, err
-	}
-	c.found, err = j.survey(ctx, work)
-	return func(s *seed) (record, error) { return c.finish(ctx, s) }, err
-}
-
-func (c capture) finish(ctx context.Context, s *seed) (record, error) {
-	if err := c.found.compare(s.Files); err != nil {
+func (j job) capture(ctx context.Context, s *seed, work *scratch) (record, error) {
+	repo, err := s.verifyTree(ctx, work)
+	if err != nil {
 		return record{}, err
 	}
 	m := s.manifest
-	m.Files = c.found.files
+	if m.Files, err = j.survey(ctx, s.Files, work); err != nil {
+		return record{}, refusal(err)
+	}
 	slices.SortFunc(m.Files, func(a, b file) int { return wire.CompareUTF16(a.Path, b.Path) })
-	outputs, err := c.observe(m.Files)
+	outputs, err := j.observe(m.Files)
 	if err != nil {
 		return record{}, err
 	}
-
-	snapshot, err := m.Files.snapshot()
-	if err != nil {
-		return record{}, errWorkspace.because("%w", err)
+	if m.OutputTreeSHA, err = m.Files.addTree(ctx, repo); err != nil {
+		return record{}, err
 	}
-	m.OutputTreeSHA = snapshot.Tree.String()
-	d, err := c.compose(ctx, m, s.bundle, snapshot)
+	patch, err := repo.Patch(ctx, s.bundle, m.OutputTreeSHA, maxPatchBytes)
 	if err != nil {
 		return record{}, err
 	}
-	sums, err := d.describe()
+	sums, err := seal(filepath.Join(work.result, documentName), m, patch)
 	if err != nil {
 		return record{}, err
 	}
-	receipt, err := encodeReceipt(captureReceipt{c.head(), m.OutputTreeSHA, outputs, sums})
-	if err != nil {
-		return record{}, err
-	}
-	extents, err := d.keep(c.work.result)
-	return record{Receipt: string(receipt), DocumentSHA256: sums.DocumentSHA256, Extents: extents}, err
-}
-
-// compose encodes the manifest while Git makes the patch.
-func (c capture) compose(ctx context.Context, m manifest, bundle *os.File, snapshot *git.Snapshot) (document, error) {
-	var text []byte
-	var encoding sync.WaitGroup
-	encoding.Go(func() { text = wire.EncodeAsUpstream(m) })
-	patch, err := c.repo.Patch(ctx, bundle, c.copyIndex(ctx), snapshot, maxPatchBytes)
-	encoding.Wait()
-	if err == nil && len(text) > maxManifestBytes {
-		err = errWorkspace.because("the manifest is over the limit of %d bytes", maxManifestBytes)
-	}
-	return document{text, patch, m.Files}, err
-}
-
-// copyIndex reads the bundle's index from where prepare left it.
-func (c capture) copyIndex(ctx context.Context) git.IndexCopier {
-	return func(path string, maxBytes int64) (io.ReaderAt, error) {
-		index, err := c.work.spool("index")
-		if err != nil {
-			return nil, err
-		}
-		return index, c.inRepository(func(repo *workspace.Dir) error {
-			_, err := repo.Copy(ctx, index, path, maxBytes)
-			return err
-		})
-	}
+	receipt, err := encodeReceipt(captureReceipt{j.head(), m.OutputTreeSHA, outputs, sums})
+	return record{Receipt: string(receipt), DocumentSHA256: sums.DocumentSHA256}, err
 }
 
 // observe finds the declared outputs among files, which are in the manifest's order.

@@ -3,9 +3,12 @@ package collect
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"math"
 	"os"
+
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // export prints the sealed document, and none of it if it is damaged.
@@ -16,29 +19,24 @@ func (j job) export(context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	spools := map[string]*os.File{}
-	defer func() {
-		for _, f := range spools {
-			_ = f.Close()
-		}
-	}()
-	var whole runs
-	start := extent{File: documentName, Length: math.MaxInt64} // to the end of the file
-	for _, e := range append([]extent{start}, rec.Extents...) {
-		if spools[e.File] == nil {
-			if spools[e.File], err = os.OpenInRoot(j.store.result, e.File); err != nil {
-				return err
-			}
-		}
-		whole = append(whole, run{spools[e.File], e.Offset, e.Length})
-	}
-	sum, _, err := hashAll(whole.reader())
-	if err != nil {
+	if sum, err := j.store.copyDocument(io.Discard, rec); err != nil {
 		return err
-	}
-	if sum != rec.DocumentSHA256 {
+	} else if sum != rec.DocumentSHA256 {
 		return errRead.because("the sealed document does not match its receipt")
 	}
-	_, err = pump(j.stdout, whole.reader())
+	_, err = j.store.copyDocument(j.stdout, rec)
 	return err
+}
+
+func (s store) copyDocument(w io.Writer, rec record) (wire.Hash, error) {
+	var parts []io.Reader
+	for _, e := range append([]extent{{File: documentName, Length: math.MaxInt64}}, rec.Extents...) {
+		f, err := os.OpenInRoot(s.result, e.File)
+		if err != nil {
+			return "", err
+		}
+		defer f.Close()
+		parts = append(parts, io.NewSectionReader(f, e.Offset, e.Length))
+	}
+	return copyHashed(w, io.MultiReader(parts...))
 }

@@ -1,10 +1,12 @@
 package collect
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -35,15 +37,13 @@ type file struct {
 	SHA256     wire.Hash `json:"sha256"`
 	ByteLength int64     `json:"byteLength"`
 
-	blob git.ID
-	// The file stays on disk, in a private spool, as it stands in a package: its
-	// length is at offset, and its content follows.
+	// The content stays on disk, in a private spool.
 	spool  *os.File
 	offset int64
 }
 
-func (f *file) content() *io.SectionReader {
-	return io.NewSectionReader(f.spool, f.offset+fileLengthBytes, f.ByteLength)
+func (f file) content() *io.SectionReader {
+	return io.NewSectionReader(f.spool, f.offset, f.ByteLength)
 }
 
 type fileList []file
@@ -53,7 +53,6 @@ func (l *fileList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if dec.PeekKind() != '[' {
 		return errors.New("files must be an array")
 	}
-	*l = make(fileList, 0, maxFiles)
 	_, err := dec.ReadToken()
 	for err == nil && dec.PeekKind() != ']' {
 		if len(*l) == maxFiles {
@@ -68,12 +67,33 @@ func (l *fileList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-func (l fileList) snapshot() (*git.Snapshot, error) {
+// addTree stores the files in repo, and returns their tree's ID.
+func (l fileList) addTree(ctx context.Context, repo git.Repository) (string, error) {
 	files := make([]git.File, len(l))
 	for i, f := range l {
-		files[i] = git.File{Path: f.Path, Mode: f.Mode, Blob: f.blob, Content: *f.content()}
+		files[i] = git.File{Path: f.Path, Mode: f.Mode, Content: f.content()}
 	}
-	return git.NewSnapshot(files, maxEntries)
+	return repo.AddTree(ctx, files)
+}
+
+// fitOneTree refuses what Git would silently make fit, and more directories than a capture walks.
+func (l fileList) fitOneTree() error {
+	dirs := map[string]bool{}
+	for _, f := range l {
+		for dir := f.Path; strings.Contains(dir, "/"); {
+			if dir = dir[:strings.LastIndex(dir, "/")]; dirs[dir] {
+				break
+			}
+			dirs[dir] = true
+		}
+		if len(l)+len(dirs) > maxEntries {
+			return fmt.Errorf("there are more than %d files and directories", maxEntries)
+		}
+	}
+	if i := slices.IndexFunc(l, func(f file) bool { return dirs[f.Path] }); i >= 0 {
+		return fmt.Errorf("%.200q is both a file and a directory", l[i].Path)
+	}
+	return nil
 }
 
 func readManifest(in io.Reader, src source) (manifest, error) {
@@ -105,6 +125,7 @@ func (m manifest) validate(src source) error {
 		seen[f.Path] = true
 	}
 	return errors.Join(
+		m.Files.fitOneTree(),
 		need(m.ContractVersion == workspaceContract, "contractVersion must be %d", workspaceContract),
 		need(m.WorkspaceID == src.WorkspaceID && m.WorkspaceIncarnationID == src.WorkspaceIncarnationID && m.RunID == src.Identity.RunID,
 			"its workspace or run is not the source's"),

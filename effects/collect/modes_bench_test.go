@@ -16,8 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// BenchmarkCollect runs each collector at its bounds, as a process, beside
-// sha256sum over the same cached files.
+// BenchmarkCollect runs each collector at its bounds, as a process.
 func BenchmarkCollect(b *testing.B) {
 	binary := buildForModes(b)
 	b.Run("v1/32x2MiB", func(b *testing.B) {
@@ -29,7 +28,6 @@ func BenchmarkCollect(b *testing.B) {
 			outputs = append(outputs, outputJSON(name, name, true, 2<<20))
 		}
 		p.measure("collect", func(p *pod) { p.succeeded(p.collect(p.outputRequest(64<<20, outputs...))) })
-		p.measure("sha256sum", (*pod).sha256sum)
 	})
 	source, noise := goSource(b, 64<<20), make([]byte, 64<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
@@ -38,10 +36,9 @@ func BenchmarkCollect(b *testing.B) {
 		content      []byte
 		files, bytes int
 	}{
-		{"source", source, 1_000, 4 << 10}, {"source", source, 10_000, 4 << 10},
-		{"source", source, 10_000, 512}, {"source", source, 10_000, 6_700}, {"source", source, 32, 2 << 20},
+		{"source", source, 1_000, 4 << 10}, {"source", source, 10_000, 6_700}, {"source", source, 32, 2 << 20},
 		// Noise does not compress, so the seed is twice the size of the files.
-		{"noise", noise, 10_000, 4 << 10}, {"noise", noise, 10_000, 6_700},
+		{"noise", noise, 10_000, 6_700},
 	} {
 		b.Run(fmt.Sprintf("v2/%s/%dx%d", shape.name, shape.files, shape.bytes), func(b *testing.B) {
 			newPod(b, binary).measureCapture(slices.Collect(slices.Chunk(shape.content, shape.bytes))[:shape.files-1])
@@ -76,9 +73,6 @@ func (p *pod) measureCapture(contents [][]byte) {
 	p.write(p.inRepo("bin/app"), "app")
 	unix.Sync() // so that writing the files back does not compete
 	p.measure("capture", capture)
-	p.measure("sha256sum", (*pod).sha256sum)
-	p.must(os.RemoveAll(p.inRepo(".git")))
-	p.measure("capture-without-index", capture)
 	p.succeeded(p.run(seed, workspaceMode, request, "capture"))
 	p.measure("export", func(p *pod) {
 		r := p.command(nil, workspaceMode, request, "export")
@@ -128,8 +122,4 @@ func (p *pod) measure(name string, work func(*pod)) {
 			work(&timed)
 		}
 	})
-}
-
-func (p *pod) sha256sum() {
-	p.must(exec.CommandContext(p.Context(), "find", p.workspace, "-name", ".git", "-prune", "-o", "-type", "f", "-exec", "sha256sum", "{}", "+").Run())
 }

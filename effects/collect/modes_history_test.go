@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // sealAgain forgets an earlier capture, and returns a new one's receipt and document.
@@ -25,52 +23,6 @@ func (p *pod) wrapGit(line string) {
 	dir := p.TempDir()
 	p.must(os.WriteFile(filepath.Join(dir, "git"), fmt.Appendf(nil, "#!/bin/sh\n%s\nexec '%s' \"$@\"\n", line, git), 0o755))
 	p.env = []string{"PATH=" + dir + ":" + os.Getenv("PATH")}
-}
-
-// spyOnGit returns a function that says how Git was run since it was last called.
-func (p *pod) spyOnGit() func() string {
-	log := filepath.Join(p.TempDir(), "log")
-	p.wrapGit(fmt.Sprintf(`echo "$*" >>'%s'`, log))
-	return func() string {
-		commands, err := os.ReadFile(log)
-		p.must(err)
-		p.must(os.Remove(log))
-		return string(commands)
-	}
-}
-
-// testSpoiltIndex wants the same document, whatever a build does to its .git.
-func (p *pod) testSpoiltIndex() {
-	s := p.newSeed(map[string]string{"src/main.c": "old\n", "run.sh": "true\n"}, map[string]string{"src/main.c": "new\n"})
-	p.succeeded(p.step(s, "prepare"))
-	p.write(p.inRepo("bin/app"), "app")
-	gitCommands := p.spyOnGit()
-	want := p.sealAgain(s)
-	if strings.Contains(gitCommands(), "unbundle") {
-		p.Error("capture unpacked the bundle, though prepare had left its index")
-	}
-
-	found, err := filepath.Glob(p.inRepo(".git/objects/pack/*.idx"))
-	if len(found) != 1 {
-		p.Fatalf("prepare left the indexes %v (%v)", found, err)
-	}
-	index, moved := found[0], p.path("moved")
-	p.must(os.Rename(index, moved))
-	for name, spoil := range map[string]func(){
-		"none":      func() {},
-		"junk":      func() { p.write(index, strings.Repeat("\xff", 1100)) },
-		"sparse":    func() { p.sparse(index, 1<<40) },
-		"link":      func() { p.must(os.Symlink(moved, index)) },
-		"fifo":      func() { p.must(unix.Mkfifo(index, 0o600)) },
-		"directory": func() { p.must(os.Mkdir(index, 0o700)) },
-	} {
-		spoil()
-		p.equal("the capture with this index: "+name, p.sealAgain(s), want)
-		if !strings.Contains(gitCommands(), "unbundle") {
-			p.Errorf("capture used this index: %s", name)
-		}
-		p.must(os.RemoveAll(index))
-	}
 }
 
 // testSeedOrder wants the files sealed in order, however the seed lists them.
@@ -93,12 +45,34 @@ func (p *pod) testSeedOrder() {
 	p.equal("the document of a seed in reverse", document(), want)
 }
 
-// testFormat1 exports a capture that was stored as one file.
-func (p *pod) testFormat1() {
-	p.must(os.CopyFS(p.state, os.DirFS("testdata/format1/state")))
-	request, err := os.ReadFile("testdata/format1/request.json")
+// The files in testdata/format2 were written by the first release, which stored a document in pieces.
+func (p *pod) released(name string) string {
+	data, err := os.ReadFile("testdata/format2/" + name)
 	p.must(err)
-	document, err := os.ReadFile(filepath.Join(p.state, sealedDir, "document"))
-	p.must(err)
-	p.equal("export", p.succeeded(p.run("", workspaceMode, requestArg(string(request)), "export")), podBanner+string(document))
+	return string(data)
+}
+
+func (p *pod) testStoredResult() {
+	export := func(p *pod) *modeRun {
+		return p.run("", workspaceMode, requestArg(p.released("request.json")), "export")
+	}
+	p.must(os.CopyFS(p.state, os.DirFS("testdata/format2/state")))
+	p.equal("export", p.succeeded(export(p)), podBanner+p.released("exported"))
+	for _, name := range []string{"document", "package", "outputs"} {
+		p.fresh(name, func(p *pod) {
+			p.must(os.CopyFS(p.state, os.DirFS("testdata/format2/state")))
+			p.write(filepath.Join(p.state, sealedDir, name), strings.Repeat("damaged", 100))
+			p.refused(export(p), 4, "collector_read_failed", "does not match its receipt")
+		})
+	}
+}
+
+// testSameDocument wants the first release's document, also after a build that removed .git.
+func (p *pod) testSameDocument() {
+	request, seed := strings.Replace(p.released("request.json"), "/tmp/workspace", p.workspace, 1), p.released("seed")
+	p.succeeded(p.run(seed, workspaceMode, requestArg(strings.Replace(request, `"preparingWorkspace":false`, `"preparingWorkspace":true`, 1))))
+	p.write(p.inRepo("bin/app"), "app")
+	p.must(os.RemoveAll(p.inRepo(".git")))
+	p.succeeded(p.run(seed, workspaceMode, requestArg(request), "capture"))
+	p.equal("export", p.succeeded(p.run("", workspaceMode, requestArg(request), "export")), podBanner+p.released("exported"))
 }

@@ -49,9 +49,9 @@ func TestModes(t *testing.T) {
 		"workspace/hostile":  (*pod).testHostileRepositories,
 		"workspace/seeds":    (*pod).testBadSeeds,
 		"workspace/refusals": (*pod).testStepRefusals,
-		"workspace/index":    (*pod).testSpoiltIndex,
+		"workspace/same":     (*pod).testSameDocument,
 		"workspace/order":    (*pod).testSeedOrder,
-		"workspace/format1":  (*pod).testFormat1,
+		"workspace/stored":   (*pod).testStoredResult,
 		"workspace/stop":     (*pod).testStop,
 	} {
 		t.Run(name, func(t *testing.T) { test(newPod(t, binary)) })

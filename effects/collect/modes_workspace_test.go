@@ -237,7 +237,7 @@ func (p *pod) testHostileRepositories() {
 		"large":   {"its limit is 10", func(p *pod) { p.sparse(p.inRepo("build.log"), 11) }},
 		"huge":    {"over a limit", func(p *pod) { p.sparse(p.inRepo("bin/app"), 1<<40) }},
 		"patch":   {"the patch is over", func(p *pod) { p.write(p.inRepo("bin/app"), strings.Repeat(strings.Repeat("x", 1023)+"\n", 8<<10)) }},
-		"long names": {"more was added than the declared outputs", func(p *pod) {
+		"long names": {"not a declared output", func(p *pod) {
 			repo, err := os.OpenRoot(p.inRepo(""))
 			p.must(err)
 			deep := strings.Repeat(strings.Repeat("d", 250)+"/", 60)
@@ -334,13 +334,10 @@ func (p *pod) testStepRefusals() {
 	other := s
 	other.outputs = s.outputs[:1]
 	p.refused(p.step(other, "export"), 2, "collector_request_invalid", "another request")
-	for _, name := range []string{"document", "package", "outputs"} {
-		p.sealAgain(s)
-		stored := filepath.Join(p.state, sealedDir, name)
-		p.must(os.Remove(stored))
-		p.write(stored, strings.Repeat("damaged", 100))
-		p.refused(p.step(s, "export"), 4, "collector_read_failed", "does not match its receipt")
-	}
+	stored := filepath.Join(p.state, sealedDir, "document")
+	p.must(os.Remove(stored))
+	p.write(stored, strings.Repeat("damaged", 100))
+	p.refused(p.step(s, "export"), 4, "collector_read_failed", "does not match its receipt")
 }
 
 // testStop plays Environment, which sends the seed after the banner and keeps

@@ -73,7 +73,7 @@ func (r outputRequest) observe(ctx context.Context) ([]observation, error) {
 		case err != nil:
 			return nil, err
 		default:
-			found = append(found, observation{o, true, content.Bytes, new(hashOf(content.SHA256))})
+			found = append(found, observation{o, true, content.Bytes, new(hashOf(content.SHA256[:]))})
 			left -= content.Bytes
 		}
 	}

@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"time"
 
 	"github.com/agenthost/agenthost/effects/collect/git"
@@ -24,14 +26,17 @@ type prepareReceipt struct {
 	BaselineTreeSHA string `json:"baselineTreeSha"`
 }
 
-func (j job) beginPrepare(ctx context.Context, work *scratch) (finisher, error) {
-	repo, err := j.initRepository(ctx, work)
-	return func(s *seed) (record, error) { return j.prepare(ctx, s, repo) }, err
-}
-
 // prepare builds the repository in the workspace: the branch and the index at
 // the base commit, and the baseline's files in the working tree.
-func (j job) prepare(ctx context.Context, s *seed, repo git.Repository) (record, error) {
+func (j job) prepare(ctx context.Context, s *seed, work *scratch) (record, error) {
+	if _, err := s.verifyTree(ctx, work); err != nil {
+		return record{}, err
+	}
+	// The build's repository holds nothing but the bundle's objects.
+	repo, err := git.Init(ctx, filepath.Join(work.dir, repositoryName), s.BranchName, s.BaseSHA)
+	if err != nil {
+		return record{}, err
+	}
 	receipt, err := encodeReceipt(prepareReceipt{j.head(), j.Source.BaselineTreeSHA})
 	if err != nil {
 		return record{}, err
@@ -84,62 +89,44 @@ func checkOut(ctx context.Context, workspace *os.Root, dir string, repo git.Repo
 	}
 	defer func() { _ = root.Close() }()
 
-	c := creator{root, make([]byte, bufferBytes)}
-	if err := c.copyDir(os.DirFS(repo.Dir), ".git"); err != nil {
-		return err
-	}
-	made := "."
-	for _, f := range files {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if parent := path.Dir(f.Path); parent != made {
-			if err := root.MkdirAll(parent, 0o777); err != nil {
-				return err
-			}
-			made = parent
-		}
-		if err := c.create(f.Path, f.Mode, f.content()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// creator makes new files below root. It never writes to one that exists, and
-// like Git it leaves the permissions to the umask.
-type creator struct {
-	root *os.Root
-	buf  []byte
-}
-
-func (c creator) create(name string, m git.Mode, content io.Reader) error {
-	perm := fs.FileMode(0o666)
-	if m == git.Executable {
-		perm = 0o777
-	}
-	out, err := c.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	_, err = io.CopyBuffer(struct{ io.Writer }{out}, content, c.buf) // hide ReadFrom, which would make a buffer for each file
-	return errors.Join(err, out.Close())
-}
-
-func (c creator) copyDir(from fs.FS, dir string) error {
-	return fs.WalkDir(from, dir, func(name string, entry fs.DirEntry, err error) error {
+	private := os.DirFS(repo.Dir)
+	err = fs.WalkDir(private, ".git", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		if entry.IsDir() {
-			return c.root.Mkdir(name, 0o777)
+			return root.Mkdir(name, 0o777)
 		}
-		in, err := from.Open(name)
+		in, err := private.Open(name)
 		if err != nil {
 			return err
 		}
-		return errors.Join(c.create(name, git.Plain, in), in.Close())
+		return errors.Join(create(root, name, git.Plain, in), in.Close())
 	})
+	for _, f := range files {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			break
+		}
+		err = create(root, f.Path, f.Mode, f.content())
+	}
+	return err
+}
+
+// create never writes to a file that exists, and like Git it leaves the permissions to the umask.
+func create(root *os.Root, name string, m git.Mode, content io.Reader) error {
+	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
+		return err
+	}
+	perm := fs.FileMode(0o666)
+	if m == git.Executable {
+		perm = 0o777
+	}
+	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, content)
+	return errors.Join(err, out.Close())
 }
 
 // hold is a container's main process, while Environment runs the other steps

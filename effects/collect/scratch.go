@@ -33,7 +33,7 @@ func (s store) newScratch() (*scratch, error) {
 func (s *scratch) spool(name string) (*os.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f, err := os.OpenFile(filepath.Join(s.dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := os.CreateTemp(s.dir, name)
 	if err != nil {
 		return nil, err
 	}

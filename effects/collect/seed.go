@@ -1,12 +1,15 @@
 package collect
 
 import (
+	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
+	"github.com/agenthost/agenthost/effects/collect/git"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 const (
@@ -23,66 +26,59 @@ type seed struct {
 // readSeed spools the seed and compares it with its pins. It does not read on to
 // the end of stdin, which a Kubernetes exec stream may never signal.
 func readSeed(stdin io.Reader, src source, work *scratch) (*seed, error) {
-	whole, manifestSum, bundleSum := newMeter(), newMeter(), newMeter()
-	want := header(seedMagic, src.BaselineManifestByteLength, src.BundleByteLength, src.packageBytes())
-	if err := expect(io.TeeReader(stdin, whole), want, "the seed's header"); err != nil {
+	whole := sha256.New()
+	stdin = io.TeeReader(stdin, whole)
+	if err := expect(stdin, header(seedMagic, src.BaselineManifestByteLength, src.BundleByteLength, src.packageBytes()), "the seed's header"); err != nil {
 		return nil, err
 	}
-	text, err := spoolPart(work, "manifest", stdin, src.BaselineManifestByteLength, meters{whole, manifestSum})
+	text, manifestSum, err := spoolPart(work, "manifest", stdin, src.BaselineManifestByteLength)
 	if err != nil {
 		return nil, err
 	}
-	s := &seed{}
-	var decoding errgroup.Group
-	defer func() { _ = decoding.Wait() }()
-	decoding.Go(func() (err error) {
-		s.manifest, err = readManifest(io.NewSectionReader(text, 0, src.BaselineManifestByteLength), src)
-		return err
-	})
-	if s.bundle, err = spoolPart(work, "bundle", stdin, src.BundleByteLength, meters{whole, bundleSum}); err != nil {
+	bundle, bundleSum, err := spoolPart(work, "bundle", stdin, src.BundleByteLength)
+	if err != nil {
 		return nil, err
 	}
-	pack, err := spoolPart(work, "package", stdin, src.packageBytes(), whole)
+	pack, _, err := spoolPart(work, "package", stdin, src.packageBytes())
 	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(
-		need(whole.sum() == src.SeedSHA256, "the seed does not match seedSha256"),
-		need(manifestSum.sum() == src.BaselineManifestSHA256, "the manifest does not match baselineManifestSha256"),
-		need(bundleSum.sum() == src.BundleSHA256, "the bundle does not match bundleSha256"),
+		need(hashOf(whole.Sum(nil)) == src.SeedSHA256, "the seed does not match seedSha256"),
+		need(manifestSum == src.BaselineManifestSHA256, "the manifest does not match baselineManifestSha256"),
+		need(bundleSum == src.BundleSHA256, "the bundle does not match bundleSha256"),
 	); err != nil {
 		return nil, errRequest.because("%w", err)
 	}
-	if err := decoding.Wait(); err != nil {
+	m, err := readManifest(io.NewSectionReader(text, 0, src.BaselineManifestByteLength), src)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.Files.unpack(pack, src.packageBytes()); err != nil {
-		return nil, err
-	}
-	return s, s.verifyTree()
+	return &seed{m, bundle}, m.Files.unpack(pack, src.packageBytes())
 }
 
-func spoolPart(work *scratch, name string, stdin io.Reader, length int64, sums io.Writer) (*os.File, error) {
+func spoolPart(work *scratch, name string, stdin io.Reader, length int64) (*os.File, wire.Hash, error) {
 	spool, err := work.spool(name)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	_ = unix.Fallocate(int(spool.Fd()), 0, 0, length) // only makes the writes cheaper
-	n, err := pump(io.MultiWriter(spool, sums), io.LimitReader(stdin, length))
-	if err == nil && n < length {
+	part := &io.LimitedReader{R: stdin, N: length}
+	sum, err := copyHashed(spool, part)
+	if err == nil && part.N > 0 {
 		err = errRequest.because("the seed ends inside its %s", name)
 	}
-	return spool, err
+	return spool, sum, err
 }
 
-// verifyTree checks that the files are the tree that the manifest claims.
-func (m manifest) verifyTree() error {
-	baseline, err := m.Files.snapshot()
+// verifyTree checks that the files are the tree that the manifest claims. It returns a repository that holds that tree.
+func (s *seed) verifyTree(ctx context.Context, work *scratch) (git.Repository, error) {
+	repo, err := git.Init(ctx, filepath.Join(work.dir, "trees"), s.BranchName, s.BaseSHA)
 	if err != nil {
-		return errRequest.because("the seed's manifest: %w", err)
+		return repo, err
 	}
-	if baseline.Tree.String() != m.OutputTreeSHA {
-		return errRequest.because("the seed's files are tree %s, not baselineTreeSha", baseline.Tree)
+	tree, err := s.Files.addTree(ctx, repo)
+	if err == nil && tree != s.OutputTreeSHA {
+		err = errRequest.because("the seed's files are tree %s, not baselineTreeSha", tree)
 	}
-	return nil
+	return repo, err
 }

@@ -29,8 +29,15 @@ type record struct {
 	// Receipt is kept as text, so that it is printed the same every time.
 	Receipt        string    `json:"receipt"`
 	DocumentSHA256 wire.Hash `json:"documentSha256,omitzero"`
-	// Extents follow the document's file. In format 1 that file was all of it.
+	// Extents follow the document's file. The format allows them, though capture writes none.
 	Extents []extent `json:"extents,omitzero"`
+}
+
+// extent is a stretch of a file in a result's folder.
+type extent struct {
+	File   string `json:"file"`
+	Offset int64  `json:"offset"`
+	Length int64  `json:"length"`
 }
 
 // store keeps one operation's result in the private state directory. A result is
@@ -66,8 +73,8 @@ func (s store) load() (record, error) {
 	switch err := json.Unmarshal(text, &rec); {
 	case err != nil:
 		return record{}, fmt.Errorf("read the record in %s: %w", s.result, err)
-	case rec.FormatVersion < 1 || rec.FormatVersion > recordFormat:
-		return record{}, fmt.Errorf("the record in %s has format %d, and this build reads 1 to %d", s.result, rec.FormatVersion, recordFormat)
+	case rec.FormatVersion != recordFormat:
+		return record{}, fmt.Errorf("the record in %s has format %d, and this build reads %d", s.result, rec.FormatVersion, recordFormat)
 	case rec.Binding != s.binding:
 		return record{}, errRequest.because("this operation was done for another request or pod")
 	}

@@ -2,17 +2,22 @@ package collect
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"io"
+
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// bufferBytes is small enough to stay in a core's cache between copy and hash.
-const bufferBytes = 256 << 10
+func hashOf(sum []byte) wire.Hash { return wire.Hash(hex.EncodeToString(sum)) }
 
-// pump is [io.Copy] with a buffer of bufferBytes, which neither side can bypass.
-func pump(w io.Writer, r io.Reader) (int64, error) {
-	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, make([]byte, bufferBytes))
+// copyHashed is [io.Copy] that returns the SHA-256 of what it copied.
+func copyHashed(w io.Writer, r io.Reader) (wire.Hash, error) {
+	sum := sha256.New()
+	_, err := io.Copy(io.MultiWriter(w, sum), r)
+	return hashOf(sum.Sum(nil)), err
 }
 
 // header is a magic string followed by big-endian 32-bit numbers.

@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
-	"github.com/agenthost/agenthost/effects/collect/git"
+	"github.com/agenthost/agenthost/effects/workspace"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -167,15 +168,14 @@ func (p process) collectWorkspace(ctx context.Context, arg string, s step, podUI
 	case s == stepHold:
 		return j.hold(ctx)
 	case s == stepPrepare && req.PreparingWorkspace:
-		work = func(ctx context.Context) error { return j.once(ctx, j.beginPrepare) }
+		work = func(ctx context.Context) error { return j.once(ctx, j.prepare) }
 	case s == stepCapture && !req.PreparingWorkspace:
-		work = func(ctx context.Context) error { return j.once(ctx, j.beginCapture) }
+		work = func(ctx context.Context) error { return j.once(ctx, j.capture) }
 	case s == stepExport && !req.PreparingWorkspace:
 		work = j.export
 	default:
 		return errRequest.because("there is no step %q with preparingWorkspace %t", s, req.PreparingWorkspace)
 	}
-	p.tune()
 	return bounded(ctx, func(ctx context.Context) error {
 		// Environment reads this line before it sends the seed.
 		if _, err := fmt.Fprintln(p.stdout, "AWPODIO2", podUID, req.RequestFingerprint); err != nil {
@@ -185,30 +185,17 @@ func (p process) collectWorkspace(ctx context.Context, arg string, s step, podUI
 	})
 }
 
-// finisher is the part of prepare or capture that needs the seed.
-type finisher func(*seed) (record, error)
-
-// once reads the seed and prints the operation's receipt. While the seed arrives,
-// begin does what it can without it, and changes nothing outside the scratch. The
-// rest is done only if there is no receipt yet, so a repeated step gives the
-// first one's result.
-func (j job) once(ctx context.Context, begin func(context.Context, *scratch) (finisher, error)) error {
+// once reads the seed and prints the operation's receipt. It calls produce only
+// if there is no receipt yet, so a repeated step gives the first one's result.
+func (j job) once(ctx context.Context, produce func(context.Context, *seed, *scratch) (record, error)) error {
 	work, err := j.store.newScratch()
 	if err != nil {
 		return err
 	}
 	defer work.remove()
 
-	ctx, cancel := context.WithCancel(ctx)
-	var early errgroup.Group
-	var finish finisher
-	early.Go(func() (err error) {
-		finish, err = begin(ctx, work)
-		return err
-	})
-	defer func() { cancel(); _ = early.Wait() }()
 	// A read that is blocked when ctx ends never returns, and would leave the scratch behind.
-	disarm := context.AfterFunc(ctx, func() { _ = early.Wait(); work.remove() })
+	disarm := context.AfterFunc(ctx, work.remove)
 	// The sender waits for the seed to be read, whatever the result.
 	s, err := readSeed(j.stdin, j.Source, work)
 	if !disarm() {
@@ -216,19 +203,19 @@ func (j job) once(ctx context.Context, begin func(context.Context, *scratch) (fi
 	} else if err != nil {
 		return err
 	}
-
-	rec, err := j.store.once(work, func() (record, error) {
-		if err := early.Wait(); err != nil {
-			return record{}, err
-		}
-		return finish(s)
-	})
+	rec, err := j.store.once(work, func() (record, error) { return produce(ctx, s, work) })
 	if err != nil {
 		return err
 	}
 	return printLine(j.stdout, []byte(rec.Receipt))
 }
 
-func (j job) initRepository(ctx context.Context, work *scratch) (git.Repository, error) {
-	return git.Init(ctx, work.dir, j.Source.BranchName, j.Source.BaseSHA)
+// refusal tells a workspace that breaks a rule from one that could not be read.
+func refusal(err error) error {
+	for _, broken := range []error{workspace.ErrLink, workspace.ErrNotRegular, workspace.ErrOtherMount, workspace.ErrLimit, fs.ErrNotExist, unix.ENOTDIR} {
+		if errors.Is(err, broken) {
+			return errWorkspace.because("%w", err)
+		}
+	}
+	return err
 }

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"testing"
 
 	"github.com/agenthost/agenthost/effects/collect/git"
 )
@@ -28,14 +27,11 @@ type version struct {
 
 type files map[string]version
 
-func (all files) snapshot(maxEntries int) (*git.Snapshot, error) {
-	var list []git.File
+func (all files) list() (list []git.File) {
 	for path, v := range all {
-		blob := sha1.Sum(append(git.AppendBlobHeader(nil, int64(len(v.content))), v.content...))
-		content := io.NewSectionReader(strings.NewReader(v.content), 0, int64(len(v.content)))
-		list = append(list, git.File{Path: path, Mode: v.mode, Blob: blob, Content: *content})
+		list = append(list, git.File{Path: path, Mode: v.mode, Content: io.NewSectionReader(strings.NewReader(v.content), 0, int64(len(v.content)))})
 	}
-	return git.NewSnapshot(list, maxEntries)
+	return list
 }
 
 // failer is what both testing and rapid give a test.
@@ -50,9 +46,7 @@ type origin struct {
 	failer
 	dir, base, tree, patch string
 	bundle                 *os.File
-	// index is the one that Restore makes for the bundle.
-	index  []byte
-	target files
+	target                 files
 }
 
 func (o *origin) must(err error) {
@@ -77,7 +71,7 @@ func (o *origin) git(stdin string, args ...string) string {
 
 // newOrigin commits each of history in turn, and bundles them all. The first is
 // the base, so that its objects are likely to be deltas against the later ones.
-func newOrigin(t failer, dir string, target files, history []files, packOptions ...string) *origin {
+func newOrigin(t failer, dir string, target files, history []files) *origin {
 	o := &origin{failer: t, dir: dir, target: target}
 	o.git("", "init", "--quiet", "--bare", "--template=")
 	var script strings.Builder
@@ -100,16 +94,11 @@ func newOrigin(t failer, dir string, target files, history []files, packOptions 
 	o.base, o.tree = ids[0], ids[1]
 	o.patch = o.git("", "diff-tree", "--patch", "--binary", "--full-index", "--no-renames", o.base, o.tree)
 
-	pack := o.git("history\n", append([]string{"pack-objects", "--quiet", "--revs", "--stdout", "--no-reuse-delta"}, packOptions...)...)
+	pack := o.git("history\n", "pack-objects", "--quiet", "--revs", "--stdout")
 	var err error
 	o.bundle, err = os.Create(filepath.Join(dir, "bundle"))
 	o.must(err)
 	_, err = fmt.Fprintf(o.bundle, "# v2 git bundle\n%s HEAD\n\n%s", ids[2], pack)
-	o.must(err)
-
-	restored := o.private()
-	o.must(restored.Restore(o.Context(), o.bundle))
-	o.index, err = os.ReadFile(fmt.Sprintf("%s/.git/objects/pack/pack-%x.idx", restored.Dir, pack[len(pack)-sha1.Size:]))
 	o.must(err)
 	return o
 }
@@ -124,39 +113,23 @@ func (o *origin) private() git.Repository {
 	return repo
 }
 
-// wantGitsAnswers makes the patch with index, and reports whether that took
-// unpacking the bundle.
-func (o *origin) wantGitsAnswers(index []byte) (unpacked bool) {
+// makePatch requires that the target get Git's own tree ID.
+func (o *origin) makePatch(limit int) ([]byte, error) {
 	o.Helper()
-	snapshot, err := o.target.snapshot(1000)
-	o.must(err)
-	if snapshot.Tree.String() != o.tree {
-		o.Fatalf("the tree is %s, and Git's is %s", snapshot.Tree, o.tree)
-	}
 	repo := o.private()
-	patch, err := repo.Patch(o.Context(), o.bundle, func(_ string, maxBytes int64) (io.ReaderAt, error) {
-		if index == nil || int64(len(index)) > maxBytes {
-			return nil, os.ErrNotExist
-		}
-		return bytes.NewReader(index), nil
-	}, snapshot, patchLimit)
+	tree, err := repo.AddTree(o.Context(), o.target.list())
+	o.must(err)
+	if tree != o.tree {
+		o.Fatalf("the tree is %s, and Git's is %s", tree, o.tree)
+	}
+	return repo.Patch(o.Context(), o.bundle, tree, limit)
+}
+
+func (o *origin) wantGitsAnswers() {
+	o.Helper()
+	patch, err := o.makePatch(patchLimit)
 	o.must(err)
 	if string(patch) != o.patch {
 		o.Fatalf("the patch is\n%.2000s\nand Git's is\n%.2000s", patch, o.patch)
-	}
-	return o.git("", "--git-dir", repo.Dir+"/.git", "for-each-ref") != ""
-}
-
-func TestSnapshotRefusals(t *testing.T) {
-	empty := version{mode: git.Plain}
-	if _, err := (files{"d/a": empty, "d/a.c": empty, "d/a/b": empty}).snapshot(10); err == nil || !strings.Contains(err.Error(), `"d/a" is both`) {
-		t.Errorf("a file that is a directory too: %v", err)
-	}
-	four := files{"a/b/c": empty, "d": empty}
-	if _, err := four.snapshot(4); err != nil {
-		t.Errorf("at the limit: %v", err)
-	}
-	if _, err := four.snapshot(3); err == nil || !strings.Contains(err.Error(), "more than 3") {
-		t.Errorf("over the limit: %v", err)
 	}
 }

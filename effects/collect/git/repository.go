@@ -1,4 +1,4 @@
-// Package git does the workspace collector's work with Git: it names trees,
+// Package git does the workspace collector's work with Git: it builds trees,
 // unpacks a seed's bundle and makes patches.
 package git
 
@@ -14,9 +14,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/go-git/go-git/v5/plumbing"
-	"golang.org/x/sync/errgroup"
 )
 
 var (
@@ -32,12 +29,15 @@ type Repository struct {
 	// Dir holds the .git folder.
 	Dir    string
 	branch string
-	base   ID
+	base   string
 }
 
 // Init makes an empty repository in dir, for a branch that starts at base.
 func Init(ctx context.Context, dir, branch, base string) (Repository, error) {
-	r := Repository{dir, "refs/heads/" + branch, plumbing.NewHash(base)}
+	r := Repository{dir, "refs/heads/" + branch, base}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return r, err
+	}
 	if err := r.git(ctx, nil, nil, "init", "--quiet", "--template="); err != nil {
 		return r, err
 	}
@@ -62,7 +62,7 @@ func (r Repository) unbundle(ctx context.Context, bundle *os.File) error {
 	if err := r.accept(ctx, "bundle", "unbundle", bundle.Name()); err != nil {
 		return err
 	}
-	return r.accept(ctx, "update-ref", r.branch, r.base.String())
+	return r.accept(ctx, "update-ref", r.branch, r.base)
 }
 
 // accept runs a command that fails if the seed is at fault, or else the disk.
@@ -80,51 +80,14 @@ func (r Repository) accept(ctx context.Context, args ...string) error {
 	return cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %w", ErrRefused, err))
 }
 
-// Patch returns what `git apply` needs to get from the base commit to a snapshot.
-//
-// With the bundle's index, Git is given only the objects that differ. If that
-// fails, as after a build that repacked its repository, Git unpacks the whole
-// bundle. The patch is the same either way.
-func (r Repository) Patch(ctx context.Context, bundle *os.File, copyIndex IndexCopier, to *Snapshot, maxBytes int) ([]byte, error) {
-	patch, err := r.patchByIndex(ctx, bundle, copyIndex, to, maxBytes)
-	if err == nil || errors.Is(err, ErrPatchTooLarge) {
-		return patch, err
-	}
+// Patch returns what `git apply` needs to get from the bundle's base commit to a tree that was added.
+func (r Repository) Patch(ctx context.Context, bundle *os.File, tree string, maxBytes int) ([]byte, error) {
 	if err := r.unbundle(ctx, bundle); err != nil {
 		return nil, err
 	}
-	return r.diff(ctx, to.all(), to.Tree, maxBytes)
-}
-
-func (r Repository) patchByIndex(ctx context.Context, bundle *os.File, copyIndex IndexCopier, to *Snapshot, maxBytes int) ([]byte, error) {
-	info, err := bundle.Stat()
-	if err != nil {
-		return nil, err
-	}
-	history, err := openIndexed(io.NewSectionReader(bundle, 0, info.Size()), copyIndex)
-	if err != nil {
-		return nil, err
-	}
-	objects, err := changedObjects(history, r.base, to)
-	if err != nil {
-		return nil, err
-	}
-	return r.diff(ctx, objects, to.Tree, maxBytes)
-}
-
-// diff adds objects to the repository, and compares the base commit with tree.
-func (r Repository) diff(ctx context.Context, objects []location, tree ID, maxBytes int) ([]byte, error) {
-	pack, feed := io.Pipe()
-	var feeder errgroup.Group
-	feeder.Go(func() error { return feed.CloseWithError(writePack(feed, objects)) })
-	err := r.git(ctx, pack, nil, "index-pack", "--stdin")
-	if err := errors.Join(err, pack.Close(), feeder.Wait()); err != nil {
-		return nil, err
-	}
-
 	out := patchBuffer{limit: maxBytes}
 	// A .gitmodules file could otherwise keep the removal of a submodule out of the patch.
-	err = r.git(ctx, nil, &out, "diff-tree", "--patch", "--binary", "--full-index", "--no-renames", "--ignore-submodules=none", r.base.String(), tree.String())
+	err := r.git(ctx, nil, &out, "diff-tree", "--patch", "--binary", "--full-index", "--no-renames", "--ignore-submodules=none", r.base, tree)
 	if out.overflowed {
 		return nil, fmt.Errorf("%w of %d bytes", ErrPatchTooLarge, maxBytes)
 	}
@@ -146,7 +109,7 @@ func (b *patchBuffer) Write(p []byte) (int, error) {
 
 // git runs with none of the machine's settings, so results are the same anywhere.
 func (r Repository) git(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	settings := []string{"-c", "core.logAllRefUpdates=false", "-c", "core.fsync=none"}
+	settings := []string{"-c", "core.logAllRefUpdates=false", "-c", "core.fsync=none", "-c", "core.protectNTFS=false", "-c", "pack.compression=0"}
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(settings, args)...)
 	cmd.Env = []string{"GIT_DIR=.git", "GIT_DEFAULT_HASH=sha1", "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "LC_ALL=C"}
 	var complaint bytes.Buffer
