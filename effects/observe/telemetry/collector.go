@@ -30,7 +30,7 @@ const (
 )
 
 // collector sends OTLP over HTTP. The stock client for that links all of gRPC,
-// which every start of this binary would pay for.
+// for which every host would pay in memory, whether it exports or not.
 type collector struct {
 	url      string
 	header   http.Header

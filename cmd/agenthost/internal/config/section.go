@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // section reads the keys below one node. It goes on after a fault, so that all
@@ -120,7 +122,7 @@ func unknownKey(name string, known []string) error {
 	const maxTypos = 3
 	best, least := "", maxTypos+1
 	for _, candidate := range known {
-		if d := distance(strings.ToLower(name), strings.ToLower(candidate)); d < least {
+		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d < least {
 			best, least = candidate, d
 		}
 	}
@@ -128,23 +130,4 @@ func unknownKey(name string, known []string) error {
 		return errors.New("is not a known key")
 	}
 	return fmt.Errorf("is not a known key; did you mean %s?", best)
-}
-
-// distance is the Levenshtein distance between two names.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
