@@ -110,7 +110,7 @@ func (p *process) program(tree manifest.Runtime) sandbox.Program {
 		},
 		ReadOnly: []string{tree.Root, p.dirs.base, p.dirs.skills},
 		Writable: []string{p.dirs.sessions},
-		Services: []sandbox.Service{{Serve: p.shim.serve}},
+		Services: []sandbox.Service{{Address: shimAddress, Serve: p.shim.serve}},
 		// Otherwise a tool could write events to the SDK's connection through /proc.
 		Opaque: true,
 	}

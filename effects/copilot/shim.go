@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"net"
 	"net/http"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,9 @@ import (
 )
 
 const accountPath = "/copilot_internal/user"
+
+// shimAddress lies above the ports that Linux hands out.
+var shimAddress = netip.MustParseAddrPort("127.0.0.1:61081")
 
 type account struct {
 	Login     string `json:"login"`

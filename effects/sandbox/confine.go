@@ -115,6 +115,11 @@ func (p plan) confineThread(s setup) error {
 	if _, err := installFilter(commonRules, 0); err != nil {
 		return err
 	}
+	if p.broker != nil {
+		if err := p.broker.bind(slices.Concat(p.Grants.Write, p.Grants.Connect)); err != nil {
+			return err
+		}
+	}
 	// Landlock does not cover what is open already, such as what the host inherited.
 	return os.NewSyscallError("withhold open descriptors", unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
 }

@@ -46,10 +46,9 @@ type plan struct {
 	// Links are the links that lead to the grants, and Mounts go over them.
 	Links  map[string]string
 	Mounts []Mount
-	// ClosedNetwork says that tools may reach only their own servers and the
-	// Services, which really listen at these addresses.
-	ClosedNetwork bool
-	Services      []netip.AddrPort
+
+	// broker is the warden's own, or nil.
+	broker *broker
 }
 
 const sweepRequest = "{}\n"
@@ -92,18 +91,11 @@ func readMessages[Message plan | report](conn io.Reader) <-chan Message {
 }
 
 // greet makes listeners on this process's loopback, and hands them to the host.
-func (s setup) greet(host *os.File, isolation Isolation) error {
+func (s setup) greet(host *os.File, isolation Isolation, b *broker) error {
 	var fds []int
 	for _, address := range s.Listeners {
-		if !address.IsValid() || !s.Namespaces || !s.ClosedNetwork {
-			address = netip.MustParseAddrPort("127.0.0.1:0")
-		}
-		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+		file, err := s.listen(address, b)
 		if err != nil {
-			return err
-		}
-		file, err := listener.File()
-		if err := errors.Join(err, listener.Close()); err != nil {
 			return err
 		}
 		defer func() { _ = file.Close() }() // The host gets a copy.
@@ -116,8 +108,24 @@ func (s setup) greet(host *os.File, isolation Isolation) error {
 	return os.NewSyscallError("greet the host", unix.Sendmsg(int(host.Fd()), message, unix.UnixRights(fds...), nil, 0))
 }
 
+func (s setup) listen(address netip.AddrPort, b *broker) (*os.File, error) {
+	if b != nil {
+		return b.openDoor(address)
+	}
+	if !s.Namespaces || !s.ClosedNetwork {
+		address = netip.MustParseAddrPort("127.0.0.1:0")
+	}
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = listener.Close() }()
+	return listener.File()
+}
+
 // readGreeting is the other end of greet.
-func readGreeting(warden *net.UnixConn, count int) (isolation Isolation, listeners []net.Listener, err error) {
+func readGreeting(warden *net.UnixConn, services []Service) (isolation Isolation, listeners []net.Listener, err error) {
+	count := len(services)
 	message, rights := make([]byte, 4<<10), make([]byte, unix.CmsgSpace(4*count))
 	n, rightsLen, _, _, err := warden.ReadMsgUnix(message, rights)
 	if err != nil {
@@ -127,9 +135,9 @@ func readGreeting(warden *net.UnixConn, count int) (isolation Isolation, listene
 	for _, header := range headers {
 		fds, failure := unix.ParseUnixRights(&header)
 		err = errors.Join(err, failure)
-		for _, fd := range fds {
+		for i, fd := range fds {
 			file := os.NewFile(uintptr(fd), "listener")
-			listener, failure := net.FileListener(file)
+			listener, failure := listenerOf(file, services[i])
 			if err = errors.Join(err, failure, file.Close()); failure == nil {
 				listeners = append(listeners, listener)
 			}

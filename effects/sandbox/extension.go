@@ -49,8 +49,8 @@ type Mount struct {
 
 // Service is a server of the host's on the tools' loopback.
 type Service struct {
-	// Address is where it listens if the tools have a network of their own.
-	// Otherwise, or if it is zero, that is a free port of 127.0.0.1.
+	// Address is where tools find it if their network is closed. Otherwise that
+	// is a free port of 127.0.0.1. At Basic, an Opaque program reaches only the first Service.
 	Address netip.AddrPort
 	// Serve is given the listener, which it must close, and returns the variables
 	// that tell the program of it. It must not block.

@@ -23,6 +23,9 @@ func TestMain(m *testing.M) {
 		playHost(dir)
 		return
 	}
+	if name := os.Getenv(toolVariable); name != "" {
+		playTool(name)
+	}
 	os.Exit(m.Run())
 }
 

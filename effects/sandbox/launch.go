@@ -45,7 +45,7 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 	}
 	p.policy.links = maps.Clone(j.policy.links)
 	p.plan = plan{
-		Name: program.Path, Dir: cmp.Or(program.Dir, j.policy.workspace), Opaque: program.Opaque, ClosedNetwork: j.options.ClosedNetwork,
+		Name: program.Path, Dir: cmp.Or(program.Dir, j.policy.workspace), Opaque: program.Opaque,
 		Links: p.policy.links, Env: slices.Clone(j.env),
 		Grants: grants{Read: slices.Clone(j.read), Write: slices.Clone(j.write), Connect: j.allowed},
 	}
@@ -75,10 +75,13 @@ func (p *Process) listen() error {
 	}
 	var addresses []netip.AddrPort
 	for _, service := range p.program.Services {
+		if slices.Contains(addresses, service.Address) {
+			return fmt.Errorf("the host itself uses %s in the sandbox", service.Address)
+		}
 		addresses = append(addresses, service.Address)
 	}
 	order, err := json.Marshal(setup{
-		Namespaces: p.jail.options.Isolation != Basic, ClosedNetwork: p.plan.ClosedNetwork, Listeners: addresses,
+		Namespaces: p.jail.options.Isolation != Basic, ClosedNetwork: p.jail.options.ClosedNetwork, Listeners: addresses,
 		UID: os.Geteuid(), GID: os.Getegid(), Temp: p.temp, Owner: foreignOwner(p.policy.workspace),
 	})
 	if err != nil {
@@ -109,7 +112,6 @@ func (p *Process) completePlan(listeners []net.Listener) error {
 		}
 	}
 	for i, service := range p.program.Services {
-		p.plan.Services = append(p.plan.Services, netip.MustParseAddrPort(listeners[i].Addr().String()))
 		p.plan.Env = append(p.plan.Env, service.Serve(listeners[i])...)
 	}
 	p.plan.Env = append(p.plan.Env, p.program.Env...)

@@ -96,7 +96,7 @@ func TestAClosedNetworkLeavesOnlyTheServices(t *testing.T) {
 		}()
 		return []string{fmt.Sprint("PORT=", listener.Addr().(*net.TCPAddr).Port)}
 	}
-	sh := startShell(t, options, Program{Services: []Service{{netip.MustParseAddrPort("127.0.0.1:80"), greeter}, {Serve: greeter}}})
+	sh := startShell(t, options, Program{Services: []Service{{netip.MustParseAddrPort("127.0.0.1:80"), greeter}, {netip.MustParseAddrPort("127.0.0.1:8080"), greeter}}})
 	must.Equal(t, "the greetings", sh.succeeds("cat </dev/tcp/127.0.0.1/80; cat </dev/tcp/127.0.0.1/$PORT"), "hellohello")
 	sh.isDenied(fmt.Sprint("cat </dev/tcp/127.0.0.1/", outside.Addr().(*net.TCPAddr).Port))
 }

@@ -150,7 +150,7 @@ func (p *Process) serve() {
 
 // start answers the warden's greeting with the plan, and waits for the outcome.
 func (p *Process) start() (<-chan report, error) {
-	isolation, listeners, err := readGreeting(p.control, len(p.program.Services))
+	isolation, listeners, err := readGreeting(p.control, p.program.Services)
 	if p.isolation = isolation; err != nil {
 		err = fmt.Errorf("%w before it was isolated: %w", ErrEnded, err)
 	} else {

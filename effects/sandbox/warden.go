@@ -24,8 +24,12 @@ const (
 func ward(s setup, args []string) (int, error) {
 	host, lifeline := os.NewFile(hostFD, "host"), os.NewFile(lifelineFD, "lifeline")
 	isolation, err := s.isolate()
+	var b *broker
+	if s.ClosedNetwork && isolation.Level == Basic {
+		b = &broker{}
+	}
 	if err == nil {
-		err = s.greet(host, isolation)
+		err = s.greet(host, isolation, b)
 	}
 	if err != nil {
 		_, err = io.WriteString(lifeline, err.Error())
@@ -43,6 +47,7 @@ func ward(s setup, args []string) (int, error) {
 	if !ok {
 		return 0, errors.New("the host has refused or gone")
 	}
+	order.broker = b
 	var f family
 	f.program, err = order.start(s, args)
 	// A host that cannot be told anything has gone, which ends requests.

@@ -18,9 +18,7 @@ var ProxyAddress = netip.AddrPortFrom(loopbacks[0], 61080)
 func (g *Gate) Doors() []netip.AddrPort {
 	doors := []netip.AddrPort{ProxyAddress}
 	for _, port := range g.options.Allow.localPorts() {
-		for _, addr := range loopbacks {
-			doors = append(doors, netip.AddrPortFrom(addr, port))
-		}
+		doors = append(doors, netip.AddrPortFrom(loopbacks[0], port))
 	}
 	return doors
 }
@@ -56,19 +54,15 @@ func (g *Gate) forward(ctx context.Context, inside net.Conn, to Destination) {
 	})
 }
 
-// Env is the environment that sends programs to the proxy.
-func Env() []string {
-	proxy := "http://" + ProxyAddress.String()
-	var env []string
+// Env is the environment that sends programs to the proxy at an address.
+func Env(address netip.AddrPort) []string {
+	// The JVM and Maven read no variable but this one.
+	env := []string{"NODE_USE_ENV_PROXY=1", fmt.Sprintf("JAVA_TOOL_OPTIONS=-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]d "+
+		"-Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]d -Daether.connector.http.useSystemProperties=true", address.Addr(), address.Port())}
+	proxy := "http://" + address.String()
 	// Some programs read only one case.
 	for _, entry := range []string{"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=localhost,127.0.0.1,::1,0.0.0.0"} {
 		env = append(env, entry, strings.ToLower(entry))
 	}
-	return append(env, "NODE_USE_ENV_PROXY=1")
-}
-
-// JavaOptions does for the JVM and Maven what Env does for others.
-func JavaOptions() string {
-	return fmt.Sprintf("-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]d -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]d "+
-		"-Daether.connector.http.useSystemProperties=true", ProxyAddress.Addr(), ProxyAddress.Port())
+	return env
 }

@@ -120,7 +120,7 @@ func TestConnectionsEndWithTheirPermit(t *testing.T) {
 func TestLocalPortIsForwarded(t *testing.T) {
 	port := serve(t, shout)
 	r := newRig(t, nil, "localhost:"+port)
-	conn := dial(t, r.open(netip.MustParseAddrPort("[::1]:"+port)))
+	conn := dial(t, r.open(netip.MustParseAddrPort("127.0.0.1:"+port)))
 	must.Get(io.WriteString(conn, "select"))
 	must.OK(t, conn.CloseWrite())
 	if got := readAll(conn); got != "SELECT" || len(r.over) != 1 {

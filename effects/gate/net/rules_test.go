@@ -103,7 +103,7 @@ func TestAddressRules(t *testing.T) {
 
 func TestOnlyNamedLocalPortsGetDoors(t *testing.T) {
 	gate := New(Options{Allow: allow("localhost:5432", "127.0.0.1:5432", "*:443", "example.com:80", "127.0.0.1", "10.0.0.1:22")})
-	want := []netip.AddrPort{ProxyAddress, netip.MustParseAddrPort("127.0.0.1:5432"), netip.MustParseAddrPort("[::1]:5432")}
+	want := []netip.AddrPort{ProxyAddress, netip.MustParseAddrPort("127.0.0.1:5432")}
 	if got := gate.Doors(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
