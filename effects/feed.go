@@ -36,6 +36,8 @@ type Event struct {
 	Tool *native.Progress
 	// Retrying, if set, is why a model request is being made again. The state is as before.
 	Retrying string
+	// Notice, if set, is a sentence from the host to the person. The state is as before.
+	Notice string
 	// Draft is the text that came before the event. In a completed turn's last event it is the answer.
 	Draft Draft
 }
@@ -172,6 +174,8 @@ func (f *Feed) report(progress native.Progress) {
 			f.revise("")
 		case native.Retrying:
 			f.add(Event{Retrying: progress.Text})
+		case native.Notice:
+			f.add(Event{Notice: progress.Text})
 		}
 	})
 }

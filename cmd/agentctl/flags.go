@@ -12,6 +12,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/skills"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -38,6 +39,9 @@ type stackFlags struct {
 
 	Skills          string          `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
 	AllowRead       []string        `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
+	AllowWrite      []string        `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
+	Env             []string        `group:"Tools" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
+	Isolation       *sandbox.Level  `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"full or basic. Default: the best that this machine allows."`
 	Ask             []wire.ActionID `group:"Tools" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval: tool.read, tool.write, exec.shell, exec.read, exec.write, exec.stop, skill.read."`
 	AllowUnconfined bool            `group:"Tools" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
 
@@ -73,11 +77,24 @@ func (f *stackFlags) Validate() error {
 	case f.MaxPending < 1:
 		return errors.New("--max-pending must be at least 1")
 	}
-	_, keyErr := f.key()
-	return errors.Join(keyErr,
+	key, keyErr := f.key()
+	return errors.Join(keyErr, f.expandEnv(key),
 		inRange("--max-model-turns", f.MaxModelTurns, 1, wire.MaxModelTurnsLimit),
 		inRange("--max-tool-calls", f.MaxToolCalls, 1, wire.MaxToolCallsLimit),
 		inRange("--max-prompt-tokens", f.MaxPromptTokens, wire.MinPromptTokensLimit, wire.MaxPromptTokensLimit))
+}
+
+// expandEnv gives each --env its value, since the host does not inherit it.
+func (f *stackFlags) expandEnv(key wire.Secret) (err error) {
+	for i, entry := range f.Env {
+		if f.Env[i], err = sandbox.ExpandVariable(entry); err != nil {
+			return fmt.Errorf("--env: %w", err)
+		}
+		if name, value, _ := strings.Cut(f.Env[i], "="); key != "" && strings.TrimSpace(value) == key.Reveal() {
+			return fmt.Errorf("--env: %s holds the model's key, which tools must never see", name)
+		}
+	}
+	return nil
 }
 
 func inRange(flag string, value *int, least, most int) error {
@@ -112,6 +129,9 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 			Provider: f.Provider, API: f.WireAPI, AzureAPIVersion: f.AzureAPIVersion, Effort: orZero(f.ReasoningEffort),
 		},
 		AllowRead:       f.AllowRead,
+		AllowWrite:      f.AllowWrite,
+		Env:             f.Env,
+		Isolation:       orZero(f.Isolation),
 		Ask:             f.Ask,
 		AllowUnconfined: f.AllowUnconfined,
 		MaxPending:      f.MaxPending,

@@ -6,6 +6,7 @@ import (
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
 
+	"github.com/agenthost/agenthost/effects/gate/tool"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -21,7 +22,7 @@ type callKey struct {
 	input    wire.Hash
 }
 
-func keyOf(call native.ToolCall) callKey { return callKey{call.ID, call.Tool, call.InputHash} }
+func keyOf(call tool.Call) callKey { return callKey{call.ID, call.Tool, call.InputHash} }
 
 // screenCall is the hook. It never returns an error, which some versions of the
 // runtime take for consent.
@@ -48,11 +49,11 @@ func (s *session) screen(input sdk.PreToolUseHookInput) error {
 		return errTurnOver
 	}
 	defer t.leave()
-	call, paths, err := invocation{input.ToolCallID, input.ToolName, input.ToolArgs}.inspect()
+	call, err := tool.Invocation{ID: input.ToolCallID, Tool: input.ToolName, Arguments: input.ToolArgs}.Inspect()
 	if err != nil {
 		return err
 	}
-	if err := s.scope.check(call.Action, paths); err != nil {
+	if err := s.scope.Check(call); err != nil {
 		return err
 	}
 	t.mu.Lock()
@@ -88,21 +89,21 @@ func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
 		return errTurnOver
 	}
 	defer t.leave()
-	call, paths, err := invocation{*hook.ToolCallID, hook.ToolName, hook.ToolArgs}.inspect()
+	call, err := tool.Invocation{ID: *hook.ToolCallID, Tool: hook.ToolName, Arguments: hook.ToolArgs}.Inspect()
 	if err != nil {
 		return err
 	}
 	if !t.claim(keyOf(call)) {
 		return wire.Errorf(wire.CodeNativeToolCallUnavailable, "the request matches no tool call")
 	}
-	if err := t.guard.AdmitTool(t.ctx, call); err != nil {
+	if err := t.guard.AdmitTool(t.ctx, call.ToolCall); err != nil {
 		return err
 	}
 	// A person may have taken minutes, and a background shell can move links.
-	if err := s.scope.check(call.Action, paths); err != nil {
+	if err := s.scope.Check(call); err != nil {
 		return err
 	}
-	return t.startTool(call)
+	return t.startTool(call.ToolCall)
 }
 
 // claim uses up one screening of the call, if there is one.

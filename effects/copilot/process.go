@@ -24,6 +24,7 @@ type process struct {
 	shim      *shim
 	session   atomic.Pointer[session] // nil until one opens
 	close     func() error
+	jail      *sandbox.Jail
 	confined  *sandbox.Process
 	isolation sandbox.Isolation
 }
@@ -39,10 +40,13 @@ type directories struct {
 
 // resetDirectories leaves nothing of an earlier process for the next to find.
 func resetDirectories(stateDir string) (directories, error) {
-	root := filepath.Join(stateDir, "native")
+	root, _, err := files.Resolve(filepath.Join(stateDir, "native"))
+	if err != nil {
+		return directories{}, err
+	}
 	base := filepath.Join(root, "base")
 	d := directories{base, filepath.Join(base, "session-state"), filepath.Join(root, "skills")}
-	err := files.RemoveTree(root)
+	err = files.RemoveTree(root)
 	for _, dir := range []string{d.sessions, d.skills} {
 		err = errors.Join(err, os.MkdirAll(dir, 0o700))
 	}
@@ -75,7 +79,7 @@ func prepareProcess(options Options, tree manifest.Runtime) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{shim: newShim()}
+	p := &process{jail: jail, shim: newShim()}
 	if p.dirs, err = resetDirectories(options.StateDir); err != nil {
 		return nil, err
 	}

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/github/copilot-sdk/go/rpc"
 
+	"github.com/agenthost/agenthost/effects/gate/tool"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -30,7 +32,7 @@ type session struct {
 	// These are set by open.
 	sdk      *sdk.Session
 	capacity capacity
-	scope    scope
+	scope    tool.Scope
 	skills   skillSet
 	log      *eventLog
 	cache    *cache
@@ -102,8 +104,10 @@ func (s *session) open(ctx context.Context, config native.Config) error {
 
 func (s *session) prepareFiles(config native.Config) (err error) {
 	dirs := s.process.dirs
-	if s.scope, err = newScope(s.options.Workspace, dirs.skills, s.process.confined.Temp()); err != nil {
-		return err
+	read, write := s.process.jail.Allowed()
+	s.scope = tool.Scope{
+		Workspace: s.process.jail.Workspace(),
+		Readable:  slices.Concat(read, []string{dirs.skills}), Writable: slices.Concat(write, []string{s.process.confined.Temp()}),
 	}
 	log := config.Log
 	if len(log) == 0 {
@@ -121,9 +125,9 @@ func (s *session) prepareFiles(config native.Config) (err error) {
 
 func (s *session) settings() *sdk.ResumeSessionConfig {
 	settings := new(s.bare)
-	settings.WorkingDirectory = s.scope.workspace
-	settings.SystemMessage = &sdk.SystemMessageConfig{Content: fmt.Sprintf(houseRules, s.scope.workspace)}
-	settings.AvailableTools = availableTools()
+	settings.WorkingDirectory = s.scope.Workspace
+	settings.SystemMessage = &sdk.SystemMessageConfig{Content: fmt.Sprintf(houseRules, s.scope.Workspace)}
+	settings.AvailableTools = sdk.NewToolSet().AddBuiltIn(tool.Names()...).ToSlice()
 	settings.Streaming, settings.ContinuePendingWork = new(true), new(false)
 	settings.FeatureFlags = map[string]bool{"COMPLETION_RECEIPT": true}
 	settings.Hooks = &sdk.SessionHooks{OnPreToolUse: s.screenCall}

@@ -9,14 +9,12 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -39,6 +37,10 @@ type Options struct {
 	Extensions []Extension
 	// AllowRead lists more files and directories that tools may read and run.
 	AllowRead []string
+	// AllowWrite lists more that they may change.
+	AllowWrite []string
+	// Env lists more variables for tools, as NAME=VALUE, or as NAME for the host's own.
+	Env []string
 	// Secrets lists files and directories, present or still to come, that tools
 	// must not read even where they lie inside a readable directory.
 	Secrets []string
@@ -49,10 +51,10 @@ type Options struct {
 
 // Jail holds what every confined program may touch. It is safe for concurrent use.
 type Jail struct {
-	options       Options
-	policy        policy
-	lasting, home string
-	read, write   []string
+	options Options
+	policy  policy
+	home    string
+	read    []string
 	// allowed is AllowRead, resolved. Sockets in it may be connected to.
 	allowed []string
 	env     []string
@@ -72,12 +74,10 @@ func NewJail(options Options) (*Jail, error) {
 	if err != nil {
 		return nil, err
 	}
-	jail := &Jail{options: options, policy: policy}
-	if jail.lasting, err = policy.resolve(cmp.Or(options.LastingDir, filepath.Join(policy.state, "tools"))); err != nil {
-		return nil, fmt.Errorf("the tools' directory: %w", err)
+	jail := &Jail{options: options, policy: policy, home: filepath.Join(policy.lasting, "home")}
+	if err := jail.furnish(); err != nil {
+		return nil, fmt.Errorf("prepare the tools' home: %w", err)
 	}
-	jail.home = filepath.Join(jail.lasting, "home")
-	jail.write = []string{policy.workspace, jail.home}
 	for _, path := range options.AllowRead {
 		granted, err := policy.allow(path)
 		if err != nil {
@@ -85,24 +85,40 @@ func NewJail(options Options) (*Jail, error) {
 		}
 		jail.allowed = append(jail.allowed, granted...)
 	}
-	// A relative entry would name a different directory for every command.
-	search := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
-	tools := policy.findToolchains(search)
-	for _, path := range slices.Concat(systemPaths, tools.paths) {
+	env, err := newEnvironment(options.Env)
+	if err != nil {
+		return nil, err
+	}
+	needed := policy.findToolchains(env)
+	if personsHome := os.Getenv("HOME"); filepath.IsAbs(personsHome) {
+		bundles, err := jail.copyMirrors(personsHome)
+		if err != nil {
+			return nil, fmt.Errorf("prepare the tools' home: %w", err)
+		}
+		needed = slices.Concat(needed, bundles, findStores(personsHome, env))
+	}
+	for _, path := range slices.Concat(systemPaths, needed) {
 		// What is absent or off limits is left out: nobody asked for it by name.
 		if granted, err := policy.allow(path); err == nil {
 			jail.read = append(jail.read, granted...)
 		}
 	}
-	jail.env = append(jail.baseEnv(search), tools.env...)
-	if err := jail.furnish(); err != nil {
-		return nil, fmt.Errorf("prepare the tools' home: %w", err)
-	}
+	jail.env = append(env.list(), "HOME="+jail.home,
+		// The runtime runs git by itself, and git runs the monitor that a
+		// repository's configuration names. This setting outranks every file.
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.fsmonitor", "GIT_CONFIG_VALUE_0=false",
+	)
 	return jail, nil
 }
 
+// Workspace is Options.Workspace without links.
+func (j *Jail) Workspace() string { return j.policy.workspace }
+
 // Home is the tools' HOME.
 func (j *Jail) Home() string { return j.home }
+
+// Allowed returns Options.AllowRead and AllowWrite as they are granted: without links, and without the secrets in them.
+func (j *Jail) Allowed() (read, write []string) { return j.allowed, j.policy.allowWrite }
 
 // makeTemp prefers a short path, because a socket's must fit in 108 bytes, and
 // one where programs may run, because compilers run what they build there.
@@ -117,30 +133,6 @@ func (j *Jail) makeTemp() (string, error) {
 		}
 	}
 	return os.MkdirTemp(j.policy.state, "tmp-")
-}
-
-func (j *Jail) baseEnv(search []string) []string {
-	if len(search) == 0 {
-		search = []string{"/usr/local/bin", "/usr/bin", "/bin"}
-	}
-	env := []string{
-		"PATH=" + strings.Join(search, ":"), "HOME=" + j.home,
-		// The runtime runs git by itself, and git runs the monitor that a
-		// repository's configuration names. This setting outranks every file.
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.fsmonitor", "GIT_CONFIG_VALUE_0=false",
-	}
-	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); slices.Contains(localeVariables, name) {
-			env = append(env, entry)
-		}
-	}
-	return env
-}
-
-// localeVariables is a list rather than a prefix, because SSH users pass
-// arbitrary values in other LC_ variables.
-var localeVariables = []string{
-	"LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
 }
 
 func (j *Jail) furnish() error {

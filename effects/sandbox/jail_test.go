@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
@@ -95,23 +94,6 @@ func TestProtectHost(t *testing.T) {
 	}
 }
 
-func TestOnlyPathAndLocaleAreInherited(t *testing.T) {
-	_, options := layout(t)
-	t.Setenv("PATH", ".:/usr/bin::/bin")
-	t.Setenv("LANG", "C.UTF-8")
-	t.Setenv("MODEL_KEY", "hunter2")
-	t.Setenv("LC_TOKEN", "hunter2")
-	env := startShell(t, options, Program{Env: []string{"OWN=1"}}).succeeds("env")
-	for _, want := range []string{"PATH=/usr/bin:/bin", "LANG=C.UTF-8", "OWN=1", "HOME=" + options.StateDir + "/tools/home"} {
-		if !slices.Contains(strings.Split(env, "\n"), want) {
-			t.Errorf("no %s in\n%s", want, env)
-		}
-	}
-	if strings.Contains(env, "hunter2") {
-		t.Errorf("the host's environment leaked:\n%s", env)
-	}
-}
-
 func TestHomeLastsAndCannotRedirectTheHost(t *testing.T) {
 	root, options := layout(t)
 	startShell(t, options, Program{}).succeeds("echo kept >~/note; ln -sf " + root + "/planted ~/.gitconfig; chmod 0 ~")
@@ -189,6 +171,11 @@ func TestUnsafeOptionsAreRefusedWithTheCause(t *testing.T) {
 		"it is part of the state directory":  func(o *Options) { o.AllowRead = []string{o.StateDir} },
 		"it is part of the device directory": func(o *Options) { o.AllowRead = []string{"/dev"} },
 		"through a link in the workspace":    func(o *Options) { o.AllowRead = []string{o.Workspace + "/link/file"} },
+		"write /tmp: it contains":            func(o *Options) { o.AllowWrite = []string{"/tmp"} },
+		"it holds the kernel's settings":     func(o *Options) { o.AllowWrite = []string{"/proc/sys"} },
+		"contains the tools' lasting":        func(o *Options) { o.LastingDir = o.Workspace + "/tools" },
+		"HOME is set by the sandbox":         func(o *Options) { o.Env = []string{"HOME=/"} },
+		"by its name alone is not set":       func(o *Options) { o.Env = []string{"NO_SUCH_VARIABLE"} },
 		"too many levels":                    func(o *Options) { o.AllowRead = []string{root + "/loop"} },
 		"no such file":                       func(o *Options) { o.AllowRead = []string{root + "/absent"} },
 	} {

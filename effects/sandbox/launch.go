@@ -47,7 +47,7 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 	p.plan = plan{
 		Name: program.Path, Dir: cmp.Or(program.Dir, j.policy.workspace), Opaque: program.Opaque,
 		Links: p.policy.links, Env: slices.Clone(j.env),
-		Grants: grants{Read: slices.Clone(j.read), Write: slices.Clone(j.write), Connect: j.allowed},
+		Grants: grants{Read: slices.Clone(j.read), Write: append(j.policy.writable(), j.home), Connect: j.allowed},
 	}
 	path, err := p.policy.exact([]string{program.Path})
 	if err == nil {
@@ -98,7 +98,7 @@ func (p *Process) completePlan(listeners []net.Listener) error {
 	if err := p.jail.options.accept(p.isolation); err != nil {
 		return err
 	}
-	site := Site{Level: p.isolation.Level, Workspace: p.policy.workspace, Home: p.jail.home, Lasting: p.jail.lasting}
+	site := Site{Level: p.isolation.Level, Workspace: p.policy.workspace, Home: p.jail.home, Lasting: p.policy.lasting}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, extension := range p.jail.options.Extensions {
@@ -110,6 +110,13 @@ func (p *Process) completePlan(listeners []net.Listener) error {
 		if err := p.add(additions); err != nil {
 			return err
 		}
+	}
+	fit := p.fitBasic
+	if site.Level == Full {
+		fit = p.fitFull
+	}
+	if err := fit(); err != nil {
+		return err
 	}
 	for i, service := range p.program.Services {
 		p.plan.Env = append(p.plan.Env, service.Serve(listeners[i])...)

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,9 +16,10 @@ import (
 // because it is often a link into /run.
 var systemPaths = []string{
 	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/etc/resolv.conf", "/proc", "/sys", "/nix/store", "/snap",
+	"/opt/google", "/opt/microsoft", "/var/cache/fontconfig", // Browsers.
 }
 
-var errThroughWorkspace = errors.New("it leads through a link in the workspace, which tools could point anywhere")
+var errThroughWorkspace = errors.New("it leads through a link in the workspace or another writable folder, which tools could point anywhere")
 
 // zone is a resolved path that no grant may cover.
 type zone struct{ path, name string }
@@ -25,7 +27,8 @@ type zone struct{ path, name string }
 // policy decides which paths may be granted. Landlock can only allow, so a
 // directory that holds a zone is granted as its other entries.
 type policy struct {
-	workspace, state string
+	workspace, state, lasting string
+	allowWrite                []string
 	// closed zones are off limits with everything in them.
 	closed []zone
 	// shared zones are never granted whole, but single paths in them may be.
@@ -42,7 +45,14 @@ func newPolicy(options Options) (p policy, err error) {
 	if p.state, err = existingDir(options.StateDir); err != nil {
 		return p, fmt.Errorf("the state directory: %w", err)
 	}
-	p.closed = []zone{{p.state, "the state directory"}, {"/dev", "the device directory"}}
+	for _, path := range options.AllowWrite {
+		resolved, _, _ := files.Resolve(path) // allowToWrite reports a failure.
+		p.allowWrite = append(p.allowWrite, resolved)
+	}
+	if p.lasting, err = p.resolve(cmp.Or(options.LastingDir, filepath.Join(p.state, "tools"))); err != nil {
+		return p, fmt.Errorf("the tools' lasting directory: %w", err)
+	}
+	p.closed = []zone{{p.state, "the state directory"}, {p.lasting, "the tools' lasting directory"}, {"/dev", "the device directory"}}
 	for _, secret := range options.Secrets {
 		if secret == "" {
 			continue
@@ -66,7 +76,31 @@ func newPolicy(options Options) (p policy, err error) {
 	if err := p.whole(p.workspace); err != nil {
 		return p, fmt.Errorf("cannot use %s as the workspace: %w; choose a folder of its own", p.workspace, err)
 	}
+	for _, path := range options.AllowWrite {
+		if err := p.allowToWrite(path); err != nil {
+			return p, fmt.Errorf("cannot let tools write %s: %w", path, err)
+		}
+	}
 	return p, nil
+}
+
+// allowToWrite is stricter than allow: a folder that can be written cannot be carved.
+func (p policy) allowToWrite(path string) error {
+	if _, err := p.allow(path); err != nil {
+		return err
+	}
+	resolved, err := p.resolve(path)
+	if files.Within(resolved, "/proc") || files.Within(resolved, "/sys") {
+		return errors.New("it holds the kernel's settings")
+	}
+	return cmp.Or(err, p.whole(resolved))
+}
+
+// writable lists the places of the person's that tools can change.
+func (p policy) writable() []string { return append([]string{p.workspace}, p.allowWrite...) }
+
+func (p policy) isWritable(path string) bool {
+	return slices.ContainsFunc(p.writable(), func(dir string) bool { return dir != "" && files.Within(path, dir) })
 }
 
 func existingDir(path string) (string, error) {
@@ -88,7 +122,7 @@ func existingDir(path string) (string, error) {
 func (p policy) resolve(path string) (string, error) {
 	path, links, err := files.Resolve(path)
 	for _, link := range links {
-		if files.Within(link.Path, p.workspace) {
+		if p.isWritable(link.Path) {
 			return "", errThroughWorkspace
 		}
 		p.links[link.Path] = link.Target

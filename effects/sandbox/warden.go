@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"os/signal"
 	"syscall"
 
@@ -102,8 +101,7 @@ func (p plan) start(s setup, args []string) (pid int, err error) {
 			return 0, fmt.Errorf("copy %s: %w", p.Path, err)
 		}
 	}
-	// Of two values for one name, Environ keeps the later.
-	env := (&exec.Cmd{Env: append(p.Env, os.Environ()...)}).Environ()
+	env := mergeEnv(append(p.Env, os.Environ()...))
 	if err = os.Chdir(p.Dir); err == nil {
 		err = p.confined(s, func() (err error) {
 			pid, err = syscall.ForkExec(path, append([]string{p.Name}, args...), &syscall.ProcAttr{

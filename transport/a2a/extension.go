@@ -33,9 +33,11 @@ type Note struct {
 	Tool     *Tool     `json:"tool,omitzero"`
 	Approval *Approval `json:"approval,omitzero"`
 	// Retrying is why a model request is being made again.
-	Retrying string   `json:"retrying,omitzero"`
-	Usage    *Usage   `json:"usage,omitzero"`
-	Error    *Failure `json:"error,omitzero"`
+	Retrying string `json:"retrying,omitzero"`
+	// Notice is a sentence from the host, such as that it killed a process.
+	Notice string   `json:"notice,omitzero"`
+	Usage  *Usage   `json:"usage,omitzero"`
+	Error  *Failure `json:"error,omitzero"`
 }
 
 // NoteOf reads the note of a task or an event that a client has received.

@@ -98,6 +98,9 @@ func (s subject) event(event effects.Event) (*protocol.TaskStatusUpdateEvent, No
 	if note.Retrying = event.Retrying; note.Retrying != "" && status.Message == nil {
 		status.Message = s.say(strconv.Itoa(event.Sequence), "Retrying: "+note.Retrying)
 	}
+	if note.Notice = event.Notice; note.Notice != "" && status.Message == nil {
+		status.Message = s.say(strconv.Itoa(event.Sequence), note.Notice)
+	}
 	return s.update(status), note
 }
 

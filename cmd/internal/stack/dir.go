@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners/store"
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -37,7 +37,7 @@ func ResolveDir(dir, workspace string) (Dir, error) {
 		}
 		dir = filepath.Join(root, fmt.Sprintf("%.32s-%.12s", filepath.Base(workspace), wire.HashText(workspace)))
 	}
-	resolved, err := resolve(dir)
+	resolved, _, err := files.Resolve(dir)
 	if err != nil {
 		return "", fmt.Errorf("the state folder %s: %w", dir, err)
 	}
@@ -61,21 +61,8 @@ func resolveWorkspace(workspace string) (string, error) {
 	if !info.IsDir() {
 		return "", fmt.Errorf("the workspace %s is not a folder", workspace)
 	}
-	return resolve(workspace)
-}
-
-// resolve follows the links in a path whose end need not exist.
-func resolve(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return resolved, err
-	}
-	parent, err := resolve(filepath.Dir(path))
-	return filepath.Join(parent, filepath.Base(path)), err
+	resolved, _, err := files.Resolve(workspace)
+	return resolved, err
 }
 
 // File returns the path of an entry of the folder.
@@ -94,7 +81,7 @@ func (d Dir) hostStates() string { return d.File("host-state") }
 
 // RequireOutside refuses a state folder that tools could read. Both paths must be free of links.
 func (d Dir) RequireOutside(workspace string) error {
-	if relative, err := filepath.Rel(workspace, string(d)); err == nil && filepath.IsLocal(relative) {
+	if files.Within(string(d), workspace) {
 		return fmt.Errorf("the state folder %s is inside the workspace %s, where tools could read its secrets; choose another --dir or --workspace", d, workspace)
 	}
 	return nil
@@ -160,24 +147,6 @@ func (d Dir) Publish(path string, content []byte) error {
 // reset clears what a killed stack left behind.
 func (d Dir) reset() error {
 	// A dead host's tools may still be dying. What they keep alive goes next time.
-	_ = removeTree(d.hostStates())
+	_ = files.RemoveTree(d.hostStates())
 	return errors.Join(os.RemoveAll(d.DevFile()), os.MkdirAll(d.hostStates(), 0o700))
-}
-
-// removeTree also removes folders that a tool made read-only, as Go's module cache is.
-func removeTree(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	root, err := os.OpenRoot(path)
-	if err != nil {
-		return err
-	}
-	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			err = root.Chmod(name, 0o700)
-		}
-		return err
-	})
-	return errors.Join(err, root.Close(), os.RemoveAll(path))
 }

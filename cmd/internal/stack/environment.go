@@ -11,19 +11,20 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // image stands in for a container image, of which a local host has none.
 var image = wire.Image{Digest: "sha256:" + string(wire.HashText("agenthost local")), Platform: wire.ImagePlatform, CompressedPullBytes: 1}
 
-// A host inherits these variables, in any case, and no others.
+// A host inherits these variables, in any case, and those that it passes on to tools.
 var (
 	inheritedNames = []string{
-		"PATH", "HOME", "LANG", "LANGUAGE", "TZ", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR",
+		"HOME", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "KUBERNETES_SERVICE_HOST",
 		"GOCOVERDIR", "GOMAXPROCS", "GOMEMLIMIT", "GOGC", "GORACE",
 	}
-	inheritedPrefixes = []string{"LC_", "OTEL_", "AGENTHOST__"}
+	inheritedPrefixes = []string{"OTEL_", "AGENTHOST__"}
 )
 
 // settings are a host's variables, by name.
@@ -54,7 +55,7 @@ func (s settings) inherit(environ []string, key wire.Secret) {
 		name, value, _ := strings.Cut(variable, "=")
 		upper := strings.ToUpper(name)
 		prefixed := slices.ContainsFunc(inheritedPrefixes, func(prefix string) bool { return strings.HasPrefix(upper, prefix) })
-		if (prefixed || slices.Contains(inheritedNames, upper)) && strings.TrimSpace(value) != key.Reveal() {
+		if (prefixed || sandbox.Inherited(name) || slices.Contains(inheritedNames, upper)) && strings.TrimSpace(value) != key.Reveal() {
 			s.override(name, value)
 		}
 	}
@@ -73,6 +74,10 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	env.set("ListenFd", strconv.Itoa(listenFD))
 	env.set("ParentFd", strconv.Itoa(parentFD))
 	setList(env, "AllowRead", s.options.AllowRead...)
+	setList(env, "AllowWrite", s.options.AllowWrite...)
+	setList(env, "Env", s.options.Env...)
+	env.set("Isolation", string(s.options.Isolation))
+	env.set("ToolsDirectory", s.Dir.File("tool-state"))
 	setList(env, "Ask", s.options.Ask...)
 	env.inherit(os.Environ(), s.options.Model.Key)
 	for name, value := range s.options.Settings {

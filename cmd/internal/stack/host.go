@@ -14,6 +14,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -82,7 +83,7 @@ func (s *Stack) discard(h *Host) {
 	s.current.CompareAndSwap(h, nil)
 	h.Kill()
 	h.anonymous.Close()
-	_ = removeTree(h.StateDir) // What is left goes at the next Open.
+	_ = files.RemoveTree(h.StateDir) // What is left goes at the next Open.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hosts = slices.DeleteFunc(s.hosts, func(other *Host) bool { return other == h })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -37,6 +38,12 @@ type Options struct {
 	MaxPending int
 	// AllowRead names more folders that tools may read.
 	AllowRead []string
+	// AllowWrite names more folders that tools may change.
+	AllowWrite []string
+	// Env has more variables for tools, as NAME=VALUE.
+	Env []string
+	// Isolation demands a level. The default is the best that can be set up.
+	Isolation sandbox.Level
 	// Ask names the actions that need a person's approval.
 	Ask []wire.ActionID
 	// AllowUnconfined lets the host run where the kernel cannot confine tools.

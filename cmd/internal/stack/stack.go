@@ -109,13 +109,15 @@ func (s *Stack) locate() (err error) {
 		}
 	}
 	// The host starts in another folder.
-	o.AllowRead = slices.Clone(o.AllowRead)
+	o.AllowRead, o.AllowWrite = slices.Clone(o.AllowRead), slices.Clone(o.AllowWrite)
 	paths := []*string{&o.HostBinary, &o.RuntimeDir}
-	for i, path := range o.AllowRead {
-		if _, err := os.Stat(path); err != nil {
-			return fmt.Errorf("--allow-read: %w", err)
+	for flag, allowed := range map[string][]string{"--allow-read": o.AllowRead, "--allow-write": o.AllowWrite} {
+		for i, path := range allowed {
+			if _, err := os.Stat(path); err != nil {
+				return fmt.Errorf("%s: %w", flag, err)
+			}
+			paths = append(paths, &allowed[i])
 		}
-		paths = append(paths, &o.AllowRead[i])
 	}
 	for _, path := range paths {
 		if *path, err = filepath.Abs(*path); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/gate/model"
+	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 	"github.com/agenthost/agenthost/transport/owners"
@@ -156,6 +157,10 @@ func (c *Config) readDirectories(s *section) {
 func (c *Config) readRuntime(s *section) {
 	optional(s, "NativeRuntimeDirectory", &c.Runtime.RuntimeDir, directory)
 	list(s, "AllowRead", &c.Runtime.AllowRead, absolutePath)
+	list(s, "AllowWrite", &c.Runtime.AllowWrite, absolutePath)
+	list(s, "Env", &c.Runtime.Env, sandbox.ExpandVariable)
+	optional(s, "Isolation", &c.Runtime.Isolation, oneOf(sandbox.Full, sandbox.Basic))
+	optional(s, "ToolsDirectory", &c.Runtime.LastingDir, absolutePath)
 	list(s, "Secrets", &c.Runtime.Secrets, absolutePath)
 	optional(s, "AllowUnconfined", &c.Runtime.Unconfined, boolean)
 	optional(s, "GitHubApi", &c.Models.GitHubAPI, modelURL)

@@ -144,6 +144,8 @@ func (s *Screen) status(state protocol.TaskState, note a2a.Note) {
 		s.Aside("(some of the turn's progress was missed)")
 	case note.Retrying != "":
 		s.Aside("(retrying: " + terminal.Line(note.Retrying, len(note.Retrying)) + ")")
+	case note.Notice != "":
+		s.Aside("(" + terminal.Line(note.Notice, len(note.Notice)) + ")")
 	case tool == nil:
 	case tool.Phase == a2a.ToolStarted:
 		s.toolLine(cyan, "•", tool.Name, summary(tool))

@@ -163,7 +163,7 @@ func tools() []Entry {
 			"Nothing: the model is told, and the turn goes on.",
 			wire.CodeToolNotRegistered, wire.CodePermissionNotRegistered),
 		row("The message allowed read-only tools alone.", "Send it without `readOnlyToolsOnly` if the agent should make changes.", wire.CodeToolReadOnly),
-		row("The tool's path is outside the workspace.", "Copy the file into the workspace, or let the shell read it with `--allow-read`.",
+		row("The tool's path is outside the workspace.", "Copy the file into the workspace, or name its folder with `--allow-read` or `--allow-write`.",
 			wire.CodeToolWorkspaceContainmentDenied),
 		row("The tool call has a missing or repeated ID, belongs to no running turn, or asks to leave the sandbox.",
 			"If it recurs, check that the provider gives each call its own ID.",

@@ -1,4 +1,7 @@
-package copilot
+// Package tool knows the tools that an agent may call: what action each one is,
+// what a person would judge of a call, and which paths it may touch. It refuses
+// what no owner could allow. Everything else still needs the owners' admission.
+package tool
 
 import (
 	"cmp"
@@ -7,22 +10,21 @@ import (
 	"strings"
 	"unicode"
 
-	sdk "github.com/github/copilot-sdk/go"
 	"github.com/go-json-experiment/json"
 
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// tool is what the host knows about one of the runtime's tools.
-type tool struct {
+// spec is what the host knows about a tool.
+type spec struct {
 	action wire.ActionID
 	// describe returns what a person would judge, and the paths that are touched.
 	describe func(arguments) (subject string, paths []string)
 }
 
-// tools is the whole list. Sub-agents, SQL and workflows are left off.
-var tools = map[string]tool{
+// catalog is the whole list. Sub-agents, SQL and workflows are left off.
+var catalog = map[string]spec{
 	"view":        {wire.ActionToolRead, func(a arguments) (string, []string) { return a.Path, []string{a.Path} }},
 	"grep":        {wire.ActionToolRead, describeSearch},
 	"rg":          {wire.ActionToolRead, describeSearch},
@@ -36,9 +38,8 @@ var tools = map[string]tool{
 	"skill":       {wire.ActionSkillRead, func(a arguments) (string, []string) { return a.Skill, nil }},
 }
 
-func availableTools() []string {
-	return sdk.NewToolSet().AddBuiltIn(slices.Sorted(maps.Keys(tools))...).ToSlice()
-}
+// Names lists the tools that the model is offered.
+func Names() []string { return slices.Sorted(maps.Keys(catalog)) }
 
 // arguments is the union of the tools' arguments that the host looks at.
 type arguments struct {
@@ -70,42 +71,48 @@ func (l *pathList) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]string)(l))
 }
 
-// invocation is a tool call as the runtime reports it.
-type invocation struct {
-	id, tool string
-	args     any
+// Invocation is a tool call as the runtime reports it.
+type Invocation struct {
+	ID, Tool string
+	// Arguments is the model's JSON, decoded.
+	Arguments any
 }
 
-// inspect refuses a call that no owner could allow. It returns the others with
-// the paths that they touch.
-func (i invocation) inspect() (native.ToolCall, []string, error) {
-	known, ok := tools[i.tool]
+// Call is an Invocation that the catalog knows.
+type Call struct {
+	native.ToolCall
+	paths []string
+}
+
+// Inspect refuses a call that no owner could allow, whatever its paths.
+func (i Invocation) Inspect() (Call, error) {
+	known, ok := catalog[i.Tool]
 	if !ok {
-		return native.ToolCall{}, nil, wire.Errorf(wire.CodeToolNotRegistered, "there is no tool %q", head(i.tool, wire.MaxIdentifierLength))
+		return Call{}, wire.Errorf(wire.CodeToolNotRegistered, "there is no tool %.*q", wire.MaxIdentifierLength, i.Tool)
 	}
-	if i.id == "" || len(i.id) > wire.MaxIdentifierLength || strings.ContainsFunc(i.id, unicode.IsControl) {
-		return native.ToolCall{}, nil, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid,
+	if i.ID == "" || len(i.ID) > wire.MaxIdentifierLength || strings.ContainsFunc(i.ID, unicode.IsControl) {
+		return Call{}, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid,
 			"a call ID must have 1 to %d bytes and no control character", wire.MaxIdentifierLength)
 	}
-	input, err := json.Marshal(i.args, json.Deterministic(true))
+	input, err := json.Marshal(i.Arguments, json.Deterministic(true))
 	var args arguments
-	if patch, bare := i.args.(string); bare && i.tool == "apply_patch" {
+	if patch, bare := i.Arguments.(string); bare && i.Tool == "apply_patch" {
 		args.Input = patch
 	} else if err == nil {
 		err = json.Unmarshal(input, &args)
 	}
 	if err != nil {
-		return native.ToolCall{}, nil, wire.Errorf(wire.CodeRequestInvalid, "the arguments of %s: %w", i.tool, err)
+		return Call{}, wire.Errorf(wire.CodeRequestInvalid, "the arguments of %s: %w", i.Tool, err)
 	}
 	if args.SandboxBypass {
-		return native.ToolCall{}, nil, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid, "nothing may leave the sandbox")
+		return Call{}, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid, "nothing may leave the sandbox")
 	}
 	if args.Detach {
 		// The runtime would start a turn of its own when the shell is killed.
-		return native.ToolCall{}, nil, wire.Errorf(wire.CodePermissionNotRegistered, `no process outlives the turn: use mode "async" without detach`)
+		return Call{}, wire.Errorf(wire.CodePermissionNotRegistered, `no process outlives the turn: use mode "async" without detach`)
 	}
 	subject, paths := known.describe(args)
-	return native.ToolCall{ID: i.id, Tool: i.tool, Action: known.action, InputHash: wire.HashBytes(input), Subject: subject}, paths, nil
+	return Call{native.ToolCall{ID: i.ID, Tool: i.Tool, Action: known.action, InputHash: wire.HashBytes(input), Subject: subject}, paths}, nil
 }
 
 func describeShell(a arguments) (string, []string) { return "shell " + a.ShellID, nil }

@@ -1,0 +1,96 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agenthost/agenthost/effects/sandbox/files"
+)
+
+// javaOptions is read by every JVM. Several parts of the sandbox add to it.
+const javaOptions = "JAVA_TOOL_OPTIONS"
+
+// rootSecrets are the files in the system's folders that root owns, and so may
+// read without any capability.
+var rootSecrets = []string{"/etc/shadow*", "/etc/gshadow*", "/etc/ssh/*_key", "/etc/ssl/private/*", "/etc/pki/tls/private/*", "/etc/krb5.keytab"}
+
+// containerMarks are what Docker, Podman and Kubernetes leave in a container.
+var containerMarks = []string{"/.dockerenv", "/run/.containerenv", "/var/run/secrets/kubernetes.io"}
+
+// fitFull adjusts the system's files, which only a mount namespace can.
+func (p *Process) fitFull() error {
+	// The JVM and ssh look the home up in /etc/passwd, whatever HOME says.
+	passwd, _ := os.ReadFile("/etc/passwd") // Without one, tools get their own entry alone.
+	own := filepath.Join(p.policy.state, "passwd")
+	if err := os.WriteFile(own, []byte(withHome(string(passwd), p.jail.home)), 0o600); err != nil {
+		return err
+	}
+	if target, err := filepath.EvalSymlinks("/etc/passwd"); err == nil {
+		p.plan.Mounts = append(p.plan.Mounts, Mount{own, target, true})
+	}
+	for _, pattern := range rootSecrets {
+		paths, _ := filepath.Glob(pattern) // The patterns are well formed.
+		for _, path := range paths {
+			asked := slices.ContainsFunc(p.jail.allowed, func(dir string) bool { return files.Within(path, dir) })
+			if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && os.Geteuid() == 0 && !asked {
+				p.plan.Mounts = append(p.plan.Mounts, Mount{os.DevNull, path, true})
+			}
+		}
+	}
+	return nil
+}
+
+// withHome gives this user an entry with that home.
+func withHome(passwd, home string) string {
+	const nameAt, uidAt, fieldCount = 0, 2, 7
+	name, others := "agent", ""
+	for line := range strings.Lines(passwd) {
+		if fields := strings.Split(line, ":"); len(fields) == fieldCount && fields[uidAt] == strconv.Itoa(os.Geteuid()) {
+			name = fields[nameAt]
+		} else {
+			others += line
+		}
+	}
+	return fmt.Sprintf("%s:x:%d:%d::%s:/bin/bash\n%s", name, os.Geteuid(), os.Getegid(), home, others)
+}
+
+// fitBasic opens what a container has to itself, and tells the JVM what it
+// would not learn from HOME and TMPDIR.
+func (p *Process) fitBasic() error {
+	if inContainer() {
+		p.plan.Grants.Terminals = true
+		for _, dir := range []string{"/tmp", "/dev/shm"} {
+			if !p.holdsProtected(dir) {
+				p.plan.Grants.Write = append(p.plan.Grants.Write, dir)
+			}
+		}
+	}
+	return p.add(Additions{Env: []string{fmt.Sprintf(`%s="-Duser.home=%s" "-Djava.io.tmpdir=%s"`, javaOptions, p.jail.home, p.temp)}})
+}
+
+func inContainer() bool {
+	// Toolbox and Distrobox share these folders with the desktop that they run on.
+	if exists("/run/.toolboxenv") || exists("/run/host/etc") {
+		return false
+	}
+	return os.Getenv("KUBERNETES_SERVICE_HOST") != "" || slices.ContainsFunc(containerMarks, exists)
+}
+
+// holdsProtected reports whether anything lies in dir that tools must not write.
+func (p *Process) holdsProtected(dir string) bool {
+	executable, _ := os.Executable()
+	protected := slices.Concat(p.plan.Grants.Read, p.plan.Grants.Connect, []string{executable, os.Getenv("HOME")})
+	for _, z := range p.policy.closed {
+		protected = append(protected, z.path)
+	}
+	return slices.ContainsFunc(protected, func(path string) bool { return files.Within(path, dir) })
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
