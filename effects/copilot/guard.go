@@ -96,6 +96,13 @@ func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
 	if !t.claim(keyOf(call)) {
 		return wire.Errorf(wire.CodeNativeToolCallUnavailable, "the request matches no tool call")
 	}
+	// This may wait, so it comes before the check of authority.
+	if call.Action == wire.ActionExecShell || call.Action == wire.ActionToolWrite {
+		tell := func(notice string) { t.guard.Report(native.Progress{Kind: native.Notice, Text: notice}) }
+		if err := s.process.confined.BeforeWrite(t.ctx, tell); err != nil {
+			return err
+		}
+	}
 	if err := t.guard.AdmitTool(t.ctx, call.ToolCall); err != nil {
 		return err
 	}

@@ -19,9 +19,6 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (n
 	if err := s.refuseSend(ctx); err != nil {
 		return native.Result{}, err
 	}
-	if err := s.process.confined.BeforeTurn(ctx); err != nil {
-		return native.Result{}, unavailable(ctx, "prepare the sandbox for the turn", err).WithSent(wire.SentNo)
-	}
 	t := newTurn(ctx, guard)
 	defer t.stop(errTurnOver)
 	if !s.turn.CompareAndSwap(nil, t) {

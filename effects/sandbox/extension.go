@@ -7,17 +7,20 @@ import (
 	"net/netip"
 )
 
-// Extension fits the sandbox to something that this package does not know,
-// such as a Git repository. Its methods are never called concurrently.
+// Extension fits the sandbox to something in the workspace, such as a Git
+// repository. Its methods are never called concurrently.
 type Extension interface {
 	// Start is called for each Process, once the level is known and before the
 	// program runs. It is also the place to mend what a crash left.
 	Start(site Site) (Additions, error)
-	// BeforeTurn is called while no tool runs. An error refuses the turn.
-	BeforeTurn(ctx context.Context) error
+	// BeforeWrite is called before each tool that can write, which an error
+	// refuses. It can tell the person why it waits.
+	BeforeWrite(ctx context.Context, tell func(notice string)) error
 	// AfterTurn is called once a turn's processes are dead, however it ended, and
 	// again when the Process is closed. Its notices are for the person.
 	AfterTurn(ctx context.Context) (notices []string, err error)
+	// Close is the last call.
+	Close()
 }
 
 // Site is where a program is about to run. Its paths hold no links.
@@ -57,12 +60,12 @@ type Service struct {
 	Serve func(listener net.Listener) (env []string)
 }
 
-// BeforeTurn prepares the extensions for a turn.
-func (p *Process) BeforeTurn(ctx context.Context) error {
+// BeforeWrite prepares the extensions for a tool that can write.
+func (p *Process) BeforeWrite(ctx context.Context, tell func(notice string)) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, extension := range p.extensions {
-		if err := extension.BeforeTurn(ctx); err != nil {
+		if err := extension.BeforeWrite(ctx, tell); err != nil {
 			return err
 		}
 	}

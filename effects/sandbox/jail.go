@@ -11,7 +11,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,14 +59,6 @@ type Jail struct {
 	env     []string
 }
 
-// gitConfig lets tools commit, also in a volume that another user ID owns.
-const gitConfig = `[user]
-	name = AgentHost
-	email = agent@agenthost.invalid
-[safe]
-	directory = *
-`
-
 // NewJail works out the grants and prepares the tools' own directories.
 func NewJail(options Options) (*Jail, error) {
 	policy, err := newPolicy(options)
@@ -103,11 +94,7 @@ func NewJail(options Options) (*Jail, error) {
 			jail.read = append(jail.read, granted...)
 		}
 	}
-	jail.env = append(env.list(), "HOME="+jail.home,
-		// The runtime runs git by itself, and git runs the monitor that a
-		// repository's configuration names. This setting outranks every file.
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.fsmonitor", "GIT_CONFIG_VALUE_0=false",
-	)
+	jail.env = append(env.list(), "HOME="+jail.home)
 	return jail, nil
 }
 
@@ -137,17 +124,5 @@ func (j *Jail) makeTemp() (string, error) {
 
 func (j *Jail) furnish() error {
 	// An earlier tool may have locked itself out.
-	if err := errors.Join(os.MkdirAll(j.home, 0o700), os.Chmod(j.home, 0o700)); err != nil {
-		return err
-	}
-	// O_EXCL keeps a tool's own settings, and follows no link that it planted.
-	file, err := os.OpenFile(filepath.Join(j.home, ".gitconfig"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(gitConfig)
-	return errors.Join(err, file.Close())
+	return errors.Join(os.MkdirAll(j.home, 0o700), os.Chmod(j.home, 0o700))
 }

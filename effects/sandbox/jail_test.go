@@ -207,7 +207,7 @@ func TestEverydayToolsWork(t *testing.T) {
 	for script, want := range map[string]string{
 		"go test -vet=off .": "ok",
 		"npm test":           "42",
-		"git init -q && git config core.fsmonitor ./monitor && git add . && git commit -qm first && git status -s && test ! -e monitored && git log --format=%an": "AgentHost",
+		"git init -q && git config core.fsmonitor ./monitor && git add . && git commit -qm first && git status -s && test ! -e monitored && git log --format=%s": "first",
 	} {
 		if got := sh.succeeds(script); !strings.Contains(got, want) {
 			t.Errorf("%s printed %q, want %q", script, got, want)

@@ -101,7 +101,7 @@ func (p *Process) completePlan(listeners []net.Listener) error {
 	site := Site{Level: p.isolation.Level, Workspace: p.policy.workspace, Home: p.jail.home, Lasting: p.policy.lasting}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, extension := range p.jail.options.Extensions {
+	for _, extension := range append([]Extension{&gitExtension{process: p}}, p.jail.options.Extensions...) {
 		additions, err := extension.Start(site)
 		if err != nil {
 			return err

@@ -112,7 +112,9 @@ func (o *overlay) Start(site Site) (Additions, error) {
 	return o.additions, nil
 }
 
-func (o *overlay) BeforeTurn(context.Context) error {
+func (*overlay) Close() {}
+
+func (o *overlay) BeforeWrite(context.Context, func(string)) error {
 	o.calls = append(o.calls, "before")
 	return nil
 }
@@ -132,7 +134,7 @@ func TestAnExtensionMountsGrantsAndSettles(t *testing.T) {
 	}}
 	options.Extensions = []Extension{extension}
 	sh := startShell(t, options, Program{})
-	must.OK(t, sh.BeforeTurn(t.Context()))
+	must.OK(t, sh.BeforeWrite(t.Context(), nil))
 	must.Equal(t, "the view", sh.succeeds("echo $ADDED >>d/f; cat /original/f ../granted d/f"), "realgrantedcopyadded")
 	sh.isDenied("echo x >/original/f")
 	must.Equal(t, "the notices", must.Get(sh.AfterTurn(t.Context())), []string{"settled"})

@@ -109,6 +109,9 @@ func (p *Process) Close() error {
 	_, err := p.AfterTurn(context.Background())
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for _, extension := range p.extensions {
+		extension.Close()
+	}
 	p.extensions = nil
 	return errors.Join(err, files.RemoveTree(p.temp))
 }

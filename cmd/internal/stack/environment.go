@@ -22,6 +22,7 @@ var image = wire.Image{Digest: "sha256:" + string(wire.HashText("agenthost local
 var (
 	inheritedNames = []string{
 		"HOME", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "KUBERNETES_SERVICE_HOST",
+		"XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "EMAIL",
 		"GOCOVERDIR", "GOMAXPROCS", "GOMEMLIMIT", "GOGC", "GORACE",
 	}
 	inheritedPrefixes = []string{"OTEL_", "AGENTHOST__"}

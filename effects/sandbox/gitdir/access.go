@@ -1,0 +1,141 @@
+package gitdir
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agenthost/agenthost/effects/sandbox/files"
+)
+
+// Mount shows the host's Source at Target.
+type Mount struct {
+	Source, Target string
+	ReadOnly       bool
+}
+
+// Access is what the sandbox must give tools, beside the workspace.
+type Access struct {
+	Env         []string
+	Read, Write []string
+	// Mounts go on in this order, after all others.
+	Mounts []Mount
+}
+
+// access decides what tools get, and which sites are covered.
+func (g *Guard) access(l layout) (a Access, err error) {
+	a = Access{Env: g.environment(), Read: []string{g.settingsDir()}}
+	if l.main.top != "" {
+		// Without the rest of the work tree, git would stage its deletion.
+		if l.main.top != g.Workspace {
+			a.Read = append(a.Read, l.main.top)
+		}
+		a.Read = append(a.Read, slices.DeleteFunc(alternates(l.main.common+"/objects"), func(dir string) bool { return !g.MayShow(dir) })...)
+	}
+	if !g.Mounting {
+		for _, s := range l.sites {
+			if !files.Within(s.Path, g.Workspace) {
+				a.Write = append(a.Write, s.Path)
+			}
+		}
+		return a, nil
+	}
+	mounts := slices.Concat(g.emptySubmodules(l), g.ignoredOutside(l.main))
+	for _, s := range l.sites {
+		info, err := os.Lstat(s.Path)
+		switch {
+		case err != nil, s.Path == g.Workspace:
+		case s.Kind == fixedSite && info.Mode().IsRegular():
+			mounts = append(mounts, Mount{s.Path, s.Path, true})
+		case s.Kind != fixedSite && info.IsDir():
+			// The open directory keeps its inode from being used for another.
+			if g.covered[s.Path], err = os.Open(s.Path); err != nil {
+				return a, err
+			}
+			cover := filepath.Join(g.coverDir(s), filepath.Base(s.Path))
+			if err := os.MkdirAll(cover, 0o700); err != nil {
+				return a, err
+			}
+			mounts = append(mounts, Mount{cover, s.Path, false}, Mount{s.Path, g.lentDir(s), true})
+		}
+	}
+	a.Mounts = g.pinned(mounts)
+	return a, nil
+}
+
+// pinned adds a mount for each folder above a target. A mount point cannot be
+// renamed, so no tool can move a target away and put another in its place.
+func (g *Guard) pinned(mounts []Mount) []Mount {
+	pins := map[string]bool{}
+	for _, m := range mounts {
+		for dir := filepath.Dir(m.Target); files.Within(dir, g.Workspace) && dir != g.Workspace; dir = filepath.Dir(dir) {
+			pins[dir] = true
+		}
+	}
+	var all []Mount
+	for _, dir := range keysOf(pins) {
+		all = append(all, Mount{Source: dir, Target: dir})
+	}
+	return append(all, mounts...)
+}
+
+// emptySubmodules closes the folders of submodules that are not checked out.
+// The person's git status would run in a repository that a tool made there.
+func (g *Guard) emptySubmodules(l layout) (mounts []Mount) {
+	for _, c := range l.checkouts {
+		for _, e := range c.index().entries {
+			if e.mode() != gitlinkMode {
+				continue
+			}
+			dir := filepath.Join(c.top, e.path)
+			if files.Within(dir, g.Workspace) && resolve("/", dir) == dir && exists(dir) && !exists(dir+"/.git") && dir != g.Workspace {
+				mounts = append(mounts, Mount{dir, dir, true})
+			}
+		}
+	}
+	return mounts
+}
+
+// ignoredOutside hides the ignored files, such as .env, in the part of the work
+// tree that tools may read only for git's sake.
+func (g *Guard) ignoredOutside(c checkout) (mounts []Mount) {
+	inside, ok := strings.CutPrefix(g.Workspace, c.top+"/")
+	if !ok || c.top == "" {
+		return nil
+	}
+	out, _ := g.git.run(append(os.Environ(), "GIT_DIR="+c.dir, "GIT_WORK_TREE="+c.top), "", "-C", c.top, "-c", "core.fsmonitor=false",
+		"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--", ":(exclude,literal)"+inside)
+	for name := range strings.SplitSeq(out, "\x00") {
+		path := filepath.Join(c.top, name)
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && len(mounts) < maxHidden {
+			mounts = append(mounts, Mount{os.DevNull, path, true})
+		}
+	}
+	return mounts
+}
+
+// maxHidden bounds the time that a start spends on hiding files.
+const maxHidden = 1000
+
+// alternates returns the object directories that one borrows from.
+func alternates(objects string) (dirs []string) {
+	for line := range strings.Lines(readPath(objects + "/info/alternates")) {
+		if dir := resolve(objects, strings.TrimSpace(line)); filepath.Base(dir) == "objects" && dir != objects && exists(dir+"/pack") {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// isCovered reports whether the mount over a site is still there. It goes when
+// the person removes or replaces the directory.
+func (g *Guard) isCovered(s site) bool {
+	dir, ok := g.covered[s.Path]
+	if !ok {
+		return false
+	}
+	mounted, err := dir.Stat()
+	present, err2 := os.Lstat(s.Path)
+	return err == nil && err2 == nil && os.SameFile(mounted, present)
+}

@@ -1,0 +1,111 @@
+package gitdir
+
+import (
+	"bytes"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// repository is the review of one git directory.
+type repository struct {
+	*review
+	place
+	changes changes
+	format  objectFormat
+	// head is what HEAD was and came to be, for each side.
+	head struct{ base, tools, person position }
+}
+
+// position is the content of HEAD, and the commit that it leads to.
+type position struct{ name, commit string }
+
+// open notes where HEAD stands, before any branch is moved.
+func (r *review) open(p place, c changes) *repository {
+	repo := &repository{review: r, place: p, changes: c}
+	config, _ := r.base.read(p.common + "/config")
+	if config == nil {
+		config, _ = r.tools.read(p.common + "/config")
+	}
+	repo.format = formatOf(config)
+	repo.head.base, repo.head.tools = p.position(r.base), p.position(r.tools)
+	if repo.head.person = repo.head.base; r.Covered {
+		repo.head.person = p.position(r.target)
+	}
+	return repo
+}
+
+func (p place) position(t tree) position {
+	data, _ := t.read(p.dir + "/HEAD")
+	name := string(bytes.TrimSpace(data))
+	if branch, ok := strings.CutPrefix(name, symbolic); ok && validName(branch) {
+		return position{name, readRef(t, p.common, branch)}
+	}
+	return position{name, name}
+}
+
+// reviewAll goes in an order in which nothing ever names what is not there yet.
+func (r *repository) reviewAll() error {
+	err := errors.Join(r.reviewObjects(), r.reviewSettings(), r.reviewHistory())
+	follow := r.followsTools()
+	err = errors.Join(err, r.reviewHead(follow), r.reviewIndex(follow))
+	for _, path := range r.changes[operation] {
+		err = errors.Join(err, r.update(path, func(v versions) []byte {
+			if !follow || !same(v.person, v.base) {
+				return v.person
+			}
+			safe := inertOperation(filepath.Base(path), v)
+			if !same(safe, v.tools) {
+				r.refuse(path)
+			}
+			return safe
+		}))
+	}
+	return err
+}
+
+// followsTools reports whether HEAD, the index and any operation in progress are
+// to be the tools'. They belong together, and stay the person's if the person has
+// moved on, or if the tools' HEAD was not accepted.
+func (r *repository) followsTools() bool {
+	base, tools, person := r.head.base, r.head.tools, r.head.person
+	if r.isNew(r.dir) {
+		return true
+	}
+	// A review that a crash cut short has moved the branch, and perhaps HEAD.
+	if person != base && person != tools && person != (position{base.name, tools.commit}) {
+		if tools != base {
+			r.notices.add("you committed or switched branch during the turn, so HEAD and the index are as you left them.")
+		}
+		return false
+	}
+	if branch, ok := strings.CutPrefix(tools.name, symbolic); ok {
+		return validName(branch) && readRef(r.target, r.common, branch) == tools.commit
+	}
+	return tools == base || r.format.isID(tools.name) && r.complete([]string{tools.name}, base.commit)
+}
+
+// todoLine matches the steps of a rebase that run no program.
+var todoLine = regexp.MustCompile(`^\s*(#|$|(p|pick|r|reword|e|edit|s|squash|f|fixup|d|drop|b|break|l|label|t|reset|m|merge|revert|noop)(\s|$))`)
+
+// inertOperation returns the tools' version of a file of an operation in
+// progress, without the commands and options that they added.
+func inertOperation(name string, v versions) []byte {
+	switch {
+	case v.tools == nil:
+		return nil
+	case (name == "apply-opt" || name == "BISECT_NAMES") && len(bytes.TrimSpace(v.tools)) > 0:
+		return []byte("\n")
+	case strings.Contains(name, "todo"), name == "done":
+		kept, theirs := []byte{}, slices.Collect(strings.Lines(string(v.base)))
+		for line := range strings.Lines(string(v.tools)) {
+			if todoLine.MatchString(line) || slices.Contains(theirs, line) {
+				kept = append(kept, line...)
+			}
+		}
+		return kept
+	}
+	return v.tools
+}
