@@ -50,7 +50,7 @@ func (f finding) describe(check string) string {
 	const indent = "\n                   "
 	line := fmt.Sprintf("%-5s %-12s %s", f.verdict, check, strings.ReplaceAll(strings.TrimSpace(f.text), "\n", indent))
 	if f.fix != "" {
-		line += indent + "fix: " + f.fix
+		line += indent + "fix: " + strings.ReplaceAll(f.fix, "\n", indent)
 	}
 	return line
 }

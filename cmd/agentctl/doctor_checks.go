@@ -61,18 +61,6 @@ func (*examination) runtime(ctx context.Context) finding {
 	return fail(err, "Run `agentctl runtime install`.")
 }
 
-func (e *examination) confinement(context.Context) finding {
-	const fix = "Use Linux 6.2 or later, with landlock in /sys/kernel/security/lsm; in a container, also allow the landlock_* system calls."
-	switch isolation, err := sandbox.Probe(""); {
-	case err == nil:
-		return pass("%s", isolation.Level)
-	case e.options.AllowUnconfined:
-		return finding{warned, "this kernel cannot confine tools, and --allow-unconfined accepts that", fix}
-	default:
-		return fail(err, fix+" Or accept the risk with --allow-unconfined.")
-	}
-}
-
 func (e *examination) directories(context.Context) finding {
 	const fix = "Run in the project's own folder, or name it with --workspace; give --dir a writable folder outside it."
 	dir, err := stack.ResolveDir(e.options.Dir, e.options.Workspace)
@@ -93,7 +81,7 @@ func (e *examination) directories(context.Context) finding {
 		return fail(fmt.Errorf("the state folder %s: %w", dir, err), fix)
 	}
 	// The code that confines tools knows which folders it would refuse.
-	if _, err := sandbox.NewJail(sandbox.Options{Workspace: path, StateDir: e.scratch, AllowRead: e.options.AllowRead, Unconfined: true}); err != nil {
+	if _, err := sandbox.NewJail(sandbox.Options{Workspace: path, StateDir: e.scratch, AllowRead: e.options.AllowRead, AllowWrite: e.options.AllowWrite}); err != nil {
 		return fail(err, fix)
 	}
 	if err := unix.Access(path, unix.W_OK); err != nil {
@@ -154,7 +142,8 @@ func (e *examination) trial(ctx context.Context, model stack.Model, message stac
 	}
 	s, err := stack.Start(ctx, stack.Options{
 		Dir: folder + ".state", Workspace: folder, Model: model, AllowRead: e.options.AllowRead, AllowUnconfined: e.options.AllowUnconfined,
-		Settings: map[string]string{"AgentHost__Timeouts__Shutdown": "1ms", "AgentHost__Limits__ModelRequestsPerTurn": "8"},
+		Isolation: e.options.Isolation,
+		Settings:  map[string]string{"AgentHost__Timeouts__Shutdown": "1ms", "AgentHost__Limits__ModelRequestsPerTurn": "8"},
 	})
 	if err != nil {
 		return "", err

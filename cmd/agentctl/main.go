@@ -16,7 +16,6 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
-	"github.com/agenthost/agenthost/effects/sandbox"
 )
 
 // cli has a line for each command. A command's Run may take a context.Context and a *console.
@@ -61,7 +60,6 @@ const (
 )
 
 func main() {
-	sandbox.Init()
 	os.Exit(execute(os.Args[1:], &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}))
 }
 

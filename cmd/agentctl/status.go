@@ -50,6 +50,9 @@ func (f *facts) addHost(state *wire.HostState) {
 			machines = append(machines, m.Machine+" "+m.State)
 		}
 	}
+	if state.Isolation != "" {
+		f.add("isolation", "%s", state.Isolation)
+	}
 	f.add("machines", "%s", strings.Join(machines, ", "))
 	for _, line := range inspector.Explain(state) {
 		f.add(line.Label, "%s", line.Text)

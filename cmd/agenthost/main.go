@@ -29,6 +29,8 @@ Usage:
         Serve a session until SIGTERM.
   agenthost --verify-native-runtime [--config FILE]
         Check the native runtime's files, start it once, and print a report.
+  agenthost --probe-isolation [full|basic]
+        Set up a sandbox once, and print the level that it reached.
   agenthost --build-test-output-collector-v1 REQUEST
   agenthost --build-test-workspace-collector-v2 REQUEST [prepare|capture|export|hold]
         Collect a BuildTest's files, or its workspace.
@@ -63,6 +65,9 @@ func run(ctx context.Context, args []string) int {
 	}
 	if len(args) > 0 && (strings.HasPrefix(args[0], "--build-test-") || args[0] == collect.FlushMode) {
 		return collect.Run(ctx, args, os.Getenv, os.Stdin, os.Stdout, os.Stderr)
+	}
+	if len(args) > 0 && args[0] == "--probe-isolation" {
+		return probeIsolation(args[1:])
 	}
 	line, err := parse(args)
 	switch {

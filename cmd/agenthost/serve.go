@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"os"
@@ -76,7 +75,11 @@ func serve(ctx context.Context, configFile string) (err error) {
 	tokens := server.NewTokens(c.Authority, c.Audience, c.Owners.Roots)
 	tokens.Prefetch()
 	routes := server.New(server.Options{Host: host, Tokens: tokens, Endpoint: c.Endpoint, Certificate: certificate, Logger: log})
-	server.Get(routes, wire.PathState, host.State)
+	server.Get(routes, wire.PathState, func(ctx context.Context, caller effects.Caller) (wire.HostState, error) {
+		state, err := host.State(ctx, caller)
+		state.Isolation = string(runtime.Isolation())
+		return state, err
+	})
 	a2a.Mount(routes, host, c.Endpoint, version())
 
 	return supervise(ctx, host, runtime, routes, listeners, log)
@@ -128,7 +131,7 @@ func (dir mounted) Flush(ctx context.Context) (wire.Hash, error) {
 func (dir mounted) read(ctx context.Context, walk func(context.Context, string) (string, error)) (wire.Hash, error) {
 	hash, err := walk(ctx, string(dir))
 	if err != nil {
-		return "", fmt.Errorf("read the workspace: %w", err)
+		return "", wire.Errorf(wire.CodeWorkspaceUnreadable, "%w", err)
 	}
 	return wire.Hash(hash), nil
 }

@@ -9,6 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
 	"github.com/agenthost/agenthost/effects/copilot"
@@ -73,4 +76,15 @@ func noPackageCache(home string) error {
 		return cmp.Or(err, fmt.Errorf("%s holds a second copy of the native runtime, which is not verified", cache))
 	}
 	return nil
+}
+
+// probeIsolation is a mode of this binary, because a security module grants namespaces to one executable.
+func probeIsolation(args []string) int {
+	wanted := sandbox.Level(strings.Join(args, " "))
+	if wanted != "" && wanted != sandbox.Full && wanted != sandbox.Basic {
+		fmt.Fprintln(os.Stderr, "agenthost: --probe-isolation takes full, basic or nothing")
+		return exitUsage
+	}
+	isolation, err := sandbox.Probe(wanted)
+	return exit(errors.Join(err, json.MarshalWrite(os.Stdout, isolation)))
 }

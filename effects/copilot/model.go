@@ -63,6 +63,10 @@ func (s *session) serve(request *http.Request) (*http.Response, error) {
 		return refusal(), nil
 	}
 	defer t.leave()
+	request, err := correct(request)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(t.ctx)
 	context.AfterFunc(request.Context(), cancel)
 	return t.guard.RoundTrip(request.WithContext(ctx))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
 
@@ -140,6 +141,14 @@ func (p *process) connect(ctx context.Context) error {
 		return wire.Errorf(wire.CodeNativeVersionMismatch, "the native runtime is version %q, not %s", status.Version, manifest.RuntimeVersion)
 	}
 	return nil
+}
+
+// answers reports whether a process that has waited is still of use.
+func (p *process) answers(ctx context.Context, budget time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+	_, err := p.client.GetStatus(ctx)
+	return err == nil && p.confined.CheckWorkspace() == nil
 }
 
 func (p *process) requestHandler() *sdk.CopilotRequestHandler {

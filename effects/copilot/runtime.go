@@ -13,6 +13,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
@@ -45,6 +46,7 @@ type Runtime struct {
 	lifetime context.Context
 	end      context.CancelFunc
 	first    *launch
+	level    atomic.Pointer[sandbox.Level]
 
 	mu      sync.Mutex // held throughout Open and Close
 	warm    *launch    // first, until a session takes it
@@ -91,6 +93,14 @@ func (*Runtime) Versions() native.Versions {
 // Verified waits until the first process has been verified and has reported the
 // pinned version, or has failed to.
 func (r *Runtime) Verified(ctx context.Context) error { return r.first.wait(ctx) }
+
+// Isolation is the level of the latest process, or zero before the first has started.
+func (r *Runtime) Isolation() sandbox.Level {
+	if level := r.level.Load(); level != nil {
+		return *level
+	}
+	return ""
+}
 
 // Open implements native.Runtime. It closes the previous session.
 func (r *Runtime) Open(ctx context.Context, model native.Model, config native.Config) (native.Session, error) {
@@ -141,9 +151,18 @@ func (r *Runtime) takeProcess(ctx context.Context) (*process, error) {
 		}
 		r.session = nil
 	}
-	if r.warm == nil {
-		r.warm = r.launch()
+	if r.warm != nil {
+		p, err := r.takeWarm(ctx)
+		if err != nil || p.answers(ctx, r.options.StartBudget) {
+			return p, err
+		}
+		r.options.Logger.Warn("the native runtime died while it waited, so it is started again", "error", p.close())
 	}
+	r.warm = r.launch()
+	return r.takeWarm(ctx)
+}
+
+func (r *Runtime) takeWarm(ctx context.Context) (*process, error) {
 	l := r.warm
 	err := l.wait(ctx)
 	if ctx.Err() != nil {
@@ -157,7 +176,11 @@ func (r *Runtime) launch() *launch {
 	l := &launch{done: make(chan struct{})}
 	go func() {
 		defer close(l.done)
-		l.process, l.err = startProcess(r.lifetime, r.options)
+		if l.process, l.err = startProcess(r.lifetime, r.options); l.err == nil {
+			isolation := l.process.isolation
+			r.level.Store(&isolation.Level)
+			r.options.Logger.Info("the native runtime has started", "isolation", isolation.Level, "obstacle", isolation.Obstacle)
+		}
 	}()
 	return l
 }

@@ -17,11 +17,6 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// houseRules tells the model what the host will enforce anyway.
-const houseRules = "Your working directory is %s. File tools work only inside it. " +
-	"Every process that you start is stopped as soon as you give your final answer, " +
-	"so wait for commands with read_bash instead of ending your turn."
-
 // session implements native.Session.
 type session struct {
 	id      string
@@ -126,7 +121,7 @@ func (s *session) prepareFiles(config native.Config) (err error) {
 func (s *session) settings() *sdk.ResumeSessionConfig {
 	settings := new(s.bare)
 	settings.WorkingDirectory = s.scope.Workspace
-	settings.SystemMessage = &sdk.SystemMessageConfig{Content: fmt.Sprintf(houseRules, s.scope.Workspace)}
+	settings.SystemMessage = &sdk.SystemMessageConfig{Content: s.houseRules()}
 	settings.AvailableTools = sdk.NewToolSet().AddBuiltIn(tool.Names()...).ToSlice()
 	settings.Streaming, settings.ContinuePendingWork = new(true), new(false)
 	settings.FeatureFlags = map[string]bool{"COMPLETION_RECEIPT": true}

@@ -52,14 +52,15 @@ const (
 	idle
 )
 
+func (t *transcript) begun() bool     { return t.phase != queued }
 func (t *transcript) finished() bool  { return t.phase >= answered && !t.compacting }
 func (t *transcript) atRest() bool    { return t.phase == idle }
 func (t *transcript) usedShell() bool { return t.shell }
 
-// movesTurn reports whether an event can change finished or atRest.
+// movesTurn reports whether an event can change begun, finished or atRest.
 func movesTurn(event sdk.SessionEvent) bool {
 	switch event.Data.(type) {
-	case *sdk.AssistantIdleData, *sdk.SessionIdleData, *sdk.SessionCompactionCompleteData:
+	case *sdk.UserMessageData, *sdk.AssistantIdleData, *sdk.SessionIdleData, *sdk.SessionCompactionCompleteData:
 		return true
 	}
 	return false

@@ -61,7 +61,7 @@ func withHome(passwd, home string) string {
 // fitBasic opens what a container has to itself, and tells the JVM what it
 // would not learn from HOME and TMPDIR.
 func (p *Process) fitBasic() error {
-	if inContainer() {
+	if InContainer() {
 		p.plan.Grants.Terminals = true
 		for _, dir := range []string{"/tmp", "/dev/shm"} {
 			if !p.holdsProtected(dir) {
@@ -72,7 +72,8 @@ func (p *Process) fitBasic() error {
 	return p.add(Additions{Env: []string{fmt.Sprintf(`%s="-Duser.home=%s" "-Djava.io.tmpdir=%s"`, javaOptions, p.jail.home, p.temp)}})
 }
 
-func inContainer() bool {
+// InContainer reports whether this process has /tmp, /dev/shm and the terminals to itself.
+func InContainer() bool {
 	// Toolbox and Distrobox share these folders with the desktop that they run on.
 	if exists("/run/.toolboxenv") || exists("/run/host/etc") {
 		return false

@@ -57,6 +57,9 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.workspace, err = os.Stat(p.policy.workspace); err != nil {
+		return nil, err
+	}
 	if p.temp, err = j.makeTemp(); err != nil {
 		return nil, fmt.Errorf("make the tools' temporary directory: %w", err)
 	}

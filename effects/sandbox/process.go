@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"sync"
 	"time"
@@ -28,13 +29,14 @@ type Process struct {
 	Path      string
 	Args, Env []string
 
-	jail     *Jail
-	program  Program
-	policy   policy
-	plan     plan
-	temp     string
-	listener *net.UnixListener
-	sweeps   chan chan report
+	jail      *Jail
+	program   Program
+	policy    policy
+	plan      plan
+	temp      string
+	workspace fs.FileInfo
+	listener  *net.UnixListener
+	sweeps    chan chan report
 
 	// connected is closed once control and supervisor are set.
 	connected  chan struct{}
@@ -135,6 +137,7 @@ func (p *Process) serve() {
 		_, _ = io.Copy(io.Discard, p.control)
 		return
 	}
+	go p.watchWorkspace()
 	var waiting chan report
 	for sweeps := p.sweeps; ; {
 		select {

@@ -261,5 +261,9 @@ func at(path string, err error) error {
 	if err == nil {
 		return nil
 	}
+	const shown = 120
+	if len(path) > shown { // The cause must survive a message's own limit.
+		return fmt.Errorf("%.*q…: %w", shown, path, err)
+	}
 	return fmt.Errorf("%q: %w", path, err)
 }

@@ -513,6 +513,7 @@ components:
                     enum:
                       - runtime_action_admission_invalid
                       - runtime_answer_too_large
+                      - runtime_disk_full
                       - runtime_drain_deadline_exceeded
                       - runtime_exchange_receipt_invalid
                       - runtime_execution_failed
@@ -552,6 +553,7 @@ components:
                       - runtime_usage_persistence_failed
                       - runtime_usage_receipt_mismatch
                       - runtime_usage_source_unavailable
+                      - runtime_workspace_unreadable
   securitySchemes: {bearer: {type: http, scheme: bearer, bearerFormat: JWT}}
   schemas:
     AccessMode:
@@ -1110,6 +1112,7 @@ components:
         now: {$ref: '#/components/schemas/Time'}
         runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
         recoveryMode: {$ref: '#/components/schemas/RecoveryMode'}
+        isolation: {type: string}
         machines: {type: array, items: {$ref: '#/components/schemas/MachineState'}}
         recent: {type: array, items: {$ref: '#/components/schemas/Transition'}}
         turns: {type: array, items: {$ref: '#/components/schemas/Timeline'}}

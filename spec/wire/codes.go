@@ -172,6 +172,8 @@ var (
 	CodeNativeTurnIndeterminate            = ClassUnavailable.code("runtime_native_turn_indeterminate")
 	CodeModelRequestFailed                 = ClassUnavailable.code("runtime_model_request_failed")
 	CodeTurnSilenceExceeded                = ClassUnavailable.code("runtime_turn_silence_exceeded")
+	CodeDiskFull                           = ClassUnavailable.code("runtime_disk_full")
+	CodeWorkspaceUnreadable                = ClassUnavailable.code("runtime_workspace_unreadable")
 	CodeTurnTimeExceeded                   = ClassUnavailable.code("runtime_turn_time_exceeded")
 	CodeAnswerTooLarge                     = ClassUnavailable.code("runtime_answer_too_large")
 	CodeJournalContextTooLarge             = ClassUnavailable.code("runtime_journal_context_too_large")

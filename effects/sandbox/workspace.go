@@ -1,0 +1,45 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Mounts and Landlock rules hold on to a directory, not to its path. Once the
+// workspace is deleted or moved, they lead nowhere, and only a new Process can
+// work in the one that is made in its place.
+
+var errWorkspaceReplaced = errors.New("the workspace was deleted or moved")
+
+// watchWorkspace ends the program as soon as its workspace has gone.
+func (p *Process) watchWorkspace() {
+	// Users get few of these. Without one, the next CheckWorkspace finds out.
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return
+	}
+	events := os.NewFile(uintptr(fd), "inotify")
+	for dir := p.policy.workspace; dir != "/"; {
+		dir = filepath.Dir(dir)
+		_, _ = unix.InotifyAddWatch(fd, dir, unix.IN_DELETE|unix.IN_MOVED_FROM|unix.IN_MOVED_TO)
+	}
+	go func() {
+		<-p.ended
+		_ = events.Close()
+	}()
+	for buffer := make([]byte, 4<<10); err == nil && p.CheckWorkspace() == nil; {
+		_, err = events.Read(buffer)
+	}
+}
+
+// CheckWorkspace ends the program if its workspace has gone. The sandbox keeps
+// that directory in use, so no other can get its inode.
+func (p *Process) CheckWorkspace() error {
+	if now, err := os.Stat(p.policy.workspace); err == nil && os.SameFile(now, p.workspace) {
+		return nil
+	}
+	return errors.Join(errWorkspaceReplaced, p.Kill())
+}
