@@ -2,118 +2,93 @@ package effects
 
 import (
 	"context"
-	"time"
 
+	"github.com/agenthost/agenthost/effects/authority"
+	"github.com/agenthost/agenthost/effects/conversation"
+	"github.com/agenthost/agenthost/effects/port"
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
 
-// activation is the request that starts the session, and what was resolved for it.
-type activation struct {
-	request       wire.ActivateRequest
-	configuration []byte
-	model         model
-	skills        wire.SkillSet
-	skillsETag    string
+// Configure takes the one-time configure credential. No session exists yet.
+func (h *Host) Configure(ctx context.Context, caller port.Caller, request wire.ConfigureRequest) (wire.DeliveryReceipt, error) {
+	s := h.standing
+	if s.reached(states.Delivered) && s.delivery.Load().Registration.RuntimeInstanceID != request.RuntimeInstanceID {
+		return wire.DeliveryReceipt{}, authority.ErrOtherRegistration
+	}
+	identity, err := fingerprint(request)
+	if err == nil {
+		err = h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.Configure, Fingerprint: identity}, s.deliveryJobs(&h.options.Site, caller, request)))
+	}
+	if err != nil {
+		return wire.DeliveryReceipt{}, err
+	}
+	return s.delivery.Load().Receipt(), nil
+}
+
+func (s *standing) deliveryJobs(site *authority.Site, caller port.Caller, request wire.ConfigureRequest) jobs {
+	return jobs{
+		states.VerifyDelivery: plain(func(ctx context.Context) error {
+			delivery, err := site.VerifyDelivery(ctx, caller, request)
+			s.delivery.Store(delivery)
+			return err
+		}),
+		states.Check: plain(func(ctx context.Context) error {
+			return site.CheckRegistration(ctx, caller, &s.delivery.Load().Registration)
+		}),
+	}
 }
 
 // Activate spends the delivery and opens the session.
-func (h *Host) Activate(ctx context.Context, caller Caller, request wire.ActivateRequest) (wire.Readiness, error) {
+func (h *Host) Activate(ctx context.Context, caller port.Caller, request wire.ActivateRequest) (wire.Readiness, error) {
+	identity, err := fingerprint(request)
+	if err == nil {
+		// Encoding compacts the configuration, but its hash covers the bytes as sent.
+		activation := states.Request{Kind: states.Activate, Fingerprint: identity + wire.HashBytes(request.Configuration), Profile: authority.Profile(request)}
+		err = h.ask(ctx, h.newCall(ctx, caller, activation, h.standing.activationJobs(h.options.Options, caller, request)))
+	}
+	if err != nil {
+		return wire.Readiness{}, err
+	}
+	return h.standing.agent.Load().readiness(), nil
+}
+
+// activationJobs make the agent, whose own jobs do the rest of the bootstrap.
+func (s *standing) activationJobs(options conversation.Options, caller port.Caller, request wire.ActivateRequest) jobs {
+	return jobs{
+		states.MatchActivation: plain(func(context.Context) error {
+			a, err := s.delivery.Load().Activate(caller, request, s.verified.Load())
+			if err != nil {
+				return err
+			}
+			c, err := conversation.New(a, options)
+			s.agent.Store(newAgent(a, c))
+			return err
+		}),
+		states.Check: plain(func(ctx context.Context) error { return s.agent.Load().CheckActivation(ctx) }),
+	}
+}
+
+// Refresh rotates the observe grant, and retains the caller's bearer in place of the last.
+func (h *Host) Refresh(ctx context.Context, caller port.Caller, request wire.RefreshRequest) (none wire.RefreshReceipt, _ error) {
+	a, err := h.standing.prove(request.Proof, (*authority.Authority).MatchRefresh)
+	if err != nil {
+		return none, err
+	}
 	identity, err := fingerprint(request)
 	if err != nil {
-		return wire.Readiness{}, err
+		return none, err
 	}
-	// Encoding compacts the configuration, but its hash covers the bytes as sent.
-	identity += wire.HashBytes(request.Configuration)
-	c := h.newCall(ctx, caller, states.Request{Kind: states.Activate, Fingerprint: identity, Profile: profileOf(request)})
-	c.activation = &activation{request: request, configuration: request.Configuration}
-	c.check = func(ctx context.Context) error {
-		return concurrently(ctx, h.placementReads(h.held.now(), caller, c.activation)...)
-	}
-	c.onCommit = func(m states.Moved) {
-		if m.Machine.Chart == states.BootstrapMachine && m.To == string(states.BootstrapActivated) {
-			h.held.update(func(s *standing) { s.activation, s.bearer = c.activation, caller })
-		}
-	}
+	var receipt wire.RefreshReceipt
+	c := h.newCall(ctx, caller, states.Request{Kind: states.Refresh, Key: request.OperationID, Fingerprint: identity}, a.rotationJobs(caller, request))
+	c.onReply = func(*wire.Error) { receipt = a.LastRefresh() }
 	if err := h.ask(ctx, c); err != nil {
-		return wire.Readiness{}, err
+		return none, err
 	}
-	return h.readiness(), nil
+	return receipt, nil
 }
 
-func profileOf(request wire.ActivateRequest) states.Profile {
-	binding := &request.Registration.Binding
-	profile := states.Profile{Workflow: binding.WorkflowBound(), Resume: request.ResumeBootstrap != nil}
-	if limit := binding.CopilotHardCreditLimit; limit != nil && binding.ModelSourceMode == wire.SourceHosted {
-		profile.ZeroCredit, profile.Priced = limit.Sign() == 0, limit.Sign() > 0
-	}
-	return profile
-}
-
-// matchActivation refuses what can be refused before anything is spent.
-func (j *job) matchActivation(context.Context) (err error) {
-	a, held := j.call.activation, j.held.now()
-	binding, profile := &held.registration().Binding, j.call.request.Profile
-	switch resume := a.request.ResumeBootstrap; {
-	case !a.request.Registration.Equal(*held.registration()):
-		return errOtherRegistration
-	case resume == nil && wire.HashBytes(a.configuration) != held.delivery.request.ConfigurationHash:
-		return wire.Errorf(wire.CodeConfigurationInvalid, "the configuration's hash is not the one that was delivered")
-	case resume != nil && !held.matchesResume(*resume):
-		return wire.Errorf(wire.CodeResumeBootstrapRequestInvalid, "the resume is not the one that was verified and delivered")
-	case a.request.MCPServer != nil:
-		return wire.Errorf(wire.CodeMCPToolInterceptionUnavailable, "the host cannot guard the tools of an MCP server")
-	case binding.ObservationEndpoint != j.options.ObservationEndpoint:
-		return wire.Errorf(wire.CodeUsageAudienceInvalid, "the binding's observationEndpoint is not %s", j.options.ObservationEndpoint)
-	case !profile.Workflow && (binding.MaxModelTurns != nil || binding.MaxToolCalls != nil):
-		return wire.Errorf(wire.CodeNumericLimitsUnsupported, "limits on turns and tool calls need a workflow step")
-	case !profile.Workflow && profile.Priced:
-		return wire.Errorf(wire.CodeUsageAffinityUnavailable, "a hard credit limit above zero needs a workflow step")
-	}
-	a.model, err = resolveModel(binding, j.options.ModelBindings, j.options.ModelBindingsRevision)
-	return err
-}
-
-func (j *job) readSkills(ctx context.Context) error {
-	scope := Scope{Caller: j.call.caller, Registration: j.held.now().registration()}
-	skills, etag, err := j.options.Owners.Orchestrator.Skills(ctx, scope, "")
-	if err != nil {
-		return err
-	}
-	j.call.activation.skills, j.call.activation.skillsETag = *skills, etag
-	return skills.Verify(*scope.Registration)
-}
-
-func (j *job) readConfiguration(ctx context.Context) error {
-	a := j.call.activation
-	saved, err := j.options.Owners.Events.SavedConfiguration(ctx, j.call.caller, *a.request.ResumeBootstrap)
-	if err != nil {
-		return err
-	}
-	if wire.HashBytes(saved) != j.held.now().delivery.request.ConfigurationHash {
-		return wire.Errorf(wire.CodeResumeConfigurationChanged, "the saved configuration is not the one that was delivered")
-	}
-	a.configuration = saved
-	return nil
-}
-
-func (j *job) registerSource(ctx context.Context) error {
-	return j.held.withGrant(ctx, func(scope Scope) error {
-		_, err := j.options.Owners.Orchestrator.RegisterSource(ctx, scope)
-		return err
-	})
-}
-
-func (j *job) checkPricing(ctx context.Context) error {
-	return j.options.Owners.Events.Preflight(ctx, j.held.now().scope())
-}
-
-func (j *job) storeConfiguration(ctx context.Context) error {
-	a := j.call.activation
-	ack, err := j.write(ctx, Material{ID: a.request.ConsumeOperationID, Kind: wire.MaterialConfiguration, Bytes: a.configuration})
-	if err != nil {
-		return err
-	}
-	j.held.update(func(s *standing) { s.configuration, s.readyAt = ack, time.Now() })
-	return nil
+func (a *agent) rotationJobs(caller port.Caller, request wire.RefreshRequest) jobs {
+	return jobs{states.RotateGrant: func(ctx context.Context) (fsm.Signal, error) { return a.Rotate(ctx, caller, request) }}
 }

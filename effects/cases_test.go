@@ -9,6 +9,7 @@ import (
 
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/conversation/cache"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -27,7 +28,7 @@ func play(t *testing.T, history func(*testing.T, *driver)) {
 	})
 }
 
-func (d *driver) ask(m message, from effects.Caller) error {
+func (d *driver) ask(m message, from port.Caller) error {
 	return <-d.send(m, from, wire.DeliveryEnqueue)
 }
 

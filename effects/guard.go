@@ -2,67 +2,88 @@ package effects
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/effects/tasks"
+	"github.com/agenthost/agenthost/effects/turn"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
 
 // guard turns the callbacks of one native send into requests to the core.
 type guard struct {
-	host *Host
-	send *call
+	host    *Host
+	message *message
+	feed    *tasks.Feed
+
+	mu sync.Mutex
+	// permits are the tool calls that are running, by their call IDs.
+	permits map[string]states.RequestID
 }
 
-func (g *guard) newCall(request states.Request) *call {
-	request.Parent = g.send.request.ID
-	return g.host.newCall(g.send.values, g.send.caller, request)
+func (g *guard) newCall(request states.Request, jobs jobs) *call {
+	request.Parent = g.message.request.ID
+	return g.host.newCall(g.message.values, g.message.caller, request, jobs)
 }
 
 func (g *guard) AdmitModelRequest(ctx context.Context) (wire.Secret, error) {
-	c := g.newCall(states.Request{Kind: states.UseModel})
+	c := g.newCall(states.Request{Kind: states.UseModel}, nil)
 	if err := g.host.ask(ctx, c); err != nil {
 		return "", err
 	}
-	context.AfterFunc(ctx, func() { g.release(nativeKey{request: c.request.ID}) })
-	credential := g.host.held.now().credential
+	context.AfterFunc(ctx, func() { g.host.tell(states.Ended{ID: c.request.ID}) })
+	credential := g.host.standing.agent.Load().Credential()
 	if !credential.ExpiresAt.Time().After(time.Now()) {
 		return "", wire.Errorf(wire.CodeModelCredentialUnavailable, "the model credential has expired")
 	}
 	return credential.Value, nil
 }
 
-func (g *guard) AdmitTool(ctx context.Context, request native.ToolCall) error {
-	c := g.newCall(states.Request{Kind: states.UseTool, CallID: request.ID, Action: request.Action, Fingerprint: request.InputHash})
-	c.tool = &toolCall{ToolCall: request, message: g.send.turn.id()}
-	task := g.send.turn.task
-	c.onCommit = func(m states.Moved) {
-		if m.To == string(states.ToolAsking) {
-			task.ask(Approval{ID: c.request.ID, Call: request, ExpiresAt: time.Now().Add(g.host.options.Timeouts.Approval)})
-		}
+func (g *guard) AdmitTool(ctx context.Context, tool native.ToolCall) error {
+	request := states.Request{Kind: states.UseTool, CallID: tool.ID, Action: tool.Action, Fingerprint: tool.InputHash}
+	c := g.newCall(request, toolJobs(g.message.turn.ToolCall(tool)))
+	c.onSubmit = func() { g.host.board.MayAsk(c.request.ID, tool) }
+	if err := g.host.ask(ctx, c); err != nil {
+		return err
 	}
-	c.onReply = func(*wire.Error) { task.settle(c.request.ID) }
-	return g.host.ask(ctx, c)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.permits[tool.ID] = c.request.ID
+	return nil
+}
+
+func toolJobs(c *turn.ToolCall) jobs {
+	return jobs{states.AuthorizeTool: plain(c.Authorize), states.VerifyTool: plain(c.Verify)}
 }
 
 func (g *guard) Meter(metered gated.Usage) {
-	c := g.newCall(states.Request{Kind: states.Meter, Counted: metered.Counted()})
-	c.usage = &usage{observation: observationOf(metered, g.host.held.now().source), counted: metered.Counted()}
-	c.onReply = func(err *wire.Error) { g.host.logUnsettled(c.usage, err) }
-	g.send.turn.bill.add(c.usage)
+	u := g.message.turn.Meter(metered)
+	c := g.newCall(states.Request{Kind: states.Meter, Counted: metered.Counted()}, usageJobs(u))
+	c.usage = &u.Observation
+	c.onReply = func(err *wire.Error) {
+		if err != nil {
+			u.LogUnsettled(g.host.options.Logger, err)
+		}
+	}
 	g.host.submit(c)
 }
 
-func (g *guard) Report(progress native.Progress) {
-	g.send.turn.task.report(progress)
-	if progress.Kind == native.ToolFinished {
-		g.release(nativeKey{callID: progress.CallID})
-	}
+func usageJobs(u *turn.Usage) jobs {
+	return jobs{states.ReportUsage: plain(u.Report), states.AcknowledgeUsage: plain(u.Acknowledge)}
 }
 
-// release tells the recorder that something which was admitted is over.
-func (g *guard) release(key nativeKey) {
-	g.host.post(func() { g.host.recorder.released(g.send.request.ID, key) })
+func (g *guard) Report(progress native.Progress) {
+	g.feed.Report(progress)
+	if progress.Kind != native.ToolFinished {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if permit, running := g.permits[progress.CallID]; running {
+		delete(g.permits, progress.CallID)
+		g.host.tell(states.Ended{ID: permit})
+	}
 }

@@ -1,6 +1,7 @@
-// Package effects runs the pure core of package states against the world.
-// One goroutine owns the core and never blocks; each command runs as a job on
-// a goroutine of its own and reports back. Files pair with those of states.
+// Package effects runs the pure core of package states against the world. One goroutine
+// owns the core and never blocks. Each method of Host gives it a request, together with
+// the jobs that the request may need. A job runs on a goroutine of its own, has only the
+// data that it works on, and reports back. The work itself is in the packages below.
 package effects
 
 import (
@@ -9,6 +10,8 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/agenthost/agenthost/effects/observe"
+	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
@@ -19,57 +22,52 @@ const inboxSize = 256
 
 // Host is one running agent host. Its methods are safe for concurrent use.
 type Host struct {
-	options Options
-	inbox   chan func()
-	stopped chan struct{}
-	lastID  atomic.Uint64
-
-	held         *holdings
-	conversation conversation
-	tasks        *taskTable
+	options  Options
+	standing *standing
+	inbox    chan func()
+	stopped  chan struct{}
+	lastID   atomic.Uint64
 
 	// The rest belongs to the goroutine of Run.
 	core     *states.Host
 	calls    map[states.RequestID]*call
-	running  map[states.Job]context.CancelCauseFunc
+	running  map[fsm.Job]context.CancelCauseFunc
 	backoffs map[fsm.ID]backoff.BackOff
-	recorder *recorder
-	// ended is why the host stopped by itself.
-	ended *wire.Error
+	board    *tasks.Board
+	recorder *observe.Recorder
 }
 
 // New returns a host that does nothing until Run is called.
 func New(options Options) *Host {
+	core := states.New(options.Core)
 	return &Host{
 		options:  options,
+		standing: &standing{},
 		inbox:    make(chan func(), inboxSize),
 		stopped:  make(chan struct{}),
-		held:     newHoldings(),
-		tasks:    newTaskTable(options.Core.Limits),
-		core:     states.New(options.Core),
+		core:     core,
 		calls:    map[states.RequestID]*call{},
-		running:  map[states.Job]context.CancelCauseFunc{},
+		running:  map[fsm.Job]context.CancelCauseFunc{},
 		backoffs: map[fsm.ID]backoff.BackOff{},
-		recorder: newRecorder(options.Observer),
+		board:    tasks.NewBoard(core, options.Timeouts.Approval),
+		recorder: observe.NewRecorder(options.Observer, options.Logger),
 	}
 }
 
 // Run serves until ctx ends, and then drains, settles and releases what it
 // holds. It returns an error if the host had to end by itself.
 func (h *Host) Run(ctx context.Context) error {
-	terminate := ctx.Done()
-	for {
+	defer close(h.stopped)
+	for terminate := ctx.Done(); ; {
 		select {
-		case <-h.stopped:
-			if h.ended != nil {
-				return h.ended
-			}
-			return nil
 		case <-terminate:
 			terminate = nil
 			h.step(states.Terminate{})
 		case act := <-h.inbox:
 			act()
+		}
+		if stopped, cause := h.core.Stopped(); stopped {
+			return asError(cause)
 		}
 	}
 }
@@ -82,67 +80,52 @@ func (h *Host) post(act func()) {
 	}
 }
 
-// inspect reads what belongs to the goroutine of Run.
-func inspect[T any](ctx context.Context, h *Host, read func() T) (none T, _ error) {
-	result := make(chan T, 1)
-	h.post(func() { result <- read() })
+// tell gives the core an input that has no reply.
+func (h *Host) tell(input states.Input) { h.post(func() { h.step(input) }) }
+
+// inspect reads what belongs to the goroutine of Run. That never blocks, so neither does this for long.
+func (h *Host) inspect(read func()) error {
+	done := make(chan struct{})
+	h.post(func() {
+		read()
+		close(done)
+	})
 	select {
-	case value := <-result:
-		return value, nil
+	case <-done:
+		return nil
 	case <-h.stopped:
-		return none, errStopped
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
+		return errStopped
 	}
 }
 
+// step sends the replies last, so that a caller who has one sees all that the step did.
 func (h *Host) step(input states.Input) {
-	for _, output := range h.core.Step(input) {
+	outputs := h.core.Step(input)
+	h.standing.stage.Store(uint32(h.core.Stage()))
+	for _, output := range outputs {
 		switch output := output.(type) {
-		case states.Start:
+		case fsm.Start:
 			h.start(output.Job)
-		case states.Stop:
-			h.recorder.stopped(output.Job)
-			h.running[output.Job](stopCause(output.Cause))
-		case states.Reply:
-			h.reply(output)
-		case states.Moved:
-			h.moved(output)
+		case fsm.Stop:
+			h.recorder.Stopped(output.Job)
+			h.running[output.Job](asError(output.Cause))
+		case fsm.Moved:
+			h.recorder.Moved(output)
+			delete(h.backoffs, output.Machine)
+		}
+	}
+	h.board.Follow(outputs)
+	for _, output := range outputs {
+		if reply, ok := output.(fsm.Reply); ok {
+			h.reply(reply)
 		}
 	}
 }
 
-func stopCause(cause *wire.Error) error {
-	if cause == nil {
-		return context.Canceled
+// asError keeps a nil pointer from becoming an error that is not nil.
+func asError(err *wire.Error) error {
+	if err == nil {
+		return nil
 	}
-	return cause
-}
-
-func (h *Host) reply(r states.Reply) {
-	c := h.calls[r.To]
-	delete(h.calls, r.To)
-	r.Err = h.recorder.replied(r)
-	if c.onReply != nil {
-		c.onReply(r.Err)
-	}
-	c.reply <- r.Err
-}
-
-// moved applies what the rest of the runner must see before the next output.
-func (h *Host) moved(m states.Moved) {
-	h.recorder.moved(m)
-	h.log(m)
-	if m.Phase != states.Prepared {
-		delete(h.backoffs, m.Machine)
-	}
-	if m.Phase != states.Committed {
-		return
-	}
-	if c := h.calls[m.Caller]; c != nil && c.onCommit != nil {
-		c.onCommit(m)
-	}
-	if m.Machine.Chart == states.ShutdownMachine && m.To == string(states.ShutdownStopped) {
-		close(h.stopped)
-	}
+	return err
 }

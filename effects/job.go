@@ -3,119 +3,62 @@ package effects
 import (
 	"context"
 
-	"github.com/cenkalti/backoff/v4"
-
+	"github.com/agenthost/agenthost/effects/port"
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
 
-// job is one command being performed.
-type job struct {
-	*Host
-	states.Job
-	// call is nil for the machines that act for no caller.
-	call   *call
-	policy backoff.BackOff
-	signal states.Signal
+// job performs one command. Its context ends when the core stops it, or has taken its result.
+type job func(context.Context) (fsm.Signal, error)
+
+// jobs says how each command of a machine is performed.
+type jobs map[states.Command]job
+
+// plain is a job that has nothing to signal.
+func plain(perform func(context.Context) error) job {
+	return func(ctx context.Context) (fsm.Signal, error) { return "", perform(ctx) }
 }
 
-// performers has an entry for every command that the core starts, but the waits.
-var performers map[states.Command]func(*job, context.Context) error
-
-// The table is filled here because a send's callbacks lead back to it.
-func init() {
-	performers = map[states.Command]func(*job, context.Context) error{
-		states.Check:       (*job).check,
-		states.CheckCaller: (*job).checkCaller,
-		states.Backoff:     (*job).backoff,
-		states.Fetch:       func(j *job, ctx context.Context) error { return j.call.fetch(ctx) },
-
-		states.VerifyDelivery:     (*job).verifyDelivery,
-		states.MatchActivation:    (*job).matchActivation,
-		states.ReadSkills:         (*job).readSkills,
-		states.ReadConfiguration:  (*job).readConfiguration,
-		states.RegisterSource:     (*job).registerSource,
-		states.CheckPricing:       (*job).checkPricing,
-		states.StoreConfiguration: (*job).storeConfiguration,
-
-		states.ConsumeProof:     (*job).consumeProof,
-		states.ExchangeProof:    (*job).exchangeProof,
-		states.GrantModel:       (*job).grantModel,
-		states.RedeemCredential: (*job).redeemCredential,
-		states.AwaitRenewal:     (*job).awaitRenewal,
-		states.RotateGrant:      (*job).rotateGrant,
-		states.RevokeGrant:      (*job).revokeGrant,
-
-		states.ReadHistory:  (*job).readHistory,
-		states.OpenSession:  (*job).openSession,
-		states.WatchSession: (*job).watchSession,
-		states.CloseSession: (*job).closeSession,
-		states.StoreCache:   (*job).storeCache,
-
-		states.Probe:           (*job).probe,
-		states.RecallAnswer:    (*job).recallAnswer,
-		states.RecordGuard:     (*job).recordGuard,
-		states.RecordZeroProof: (*job).recordZeroProof,
-		states.RecordNoSend:    (*job).recordNoSend,
-		states.AuthorizeTurn:   (*job).authorizeTurn,
-		states.BeginTurn:       (*job).beginTurn,
-		states.VerifyTurn:      (*job).verifyTurn,
-		states.StorePrompt:     (*job).storePrompt,
-		states.SendPrompt:      (*job).sendPrompt,
-		states.RecordEvidence:  (*job).recordEvidence,
-		states.StoreAnswer:     (*job).storeAnswer,
-		states.AccountTurn:     (*job).accountTurn,
-		states.DeclareComplete: (*job).declareComplete,
-		states.AwaitPoll:       (*job).awaitPoll,
-
-		states.AuthorizeTool:    (*job).authorizeTool,
-		states.VerifyTool:       (*job).verifyTool,
-		states.ReportUsage:      (*job).reportUsage,
-		states.AcknowledgeUsage: (*job).acknowledgeUsage,
-
-		states.ConfirmSuspend: (*job).confirmSuspend,
-		states.FlushWorkspace: (*job).flushWorkspace,
-		states.HashWorkspace:  (*job).hashWorkspace,
+// jobFor looks among the runner's own jobs, then the caller's, and then the agent's.
+func (h *Host) jobFor(j fsm.Job) job {
+	c, stage := h.calls[j.Caller], h.core.Stage()
+	switch timer := h.timer(j); {
+	case timer != nil:
+		return timer
+	case j.Command == states.CheckCaller && stage < states.Activated:
+		return plain(func(context.Context) error { return nil }) // The check beside it is made with the caller's bearer.
+	case j.Command == states.CheckCaller:
+		delivery, caller := h.standing.delivery.Load(), c.caller
+		return plain(func(ctx context.Context) error {
+			return delivery.CheckRegistration(ctx, caller, &delivery.Registration)
+		})
+	case c != nil && c.jobs[j.Command] != nil && (j.Command != states.Check || stage < states.Activated):
+		return c.jobs[j.Command]
+	case stage < states.Established:
+		return h.standing.agent.Load().starting[j.Command]
+	default:
+		return h.standing.agent.Load().serving[j.Command]
 	}
 }
 
-func (h *Host) start(started states.Job) {
-	j := &job{Host: h, Job: started, call: h.calls[started.Caller]}
-	if j.Command == states.Backoff {
-		j.policy = j.retryPolicy()
-	}
-	ctx, cancel := context.WithCancelCause(h.recorder.started(started))
-	h.running[started] = cancel
+func (h *Host) start(j fsm.Job) {
+	perform := h.jobFor(j)
+	ctx, cancel := context.WithCancelCause(h.recorder.Started(j))
+	h.running[j] = cancel
 	go func() {
-		growStack()
-		done := j.perform(ctx)
-		cancel(nil)
-		h.post(func() { h.finish(done) })
+		signal, err := perform(ctx)
+		// A call that the core cut short says nothing about its owner, and nor does a wait's deadline.
+		if signal == "" && port.Unreachable(err) && ctx.Err() == nil && j.Command.Until == nil {
+			signal = fsm.Unreachable
+		}
+		h.post(func() { h.finish(states.Done{Job: j, Err: wire.AsError(err), Signal: signal}) })
 	}()
 }
 
-func (j *job) perform(ctx context.Context) states.Done {
-	perform := performers[j.Command]
-	if j.Command.Waits() {
-		perform = (*job).awaitDeadline
-	}
-	done := states.Done{Job: j.Job, Err: wire.AsError(perform(j, ctx)), Signal: j.signal}
-	// A call that the core cut short says nothing about its owner.
-	if done.Signal == "" && unreachable(done.Err) && ctx.Err() == nil && !j.Command.Waits() {
-		done.Signal = states.Unreachable
-	}
-	return done
-}
-
 func (h *Host) finish(done states.Done) {
+	h.running[done.Job](nil)
 	delete(h.running, done.Job)
-	h.recorder.finished(done)
-	if done.Signal == states.SecretLost {
-		h.ended = done.Err
-	}
+	h.recorder.Finished(done)
 	h.step(done)
-}
-
-func unreachable(err *wire.Error) bool {
-	return err != nil && (err.Code == wire.CodeOwnerUnavailable || err.Code == wire.CodeOwnerTimeout)
 }

@@ -170,14 +170,14 @@ func (s *session) callTool(ctx context.Context, prompt, id string, guard gated.G
 	})
 }
 
-// workspace is a tree that never changes.
 type workspace struct{ *instance }
 
-var tree = wire.HashText("tree")
-
-func (workspace) Hash(context.Context) (wire.Hash, error) { return tree, nil }
-
-func (w workspace) Flush(context.Context) (wire.Hash, error) {
-	w.locked(func() { w.require(w.sends == 0, "the workspace was flushed during a send") })
+func (w workspace) Hash(context.Context) (tree wire.Hash, _ error) {
+	w.locked(func() { tree = w.tree })
 	return tree, nil
+}
+
+func (w workspace) Flush(ctx context.Context) (wire.Hash, error) {
+	w.locked(func() { w.require(w.sends == 0, "the workspace was flushed during a send") })
+	return w.Hash(ctx)
 }

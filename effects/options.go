@@ -1,36 +1,22 @@
 package effects
 
 import (
-	"log/slog"
 	"time"
 
-	"github.com/agenthost/agenthost/effects/port/gated"
-	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/effects/authority"
+	"github.com/agenthost/agenthost/effects/conversation"
+	"github.com/agenthost/agenthost/effects/observe"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/states"
 )
 
-// ClockSkew is how far an owner's clock may run ahead of the host's, or of another owner's.
-const ClockSkew = 5 * time.Second
-
 // Options is everything that a Host is made from. No request changes it.
 type Options struct {
-	Owners    Owners
-	Runtime   gated.Runtime
-	Workspace Workspace
-	Logger    *slog.Logger
+	authority.Site
+	conversation.Options
+	Workspace port.Workspace
 	// Observer may be nil.
-	Observer Observer
-
-	// ConfigureEndpoint, Image and WorkingDirectory say what this host is;
-	// the registration and the placement must agree.
-	ConfigureEndpoint string
-	Image             wire.Image
-	WorkingDirectory  string
-	// ObservationEndpoint is where Orchestrator takes usage.
-	ObservationEndpoint string
-
-	ModelBindings         wire.ModelBindings
-	ModelBindingsRevision string
+	Observer observe.Observer
 
 	Core     states.Config
 	Timeouts Timeouts

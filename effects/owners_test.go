@@ -2,11 +2,12 @@ package effects_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -24,8 +25,8 @@ const (
 // embedded owners, so that only the host's own checks stand in their way.
 // The credit routes are left to the end-to-end tests.
 type owners struct {
-	effects.Orchestrator
-	effects.Events
+	port.Orchestrator
+	port.Events
 	*instance
 }
 
@@ -38,29 +39,36 @@ func (o *owners) do(ctx context.Context, c call, handle func() error) error {
 
 func succeed() error { return nil }
 
-func (o *owners) Registration(ctx context.Context, caller effects.Caller, _ wire.UUID) (wire.Registration, error) {
-	return roundTrip(ctx, o.instance, call{owner: orchestrator, verifies: registration}, func() (wire.Registration, error) {
+func (o *owners) Registration(ctx context.Context, caller port.Caller, _ wire.UUID) (wire.Registration, error) {
+	current, err := roundTrip(ctx, o.instance, call{owner: orchestrator, verifies: registration}, func() (wire.Registration, error) {
 		if caller.Bearer == stranger {
 			return wire.Registration{}, errDenied
 		}
 		return o.registration, nil
 	})
+	o.locked(func() {
+		if o.changed && errors.Is(err, errDenied) && caller.Bearer != stranger {
+			current, err = o.registration, nil
+			current.Binding.ExecutionFence++
+		}
+	})
+	return current, err
 }
 
-func (o *owners) Skills(ctx context.Context, _ effects.Scope, _ string) (*wire.SkillSet, string, error) {
+func (o *owners) Skills(ctx context.Context, _ port.Scope, _ string) (*wire.SkillSet, string, error) {
 	set, err := roundTrip(ctx, o.instance, call{owner: orchestrator, verifies: skills}, func() (*wire.SkillSet, error) {
 		return new(wire.NewSkillSet(o.registration, nil)), nil
 	})
 	return set, "", err
 }
 
-func (o *owners) Placement(ctx context.Context, _ effects.Scope) (wire.PlacementReadiness, error) {
+func (o *owners) Placement(ctx context.Context, _ port.Scope) (wire.PlacementReadiness, error) {
 	return roundTrip(ctx, o.instance, call{owner: environment, verifies: lease}, func() (wire.PlacementReadiness, error) {
 		return placementOf(o.registration), nil
 	})
 }
 
-func (o *owners) Authorize(ctx context.Context, _ effects.Scope, action wire.Action) (wire.ActionAdmission, error) {
+func (o *owners) Authorize(ctx context.Context, _ port.Scope, action wire.Action) (wire.ActionAdmission, error) {
 	work := "main"
 	if action.IsToolInvocation {
 		work = string(action.InputHash)
@@ -70,29 +78,29 @@ func (o *owners) Authorize(ctx context.Context, _ effects.Scope, action wire.Act
 	})
 }
 
-func (o *owners) VerifyAction(ctx context.Context, _ effects.Scope, admission wire.ActionAdmission) error {
+func (o *owners) VerifyAction(ctx context.Context, _ port.Scope, admission wire.ActionAdmission) error {
 	return o.do(ctx, call{owner: orchestrator}, func() error {
 		o.permitted[admission.Request.InputHash] = true
 		return nil
 	})
 }
 
-func (o *owners) RegisterSource(ctx context.Context, _ effects.Scope) (wire.SourceReceipt, error) {
+func (o *owners) RegisterSource(ctx context.Context, _ port.Scope) (wire.SourceReceipt, error) {
 	return wire.SourceReceipt{}, o.do(ctx, call{owner: orchestrator, work: "main"}, succeed)
 }
 
-func (o *owners) ReportUsage(ctx context.Context, _ effects.Scope, usage wire.Usage) (wire.UsageReceipt, error) {
+func (o *owners) ReportUsage(ctx context.Context, _ port.Scope, usage wire.Usage) (wire.UsageReceipt, error) {
 	return wire.UsageReceipt{ReceiptID: usage.SDKEventID}, o.do(ctx, call{owner: orchestrator, work: "usage"}, succeed)
 }
 
-func (o *owners) AcknowledgeUsage(ctx context.Context, _ effects.Scope, receipt wire.UsageReceipt) (wire.Accounting, error) {
+func (o *owners) AcknowledgeUsage(ctx context.Context, _ port.Scope, receipt wire.UsageReceipt) (wire.Accounting, error) {
 	return wire.Accounting{}, o.do(ctx, call{owner: events, work: "usage"}, func() error {
 		o.acked[receipt.ReceiptID] = true
 		return nil
 	})
 }
 
-func (o *owners) BeginTurn(ctx context.Context, _ effects.Scope, request wire.SendRequest) (wire.BeginResult, error) {
+func (o *owners) BeginTurn(ctx context.Context, _ port.Scope, request wire.SendRequest) (wire.BeginResult, error) {
 	id := request.Message.MessageID
 	return roundTrip(ctx, o.instance, call{owner: orchestrator, work: "main"}, func() (wire.BeginResult, error) {
 		if o.begun[id] {
@@ -103,22 +111,22 @@ func (o *owners) BeginTurn(ctx context.Context, _ effects.Scope, request wire.Se
 	})
 }
 
-func (o *owners) RecordTurn(ctx context.Context, _ effects.Scope, admission wire.TurnAdmission, _ wire.TurnObservation) (wire.RecordedTurn, error) {
+func (o *owners) RecordTurn(ctx context.Context, _ port.Scope, admission wire.TurnAdmission, _ wire.TurnObservation) (wire.RecordedTurn, error) {
 	return wire.RecordedTurn{Admission: admission}, o.do(ctx, call{owner: orchestrator, work: "main"}, succeed)
 }
 
-func (o *owners) AccountTurn(ctx context.Context, scope effects.Scope, turn wire.RecordedTurn, _ []wire.RequiredReceipt, parts int) error {
+func (o *owners) AccountTurn(ctx context.Context, scope port.Scope, turn wire.RecordedTurn, _ []wire.RequiredReceipt, parts int) error {
 	return o.DeclareComplete(ctx, scope, wire.TurnCompleteRequest{MessageID: turn.Admission.MessageID, AnswerParts: parts})
 }
 
-func (o *owners) DeclareComplete(ctx context.Context, _ effects.Scope, declaration wire.TurnCompleteRequest) error {
+func (o *owners) DeclareComplete(ctx context.Context, _ port.Scope, declaration wire.TurnCompleteRequest) error {
 	return o.do(ctx, call{owner: orchestrator, work: "main"}, func() error {
 		o.completed[declaration.MessageID] = declaration
 		return nil
 	})
 }
 
-func (o *owners) Completion(ctx context.Context, _ effects.Scope, message wire.UUID) (*wire.TurnCompletion, error) {
+func (o *owners) Completion(ctx context.Context, _ port.Scope, message wire.UUID) (*wire.TurnCompletion, error) {
 	return roundTrip(ctx, o.instance, call{owner: orchestrator, work: "main"}, func() (*wire.TurnCompletion, error) {
 		if o.isDurable(message) {
 			return &wire.TurnCompletion{State: wire.CompletionCompleted, AnswerParts: o.completed[message].AnswerParts}, nil
@@ -135,46 +143,49 @@ func (in *instance) isDurable(message wire.UUID) bool {
 	return completed && stored && !unpaid
 }
 
-func (o *owners) ConfirmSuspend(ctx context.Context, _ effects.Caller, _ wire.SuspendRequest) error {
+func (o *owners) ConfirmSuspend(ctx context.Context, _ port.Caller, _ wire.SuspendRequest) error {
 	return o.do(ctx, call{owner: orchestrator}, succeed)
 }
 
-func (o *owners) ConfirmResume(ctx context.Context, _ effects.Caller, _ wire.ResumeRequest) error {
+func (o *owners) ConfirmResume(ctx context.Context, _ port.Caller, _ wire.ResumeRequest) error {
 	return o.do(ctx, call{owner: orchestrator}, succeed)
 }
 
-func (o *owners) ConfirmBootstrap(ctx context.Context, _ effects.Caller, _ wire.ResumeBootstrap) error {
+func (o *owners) ConfirmBootstrap(ctx context.Context, _ port.Caller, _ wire.ResumeBootstrap) error {
 	return o.do(ctx, call{owner: orchestrator}, succeed)
 }
 
-func (o *owners) SavedConfiguration(ctx context.Context, _ effects.Caller, _ wire.ResumeBootstrap) ([]byte, error) {
+func (o *owners) SavedConfiguration(ctx context.Context, _ port.Caller, _ wire.ResumeBootstrap) ([]byte, error) {
 	return configuration, o.do(ctx, call{owner: events}, succeed)
 }
 
-func (o *owners) VerifyPending(ctx context.Context, _ effects.Caller, _ wire.ConfigureRequest, _ string) (wire.Grant, error) {
+func (o *owners) VerifyPending(ctx context.Context, _ port.Caller, _ wire.ConfigureRequest, _ string) (wire.Grant, error) {
 	return wire.Grant{RegistrationRevision: 1}, o.do(ctx, call{owner: identity, work: "main"}, succeed)
 }
 
-func (o *owners) Consume(ctx context.Context, _ effects.Scope) (wire.Grant, error) {
+func (o *owners) Consume(ctx context.Context, _ port.Scope) (wire.Grant, error) {
 	return wire.Grant{}, o.do(ctx, call{owner: identity, work: "main", protected: true}, succeed)
 }
 
-func (o *owners) Exchange(ctx context.Context, scope effects.Scope) (wire.Exchange, error) {
+func (o *owners) Exchange(ctx context.Context, scope port.Scope) (wire.Exchange, error) {
 	return o.Rotate(ctx, scope)
 }
 
-func (o *owners) Rotate(ctx context.Context, scope effects.Scope) (wire.Exchange, error) {
+func (o *owners) Rotate(ctx context.Context, scope port.Scope) (wire.Exchange, error) {
 	return roundTrip(ctx, o.instance, call{owner: identity, work: "main", protected: true}, func() (wire.Exchange, error) {
 		if o.issued[scope.Auth.OperationID] {
 			return wire.Exchange{Receipt: o.grant, IsReplay: true}, nil
 		}
 		o.issued[scope.Auth.OperationID] = true
-		o.grant = wire.Grant{Revision: o.grant.Revision + 1, State: wire.GrantActive, ExpiresAt: wire.NewTime(scope.Caller.ExpiresAt)}
+		// The grant and the bearer take turns at running out first.
+		lead := time.Duration(1-2*(o.grant.Revision%2)) * 5 * time.Minute
+		o.grant = wire.Grant{Revision: o.grant.Revision + 1, State: wire.GrantActive, ExpiresAt: wire.NewTime(scope.Caller.ExpiresAt.Add(lead))}
+		o.expires = scope.Caller.ExpiresAt.Add(min(lead, 0))
 		return wire.Exchange{Receipt: o.grant, CredentialValue: new(wire.Secret("secret"))}, nil
 	})
 }
 
-func (o *owners) VerifyGrant(ctx context.Context, scope effects.Scope) error {
+func (o *owners) VerifyGrant(ctx context.Context, scope port.Scope) error {
 	return o.do(ctx, call{owner: identity, verifies: observeGrant}, func() error {
 		if scope.Auth.Revision != o.grant.Revision {
 			o.require(o.lostReply, "a check presented a rotated secret, though no reply was lost")
@@ -184,18 +195,18 @@ func (o *owners) VerifyGrant(ctx context.Context, scope effects.Scope) error {
 	})
 }
 
-func (o *owners) RevokeGrant(ctx context.Context, _ effects.Scope) error {
+func (o *owners) RevokeGrant(ctx context.Context, _ port.Scope) error {
 	return o.do(ctx, call{owner: identity, work: "release"}, func() error {
 		o.grant.State = wire.GrantRevoked
 		return nil
 	})
 }
 
-func (o *owners) GrantModel(ctx context.Context, _ effects.Scope, _ wire.UUID) (wire.ModelGrant, error) {
+func (o *owners) GrantModel(ctx context.Context, _ port.Scope, _ wire.UUID) (wire.ModelGrant, error) {
 	return wire.ModelGrant{ExpiresAt: o.registration.ExpiresAt}, o.do(ctx, call{owner: identity, work: "main", protected: true}, succeed)
 }
 
-func (o *owners) RedeemModel(ctx context.Context, _ effects.Scope, _ wire.ModelGrant) (wire.ModelCredential, error) {
+func (o *owners) RedeemModel(ctx context.Context, _ port.Scope, _ wire.ModelGrant) (wire.ModelCredential, error) {
 	o.locked(func() { o.applies = authorities })
 	work := "main"
 	if pathOf(ctx) == "" {
@@ -206,11 +217,11 @@ func (o *owners) RedeemModel(ctx context.Context, _ effects.Scope, _ wire.ModelG
 	})
 }
 
-func (o *owners) VerifyModel(ctx context.Context, _ effects.Scope, _ wire.ModelGrant) error {
+func (o *owners) VerifyModel(ctx context.Context, _ port.Scope, _ wire.ModelGrant) error {
 	return o.do(ctx, call{owner: identity, verifies: modelGrant}, succeed)
 }
 
-func (o *owners) Write(ctx context.Context, scope effects.Scope, m effects.Material) (wire.Ack, error) {
+func (o *owners) Write(ctx context.Context, scope port.Scope, m port.Material) (wire.Ack, error) {
 	return roundTrip(ctx, o.instance, call{owner: events, work: "main", protected: true}, func() (wire.Ack, error) {
 		if first, repeated := o.materials[m.ID]; repeated {
 			o.require(slices.Equal(first.Bytes, m.Bytes), "other bytes were written under one %s ID", m.Kind)
@@ -233,7 +244,7 @@ func (o *owners) Write(ctx context.Context, scope effects.Scope, m effects.Mater
 	})
 }
 
-func (o *owners) Read(ctx context.Context, _ effects.Scope, id wire.UUID, _ wire.MaterialKind) (*wire.MaterialRead, error) {
+func (o *owners) Read(ctx context.Context, _ port.Scope, id wire.UUID, _ wire.MaterialKind) (*wire.MaterialRead, error) {
 	c := call{owner: events, work: "main"}
 	if ctx.Value(messageKey{}) == id {
 		c.work = "" // The probe travels with a check.
@@ -248,7 +259,7 @@ func (o *owners) Read(ctx context.Context, _ effects.Scope, id wire.UUID, _ wire
 	})
 }
 
-func (o *owners) Journal(ctx context.Context, _ effects.Scope, cursor string) (wire.JournalPage, error) {
+func (o *owners) Journal(ctx context.Context, _ port.Scope, cursor string) (wire.JournalPage, error) {
 	return roundTrip(ctx, o.instance, call{owner: events, work: "main"}, func() (wire.JournalPage, error) {
 		start, _ := strconv.Atoi(cursor)
 		end := min(start+journalPage, len(o.journal))

@@ -14,6 +14,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/authority"
+	"github.com/agenthost/agenthost/effects/conversation"
+	"github.com/agenthost/agenthost/effects/port"
+	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
@@ -73,8 +77,8 @@ type process struct {
 	exited    chan struct{}
 }
 
-func caller() effects.Caller {
-	return effects.Caller{Bearer: "bearer", ExpiresAt: time.Now().Add(bearerLife)}
+func caller() port.Caller {
+	return port.Caller{Bearer: "bearer", ExpiresAt: time.Now().Add(bearerLife)}
 }
 
 // begin tells the story of a new request, and gives it a path of its own.
@@ -97,12 +101,13 @@ func (in *instance) end(ctx context.Context, err error) {
 func (d *driver) boot() error {
 	in := &instance{
 		world: d.world, registration: newRegistration(d.workflow), revoked: map[string]bool{}, issued: map[wire.UUID]bool{},
-		waited: map[lane]int{}, passed: map[lane]int{}, applies: []string{registration, lease},
+		waited: map[lane]int{}, passed: map[lane]int{}, applies: []string{registration, lease}, expires: time.Now().Add(bearerLife),
 	}
 	host := effects.New(effects.Options{
-		Owners: in.owners(), Runtime: runtime{in, d.version}, Workspace: workspace{in}, Logger: slog.New(slog.DiscardHandler),
-		ConfigureEndpoint: endpoint, ObservationEndpoint: observe, Image: image, ModelBindings: bindings,
-		Core: states.Config{Limits: smallLimits()}, Timeouts: effects.DefaultTimeouts(),
+		Site:      authority.Site{Owners: in.owners(), ConfigureEndpoint: endpoint, ObservationEndpoint: observe, Image: image},
+		Options:   conversation.Options{Runtime: runtime{in, d.version}, Logger: slog.New(slog.NewTextHandler(&in.log, nil)), ModelBindings: bindings},
+		Workspace: workspace{in},
+		Core:      states.Config{Limits: smallLimits()}, Timeouts: effects.DefaultTimeouts(),
 	})
 	running, terminate := context.WithCancel(context.Background())
 	d.process = &process{in, host, terminate, make(chan struct{})}
@@ -119,7 +124,7 @@ func (d *driver) boot() error {
 
 func smallLimits() states.Limits {
 	limits := states.DefaultLimits()
-	limits.PendingTurns, limits.FinishedTurns = 2, 2
+	limits.PendingTurns, limits.FinishedTurns, limits.Requests = 2, 2, 64
 	return limits
 }
 
@@ -127,12 +132,16 @@ func (d *driver) activate(ctx context.Context) error {
 	r := d.in.registration
 	activation := wire.ActivateRequest{Registration: r, ConsumeOperationID: uuid.New(), ExchangeOperationID: uuid.New(), Configuration: configuration}
 	var saved *wire.SuspendReceipt
-	d.locked(func() { saved, d.saved = d.saved, nil })
+	var restored wire.Hash
+	d.locked(func() { saved, d.saved, restored = d.saved, nil, d.tree })
 	if saved != nil {
 		activation.Configuration, activation.ResumeBootstrap = []byte("null"), &wire.ResumeBootstrap{Resume: resumeOf(saved, r)}
 		if _, err := d.host.VerifyWorkspace(ctx, caller(), activation.ResumeBootstrap.Resume); err != nil {
 			return err
 		}
+		d.locked(func() {
+			d.require(restored == saved.WorkspaceFlush.TreeSHA256, "a workspace that had changed was accepted")
+		})
 	}
 	delivery := wire.ConfigureRequest{RuntimeInstanceID: r.RuntimeInstanceID, ConfigurationHash: wire.HashBytes(configuration), CredentialExpiresAt: r.ExpiresAt}
 	if _, err := d.host.Configure(ctx, caller(), delivery); err != nil {
@@ -161,6 +170,11 @@ func (d *driver) healAndDemandProgress() {
 		d.loseIn = 0
 	})
 	d.stop()
+	d.locked(func() {
+		if d.saved != nil {
+			d.tree = d.saved.WorkspaceFlush.TreeSHA256
+		}
+	})
 	err := d.boot()
 	if err == nil {
 		err = <-d.send(message{uuid.New(), "last tools"}, caller(), wire.DeliveryEnqueue)
@@ -177,7 +191,7 @@ func (d *driver) healAndDemandProgress() {
 	})
 }
 
-func (d *driver) send(m message, from effects.Caller, mode wire.DeliveryMode) <-chan error {
+func (d *driver) send(m message, from port.Caller, mode wire.DeliveryMode) <-chan error {
 	ctx := context.WithValue(d.begin("send %q as %s, %s", m.text, from.Bearer.Reveal(), mode), messageKey{}, m.id)
 	p, request, result := d.process, wire.NewSendRequest(d.proof(), m.id, m.text, mode), make(chan error, 1)
 	d.callers.Go(func() {
@@ -238,6 +252,57 @@ func (d *driver) Retry(t *rapid.T) {
 	pause(t)
 }
 
+// Forge sends a new message with a proof that names a revision which the grant has never had.
+func (d *driver) Forge(t *rapid.T) {
+	proof := d.proof()
+	proof.SourceGrantRevision += 100
+	id := uuid.New()
+	ctx := context.WithValue(d.begin("send with a forged proof"), messageKey{}, id)
+	d.background(ctx, func(p *process) error {
+		_, err := p.host.Send(ctx, caller(), wire.NewSendRequest(proof, id, id.String(), wire.DeliveryEnqueue))
+		d.locked(func() { d.require(wire.CodeOf(err) == wire.CodeSessionProofInvalid, "a forged proof got %v", err) })
+		return err
+	})
+	pause(t)
+}
+
+// Submit sends a message as a task, and follows that to its end.
+func (d *driver) Submit(t *rapid.T) {
+	m := message{uuid.New(), fmt.Sprintf("m%d task", len(d.messages)+1)}
+	d.messages = append(d.messages, m)
+	p, ctx := d.process, context.WithValue(d.begin("submit %q", m.text), messageKey{}, m.id)
+	d.callers.Go(func() {
+		task, err := p.host.Submit(ctx, caller(), effects.Message{ID: m.id, Text: m.text, Mode: wire.DeliveryEnqueue})
+		if err == nil {
+			task, _ = task.WithFeed().Feed.Await(ctx)
+		}
+		d.locked(func() { p.in.judgeTask(task) })
+	})
+	pause(t)
+}
+
+// List reads the tasks, whichever way they came in and whichever host ran them.
+func (d *driver) List(t *rapid.T) {
+	ctx := d.begin("list")
+	d.background(ctx, func(p *process) error {
+		page, err := p.host.Tasks(ctx, caller(), tasks.Query{Size: 10, Answers: true})
+		d.locked(func() {
+			for _, task := range page.Tasks {
+				p.in.judgeTask(task)
+			}
+		})
+		return err
+	})
+	pause(t)
+}
+
+func (in *instance) judgeTask(task tasks.Task) {
+	if prompt := string(in.materials[task.ID].Bytes); task.State == tasks.Completed && !in.dead {
+		in.require(task.Answer == "re: "+prompt, "the task %q has the answer %q", prompt, task.Answer)
+		in.require(in.isDurable(task.ID), "the task %q is completed before it is durable and paid for", prompt)
+	}
+}
+
 // background makes a request whose reply the history does not wait for.
 func (d *driver) background(ctx context.Context, request func(*process) error) {
 	p := d.process
@@ -291,16 +356,24 @@ func (d *driver) Replace(t *rapid.T) {
 		d.in.dead = how == "crash"
 	})
 	d.stop()
+	if rapid.IntRange(0, 3).Draw(t, "tamper") == 0 {
+		d.locked(func() {
+			d.tell("> change the workspace")
+			d.tree = wire.HashText(string(d.tree))
+		})
+	}
 	_ = d.boot() // The story has the outcome; a failed bootstrap is part of the history.
 }
 
 func (d *driver) Revoke(t *rapid.T) {
 	authority := rapid.SampledFrom(authorities).Draw(t, "authority")
+	changed := authority == registration && rapid.Bool().Draw(t, "changed")
 	if rapid.Bool().Draw(t, "busy") {
 		d.Send(t)
 	}
 	d.locked(func() {
-		d.tell("> revoke %s", authority)
+		d.tell("> revoke %s (by changing it: %t)", authority, changed)
+		d.in.changed = changed
 		if d.in.revoked[authority] = true; d.in.revokedAt.IsZero() {
 			d.in.revokedAt = time.Now()
 		}

@@ -3,32 +3,35 @@ package effects
 import (
 	"cmp"
 	"context"
-	"errors"
+	"sync/atomic"
+	"time"
 
+	"github.com/agenthost/agenthost/effects/authority"
+	"github.com/agenthost/agenthost/effects/port"
+	"github.com/agenthost/agenthost/effects/port/gated"
+	"github.com/agenthost/agenthost/effects/tasks"
+	"github.com/agenthost/agenthost/effects/turn"
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
 
 // Send runs a message, or shares the result of an earlier copy, and returns
 // once the turn and its cost are durable. If ctx ends first, the turn goes on.
-func (h *Host) Send(ctx context.Context, caller Caller, request wire.SendRequest) (wire.SendResponse, error) {
-	message := &request.Message
-	if err := h.held.now().matchProof(message.Metadata.Runtime); err != nil {
-		// A retry that a refresh or a new host has overtaken ends here.
-		sent, _ := inspect(ctx, h, func() wire.Sent { return h.core.Sent(message.MessageID) })
-		return wire.SendResponse{}, wire.AsError(err).WithSent(cmp.Or(sent, wire.SentUnknown))
-	}
-	c, replayed := h.newTurnCall(ctx, caller, states.Send, request)
-	h.submit(c)
-	replied, err := h.await(ctx, c, nil)
-	if !replied {
-		return wire.SendResponse{}, wire.AsError(err).WithSent(wire.SentUnknown)
-	}
+func (h *Host) Send(ctx context.Context, caller port.Caller, request wire.SendRequest) (wire.SendResponse, error) {
+	id, contextID := request.Message.MessageID, request.Message.ContextID
+	a, err := h.standing.prove(request.Message.Metadata.Runtime, (*authority.Authority).MatchProof)
 	if err != nil {
-		return wire.SendResponse{}, c.turn.denial.withEvidence(err)
+		// A retry that a refresh or a new host has overtaken ends here.
+		sent := wire.SentUnknown
+		_ = h.inspect(func() { sent = h.core.Sent(id) }) // A host that has stopped cannot tell.
+		return wire.SendResponse{}, wire.AsError(err).WithSent(sent)
 	}
-	answer := c.turn.result.Answer + replayed.Answer // Only one of them is set.
-	return wire.NewSendResponse(wire.AnswerEventID(message.ContextID, message.MessageID, 0), message.ContextID, answer), nil
+	m := h.newMessage(ctx, a, caller, states.Send, request)
+	if err := h.ask(ctx, m.call); err != nil {
+		return wire.SendResponse{}, m.turn.WithEvidence(err)
+	}
+	return wire.NewSendResponse(wire.AnswerEventID(contextID, id, 0), contextID, m.task().Answer), nil
 }
 
 // Message is a turn for a caller who has no session proof.
@@ -40,151 +43,96 @@ type Message struct {
 }
 
 // Submit is Send that returns as soon as the message is accepted.
-func (h *Host) Submit(ctx context.Context, caller Caller, message Message) (Task, error) {
-	held := h.held.now()
-	if held.observe == nil {
-		return Task{}, wire.Errorf(wire.CodeHostNotReady, "the host has not been activated").WithSent(wire.SentUnknown)
+func (h *Host) Submit(ctx context.Context, caller port.Caller, message Message) (tasks.Task, error) {
+	if !h.standing.reached(states.Established) {
+		return tasks.Task{}, wire.Errorf(wire.CodeHostNotReady, "the host has not been activated").WithSent(wire.SentUnknown)
 	}
-	request := wire.NewSendRequest(wire.NewProof(*held.registration(), held.observe.Grant), message.ID, message.Text, message.Mode)
-	request.Message.Metadata.ReadOnlyToolsOnly = message.ReadOnly
 	if err := wire.ValidatePrompt(message.Text); err != nil {
-		return Task{}, err
+		return tasks.Task{}, err
 	}
-	c, replayed := h.newTurnCall(ctx, caller, states.Follow, request)
-	task := c.turn.task
-	h.submit(c)
-	replied, err := h.await(ctx, c, task.accepted)
-	switch {
-	case task.isAccepted():
-		return task.queued, nil
-	case !replied:
-		return Task{}, wire.AsError(err).WithSent(wire.SentUnknown)
+	a := h.standing.agent.Load()
+	request := wire.NewSendRequest(wire.NewProof(a.Registration, a.Grant()), message.ID, message.Text, message.Mode)
+	request.Message.Metadata.ReadOnlyToolsOnly = message.ReadOnly
+	m := h.newMessage(ctx, a, caller, states.Follow, request)
+
+	ctx, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	var queued atomic.Pointer[tasks.Task]
+	m.card.OnQueued = func(task tasks.Task) {
+		queued.Store(&task)
+		stopWaiting()
+	}
+	switch err := h.ask(ctx, m.call); {
+	case queued.Load() != nil:
+		return *queued.Load(), nil
 	case err != nil:
-		return Task{}, err
-	case c.turn.stored != nil:
-		return Task{ID: message.ID, State: TaskCompleted, Prompt: message.Text, Answer: c.turn.result.Answer}, nil
+		return tasks.Task{}, err
 	default:
-		replayed.Prompt = message.Text
-		return *replayed, nil
-	}
-}
-
-// newTurnCall returns the call, and the task that is filled in if the core treats it as a retry.
-func (h *Host) newTurnCall(ctx context.Context, caller Caller, kind states.Kind, request wire.SendRequest) (*call, *Task) {
-	message := &request.Message
-	c := h.newCall(ctx, caller, states.Request{
-		Kind:        kind,
-		Key:         message.MessageID,
-		Fingerprint: request.RetryIdentity(),
-		Immediate:   message.Metadata.DeliveryMode == wire.DeliveryImmediate,
-		ReadOnly:    message.Metadata.ReadOnlyToolsOnly,
-	})
-	t, replayed := &turn{request: request, task: newTask(message.MessageID, message.Text())}, new(Task)
-	c.turn = t
-	c.fetch = func(ctx context.Context) (err error) {
-		if *replayed, err = h.lookUp(ctx, t.id()); err == nil && kind == states.Send && replayed.Err != nil {
-			return replayed.Err
-		}
-		return err
-	}
-	c.onCommit = func(m states.Moved) {
-		if m.Machine.Chart == states.TurnMachine {
-			h.tasks.follow(t.task, states.TurnState(m.To))
-		}
-	}
-	c.onReply = func(err *wire.Error) { t.task.finish(t.result.Answer, t.answerParts(), t.bill.total(), err) }
-	return c, replayed
-}
-
-// ContextID names the session, or is "" before a registration is delivered.
-func (h *Host) ContextID() string {
-	if held := h.held.now(); held.delivery != nil {
-		return held.registration().Binding.ContextID()
-	}
-	return ""
-}
-
-// Task returns a turn of this session, also one that an earlier host ran.
-func (h *Host) Task(ctx context.Context, caller Caller, id wire.UUID) (Task, error) {
-	return readFor(ctx, h, caller, func(ctx context.Context) (Task, error) {
-		task, err := h.lookUp(ctx, id)
-		if err != nil {
-			return Task{}, err
-		}
-		return h.withPrompt(ctx, task)
-	})
-}
-
-func (h *Host) lookUp(ctx context.Context, id wire.UUID) (task Task, err error) {
-	task, known := h.tasks.get(id)
-	if !known {
-		if task, err = h.lookUpInJournal(ctx, id); err != nil {
-			return Task{}, err
-		}
-	}
-	return h.withAnswer(ctx, task)
-}
-
-// withAnswer reads an older answer from Events, so that the host's memory does not grow with them.
-func (h *Host) withAnswer(ctx context.Context, task Task) (_ Task, err error) {
-	if task.State == TaskCompleted && task.Answer == "" {
-		task.Answer, err = h.readAnswer(ctx, task.ID, task.answerParts)
-	}
-	return task, err
-}
-
-// withPrompt does the same for a prompt.
-func (h *Host) withPrompt(ctx context.Context, task Task) (Task, error) {
-	if task.Prompt != "" {
+		task := m.task()
+		task.Prompt = message.Text
 		return task, nil
 	}
-	stored, err := h.readText(ctx, task.ID)
-	if stored != nil {
-		task.Prompt = string(stored.Bytes)
-	}
-	return task, err
 }
 
-func (h *Host) lookUpInJournal(ctx context.Context, id wire.UUID) (Task, error) {
-	prompt, err := h.readText(ctx, id)
-	if err != nil {
-		return Task{}, err
-	}
-	if prompt == nil {
-		return Task{}, wire.Errorf(wire.CodeTaskNotFound, "the session has no such turn")
-	}
-	task := Task{ID: id, State: TaskCompleted, Prompt: string(prompt.Bytes)}
-	task.answerParts, err = h.completedParts(ctx, id, prompt)
-	if failure, ok := errors.AsType[*wire.Error](err); ok && failure.Code.Class() == wire.ClassConflict {
-		task.State, task.Err, err = TaskFailed, failure, nil
-	}
-	return task, err
+// message is a request that is either a turn of its own, or a retry that finds the earlier one.
+type message struct {
+	*call
+	turn  *turn.Turn
+	card  *tasks.Card
+	found *tasks.Task
 }
 
-// Cancel stops a turn that has not been answered, and returns it once it is
-// over and its usage is recorded. Canceling a canceled turn changes nothing.
-func (h *Host) Cancel(ctx context.Context, caller Caller, id wire.UUID) (Task, error) {
-	err := h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.Cancel, Key: id}))
-	if code := wire.CodeOf(err); err != nil && code != wire.CodeTaskNotFound && code != wire.CodeTaskNotCancelable {
-		return Task{}, err
-	}
-	if task, known := h.tasks.get(id); err == nil && known {
-		return task.WithFeed().Feed.Await(ctx)
-	}
-	task, err := h.Task(ctx, caller, id) // The core does not know the turns of earlier hosts.
-	if err == nil && task.State != TaskCanceled {
-		return Task{}, wire.Errorf(wire.CodeTaskNotCancelable, "the turn's outcome is already decided")
-	}
-	return task, err
-}
-
-// Decide gives a person's answer to an approval of a turn. It is bound to the call's input hash.
-func (h *Host) Decide(ctx context.Context, caller Caller, id wire.UUID, approval Approval, approve bool) error {
-	c := h.newCall(ctx, caller, states.Request{Kind: states.Decide, Parent: approval.ID, Fingerprint: approval.Call.InputHash, Approve: approve})
-	c.onReply = func(err *wire.Error) {
-		if err == nil {
-			h.tasks.settle(id, approval.ID)
+func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kind states.Kind, request wire.SendRequest) *message {
+	sent := &request.Message
+	m := &message{turn: turn.New(a.Authority, a.conversation, request)}
+	m.card = tasks.NewCard(sent.MessageID, sent.Text(), m.turn)
+	m.call = h.newCall(ctx, caller, states.Request{
+		Kind:        kind,
+		Key:         sent.MessageID,
+		Fingerprint: request.RetryIdentity(),
+		Immediate:   sent.Metadata.DeliveryMode == wire.DeliveryImmediate,
+		ReadOnly:    sent.Metadata.ReadOnlyToolsOnly,
+	}, nil)
+	m.jobs = a.turnJobs(m.turn, &guard{host: h, message: m, feed: m.card.Feed, permits: map[string]states.RequestID{}}, h.options.Timeouts.Turn)
+	finder := h.finder(a)
+	m.jobs[states.Fetch] = plain(func(ctx context.Context) error {
+		task, err := finder.Find(ctx, sent.MessageID)
+		if m.found = &task; err == nil && kind == states.Send {
+			return asError(task.Err)
 		}
+		return err
+	})
+	m.onSubmit = func() { h.board.Expect(m.request.ID, m.card) }
+	return m
+}
+
+// task is the result of a message that has had its reply.
+func (m *message) task() tasks.Task {
+	return *cmp.Or(m.found, &tasks.Task{ID: m.request.Key, State: tasks.Completed, Answer: m.turn.Answer()})
+}
+
+func (a *agent) turnJobs(t *turn.Turn, guard gated.Guard, limit time.Duration) jobs {
+	return jobs{
+		states.Probe:           t.Probe,
+		states.RecallAnswer:    plain(t.Recall),
+		states.RecordGuard:     t.RecordGuard,
+		states.RecordZeroProof: t.RecordZeroProof,
+		states.RecordNoSend:    plain(t.RecordNoSend),
+		states.AuthorizeTurn:   plain(t.Authorize),
+		states.BeginTurn:       t.Begin,
+		states.VerifyTurn:      plain(t.Verify),
+		states.StorePrompt:     plain(t.StorePrompt),
+		states.SendPrompt:      func(ctx context.Context) (fsm.Signal, error) { return t.Send(ctx, guard, limit) },
+		states.StoreAnswer:     plain(t.StoreAnswer),
+		states.StoreCache:      t.StoreCache,
+		states.DeclareComplete: plain(t.DeclareComplete),
+		states.AccountTurn:     plain(t.Account),
+		states.RecordEvidence: plain(func(ctx context.Context) error {
+			err := t.RecordEvidence(ctx)
+			if err == nil {
+				a.lastTurn.Store(new(t.Recorded()))
+			}
+			return err
+		}),
 	}
-	return h.ask(ctx, c)
 }

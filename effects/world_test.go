@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -36,13 +36,14 @@ type world struct {
 	// answered is the prompts whose callers got an answer.
 	answered map[string]bool
 	prompts  []string
+	tree     wire.Hash
 }
 
 func newWorld() *world {
 	return &world{
 		materials: map[wire.UUID]wire.MaterialRead{}, begun: map[wire.UUID]bool{}, completed: map[wire.UUID]wire.TurnCompleteRequest{},
 		acked: map[wire.UUID]bool{}, permitted: map[wire.Hash]bool{}, downUntil: map[string]time.Time{},
-		sent: map[string]bool{}, costs: map[string][]wire.UUID{}, answered: map[string]bool{},
+		sent: map[string]bool{}, costs: map[string][]wire.UUID{}, answered: map[string]bool{}, tree: wire.HashText("tree"),
 	}
 }
 
@@ -106,6 +107,11 @@ type instance struct {
 	dead      bool
 	lostReply bool
 	revoked   map[string]bool
+	// changed makes a revoked registration read as another one, in place of a denial.
+	changed bool
+	// expires is when the first of the host's bearer and its observe grant runs out.
+	expires time.Time
+	log     strings.Builder
 	// applies lists the authorities that exist so far.
 	applies []string
 	grant   wire.Grant
@@ -185,12 +191,13 @@ func roundTrip[T any](ctx context.Context, in *instance, c call, handle func() (
 
 // requireCheck demands a passing read of every authority that began after a moment.
 func (in *instance) requireCheck(path string, since int, effect string) {
+	in.require(in.dead || !time.Now().After(in.expires), "%s of %q after the bearer or the grant expired", effect, path)
 	for _, authority := range in.applies {
 		in.require(in.dead || in.passed[lane{path, authority}] > since, "%s of %q without a fresh read of the %s", effect, path, authority)
 	}
 }
 
-func (in *instance) owners() effects.Owners {
+func (in *instance) owners() port.Owners {
 	o := &owners{instance: in}
-	return effects.Owners{Orchestrator: o, Environment: o, Identity: o, Events: o}
+	return port.Owners{Orchestrator: o, Environment: o, Identity: o, Events: o}
 }

@@ -1,138 +1,149 @@
-// Package fsm is a typed, two-phase layer on looplab/fsm. A Chart is a
-// lifecycle written as a table. A Machine walks it: a transition is prepared,
-// its commands are performed elsewhere, and then it commits or aborts.
 package fsm
 
 import (
-	"errors"
 	"fmt"
-	"slices"
+	"hash/maphash"
 
 	looplab "github.com/looplab/fsm"
+
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // Name names a chart.
 type Name string
 
-// Command is an effect that an edge asks for.
-type Command interface {
-	comparable
-	fmt.Stringer
-	// Protected reports whether the effect needs a fresh authority check.
-	Protected() bool
-}
-
-// Class tells what an edge needs before it may commit.
+// Class tells how an edge stands to authority.
 type Class string
 
-// The classes of edge.
+// The classes of edge. Left out, it is Guarded for an edge with jobs or an Answer, and Noting for any other.
 const (
-	// Guarded edges commit only on a fresh authority check.
+	// Guarded edges stop when authority is lost, and commit only on a fresh check.
 	Guarded Class = "guarded"
+	// Recording edges stop likewise, but need no last check: their target only says what has happened.
+	Recording Class = "recording"
 	// Settling edges run without authority: they pay, wait or clean up.
 	Settling Class = "settling"
-	// Noting edges record a fact. They have no commands and commit at once.
+	// Noting edges need nothing from outside, and commit at once.
 	Noting Class = "noting"
 )
 
+// Patience names how long an edge retries an owner that gives no verdict. The runner puts a time to it.
+type Patience string
+
 // Edge is one row of a chart.
-type Edge[S, E ~string, C Command] struct {
+type Edge[S, E ~string] struct {
 	From []S
 	On   E
 	To   S
+	When Guard
 	// Do lists the stages in order. The commands of one stage run concurrently.
-	Do [][]C
-	// Settles exempts the edge from the authority check.
-	Settles bool
+	Do       [][]*Command
+	Class    Class
+	Patience Patience
+	// Routine marks what a healthy program does unasked, which traces and logs leave out.
+	Routine bool
 }
 
-// Class is derived, so that an edge with commands is guarded unless it says otherwise.
-func (e *Edge[S, E, C]) Class() Class {
-	switch {
-	case e.Settles:
-		return Settling
-	case len(e.Do) == 0:
-		return Noting
-	default:
-		return Guarded
-	}
+// Spec is all that there is to say about one kind of machine.
+type Spec[S, E ~string] struct {
+	Name Name
+	// Purpose is one sentence for the diagrams.
+	Purpose string
+	// Many charts have a machine for each [Tree.Add]. Any other has one, for as long as its tree.
+	Many   bool
+	Parent Parent
+	// Edges are tried in order. A machine starts in the first state of the first.
+	Edges []Edge[S, E]
+	// End, if set, runs when a machine reaches a final state. It returns what the caller is told.
+	End Action
 }
 
-type origin[S, E ~string] struct {
-	from S
-	on   E
+// Parent ties a machine's life to another's.
+type Parent struct {
+	chart  Name
+	states []string
+	cause  *wire.Error
 }
 
-// Chart is a validated, immutable table of edges.
-type Chart[S, E ~string, C Command] struct {
+// Within makes a machine the child of one of a chart. Once that fails, or is in none of
+// the states, the child fails too: with the cause or, if that is nil, with its parent's.
+func Within[S ~string](chart Name, cause *wire.Error, states ...S) Parent {
+	return Parent{chart, texts(states), cause}
+}
+
+// Chart is a validated, immutable table.
+type Chart struct {
 	name    Name
-	initial S
-	edges   []Edge[S, E, C]
-	byEvent map[origin[S, E]]*Edge[S, E, C]
-	events  looplab.Events
+	purpose string
+	many    bool
+	parent  Parent
+	end     Action
+
+	rows   []*row
+	from   map[string][]*row
+	events looplab.Events
+	// commands numbers those that the rows use, for the sets below and in each walk.
+	commands                                           []*Command
+	protected, reads, waits, acts, optional, stoppable set
+	replies                                            set
+
+	// These know the machine's own type.
+	owns   func(Node) bool
+	create func() Node
+	clone  func(Node) Node
+	digest func(Node) uint64
 }
 
-// NewChart rejects what looplab would accept and then mishandle: it overwrites
-// duplicate rows silently, and cannot park an edge from a state to itself.
-func NewChart[S, E ~string, C Command](name Name, initial S, edges []Edge[S, E, C]) (*Chart[S, E, C], error) {
-	c := &Chart[S, E, C]{name: name, initial: initial, edges: edges, byEvent: map[origin[S, E]]*Edge[S, E, C]{}}
-	for i := range edges {
-		if err := c.add(&edges[i]); err != nil {
-			return nil, fmt.Errorf("chart %s, edge %s: %w", name, edges[i].On, err)
+var seed = maphash.MakeSeed()
+
+// NewChart ties a table to the type T, which embeds its [Machine]. T is comparable,
+// so that a copy is a whole clone and equal ones behave alike. What it points to must never change.
+func NewChart[T comparable, P interface {
+	*T
+	typed[S, E]
+}, S, E ~string](spec Spec[S, E]) (*Chart, error) {
+	c := &Chart{
+		name: spec.Name, purpose: spec.Purpose, many: spec.Many, parent: spec.Parent, end: spec.End,
+		from: map[string][]*row{}, commands: []*Command{Check, Backoff},
+		owns:   func(n Node) bool { _, ok := n.(P); return ok },
+		create: func() Node { return P(new(T)) },
+		clone:  func(n Node) Node { return P(new(*n.(P))) },
+		digest: func(n Node) uint64 {
+			data := *n.(P)
+			*P(&data).base() = walk{}
+			return maphash.Comparable(seed, data)
+		},
+	}
+	for _, e := range spec.Edges {
+		r := &row{from: texts(e.From), on: string(e.On), to: string(e.To), when: e.When, class: e.Class, patience: e.Patience, routine: e.Routine}
+		if err := c.add(r, e.Do); err != nil {
+			return nil, fmt.Errorf("chart %s, edge %s: %w", c.name, e.On, err)
 		}
 	}
-	reached := c.reachable()
-	for _, e := range edges {
-		for _, from := range e.From {
-			if !reached[from] {
-				return nil, fmt.Errorf("chart %s: state %s is unreachable", name, from)
-			}
-		}
+	if err := c.seal(); err != nil {
+		return nil, fmt.Errorf("chart %s: %w", c.name, err)
 	}
 	return c, nil
 }
 
 // MustChart is NewChart for tables that are part of the program.
-func MustChart[S, E ~string, C Command](name Name, initial S, edges []Edge[S, E, C]) *Chart[S, E, C] {
-	c, err := NewChart(name, initial, edges)
+func MustChart[T comparable, P interface {
+	*T
+	typed[S, E]
+}, S, E ~string](spec Spec[S, E]) *Chart {
+	c, err := NewChart[T, P](spec)
 	if err != nil {
 		panic(err)
 	}
 	return c
 }
 
-func (c *Chart[S, E, C]) add(e *Edge[S, E, C]) error {
-	if len(e.From) == 0 {
-		return errors.New("no source state")
-	}
-	if e.Settles && slices.ContainsFunc(slices.Concat(e.Do...), C.Protected) {
-		return errors.New("a settling edge has a protected command")
-	}
-	sources := make([]string, len(e.From))
-	for i, from := range e.From {
-		key := origin[S, E]{from, e.On}
-		if from == e.To {
-			return fmt.Errorf("leads from %s to itself", from)
-		}
-		if c.byEvent[key] != nil {
-			return fmt.Errorf("leaves %s twice", from)
-		}
-		c.byEvent[key] = e
-		sources[i] = string(from)
-	}
-	c.events = append(c.events, looplab.EventDesc{Name: string(e.On), Src: sources, Dst: string(e.To)})
-	return nil
-}
+func (c *Chart) initial() string { return c.rows[0].from[0] }
 
-func (c *Chart[S, E, C]) reachable() map[S]bool {
-	reached := map[S]bool{c.initial: true}
-	for grew := true; grew; {
-		grew = false
-		for key, e := range c.byEvent {
-			if reached[key.from] && !reached[e.To] {
-				reached[e.To], grew = true, true
-			}
-		}
+func texts[S ~string](list []S) []string {
+	all := make([]string, len(list))
+	for i, s := range list {
+		all[i] = string(s)
 	}
-	return reached
+	return all
 }

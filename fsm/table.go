@@ -1,46 +1,66 @@
 package fsm
 
-import looplab "github.com/looplab/fsm"
+import (
+	looplab "github.com/looplab/fsm"
 
-// Table is a chart without its types, for diagrams and coverage.
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// Table describes a chart, for diagrams and coverage.
 type Table struct {
-	Name    Name
-	Initial string
-	Rows    []Row
+	Name             Name
+	Purpose, Initial string
+	Many             bool
+	// Parent is "" for a root. Within lists the parent's states in which the machine works.
+	Parent Name
+	Within []string
+	Rows   []Row
 }
 
-// Row is an Edge without its types.
+// Row describes an Edge. When is its guard's name, or "".
 type Row struct {
-	From   []string
-	On, To string
-	Class  Class
-	Stages [][]Step
+	From         []string
+	On, To, When string
+	Class        Class
+	Stages       [][]Step
 }
 
-// Step is a Command without its type.
+// Step is a command, with the name of the guard that [If] gave it.
 type Step struct {
-	Name      string
-	Protected bool
+	*Command
+	If string
 }
 
 // Table describes the chart, in the order of its rows.
-func (c *Chart[S, E, C]) Table() Table {
-	table := Table{Name: c.name, Initial: string(c.initial)}
-	for i, e := range c.edges {
-		row := Row{From: c.events[i].Src, On: string(e.On), To: string(e.To), Class: e.Class()}
-		for _, stage := range e.Do {
+func (c *Chart) Table() Table {
+	table := Table{Name: c.name, Purpose: c.purpose, Initial: c.initial(), Many: c.many, Parent: c.parent.chart, Within: c.parent.states}
+	for _, r := range c.rows {
+		described := Row{From: r.from, On: r.on, To: r.to, When: r.when.name, Class: r.class}
+		for _, stage := range r.stages {
 			steps := make([]Step, len(stage))
-			for j, command := range stage {
-				steps[j] = Step{command.String(), command.Protected()}
+			for i, s := range stage {
+				steps[i] = Step{s.Command, s.only.name}
 			}
-			row.Stages = append(row.Stages, steps)
+			described.Stages = append(described.Stages, steps)
 		}
-		table.Rows = append(table.Rows, row)
+		table.Rows = append(table.Rows, described)
 	}
 	return table
 }
 
+// Commands lists every command that the chart's machines may perform.
+func (c *Chart) Commands() []*Command { return c.commands }
+
 // Visualize is looplab's own DOT view of the chart, against which other renderings can be checked.
-func (c *Chart[S, E, C]) Visualize() string {
-	return looplab.Visualize(looplab.NewFSM(string(c.initial), c.events, nil))
+func (c *Chart) Visualize() string { return looplab.Visualize(c.positionAt(c.initial()).engine) }
+
+// View is one machine as it stands.
+type View struct {
+	Machine ID
+	State   string
+	// Failure is why the machine is failing, or gave up.
+	Failure *wire.Error
 }
+
+// View describes the machine.
+func (m *walk) View() View { return View{m.ID(), m.state(), m.Failure()} }

@@ -5,13 +5,20 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
+// BootstrapMachine runs once in a process.
+const BootstrapMachine fsm.Name = "bootstrap"
+
 // BootstrapState is how far the host has come from an empty process to a session.
 type BootstrapState string
 
-// The states of the bootstrap. A process bootstraps once.
+type bootstrapEvent string
+
+// The states and events of the bootstrap. Nothing is spent before it is activated, so until then a refusal leaves the host as it was.
 const (
 	BootstrapWaiting        BootstrapState = "waiting"
+	BootstrapVerifying      BootstrapState = "verifying"
 	BootstrapDelivered      BootstrapState = "delivered"
+	BootstrapMatching       BootstrapState = "matching"
 	BootstrapActivated      BootstrapState = "activated"
 	BootstrapGrantsConsumed BootstrapState = "grants_consumed"
 	BootstrapRecovered      BootstrapState = "recovered"
@@ -19,122 +26,124 @@ const (
 	BootstrapFailed         BootstrapState = "failed"
 	BootstrapClosing        BootstrapState = "closing"
 	BootstrapClosed         BootstrapState = "closed"
+
+	bootReceive     bootstrapEvent = "receive"
+	bootDeliver     bootstrapEvent = "deliver"
+	bootActivate    bootstrapEvent = "activate"
+	bootConsume     bootstrapEvent = "consume"
+	bootRecover     bootstrapEvent = "recover"
+	bootOpen        bootstrapEvent = "open"
+	bootRefuse      bootstrapEvent = "refuse"
+	bootRejectCache bootstrapEvent = "reject_cache"
+	bootFail        bootstrapEvent = "fail"
+	bootClose       bootstrapEvent = "close"
+	bootRelease     bootstrapEvent = "release"
 )
 
-type bootstrapEvent string
+// The commands of the bootstrap.
+var (
+	VerifyDelivery     = call("verify delivery", fsm.Read, orchestrator, identity)
+	MatchActivation    = local("match activation", fsm.Read, wire.WorkHost)
+	ReadSkills         = call("read skills", fsm.Read, orchestrator)
+	ReadConfiguration  = call("read configuration", fsm.Read, events)
+	ConsumeProof       = call("consume proof", fsm.Protected, identity)
+	ExchangeProof      = call("exchange proof", fsm.Protected|fsm.Acquiring, identity)
+	GrantModel         = call("grant model", fsm.Protected, identity)
+	RegisterSource     = call("register source", 0, orchestrator)
+	CheckPricing       = call("check pricing", 0, events)
+	StoreConfiguration = call("store configuration", fsm.Protected, events)
+	RevokeGrant        = call("revoke grant", fsm.Optional, identity)
+)
 
-var bootstrapChart = fsm.MustChart(BootstrapMachine, BootstrapWaiting, []fsm.Edge[BootstrapState, bootstrapEvent, Command]{
-	{From: from(BootstrapWaiting), On: "deliver", To: BootstrapDelivered, Do: do{{VerifyDelivery}, {Answer}}},
-	{From: from(BootstrapDelivered), On: "activate", To: BootstrapActivated, Do: do{{MatchActivation}, {Check, ReadSkills}}},
-	{From: from(BootstrapDelivered), On: "reactivate", To: BootstrapActivated, Do: do{{MatchActivation}, {Check, ReadSkills, ReadConfiguration}}},
-	{From: from(BootstrapActivated), On: "consume", To: BootstrapGrantsConsumed, Do: do{{ConsumeProof}, {ExchangeProof, GrantModel}, {RedeemCredential}}},
-	{From: from(BootstrapGrantsConsumed), On: "recover", To: BootstrapRecovered, Do: do{{ReadHistory}}},
-	{From: from(BootstrapRecovered), On: "open", To: BootstrapReady, Do: do{{OpenSession}, {RegisterSource}, {StoreConfiguration}, {Answer}}},
-	{From: from(BootstrapRecovered), On: "open_priced", To: BootstrapReady, Do: do{{OpenSession}, {RegisterSource}, {CheckPricing}, {StoreConfiguration}, {Answer}}},
-	{From: from(BootstrapRecovered), On: "reject_cache", To: BootstrapGrantsConsumed},
-	{From: from(BootstrapActivated, BootstrapGrantsConsumed, BootstrapRecovered), On: "fail", To: BootstrapFailed, Do: do{{CloseSession, RevokeGrant}}, Settles: true},
-	{From: from(BootstrapReady), On: "close", To: BootstrapClosing, Do: do{{CloseSession}}, Settles: true},
-	{From: from(BootstrapClosing), On: "release", To: BootstrapClosed, Do: do{{RevokeGrant}}, Settles: true},
+var (
+	resuming   = when("resuming", func(h *Host) bool { return h.profile().Resume })
+	priced     = when("credits are limited", func(h *Host) bool { return h.profile().Priced })
+	workflow   = when("in a workflow", func(h *Host) bool { return h.profile().Workflow })
+	noWorkflow = when("outside a workflow", func(h *Host) bool { return !h.profile().Workflow })
+	hostReady  = when("the host is ready", (*Host).ready)
+
+	haltedAndStill = when("the host is halted, and only usage is still at work", func(h *Host) bool { return h.Halted() != nil && !h.working(UsageMachine) })
+	usageSettled   = when("no usage needs the grant", func(h *Host) bool { return !h.usageOpen() })
+)
+
+var bootstrapChart = fsm.MustChart[bootstrap](fsm.Spec[BootstrapState, bootstrapEvent]{
+	Name: BootstrapMachine, Purpose: "Takes an empty process to a ready session, and releases it.",
+	Edges: []fsm.Edge[BootstrapState, bootstrapEvent]{
+		{From: from(BootstrapWaiting), On: bootReceive, To: BootstrapVerifying, When: fsm.Told("a credential is delivered")},
+		{From: from(BootstrapVerifying), On: bootDeliver, To: BootstrapDelivered, Do: do{{VerifyDelivery}, {Answer}}},
+		{From: from(BootstrapDelivered), On: bootReceive, To: BootstrapMatching, When: fsm.Told("an activation arrives")},
+		{From: from(BootstrapMatching), On: bootActivate, To: BootstrapActivated, Do: do{{MatchActivation}, {Check, ReadSkills, fsm.If(resuming, ReadConfiguration)}}},
+		{From: from(BootstrapActivated), On: bootConsume, To: BootstrapGrantsConsumed, Do: do{{ConsumeProof}, {ExchangeProof, GrantModel}, {RedeemCredential}}},
+		{From: from(BootstrapGrantsConsumed), On: bootRecover, To: BootstrapRecovered, Do: do{{ReadHistory}}},
+		{From: from(BootstrapRecovered), On: bootOpen, To: BootstrapReady, Do: do{{OpenSession}, {RegisterSource}, {fsm.If(priced, CheckPricing)}, {StoreConfiguration}, {Answer}}},
+
+		{From: from(BootstrapVerifying), On: bootRefuse, To: BootstrapWaiting, When: fsm.Failed, Do: do{{Refuse}}},
+		{From: from(BootstrapMatching), On: bootRefuse, To: BootstrapDelivered, When: fsm.Failed, Do: do{{Refuse}}},
+		{From: from(BootstrapRecovered), On: bootRejectCache, To: BootstrapGrantsConsumed, When: cacheRejected},
+		{From: from(BootstrapActivated, BootstrapGrantsConsumed, BootstrapRecovered), On: bootFail, To: BootstrapFailed, When: fsm.Failed, Do: do{{CloseSession, RevokeGrant}}, Class: fsm.Settling},
+
+		{From: from(BootstrapReady), On: bootClose, To: BootstrapClosing, When: haltedAndStill, Do: do{{CloseSession}}, Class: fsm.Settling},
+		{From: from(BootstrapClosing), On: bootRelease, To: BootstrapClosed, When: usageSettled, Do: do{{RevokeGrant}}, Class: fsm.Settling, Patience: Parting},
+	},
 })
 
 type bootstrap struct {
-	path[BootstrapState, bootstrapEvent]
+	fsm.Machine[BootstrapState, bootstrapEvent]
 	delivery, activation wire.Hash
 	profile              Profile
 }
 
-func (b *bootstrap) next(h *Host) bootstrapEvent {
-	switch b.state() {
-	case BootstrapWaiting, BootstrapDelivered:
-		return b.nextUnspent(h)
-	case BootstrapActivated, BootstrapGrantsConsumed, BootstrapRecovered:
-		return b.nextSpending(h)
-	case BootstrapReady:
-		if h.halted() != nil && h.running == nil && h.suspension.atRest() && h.shutdown.atRest() && h.session.atRest() && h.credential.atRest() {
-			return "close"
-		}
-	case BootstrapClosing:
-		// Usage is reported with the observe grant, and a rotation may be replacing it.
-		if !h.ledger.open() && !h.rotating() {
-			return "release"
-		}
-	case BootstrapFailed:
-		b.reply(h, b.failure)
-	case BootstrapClosed:
-	}
-	return ""
-}
+func (h *Host) bootstrap() *bootstrap { return fsm.The[*bootstrap](h.tree) }
+func (h *Host) profile() Profile      { return h.bootstrap().profile }
+func (h *Host) ready() bool           { return h.bootstrap().In(BootstrapReady) }
 
-// nextUnspent has consumed nothing yet, so a refusal leaves the host as it was.
-func (b *bootstrap) nextUnspent(h *Host) bootstrapEvent {
-	switch {
-	case b.failure != nil:
-		b.refuse(h)
-		return ""
-	case b.caller == 0:
-		return ""
-	case b.state() == BootstrapWaiting:
-		return "deliver"
-	case b.profile.Resume:
-		return "reactivate"
+// Stage says how much the bootstrap has produced. Each stage has all that the earlier ones have.
+type Stage uint8
+
+// The stages.
+const (
+	Empty Stage = iota
+	// Delivered has the registration.
+	Delivered
+	// Activated has a bearer of the host's own.
+	Activated
+	// Established has had its grants and a session.
+	Established
+)
+
+// Stage returns the stage that the host is at.
+func (h *Host) Stage() Stage {
+	switch h.bootstrap().State() {
+	case BootstrapWaiting, BootstrapVerifying:
+		return Empty
+	case BootstrapDelivered, BootstrapMatching:
+		return Delivered
+	case BootstrapReady, BootstrapClosing, BootstrapClosed:
+		return Established
 	default:
-		return "activate"
+		return Activated
 	}
 }
 
-func (b *bootstrap) nextSpending(h *Host) bootstrapEvent {
-	switch {
-	case b.signal == CacheRejected && h.halted() == nil:
-		b.failure = nil
-		return "reject_cache"
-	case b.failure != nil:
-		return "fail"
-	case b.state() == BootstrapActivated:
-		h.registration.note(h, "bind")
-		return "consume"
-	case b.state() == BootstrapGrantsConsumed:
-		return "recover"
-	case b.profile.Priced:
-		return "open_priced"
-	default:
-		return "open"
-	}
-}
-
-func (b *bootstrap) ready() bool { return b.state() == BootstrapReady }
-
-// holdsNothing reports that no session or credential is left to release.
-func (b *bootstrap) holdsNothing() bool {
-	switch b.state() {
-	case BootstrapWaiting, BootstrapDelivered, BootstrapFailed, BootstrapClosed:
-		return b.atRest() && b.caller == 0
-	default:
+// routeBootstrap takes a Configure or an Activate. A second one waits for the first.
+func (h *Host) routeBootstrap(r Request) bool {
+	switch b := h.bootstrap(); {
+	case b.Serving() || h.resumption().Serving():
 		return false
-	}
-}
-
-// route takes a Configure or an Activate. A second one waits for the first.
-func (b *bootstrap) route(h *Host, r Request) bool {
-	state := b.state()
-	switch {
-	case b.caller != 0:
-		return false
-	case r.Kind == Configure && state == BootstrapWaiting:
-		b.caller, b.delivery = r.ID, r.Fingerprint
-	case r.Kind == Configure && r.Fingerprint != b.delivery:
-		h.refuse(r, errDeliveryConflict)
+	case r.Kind == Configure && b.In(BootstrapWaiting):
+		b.delivery = r.Fingerprint
+		b.Serve(r.ID, bootReceive)
 	case r.Kind == Configure:
-		h.serve(r, "vouch")
-	case state == BootstrapWaiting:
+		h.serveIf(r.Fingerprint == b.delivery, r, requestVouch, errDeliveryConflict)
+	case b.In(BootstrapWaiting):
 		h.refuse(r, errNothingDelivered)
-	case state == BootstrapDelivered && r.Profile.Resume && h.suspension.state() != SuspensionWorkspaceVerified:
+	case !b.In(BootstrapDelivered):
+		h.serveIf(r.Fingerprint == b.activation, r, requestVouch, errActivationConflict)
+	case r.Profile.Resume && !h.resumption().In(ResumptionVerified):
 		h.refuse(r, errWorkspaceUnverified)
-	case state == BootstrapDelivered:
-		b.caller, b.activation, b.profile = r.ID, r.Fingerprint, r.Profile
-	case r.Fingerprint != b.activation:
-		h.refuse(r, errActivationConflict)
 	default:
-		h.serve(r, "vouch")
+		b.activation, b.profile = r.Fingerprint, r.Profile
+		b.Serve(r.ID, bootReceive)
 	}
 	return true
 }

@@ -1,50 +1,62 @@
 package states
 
-import "github.com/agenthost/agenthost/fsm"
+import (
+	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// CredentialMachine is about the key that model requests leave with.
+const CredentialMachine fsm.Name = "credential"
 
 // CredentialState tells whether the model credential is due to be redeemed again.
 type CredentialState string
 
-// The states of the model credential.
-const (
-	CredentialValid CredentialState = "valid"
-	CredentialAging CredentialState = "aging"
-)
-
 type credentialEvent string
 
-var credentialChart = fsm.MustChart(CredentialMachine, CredentialValid, []fsm.Edge[CredentialState, credentialEvent, Command]{
-	{From: from(CredentialValid), On: "age", To: CredentialAging, Do: do{{AwaitRenewal}}, Settles: true},
-	{From: from(CredentialAging), On: "renew", To: CredentialValid, Do: do{{RedeemCredential}}},
-	{From: from(CredentialAging), On: "postpone", To: CredentialValid},
+// The states and events of the model credential.
+const (
+	CredentialAbsent  CredentialState = "absent"
+	CredentialValid   CredentialState = "valid"
+	CredentialAging   CredentialState = "aging"
+	CredentialDropped CredentialState = "dropped"
+
+	credentialAdopt    credentialEvent = "adopt"
+	credentialAge      credentialEvent = "age"
+	credentialRenew    credentialEvent = "renew"
+	credentialDrop     credentialEvent = "drop"
+	credentialPostpone credentialEvent = "postpone"
+	credentialLose     credentialEvent = "lose"
+)
+
+// The commands of the model credential.
+var (
+	RedeemCredential = call("redeem credential", fsm.Protected, identity)
+	AwaitRenewal     = local("await renewal", 0, wire.WorkWait)
+	AwaitCredential  = wait("await credential", 0, func(h *Host) (bool, *wire.Error) {
+		return fsm.The[*credential](h.tree).In(CredentialValid), nil
+	})
+)
+
+var (
+	failedByHalt = fsm.FailedAnd(when("the host is halted", func(h *Host) bool { return h.Halted() != nil }))
+	// A denial would have halted the host, so an owner made no sense.
+	failedAtCheck = fsm.FailedAnd(whenIt("only its check did", func(c *credential) bool { return c.FailedBy(Check) }))
+)
+
+// Renewal outlasts any outage, so it fails only if Identity refuses, or makes no sense until the credential runs out.
+var credentialChart = fsm.MustChart[credential](fsm.Spec[CredentialState, credentialEvent]{
+	Name: CredentialMachine, Purpose: "Renews the model credential before it expires.",
+	Edges: []fsm.Edge[CredentialState, credentialEvent]{
+		{From: from(CredentialAbsent), On: credentialAdopt, To: CredentialValid, When: hostReady, Routine: true},
+		{From: from(CredentialValid), On: credentialAge, To: CredentialAging, Do: do{{AwaitRenewal}}, Class: fsm.Recording, Routine: true},
+		{From: from(CredentialAging), On: credentialRenew, To: CredentialValid, Do: do{{RedeemCredential}}, Patience: Endless},
+
+		{From: from(CredentialValid, CredentialAging), On: credentialDrop, To: CredentialDropped, When: failedByHalt, Routine: true},
+		{From: from(CredentialAging), On: credentialPostpone, To: CredentialValid, When: failedAtCheck},
+		{From: from(CredentialAging), On: credentialLose, To: CredentialDropped, When: fsm.Failed, Do: do{{giveUpAuthority}}},
+	},
 })
 
 type credential struct {
-	path[CredentialState, credentialEvent]
-}
-
-func (c *credential) step(h *Host) {
-	if cause := h.halted(); cause != nil && !c.atRest() {
-		c.abort(h, cause)
-	}
-	c.run(h, c.next)
-}
-
-func (c *credential) next(h *Host) credentialEvent {
-	switch {
-	case h.halted() != nil || !h.bootstrap.ready():
-		return ""
-	case c.failure != nil && c.failedBy == Check:
-		// A denial would have halted the host, so an owner gave no verdict. The timer tries again.
-		c.failure = nil
-		return "postpone"
-	case c.failure != nil:
-		// Renewal outlasts any outage, so Identity has refused, or made no sense until the credential ran out.
-		h.registration.lose(h, c.failure)
-		return ""
-	case c.state() == CredentialValid:
-		return "age"
-	default:
-		return "renew"
-	}
+	fsm.Machine[CredentialState, credentialEvent]
 }

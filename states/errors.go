@@ -10,11 +10,12 @@ var (
 	errNothingDelivered = wire.Errorf(wire.CodeConfigurationConflict, "nothing has been delivered to /runtime/v1/configure")
 	errDeliveryConflict = wire.Errorf(wire.CodeDeliveryConflict, "the host holds another delivery")
 	errTooManyRequests  = wire.Errorf(wire.CodeA2APendingCapacityExceeded, "too many requests are open")
+	errWithdrawn        = wire.Errorf(wire.CodeTurnCanceled, "the caller hung up while the request waited")
 	errShuttingDown     = wire.Errorf(wire.CodeShuttingDown, "the host is stopping")
 
 	errActivationConflict = wire.Errorf(wire.CodeConfigurationConflict, "the host was activated with another configuration, binding or operation")
 	errRefreshConflict    = wire.Errorf(wire.CodeRefreshConflict, "the operation ID was used with another proof")
-	errProofSuperseded    = wire.Errorf(wire.CodeSessionProofInvalid, "the proof names an earlier revision of the grant")
+	errRotationLost       = wire.Errorf(wire.CodeRefreshCredentialUnavailable, "Identity rotated the observe grant, but its reply was lost; the host must be replaced")
 
 	errMessageConflict = wire.Errorf(wire.CodeA2AMessageConflict, "the message ID was used with other content")
 	errQueueFull       = wire.Errorf(wire.CodeA2APendingCapacityExceeded, "the queue of waiting turns is full")

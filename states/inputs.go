@@ -5,12 +5,12 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// Input is a Request, a Done or Terminate.
+// Input is a Request, Withdraw, Ended, Done or Terminate.
 type Input interface{ input() }
 
 // RequestID names a request for as long as the process lives. It is never zero.
 // What the request carries (prompt, bearer, body) stays with the runner.
-type RequestID uint64
+type RequestID = fsm.Caller
 
 // Kind tells what a request asks for.
 type Kind string
@@ -60,8 +60,6 @@ type Request struct {
 	Action              wire.ActionID // UseTool
 	Approve             bool          // Decide
 	Counted             bool          // Meter: the provider reported the cost
-	// Superseded marks a Refresh whose proof is one revision old, which only a replay may be.
-	Superseded bool
 }
 
 // Profile is what the accepted binding changes about the lifecycles.
@@ -73,47 +71,43 @@ type Profile struct {
 	Resume bool
 }
 
-// Job is one command of one prepared transition.
-type Job struct {
-	Ticket  fsm.Ticket
-	Command Command
-	// Caller is the request on whose behalf the job runs, or zero.
-	Caller RequestID
-}
+// Withdraw says that the caller of a request has hung up. Work that has begun goes on.
+type Withdraw struct{ ID RequestID }
 
-// Done reports that a job has returned. Every started job is reported once,
-// a stopped one too: it may have acquired something.
-type Done struct {
-	Job Job
-	// Err is nil if the job succeeded.
-	Err    *wire.Error
-	Signal Signal
-}
+// Ended says that a model request or a tool call which was admitted is over.
+type Ended struct{ ID RequestID }
 
-// Signal is what a job learned beyond success or failure.
-type Signal string
-
-// The signals.
-const (
-	// Unreachable means that the owner gave no verdict, so the call may be retried.
-	Unreachable Signal = "unreachable"
-	// Denied means that a check made with the host's retained bearer failed.
-	Denied Signal = "denied"
-	// SecretLost means that a reply was lost whose secret cannot be had again. After a rotation, a check is the first to see it.
-	SecretLost Signal = "secret-lost"
-	// Found means that Probe saw the message in the journal, or that ReadHistory saw any.
-	Found Signal = "found"
-	// CreditSpent means that Orchestrator denied the turn at its hard limit.
-	CreditSpent Signal = "credit-spent"
-	// SessionLost means that the native session can take no further turn.
-	SessionLost Signal = "session-lost"
-	// CacheRejected means that the runtime could not resume from the cache.
-	CacheRejected Signal = "cache-rejected"
-)
+// Done reports that a job has returned.
+type Done fsm.Done
 
 // Terminate asks the host to drain and stop.
 type Terminate struct{}
 
 func (Request) input()   {}
+func (Withdraw) input()  {}
+func (Ended) input()     {}
 func (Done) input()      {}
 func (Terminate) input() {}
+
+// Output is an [fsm.Start], [fsm.Stop], [fsm.Reply] or [fsm.Moved].
+type Output = fsm.Output
+
+// What a job can learn beyond success or failure, besides [fsm.Unreachable].
+const (
+	// Denied means that a check made with the host's retained bearer failed.
+	Denied fsm.Signal = "denied"
+	// GrantDenied is Denied where it was Identity that did not accept the observe grant.
+	GrantDenied fsm.Signal = "grant-denied"
+	// Garbled means that Identity's reply to a rotation made no sense.
+	Garbled fsm.Signal = "garbled"
+	// SecretLost means that Identity gave out a secret before, in a reply that was lost.
+	SecretLost fsm.Signal = "secret-lost"
+	// Found means that Probe saw the message in the journal, or that ReadHistory saw any.
+	Found fsm.Signal = "found"
+	// CreditSpent means that Orchestrator denied the turn at its hard limit.
+	CreditSpent fsm.Signal = "credit-spent"
+	// SessionLost means that the native session can take no further turn.
+	SessionLost fsm.Signal = "session-lost"
+	// CacheRejected means that the runtime could not resume from the cache.
+	CacheRejected fsm.Signal = "cache-rejected"
+)

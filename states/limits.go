@@ -8,7 +8,7 @@ type Limits struct {
 	PendingTurns int
 	// FinishedTurns are remembered for retries; older ones are looked up in the journal. Default 1,024.
 	FinishedTurns int
-	// Requests may be open at once, not counting turns. Default 4,096.
+	// Requests of each kind may be open at once, not counting turns, so that no flood of one locks another out. Default 4,096.
 	Requests int
 	// UnacknowledgedUsage records may wait before model requests are held back. Default 256.
 	UnacknowledgedUsage int

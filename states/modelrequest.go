@@ -1,58 +1,53 @@
 package states
 
-import "github.com/agenthost/agenthost/fsm"
+import (
+	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// ModelMachine has an instance for each request that the runtime wants to send to the model.
+const ModelMachine fsm.Name = "model"
 
 // ModelState is how far one model request has come at the gate.
 type ModelState string
 
-// The states of a model request.
-const (
-	ModelRequested ModelState = "requested"
-	ModelAdmitted  ModelState = "admitted"
-	ModelDenied    ModelState = "denied"
-)
-
 type modelEvent string
 
-var modelChart = fsm.MustChart(ModelMachine, ModelRequested, []fsm.Edge[ModelState, modelEvent, Command]{
-	{From: from(ModelRequested), On: "admit", To: ModelAdmitted, Do: do{{AwaitLedgerRoom}, {AwaitCredential}, {Answer}}},
-	{From: from(ModelRequested), On: "deny", To: ModelDenied},
+// The states and events of a model request.
+const (
+	ModelRequested ModelState = "requested"
+	ModelRunning   ModelState = "running"
+	ModelFinished  ModelState = "finished"
+	ModelAbandoned ModelState = "abandoned"
+	ModelDenied    ModelState = "denied"
+
+	modelAdmit   modelEvent = "admit"
+	modelFinish  modelEvent = "finish"
+	modelAbandon modelEvent = "abandon"
+	modelDeny    modelEvent = "deny"
+)
+
+var countRequest = vet("count it against the turn's limits", 0, func(h *Host, m *modelRequest) *wire.Error {
+	t := m.Parent().(*turn)
+	t.modelRequests++
+	return pick(t.modelRequests > h.config.Limits.ModelRequestsPerTurn, errModelRequestsPerTurn, t.exhausted)
+})
+
+// A turn cannot go on without its model, so a denial ends it for the same reason.
+var modelChart = fsm.MustChart[modelRequest](fsm.Spec[ModelState, modelEvent]{
+	Name: ModelMachine, Purpose: "Admits one model request at the gate.",
+	Many: true, Parent: whileSending,
+	Edges: []fsm.Edge[ModelState, modelEvent]{
+		{From: from(ModelRequested), On: modelAdmit, To: ModelRunning, Do: do{{countRequest}, {AwaitLedgerRoom}, {AwaitCredential}, {Answer}}},
+		{From: from(ModelRunning), On: modelFinish, To: ModelFinished, When: fsm.Told("the response has ended")},
+
+		{From: from(ModelRequested), On: modelDeny, To: ModelDenied, When: fsm.Failed, Do: do{{stopTurn}}},
+		{From: from(ModelRunning), On: modelAbandon, To: ModelAbandoned, When: fsm.Failed},
+	},
 })
 
 type modelRequest struct {
-	path[ModelState, modelEvent]
-	request Request
+	fsm.Machine[ModelState, modelEvent]
 }
 
-func (h *Host) openModelRequest(r Request) {
-	m := &modelRequest{path: newPath(modelChart, r.ID), request: r}
-	if t := h.sendingFor(r); t != nil {
-		t.modelRequests++
-		m.failure = pick(t.modelRequests > h.config.Limits.ModelRequestsPerTurn, errModelRequestsPerTurn, t.exhausted)
-	}
-	h.models = append(h.models, m)
-}
-
-// step reports whether the request is over.
-func (m *modelRequest) step(h *Host) bool {
-	if h.sendingFor(m.request) == nil {
-		m.interrupt(h, errTurnOver)
-	}
-	m.run(h, m.next)
-	return m.caller == 0
-}
-
-func (m *modelRequest) next(h *Host) modelEvent {
-	switch m.state() {
-	case ModelRequested:
-		return pick[modelEvent](m.failure == nil, "admit", "deny")
-	case ModelDenied:
-		// A turn cannot go on without its model, so it ends for the same reason.
-		if t := h.sendingFor(m.request); t != nil {
-			t.interrupt(h, m.failure)
-		}
-		m.reply(h, m.failure)
-	case ModelAdmitted:
-	}
-	return ""
-}
+func (m *modelRequest) end() { m.Tell(modelFinish) }

@@ -3,52 +3,53 @@ package states
 import (
 	"slices"
 
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 )
-
-// finishedTurn is what a retry needs to know.
-type finishedTurn struct {
-	fingerprint wire.Hash
-	outcome     *wire.Error
-}
 
 // routeMessage takes a Send or a Follow. The message ID is looked up first, so
 // that a retry is never turned away by a full queue or a drain.
 func (h *Host) routeMessage(r Request) bool {
 	if t := h.openTurn(r.Key); t != nil {
-		switch {
-		case t.request.Fingerprint != r.Fingerprint:
-			h.decline(r, errMessageConflict)
-		case r.Kind == Follow && t.accepted():
-			h.serve(r, "read")
-		default:
-			return false
-		}
-		return true
+		return h.routeCopy(t, r)
 	}
-	known, finished := h.finished[r.Key]
+	known, finished := h.finished.byMessage[r.Key]
 	switch {
 	case finished && known.fingerprint != r.Fingerprint:
 		h.decline(r, errMessageConflict)
-	case finished && (known.outcome == nil || r.Kind == Follow):
-		h.serve(r, "read")
+	case finished && (known.outcome == nil || known.state == TurnUnconfirmed || r.Kind == Follow):
+		h.serve(r, requestRead)
 	case finished:
-		h.decline(r, known.outcome.WithSent("")) // That is looked up again for the reply.
+		h.decline(r, known.outcome)
 	case h.closedToTurns() != nil:
 		h.refuse(r, h.closedToTurns())
-	case len(h.turns) > h.config.Limits.PendingTurns:
+	case fsm.Count[*turn](h.tree) > h.config.Limits.PendingTurns:
 		h.refuse(r, errQueueFull)
 	default:
-		h.turns = append(h.turns, &turn{path: newPath(turnChart, r.ID), request: r, sent: h.unlisted})
+		h.tree.Open(&turn{request: r, followed: r.Kind == Follow, sent: h.finished.unlisted}, r.ID, 0)
+	}
+	return true
+}
+
+// routeCopy takes a message whose ID belongs to an open turn. A Send waits for that to end.
+func (h *Host) routeCopy(t *turn, r Request) bool {
+	switch {
+	case t.request.Fingerprint != r.Fingerprint:
+		h.decline(r, errMessageConflict)
+	case r.Kind == Follow && t.accepted():
+		t.followed = true
+		h.serve(r, requestRead)
+	default:
+		return false
 	}
 	return true
 }
 
 func (h *Host) closedToTurns() *wire.Error {
 	switch {
-	case h.shutdown.state() != ShutdownRunning:
+	case !h.shutdown().In(ShutdownRunning):
 		return errShuttingDown
-	case !h.suspension.serving():
+	case !h.suspension().admitsTurns():
 		return errSuspended
 	default:
 		return nil
@@ -56,101 +57,54 @@ func (h *Host) closedToTurns() *wire.Error {
 }
 
 func (h *Host) openTurn(message wire.UUID) *turn {
-	for _, t := range h.turns {
-		if t.request.Key == message {
-			return t
+	return fsm.Find(h.tree, func(t *turn) bool { return t.request.Key == message })
+}
+
+// nextInLine keeps the order of arrival, except that immediate work goes first. It is nil while a turn has the session.
+func (h *Host) nextInLine() (next *turn) {
+	for t := range fsm.All[*turn](h.tree) {
+		switch {
+		case t.hasSession():
+			return nil
+		case next == nil, t.request.Immediate && !next.request.Immediate:
+			next = t
 		}
 	}
-	return nil
+	return next
 }
 
-// dispatch gives a queued turn the session if it is free and the turn is next.
-func (h *Host) dispatch(t *turn) turnEvent {
-	if h.running != nil || h.nextInLine() != t {
-		return ""
-	}
-	h.running = t
-	return "dispatch"
-}
-
-// nextInLine keeps the order of arrival, except that immediate work goes first.
-func (h *Host) nextInLine() *turn {
-	for _, t := range h.turns {
-		if t.request.Immediate {
-			return t
-		}
-	}
-	return h.turns[0]
-}
-
-// sending reports whether tools and model requests may be admitted.
-func (h *Host) sending() bool {
-	return h.running != nil && h.running.busy.has(SendPrompt) && !h.running.aborting
-}
-
-// sendingFor returns the running turn if it is the one that a request came from.
-func (h *Host) sendingFor(r Request) *turn {
-	if h.sending() && h.running.request.ID == r.Parent {
-		return h.running
-	}
-	return nil
-}
-
-func (h *Host) stepTurns() {
-	for i := 0; i < len(h.turns); i++ {
-		t := h.turns[i]
-		t.run(h, t.next)
-		if t.over() {
-			h.turns = slices.Delete(h.turns, i, i+1)
-			i--
-			h.retire(t)
-		}
-	}
-}
-
-func (h *Host) retire(t *turn) {
-	if h.running == t {
-		h.running = nil
-	}
+// retire remembers a turn that is over, and returns what its caller is told.
+func (h *Host) retire(t *turn) *wire.Error {
 	message, outcome := t.request.Key, t.outcome()
-	t.reply(h, outcome)
-	if t.state() != TurnRefused {
-		h.remember(message, finishedTurn{t.request.Fingerprint, outcome})
-		return
+	switch {
+	case !t.In(TurnRefused):
+		known := finishedTurn{t.request.Fingerprint, t.State(), pick(t.In(TurnWithheld), nil, outcome)}
+		h.finished.add(message, known, h.config.Limits.FinishedTurns)
+	// Otherwise the copies that wait try for themselves: they have their own
+	// bearers, and each is owed the evidence of a credit denial.
+	case t.Failure() != nil && !t.FailedBy(CheckCaller):
+		h.parked = slices.DeleteFunc(h.parked, func(r Request) bool {
+			copied := r.IsMessage() && r.Key == message
+			if copied {
+				h.decline(r, outcome)
+			}
+			return copied
+		})
 	}
-	// The copies that wait have their own bearers, and each is owed the evidence of a credit denial.
-	if t.failedBy == CheckCaller || t.failure == nil {
-		return
-	}
-	h.parked = slices.DeleteFunc(h.parked, func(r Request) bool {
-		copied := (r.Kind == Send || r.Kind == Follow) && r.Key == message
-		if copied {
-			h.refuse(r, outcome)
-		}
-		return copied
-	})
-}
-
-func (h *Host) remember(message wire.UUID, t finishedTurn) {
-	h.finished[message] = t
-	h.finishedOrder = append(h.finishedOrder, message)
-	if len(h.finishedOrder) > h.config.Limits.FinishedTurns {
-		delete(h.finished, h.finishedOrder[0])
-		h.finishedOrder, h.unlisted = h.finishedOrder[1:], wire.SentUnknown
-	}
+	return outcome
 }
 
 func (h *Host) cancel(message wire.UUID) *wire.Error {
 	t := h.openTurn(message)
-	_, finished := h.finished[message]
+	_, finished := h.finished.byMessage[message]
 	switch {
 	case t == nil && !finished:
 		return errTurnNotFound
-	case t != nil && t.failure == errCanceled:
+	case t != nil && t.Failure() == errCanceled:
 		return nil
 	case t == nil || !t.cancelable():
 		return errNotCancelable
 	}
-	t.interrupt(h, errCanceled)
+	t.Interrupt(errCanceled)
 	return nil
 }

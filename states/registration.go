@@ -1,14 +1,21 @@
 package states
 
 import (
+	"slices"
+
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
+// RegistrationMachine follows the results of all checks, whichever machine made them.
+const RegistrationMachine fsm.Name = "registration"
+
 // RegistrationState is what the owners last said about this host.
 type RegistrationState string
 
-// The states of the registration. Stale, revoked and expired are final.
+type registrationEvent string
+
+// The states and events of the registration. Being current permits nothing: each protected effect still needs a check of its own.
 const (
 	RegistrationUnbound    RegistrationState = "unbound"
 	RegistrationCurrent    RegistrationState = "current"
@@ -16,55 +23,59 @@ const (
 	RegistrationStale      RegistrationState = "stale"
 	RegistrationRevoked    RegistrationState = "revoked"
 	RegistrationExpired    RegistrationState = "expired"
+
+	registrationBind    registrationEvent = "bind"
+	registrationDoubt   registrationEvent = "doubt"
+	registrationConfirm registrationEvent = "confirm"
+	registrationChange  registrationEvent = "change"
+	registrationExpire  registrationEvent = "expire"
+	registrationRevoke  registrationEvent = "revoke"
 )
 
-type registrationEvent string
+var (
+	bound = from(RegistrationCurrent, RegistrationUnverified)
 
-var bound = from(RegistrationCurrent, RegistrationUnverified)
+	activated = when("the host is activated", func(h *Host) bool { return h.Stage() >= Activated })
+	changed   = failedWith("what it was given has changed", wire.CodeRegistrationStale, wire.CodeOwnerContextStale, wire.CodeSkillContentStale, wire.CodeModelGrantStale)
+	expired   = failedWith("a bearer or a grant has expired", wire.CodeCredentialUnavailable, wire.CodeActorExpired)
 
-// Being current permits nothing: each protected effect still needs a check of its own.
-var registrationChart = fsm.MustChart(RegistrationMachine, RegistrationUnbound, []fsm.Edge[RegistrationState, registrationEvent, Command]{
-	{From: from(RegistrationUnbound), On: "bind", To: RegistrationCurrent},
-	{From: from(RegistrationCurrent), On: "doubt", To: RegistrationUnverified},
-	{From: from(RegistrationUnverified), On: "confirm", To: RegistrationCurrent},
-	{From: bound, On: "change", To: RegistrationStale},
-	{From: bound, On: "revoke", To: RegistrationRevoked},
-	{From: bound, On: "expire", To: RegistrationExpired},
+	// giveUpAuthority is for a machine whose failure leaves the host unable to go on.
+	giveUpAuthority = act("give up authority", func(h *Host, m fsm.Node) { h.registration().Interrupt(m.Failure()) })
+)
+
+// The machine fails when an owner denies a check. Its three ends halt the host for good.
+var registrationChart = fsm.MustChart[registration](fsm.Spec[RegistrationState, registrationEvent]{
+	Name: RegistrationMachine, Purpose: "Latches what the owners last said about this host. It fails when one denies a check.",
+	Edges: []fsm.Edge[RegistrationState, registrationEvent]{
+		{From: from(RegistrationUnbound), On: registrationBind, To: RegistrationCurrent, When: activated},
+		{From: from(RegistrationCurrent), On: registrationDoubt, To: RegistrationUnverified, When: fsm.Told("a check gets no verdict")},
+		{From: from(RegistrationUnverified), On: registrationConfirm, To: RegistrationCurrent, When: fsm.Told("a check passes")},
+
+		{From: bound, On: registrationChange, To: RegistrationStale, When: changed},
+		{From: bound, On: registrationExpire, To: RegistrationExpired, When: expired},
+		{From: bound, On: registrationRevoke, To: RegistrationRevoked, When: fsm.Failed},
+	},
 })
 
-// registration latches the first denial in its failure.
 type registration struct {
-	path[RegistrationState, registrationEvent]
+	fsm.Machine[RegistrationState, registrationEvent]
 }
 
-func (r *registration) note(h *Host, event registrationEvent) {
-	r.prepare(h, event)
-	r.advance(h)
-}
+func (h *Host) registration() *registration { return fsm.The[*registration](h.tree) }
 
-// observe follows the results of all checks, whichever path made them.
-func (r *registration) observe(h *Host, check Done) {
-	switch {
-	case check.Signal == Denied:
-		r.lose(h, check.Err)
-	case check.Signal == Unreachable && r.state() == RegistrationCurrent:
-		r.note(h, "doubt")
-	case check.Err == nil && r.state() == RegistrationUnverified:
-		r.note(h, "confirm")
+func (h *Host) learnOfAuthority(check Done) {
+	switch r := h.registration(); {
+	case check.Signal == GrantDenied && h.grant().In(GrantDoubted):
+		h.grant().Interrupt(errRotationLost)
+	case check.Signal == Denied, check.Signal == GrantDenied:
+		r.Interrupt(check.Err)
+	case check.Signal == fsm.Unreachable:
+		r.Tell(registrationDoubt)
+	case check.Err == nil:
+		r.Tell(registrationConfirm)
 	}
 }
 
-func (r *registration) lose(h *Host, cause *wire.Error) {
-	if r.state() == RegistrationUnbound || r.failure != nil {
-		return
-	}
-	r.failure = cause
-	switch cause.Code {
-	case wire.CodeRegistrationStale, wire.CodeOwnerContextStale, wire.CodeSkillContentStale, wire.CodeModelGrantStale:
-		r.note(h, "change")
-	case wire.CodeCredentialUnavailable, wire.CodeActorExpired:
-		r.note(h, "expire")
-	default:
-		r.note(h, "revoke")
-	}
+func failedWith(name string, codes ...wire.Code) fsm.Guard {
+	return fsm.FailedAnd(whenIt(name, func(m fsm.Node) bool { return slices.Contains(codes, m.Failure().Code) }))
 }

@@ -1,111 +1,90 @@
 package states
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// RequestState is the life of a request that moves no other machine: a
-// replay, a read, a refresh, a cancellation or a person's decision.
+// RequestMachine has an instance for each request that no other machine takes.
+const RequestMachine fsm.Name = "request"
+
+// RequestState is the life of a replay, a read, a cancellation or a person's decision.
 type RequestState string
 
-// The states of a request.
+type requestEvent string
+
+// The states and events of a request.
 const (
 	RequestReceived RequestState = "received"
 	RequestAnswered RequestState = "answered"
 	RequestRefused  RequestState = "refused"
+
+	requestHealth     requestEvent = "health"
+	requestReadiness  requestEvent = "readiness"
+	requestVouch      requestEvent = "vouch"
+	requestRead       requestEvent = "read"
+	requestSteer      requestEvent = "steer"
+	requestFlushAgain requestEvent = "flush_again"
+	requestDecline    requestEvent = "decline"
+	requestRefuse     requestEvent = "refuse"
 )
 
-type requestEvent string
+// The commands of a request. Steer applies a cancellation or a decision, in the step in which its caller was checked.
+var (
+	Fetch = call("fetch", 0, orchestrator, events)
+	Steer = vet("steer", fsm.Protected, func(h *Host, r *request) *wire.Error {
+		if r.request.Kind == Cancel {
+			return h.cancel(r.request.Key)
+		}
+		return h.decide(r.request)
+	})
+)
 
 var received = from(RequestReceived)
 
-var requestChart = fsm.MustChart(RequestMachine, RequestReceived, []fsm.Edge[RequestState, requestEvent, Command]{
-	{From: received, On: "probe", To: RequestAnswered, Do: do{{Answer}}},
-	{From: received, On: "vouch", To: RequestAnswered, Do: do{{Check, CheckCaller}, {Answer}}},
-	{From: received, On: "read", To: RequestAnswered, Do: do{{Check, CheckCaller}, {Fetch}, {Answer}}},
-	{From: received, On: "steer", To: RequestAnswered, Do: do{{Check, CheckCaller}, {Steer}, {Answer}}},
-	{From: received, On: "rotate", To: RequestAnswered, Do: do{{Check, CheckCaller}, {RotateGrant}, {Answer}}},
-	{From: received, On: "flush_again", To: RequestAnswered, Do: do{{Check, CheckCaller, ConfirmSuspend}, {FlushWorkspace}, {Answer}}},
-	{From: received, On: "decline", To: RequestRefused, Do: do{{Check, CheckCaller}}},
-	{From: received, On: "refuse", To: RequestRefused},
+var requestChart = fsm.MustChart[request](fsm.Spec[RequestState, requestEvent]{
+	Name: RequestMachine, Purpose: "Serves one read, replay, cancellation or decision.",
+	Many: true, End: fsm.Act((*Host).concludeRequest),
+	Edges: []fsm.Edge[RequestState, requestEvent]{
+		{From: received, On: requestHealth, To: RequestAnswered, When: fsm.Told("it asks whether the host is healthy"), Do: do{{Answer}}, Patience: Impatient},
+		{From: received, On: requestReadiness, To: RequestAnswered, When: fsm.Told("it asks for a readiness receipt"), Do: do{{Check, CheckCaller}, {Answer}}, Patience: Impatient},
+		{From: received, On: requestVouch, To: RequestAnswered, When: fsm.Told("it repeats one that took effect"), Do: do{{Check, CheckCaller}, {Answer}}},
+		{From: received, On: requestRead, To: RequestAnswered, When: fsm.Told("it reads a turn or a record"), Do: do{{Check, CheckCaller}, {Fetch}, {Answer}}},
+		{From: received, On: requestSteer, To: RequestAnswered, When: fsm.Told("it cancels a turn, or decides an approval"), Do: do{{Check, CheckCaller}, {Steer}, {Answer}}},
+		{From: received, On: requestFlushAgain, To: RequestAnswered, When: fsm.Told("it repeats the suspend"), Do: do{{Check, CheckCaller, ConfirmSuspend}, {FlushWorkspace}, {Answer}}},
+		{From: received, On: requestDecline, To: RequestRefused, When: fsm.FailedAnd(fsm.Told("the reason tells of another request")), Do: do{{Check, CheckCaller}}},
+		{From: received, On: requestRefuse, To: RequestRefused, When: fsm.Failed},
+	},
 })
 
 type request struct {
-	path[RequestState, requestEvent]
+	fsm.Machine[RequestState, requestEvent]
 	request Request
-	event   requestEvent
-	// verdict is the reply to a request that is declined.
-	verdict *wire.Error
 }
 
 // serve gives a request a machine of its own.
-func (h *Host) serve(r Request, event requestEvent) {
-	h.requests = append(h.requests, &request{path: newPath(requestChart, r.ID), request: r, event: event})
+func (h *Host) serve(r Request, event requestEvent) *request {
+	m := &request{request: r}
+	h.tree.Open(m, r.ID, 0)
+	m.Tell(event)
+	return m
+}
+
+func (h *Host) serveIf(allowed bool, r Request, event requestEvent, otherwise *wire.Error) {
+	if allowed {
+		h.serve(r, event)
+	} else {
+		h.refuse(r, otherwise)
+	}
 }
 
 // decline refuses a request only once its caller has passed, because the refusal tells of
 // another request: a turn's error may quote its prompt, and a conflict would let one be guessed.
-func (h *Host) decline(r Request, verdict *wire.Error) {
-	h.requests = append(h.requests, &request{path: newPath(requestChart, r.ID), request: r, event: "decline", verdict: verdict})
-}
+func (h *Host) decline(r Request, verdict *wire.Error) { h.serve(r, requestDecline).Interrupt(verdict) }
 
-// step reports whether the request is over.
-func (r *request) step(h *Host) bool {
-	r.run(h, r.next)
-	return r.caller == 0
-}
-
-func (r *request) next(h *Host) requestEvent {
-	switch r.state() {
-	case RequestReceived:
-		return pick(r.failure == nil, r.event, "refuse")
-	case RequestRefused:
-		r.reply(h, h.withKnownSent(r.request, cmp.Or(r.failure, r.verdict)))
-	case RequestAnswered:
+func (h *Host) concludeRequest(r *request) *wire.Error {
+	if r.In(RequestAnswered) {
+		return nil
 	}
-	return ""
-}
-
-// steer applies a cancellation or a decision, in the step in which its caller was checked.
-func (h *Host) steer(id RequestID) *wire.Error {
-	h.moved = true
-	r := h.requests[slices.IndexFunc(h.requests, func(r *request) bool { return r.request.ID == id })].request
-	if r.Kind == Cancel {
-		return h.cancel(r.Key)
-	}
-	return h.decide(r)
-}
-
-// routeRefresh lets one rotation run at a time, and none twice.
-func (h *Host) routeRefresh(r Request) bool {
-	switch {
-	case h.rotating():
-		return false
-	case h.suspension.state() == SuspensionSuspended:
-		h.refuse(r, errSuspended)
-	case r.Key == h.rotation.Key:
-		h.serveIf(r.Fingerprint == h.rotation.Fingerprint, r, "vouch", errRefreshConflict)
-	default:
-		h.serveIf(!r.Superseded, r, "rotate", errProofSuperseded)
-	}
-	return true
-}
-
-func (h *Host) rotating() bool {
-	return slices.ContainsFunc(h.requests, func(r *request) bool { return r.event == "rotate" })
-}
-
-// finish records a rotation as soon as Identity has made it, even if the reply to the caller then fails.
-func (r *request) finish(h *Host, done Done) bool {
-	if !r.path.finish(h, done) {
-		return false
-	}
-	if done.Job.Command == RotateGrant && done.Err == nil {
-		h.rotation = r.request
-	}
-	return true
+	return h.withKnownSent(r.request, r.Failure())
 }

@@ -3,27 +3,49 @@ package states
 import (
 	"slices"
 
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 func (h *Host) accept(r Request) {
 	switch {
 	case r.Kind == UseTool:
-		h.openToolCall(r)
+		h.tree.Open(&toolCall{request: r}, r.ID, r.Parent)
 	case r.Kind == UseModel:
-		h.openModelRequest(r)
+		h.tree.Open(&modelRequest{}, r.ID, r.Parent)
 	case r.Kind == Meter:
-		h.ledger.records = append(h.ledger.records, &usage{path: newPath(usageChart, r.ID), counted: r.Counted})
-	case len(h.parked)+len(h.requests) >= h.config.Limits.Requests:
+		h.tree.Open(&usage{counted: r.Counted}, r.ID, 0)
+	case h.open(r.Kind) >= h.config.Limits.Requests:
 		h.refuse(r, errTooManyRequests)
 	default:
 		h.parked = append(h.parked, r)
 	}
 }
 
-// routeParked hands each waiting request to its machine, once that can take it.
-func (h *Host) routeParked() {
+// open counts the requests of a kind that are parked or being served.
+func (h *Host) open(kind Kind) (n int) {
+	for _, r := range h.parked {
+		n += pick(r.Kind == kind, 1, 0)
+	}
+	for r := range fsm.All[*request](h.tree) {
+		n += pick(r.request.Kind == kind, 1, 0)
+	}
+	return n
+}
+
+// withdraw drops a request that is still parked, so that abandoned retries do not pile up.
+func (h *Host) withdraw(id RequestID) {
+	if i := slices.IndexFunc(h.parked, func(r Request) bool { return r.ID == id }); i >= 0 {
+		h.refuse(h.parked[i], errWithdrawn)
+		h.parked = slices.Delete(h.parked, i, i+1)
+	}
+}
+
+// routeParked hands each waiting request to its machine, once that can take it, and reports whether any went.
+func (h *Host) routeParked() bool {
+	waiting := len(h.parked)
 	h.parked = slices.DeleteFunc(h.parked, h.route)
+	return len(h.parked) < waiting
 }
 
 // route reports false if the request must wait for another one to end.
@@ -34,21 +56,25 @@ func (h *Host) route(r Request) bool {
 	}
 	switch r.Kind {
 	case Configure, Activate:
-		return h.suspension.caller == 0 && h.bootstrap.route(h, r)
-	case Suspend, VerifyWorkspace:
-		return h.suspension.route(h, r)
+		return h.routeBootstrap(r)
+	case Suspend:
+		return h.routeSuspend(r)
+	case VerifyWorkspace:
+		return h.routeVerification(r)
 	case Send, Follow:
 		return h.routeMessage(r)
 	case Refresh:
 		return h.routeRefresh(r)
 	case Cancel, Decide:
-		h.serve(r, "steer")
+		h.serve(r, requestSteer)
 	case Read, Peek:
-		h.serve(r, "read")
+		h.serve(r, requestRead)
 	case Health:
-		h.serveIf(h.closedToTurns() == nil && h.ledger.unsettled == nil, r, "probe", errNotServing)
+		h.serveIf(h.closedToTurns() == nil && h.ledger().In(LedgerOpen), r, requestHealth, errNotServing)
+	case Vouch:
+		h.serve(r, requestReadiness)
 	default:
-		h.serve(r, "vouch")
+		panic("no route for a request of the kind " + r.Kind)
 	}
 	return true
 }
@@ -56,13 +82,13 @@ func (h *Host) route(r Request) bool {
 func (h *Host) closedTo(kind Kind) *wire.Error {
 	beforeSession := kind == Configure || kind == Activate || kind == VerifyWorkspace || kind == Peek
 	switch {
-	case beforeSession && h.bootstrap.state() == BootstrapFailed:
+	case beforeSession && h.bootstrap().In(BootstrapFailed):
 		return errBootstrapFailed
-	case h.halted() != nil:
-		return h.halted()
-	case (beforeSession || kind == Suspend) && h.shutdown.state() != ShutdownRunning:
+	case h.Halted() != nil:
+		return h.Halted()
+	case (beforeSession || kind == Suspend) && !h.shutdown().In(ShutdownRunning):
 		return errShuttingDown
-	case !beforeSession && !h.bootstrap.ready():
+	case !beforeSession && !h.ready():
 		return errNotReady
 	default:
 		return nil
@@ -70,35 +96,20 @@ func (h *Host) closedTo(kind Kind) *wire.Error {
 }
 
 func (h *Host) refuse(r Request, err *wire.Error) {
-	h.emit(Reply{r.ID, h.withKnownSent(r, err)})
+	h.tree.Emit(fsm.Reply{To: r.ID, Err: h.withKnownSent(r, err)})
 }
 
-// withKnownSent tells the sender of a message what this host did with its ID.
+// IsMessage reports whether the request carries a prompt.
+func (r Request) IsMessage() bool { return r.Kind == Send || r.Kind == Follow }
+
+// withKnownSent tells the sender of a message what this host has done with its ID by now.
 func (h *Host) withKnownSent(r Request, err *wire.Error) *wire.Error {
-	if r.Kind != Send && r.Kind != Follow || err.Sent != "" {
+	switch {
+	case !r.IsMessage():
 		return err
-	}
-	if err == errMessageConflict {
+	case err.Code == wire.CodeA2AMessageConflict:
 		return err.WithSent(wire.SentNo) // This content was not sent, whatever the ID's first owner was.
-	}
-	return err.WithSent(h.Sent(r.Key))
-}
-
-// Sent tells whether a message has reached the model, as far as the host knows without asking an owner.
-func (h *Host) Sent(message wire.UUID) wire.Sent {
-	switch known, finished := h.finished[message]; {
-	case finished && known.outcome == nil:
-		return wire.SentYes
-	case finished:
-		return known.outcome.Sent
-	case h.openTurn(message) != nil:
-		return wire.SentUnknown
 	default:
-		return h.unlisted
+		return err.WithSent(h.Sent(r.Key))
 	}
-}
-
-// sentIfFound is what a look at the journal shows. A prompt is stored before its send, so a miss proves that there was none.
-func sentIfFound(look Done) wire.Sent {
-	return pick(look.Err == nil && look.Signal != Found, wire.SentNo, wire.SentUnknown)
 }

@@ -1,75 +1,79 @@
 package states
 
-import "github.com/agenthost/agenthost/fsm"
+import (
+	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// SessionMachine takes over the native session that the bootstrap opened.
+const SessionMachine fsm.Name = "session"
 
 // SessionState tells whether the native session can take a turn.
 type SessionState string
 
-// The states of the native session.
+type sessionEvent string
+
+// The states and events of the native session.
 const (
 	SessionAbsent SessionState = "absent"
 	SessionOpen   SessionState = "open"
 	SessionBroken SessionState = "broken"
 	SessionClosed SessionState = "closed"
+	SessionEnded  SessionState = "ended"
+
+	sessionAdopt       sessionEvent = "adopt"
+	sessionLose        sessionEvent = "lose"
+	sessionDiscard     sessionEvent = "discard"
+	sessionReopen      sessionEvent = "reopen"
+	sessionRejectCache sessionEvent = "reject_cache"
+	sessionEnd         sessionEvent = "end"
+	sessionFail        sessionEvent = "fail"
 )
 
-type sessionEvent string
+// The commands of the native session. WatchSession returns when the session is lost, or is
+// stopped because another job has seen that first.
+var (
+	ReadHistory  = call("read history", 0, events)
+	OpenSession  = local("open session", fsm.Protected|fsm.Once, wire.WorkRuntime)
+	WatchSession = &fsm.Command{Name: "watch session", Traits: fsm.Optional, Work: wire.WorkRuntime, Until: fsm.Until(func(*Host, *session) (bool, *wire.Error) { return false, nil })}
+	CloseSession = local("close session", fsm.Optional, wire.WorkRuntime)
+	StoreCache   = call("store cache", fsm.Protected, events)
+	AwaitSession = wait("await session", 0, func(h *Host) (bool, *wire.Error) { return h.session().Stays(SessionOpen), nil })
+)
 
-// The bootstrap opens the first session; this chart replaces one that is lost.
-var sessionChart = fsm.MustChart(SessionMachine, SessionAbsent, []fsm.Edge[SessionState, sessionEvent, Command]{
-	{From: from(SessionAbsent), On: "adopt", To: SessionOpen},
-	{From: from(SessionOpen), On: "lose", To: SessionBroken, Do: do{{WatchSession}}, Settles: true},
-	{From: from(SessionBroken), On: "discard", To: SessionClosed, Do: do{{CloseSession}}, Settles: true},
-	{From: from(SessionClosed), On: "reopen", To: SessionOpen, Do: do{{ReadHistory}, {OpenSession}}},
-	{From: from(SessionClosed), On: "fail", To: SessionBroken},
+var (
+	// It heals only for someone who waits, so a runtime that cannot start is not retried in a loop.
+	sessionWanted = when("a turn or a suspend waits for it", func(h *Host) bool { return h.Halted() == nil && h.sessionWaiter() != nil })
+	cacheRejected = fsm.FailedAnd(whenIt("the runtime rejected the cache", func(m fsm.Node) bool { return m.Signalled(CacheRejected) }))
+
+	failWaiter = act("fail whoever waits", func(h *Host, s *session) {
+		if waiter := h.sessionWaiter(); waiter != nil {
+			waiter.Interrupt(s.Failure())
+		}
+	})
+)
+
+var sessionChart = fsm.MustChart[session](fsm.Spec[SessionState, sessionEvent]{
+	Name: SessionMachine, Purpose: "Replaces a native session that is lost.",
+	Edges: []fsm.Edge[SessionState, sessionEvent]{
+		{From: from(SessionAbsent), On: sessionAdopt, To: SessionOpen, When: hostReady},
+		{From: from(SessionOpen), On: sessionLose, To: SessionBroken, Do: do{{WatchSession}}, Class: fsm.Recording, Routine: true},
+		{From: from(SessionBroken), On: sessionDiscard, To: SessionClosed, When: sessionWanted, Do: do{{CloseSession}}, Class: fsm.Settling},
+		{From: from(SessionClosed), On: sessionReopen, To: SessionOpen, When: sessionWanted, Do: do{{ReadHistory}, {OpenSession}}},
+
+		{From: from(SessionOpen, SessionClosed), On: sessionEnd, To: SessionEnded, When: failedByHalt},
+		{From: from(SessionClosed), On: sessionRejectCache, To: SessionBroken, When: cacheRejected},
+		{From: from(SessionClosed), On: sessionFail, To: SessionBroken, When: fsm.Failed, Do: do{{failWaiter}}},
+	},
 })
 
 type session struct {
-	path[SessionState, sessionEvent]
+	fsm.Machine[SessionState, sessionEvent]
 }
 
-func (s *session) step(h *Host) {
-	if h.halted() != nil {
-		s.lose(h)
-	}
-	s.run(h, s.next)
-}
+func (h *Host) session() *session { return fsm.The[*session](h.tree) }
 
-// next heals only for someone who is waiting, so a runtime that cannot start is not retried in a loop.
-func (s *session) next(h *Host) sessionEvent {
-	wanted := h.halted() == nil && (h.running != nil && h.running.awaits(AwaitSession) || h.suspension.awaits(AwaitSession))
-	switch state := s.state(); {
-	case s.failure != nil:
-		if s.signal != CacheRejected {
-			s.failWaiters(h)
-		}
-		s.failure = nil
-		return "fail"
-	case state == SessionAbsent && h.bootstrap.ready():
-		return "adopt"
-	case state == SessionOpen && h.halted() == nil:
-		return "lose"
-	case state == SessionBroken && wanted:
-		return "discard"
-	case state == SessionClosed && wanted:
-		return "reopen"
-	default:
-		return ""
-	}
-}
-
-func (s *session) failWaiters(h *Host) {
-	if h.running != nil && h.running.awaits(AwaitSession) {
-		h.running.interrupt(h, s.failure)
-	}
-	if h.suspension.awaits(AwaitSession) {
-		h.suspension.interrupt(h, s.failure)
-	}
-}
-
-// lose ends the watch early, for a loss that another job saw first.
-func (s *session) lose(h *Host) { s.stop(h, setOf(WatchSession), nil) }
-
-func (s *session) usable() bool {
-	return s.state() == SessionOpen && s.busy&^s.stopped == setOf(WatchSession)
+// sessionWaiter is at most one, since a suspend waits for the turns first.
+func (h *Host) sessionWaiter() fsm.Node {
+	return fsm.Find(h.tree, func(m fsm.Node) bool { return m.Awaits(AwaitSession) })
 }

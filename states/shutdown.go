@@ -1,11 +1,19 @@
 package states
 
-import "github.com/agenthost/agenthost/fsm"
+import (
+	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// ShutdownMachine lets the process exit once it has stopped.
+const ShutdownMachine fsm.Name = "shutdown"
 
 // ShutdownState is how far the process has come in stopping.
 type ShutdownState string
 
-// The states of shutdown. The process may exit in the last.
+type shutdownEvent string
+
+// The states and events of shutdown. From saved on, the host is halted.
 const (
 	ShutdownRunning  ShutdownState = "running"
 	ShutdownDraining ShutdownState = "draining"
@@ -13,77 +21,79 @@ const (
 	ShutdownSettled  ShutdownState = "settled"
 	ShutdownSaved    ShutdownState = "saved"
 	ShutdownStopped  ShutdownState = "stopped"
+
+	shutdownTerminate shutdownEvent = "terminate"
+	shutdownDrain     shutdownEvent = "drain"
+	shutdownSettle    shutdownEvent = "settle"
+	shutdownSave      shutdownEvent = "save"
+	shutdownSkip      shutdownEvent = "skip"
+	shutdownGiveUp    shutdownEvent = "give_up"
+	shutdownStop      shutdownEvent = "stop"
 )
 
-type shutdownEvent string
+// SettleTurns gives the work in hand some time to end.
+var SettleTurns = wait("settle turns", fsm.Optional, func(h *Host) (bool, *wire.Error) { return !h.busy(), nil })
 
-var shutdownChart = fsm.MustChart(ShutdownMachine, ShutdownRunning, []fsm.Edge[ShutdownState, shutdownEvent, Command]{
-	{From: from(ShutdownRunning), On: "terminate", To: ShutdownDraining},
-	{From: from(ShutdownDraining), On: "drain", To: ShutdownDrained, Do: do{{SettleTurns}}, Settles: true},
-	{From: from(ShutdownDrained), On: "settle", To: ShutdownSettled, Do: do{{SettleUsage}}, Settles: true},
-	{From: from(ShutdownSettled), On: "save", To: ShutdownSaved, Do: do{{StoreCache}}},
-	{From: from(ShutdownSettled), On: "skip", To: ShutdownSaved},
-	{From: from(ShutdownSaved), On: "stop", To: ShutdownStopped},
+var (
+	// Nothing has been spent on these, so they can go to the next host.
+	turnAwayQueue = act("turn away the queue", func(h *Host, _ *shutdown) {
+		for t := range fsm.All[*turn](h.tree) {
+			if !t.hasSession() {
+				t.Interrupt(errShuttingDown)
+			}
+		}
+	})
+	abortWork = act("abort what is left", func(h *Host, _ *shutdown) {
+		for _, m := range h.workInHand() {
+			m.Interrupt(errShuttingDown)
+		}
+	})
+
+	idle        = when("no turn, suspend or resume is left", func(h *Host) bool { return !h.busy() })
+	worthSaving = when("the session is open and in use", func(h *Host) bool {
+		return h.Halted() == nil && h.session().Stays(SessionOpen) && h.suspension().admitsTurns()
+	})
+	allReleased = when("everything is released and answered", func(h *Host) bool {
+		return h.bootstrap().In(BootstrapWaiting, BootstrapDelivered, BootstrapFailed, BootstrapClosed) && !h.working("") && len(h.parked) == 0
+	})
+)
+
+var shutdownChart = fsm.MustChart[shutdown](fsm.Spec[ShutdownState, shutdownEvent]{
+	Name: ShutdownMachine, Purpose: "Drains, settles and saves before the process exits.",
+	Edges: []fsm.Edge[ShutdownState, shutdownEvent]{
+		{From: from(ShutdownRunning), On: shutdownTerminate, To: ShutdownDraining, When: fsm.Told("the process is asked to stop"), Do: do{{turnAwayQueue}}},
+		{From: from(ShutdownDraining), On: shutdownDrain, To: ShutdownDrained, Do: do{{SettleTurns}, {abortWork}}, Class: fsm.Settling},
+		{From: from(ShutdownDrained), On: shutdownSettle, To: ShutdownSettled, When: idle, Do: do{{SettleUsage}}, Class: fsm.Settling},
+		{From: from(ShutdownSettled), On: shutdownSave, To: ShutdownSaved, When: worthSaving, Do: do{{StoreCache}}, Patience: Parting},
+		{From: from(ShutdownSettled), On: shutdownSkip, To: ShutdownSaved},
+		{From: from(ShutdownSettled), On: shutdownGiveUp, To: ShutdownSaved, When: fsm.Failed},
+		{From: from(ShutdownSaved), On: shutdownStop, To: ShutdownStopped, When: allReleased},
+	},
 })
 
 type shutdown struct {
-	path[ShutdownState, shutdownEvent]
+	fsm.Machine[ShutdownState, shutdownEvent]
 }
 
-func (s *shutdown) terminate(h *Host) {
-	if s.state() != ShutdownRunning {
-		return
-	}
-	s.prepare(h, "terminate")
-	s.advance(h)
-	// Nothing has been spent on these, so they can go to the next host.
-	for _, t := range h.turns {
-		if t != h.running {
-			t.interrupt(h, errShuttingDown)
-		}
-	}
+func (h *Host) shutdown() *shutdown { return fsm.The[*shutdown](h.tree) }
+
+// Stopped reports that the process may exit, and why it had to if nobody asked.
+func (h *Host) Stopped() (stopped bool, cause *wire.Error) {
+	return h.shutdown().In(ShutdownStopped), h.grant().Failure()
 }
 
-func (s *shutdown) next(h *Host) shutdownEvent {
-	switch s.state() {
-	case ShutdownDraining:
-		return "drain"
-	case ShutdownDrained:
-		if h.busy() {
-			h.interruptWork()
-			return ""
-		}
-		return "settle"
-	case ShutdownSettled:
-		worthSaving := h.bootstrap.ready() && h.session.usable() && h.suspension.serving()
-		return pick[shutdownEvent](worthSaving && s.failure == nil && h.halted() == nil, "save", "skip")
-	case ShutdownSaved:
-		if h.bootstrap.holdsNothing() && h.quiet() {
-			return "stop"
-		}
-	case ShutdownRunning, ShutdownStopped:
+// workInHand is what a shutdown waits for.
+func (h *Host) workInHand() (work []fsm.Node) {
+	for t := range fsm.All[*turn](h.tree) {
+		work = append(work, t)
 	}
-	return ""
+	if s := h.suspension(); s.Serving() {
+		work = append(work, s)
+	}
+	if r := h.resumption(); r.Serving() {
+		work = append(work, r)
+	}
+	return work
 }
 
-func (s *shutdown) gaveUpOnUsage() bool { return s.state() == ShutdownSettled || s.closing() }
-
-func (s *shutdown) closing() bool { return s.state() == ShutdownSaved || s.state() == ShutdownStopped }
-
-// busy reports whether there is work that a drain waits for.
-func (h *Host) busy() bool { return len(h.turns) > 0 || h.suspension.caller != 0 }
-
-func (h *Host) interruptWork() {
-	for _, t := range h.turns {
-		t.interrupt(h, errShuttingDown)
-	}
-	if h.suspension.caller != 0 {
-		h.suspension.interrupt(h, errShuttingDown)
-	}
-}
-
-// quiet reports that no job is out and no reply is owed.
-func (h *Host) quiet() bool {
-	open := len(h.parked) + len(h.requests) + len(h.tools) + len(h.models) + len(h.ledger.records)
-	return open == 0 && !h.busy() && h.watch.atRest() && h.credential.atRest() && h.session.atRest()
-}
+func (h *Host) busy() bool { return len(h.workInHand()) > 0 }

@@ -5,83 +5,66 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
+// SuspensionMachine ends a host's life with evidence that another can resume from.
+const SuspensionMachine fsm.Name = "suspension"
+
 // SuspensionState is where the host stands between serving and being put away.
 type SuspensionState string
 
-// The states of suspension. The last two belong to the host that takes over.
-const (
-	SuspensionServing           SuspensionState = "serving"
-	SuspensionDraining          SuspensionState = "draining"
-	SuspensionFlushed           SuspensionState = "flushed"
-	SuspensionSuspended         SuspensionState = "suspended"
-	SuspensionWorkspaceVerified SuspensionState = "workspace_verified"
-	SuspensionResumed           SuspensionState = "resumed"
-)
-
 type suspensionEvent string
 
-var suspensionChart = fsm.MustChart(SuspensionMachine, SuspensionServing, []fsm.Edge[SuspensionState, suspensionEvent, Command]{
-	{From: from(SuspensionServing, SuspensionResumed), On: "drain", To: SuspensionDraining, Do: do{{Check, CheckCaller, ConfirmSuspend}}},
-	{From: from(SuspensionDraining), On: "flush", To: SuspensionFlushed, Do: do{{AwaitDrain}, {AwaitUsage}, {AwaitSession}, {StoreCache, FlushWorkspace}}},
-	{From: from(SuspensionFlushed), On: "suspend", To: SuspensionSuspended, Do: do{{Check, ConfirmSuspend}, {Answer}}},
-	{From: from(SuspensionDraining, SuspensionFlushed), On: "reopen", To: SuspensionServing},
-	{From: from(SuspensionServing), On: "verify_workspace", To: SuspensionWorkspaceVerified, Do: do{{HashWorkspace}, {Answer}}},
-	{From: from(SuspensionWorkspaceVerified), On: "resume", To: SuspensionResumed},
-	{From: from(SuspensionWorkspaceVerified), On: "forget", To: SuspensionServing},
+// The states and events of suspension. No turn is admitted from draining on.
+const (
+	SuspensionServing    SuspensionState = "serving"
+	SuspensionConfirming SuspensionState = "confirming"
+	SuspensionDraining   SuspensionState = "draining"
+	SuspensionFlushed    SuspensionState = "flushed"
+	SuspensionSuspended  SuspensionState = "suspended"
+
+	suspensionReceive suspensionEvent = "receive"
+	suspensionDrain   suspensionEvent = "drain"
+	suspensionFlush   suspensionEvent = "flush"
+	suspensionSuspend suspensionEvent = "suspend"
+	suspensionReopen  suspensionEvent = "reopen"
+)
+
+// The commands of suspension.
+var (
+	ConfirmSuspend = call("confirm suspend", fsm.Read, orchestrator)
+	FlushWorkspace = local("flush workspace", fsm.Protected, wire.WorkHost)
+	AwaitDrain     = wait("await drain", 0, func(h *Host) (bool, *wire.Error) { return !h.tree.Has(TurnMachine), nil })
+)
+
+var suspensionChart = fsm.MustChart[suspension](fsm.Spec[SuspensionState, suspensionEvent]{
+	Name: SuspensionMachine, Purpose: "Drains the turns and saves everything, so that the host can be put away.",
+	Edges: []fsm.Edge[SuspensionState, suspensionEvent]{
+		{From: from(SuspensionServing), On: suspensionReceive, To: SuspensionConfirming, When: fsm.Told("a suspend arrives")},
+		{From: from(SuspensionConfirming), On: suspensionDrain, To: SuspensionDraining, Do: do{{Check, CheckCaller, ConfirmSuspend}}},
+		{From: from(SuspensionDraining), On: suspensionFlush, To: SuspensionFlushed, Do: do{{AwaitDrain}, {AwaitUsage}, {AwaitSession}, {StoreCache, FlushWorkspace}}},
+		{From: from(SuspensionFlushed), On: suspensionSuspend, To: SuspensionSuspended, Do: do{{Check, ConfirmSuspend}, {Answer}}},
+		{From: from(SuspensionConfirming, SuspensionDraining, SuspensionFlushed), On: suspensionReopen, To: SuspensionServing, When: fsm.Failed, Do: do{{Refuse}}},
+	},
 })
 
 type suspension struct {
-	path[SuspensionState, suspensionEvent]
-	// request is the Suspend or VerifyWorkspace that moved the machine last.
-	request Request
+	fsm.Machine[SuspensionState, suspensionEvent]
+	fingerprint wire.Hash
 }
 
-func (s *suspension) next(h *Host) suspensionEvent {
-	switch state := s.state(); {
-	case s.failure != nil && (state == SuspensionDraining || state == SuspensionFlushed):
-		return "reopen"
-	case s.failure != nil:
-		s.refuse(h)
-		return ""
-	case state == SuspensionDraining:
-		return "flush"
-	case state == SuspensionFlushed:
-		return "suspend"
-	case state == SuspensionWorkspaceVerified && h.bootstrap.ready():
-		return pick[suspensionEvent](h.bootstrap.profile.Resume, "resume", "forget")
-	case s.caller == 0:
-		return ""
-	case state == SuspensionWorkspaceVerified:
-		return "forget" // A second verification hashes the tree again.
-	default:
-		return pick[suspensionEvent](s.request.Kind == Suspend, "drain", "verify_workspace")
-	}
-}
+func (h *Host) suspension() *suspension { return fsm.The[*suspension](h.tree) }
 
-func (s *suspension) serving() bool {
-	return s.state() != SuspensionDraining && s.state() != SuspensionFlushed && s.state() != SuspensionSuspended
-}
+func (s *suspension) admitsTurns() bool { return s.In(SuspensionServing, SuspensionConfirming) }
 
-// route takes a Suspend or a VerifyWorkspace. A second one waits for the first.
-func (s *suspension) route(h *Host, r Request) bool {
-	replay := r.Kind == s.request.Kind && r.Fingerprint == s.request.Fingerprint
-	switch {
-	case s.caller != 0 || h.bootstrap.caller != 0:
+// routeSuspend lets a second request wait for the first.
+func (h *Host) routeSuspend(r Request) bool {
+	switch s := h.suspension(); {
+	case s.Serving():
 		return false
-	case r.Kind == Suspend && s.state() == SuspensionSuspended:
-		h.serveIf(replay, r, "flush_again", errSuspendConflict)
-	case r.Kind == VerifyWorkspace && h.bootstrap.ready():
-		h.serveIf(replay && s.state() == SuspensionResumed, r, "vouch", errAlreadyActive)
+	case s.In(SuspensionSuspended):
+		h.serveIf(r.Fingerprint == s.fingerprint, r, requestFlushAgain, errSuspendConflict)
 	default:
-		s.caller, s.request = r.ID, r
+		s.fingerprint = r.Fingerprint
+		s.Serve(r.ID, suspensionReceive)
 	}
 	return true
-}
-
-func (h *Host) serveIf(allowed bool, r Request, event requestEvent, otherwise *wire.Error) {
-	if allowed {
-		h.serve(r, event)
-	} else {
-		h.refuse(r, otherwise)
-	}
 }

@@ -7,114 +7,94 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
+// ToolMachine has an instance for each tool call.
+const ToolMachine fsm.Name = "tool"
+
 // ToolState is how far one tool call has come.
 type ToolState string
 
-// The states of a tool call. Approved is final, so an approval is used once.
-const (
-	ToolRequested ToolState = "requested"
-	ToolAsking    ToolState = "asking"
-	ToolApproved  ToolState = "approved"
-	ToolDenied    ToolState = "denied"
-)
-
 type toolEvent string
 
+// The states and events of a tool call. No edge leads back, so an approval is used once.
+const (
+	ToolRequested  ToolState = "requested"
+	ToolAuthorized ToolState = "authorized"
+	ToolAsking     ToolState = "asking"
+	ToolApproved   ToolState = "approved"
+	ToolRunning    ToolState = "running"
+	ToolFinished   ToolState = "finished"
+	ToolAbandoned  ToolState = "abandoned"
+	ToolDenied     ToolState = "denied"
+
+	toolAuthorize toolEvent = "authorize"
+	toolAsk       toolEvent = "ask"
+	toolApprove   toolEvent = "approve"
+	toolPermit    toolEvent = "permit"
+	toolFinish    toolEvent = "finish"
+	toolExhaust   toolEvent = "exhaust"
+	toolDeny      toolEvent = "deny"
+	toolAbandon   toolEvent = "abandon"
+)
+
+// The commands of a tool call. AwaitApproval is ended by a person's yes, and failed by their no.
+var (
+	AuthorizeTool = call("authorize tool", 0, orchestrator)
+	VerifyTool    = call("verify tool", fsm.Read, orchestrator)
+	AwaitApproval = wait("await approval", 0, func(h *Host) (bool, *wire.Error) {
+		return false, pick(h.closedToTurns() != nil, errNobodyToAsk, nil)
+	})
+)
+
+var (
+	screenCall = vet("refuse a repeat, a write in a read-only turn, or one too many", 0, (*Host).screenCall)
+	// The turn ends at its next model request, so that the calls which were admitted can finish.
+	exhaustTurn = act("allow the turn no further model request", func(_ *Host, c *toolCall) {
+		if t, sending := c.Parent().(*turn); sending {
+			t.exhausted = c.Failure()
+		}
+	})
+
+	needsPerson  = fsm.When("its action needs a person's approval", func(h *Host, c *toolCall) bool { return slices.Contains(h.config.Ask, c.request.Action) })
+	limitReached = failedWith("a limit on tool calls is reached", wire.CodeToolCallLimitExhausted)
+)
+
 // A person is asked only about what the owner allows, and the owner is asked again after them.
-var toolChart = fsm.MustChart(ToolMachine, ToolRequested, []fsm.Edge[ToolState, toolEvent, Command]{
-	{From: from(ToolRequested), On: "approve", To: ToolApproved, Do: do{{Check, AuthorizeTool}, {Check, VerifyTool}, {Answer}}},
-	{From: from(ToolRequested), On: "ask", To: ToolAsking, Do: do{{Check, AuthorizeTool}}},
-	{From: from(ToolAsking), On: "confirm", To: ToolApproved, Do: do{{AwaitApproval}, {Check, VerifyTool}, {Answer}}},
-	{From: from(ToolRequested, ToolAsking), On: "deny", To: ToolDenied},
+var toolChart = fsm.MustChart[toolCall](fsm.Spec[ToolState, toolEvent]{
+	Name: ToolMachine, Purpose: "Permits one tool call, once, and follows it to its end.",
+	Many: true, Parent: whileSending,
+	Edges: []fsm.Edge[ToolState, toolEvent]{
+		{From: from(ToolRequested), On: toolAuthorize, To: ToolAuthorized, Do: do{{screenCall}, {Check, AuthorizeTool}}, Class: fsm.Recording},
+		{From: from(ToolAuthorized), On: toolAsk, To: ToolAsking, When: needsPerson, Do: do{{Check}}},
+		{From: from(ToolAsking), On: toolApprove, To: ToolApproved, Do: do{{AwaitApproval}}, Class: fsm.Recording},
+		{From: from(ToolAuthorized, ToolApproved), On: toolPermit, To: ToolRunning, Do: do{{Check, VerifyTool}, {Answer}}},
+		{From: from(ToolRunning), On: toolFinish, To: ToolFinished, When: fsm.Told("the tool has returned")},
+
+		{From: from(ToolRequested), On: toolExhaust, To: ToolDenied, When: limitReached, Do: do{{exhaustTurn}}},
+		{From: from(ToolRequested, ToolAuthorized, ToolAsking, ToolApproved), On: toolDeny, To: ToolDenied, When: fsm.Failed},
+		{From: from(ToolRunning), On: toolAbandon, To: ToolAbandoned, When: fsm.Failed},
+	},
 })
 
 type toolCall struct {
-	path[ToolState, toolEvent]
+	fsm.Machine[ToolState, toolEvent]
 	request Request
-	// consent is the Decide request that said yes.
-	consent RequestID
 }
 
-func (h *Host) openToolCall(r Request) {
-	call := &toolCall{path: newPath(toolChart, r.ID), request: r}
-	if t := h.sendingFor(r); t != nil {
-		call.failure = t.admitCall(r, h.config.Limits)
-	}
-	h.tools = append(h.tools, call)
-}
+func (c *toolCall) end()           { c.Tell(toolFinish) }
+func (c *toolCall) approve()       { c.Tell(toolApprove) }
+func (c *toolCall) asks() *Request { return pick(c.Stays(ToolAsking), &c.request, nil) }
 
-func (t *turn) admitCall(r Request, limits Limits) *wire.Error {
-	if _, repeated := t.calls[r.CallID]; repeated {
+func (h *Host) screenCall(c *toolCall) *wire.Error {
+	r := &c.request
+	switch {
+	case h.callIDs[r.CallID]:
 		return errRepeatedCall
-	}
-	if len(t.calls) >= limits.ToolCallsPerTurn {
+	case len(h.callIDs) >= h.config.Limits.ToolCallsPerTurn:
 		return errToolCallsPerTurn
+	case h.callIDs == nil:
+		h.callIDs = map[string]bool{}
 	}
-	if t.calls == nil {
-		t.calls = map[string]struct{}{}
-	}
-	t.calls[r.CallID] = struct{}{}
-	if t.request.ReadOnly && r.Action != wire.ActionToolRead && r.Action != wire.ActionSkillRead {
-		return errReadOnly
-	}
-	return nil
-}
-
-// step reports whether the call is over.
-func (c *toolCall) step(h *Host) bool {
-	switch {
-	case h.sendingFor(c.request) == nil:
-		c.interrupt(h, errTurnOver)
-	case c.undecided() && h.closedToTurns() != nil:
-		c.interrupt(h, errNobodyToAsk)
-	}
-	c.run(h, c.next)
-	return c.caller == 0
-}
-
-func (c *toolCall) next(h *Host) toolEvent {
-	switch {
-	case c.state() == ToolApproved:
-		return ""
-	case c.state() == ToolDenied:
-		if t := h.sendingFor(c.request); t != nil && c.failure.Code == wire.CodeToolCallLimitExhausted {
-			t.exhausted = c.failure
-		}
-		c.reply(h, c.failure)
-		return ""
-	case c.failure != nil:
-		return "deny"
-	case c.state() == ToolAsking:
-		return "confirm"
-	case slices.Contains(h.config.Ask, c.request.Action):
-		return "ask"
-	default:
-		return "approve"
-	}
-}
-
-func (c *toolCall) undecided() bool {
-	return c.state() == ToolAsking && c.consent == 0 && c.failure == nil
-}
-
-func (h *Host) toolCall(id RequestID) *toolCall {
-	for _, c := range h.tools {
-		if c.request.ID == id {
-			return c
-		}
-	}
-	return nil
-}
-
-func (h *Host) decide(r Request) *wire.Error {
-	c := h.toolCall(r.Parent)
-	switch {
-	case c == nil || !c.undecided() || c.request.Fingerprint != r.Fingerprint:
-		return errNoSuchApproval
-	case r.Approve:
-		c.consent = r.ID
-	default:
-		c.interrupt(h, errApprovalDenied)
-	}
-	return nil
+	h.callIDs[r.CallID] = true
+	reads := r.Action == wire.ActionToolRead || r.Action == wire.ActionSkillRead
+	return pick(c.Parent().(*turn).request.ReadOnly && !reads, errReadOnly, nil)
 }

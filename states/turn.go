@@ -5,172 +5,174 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
+// TurnMachine has an instance for each message that is new to the host.
+const TurnMachine fsm.Name = "turn"
+
 // TurnState is how far one message has come.
 type TurnState string
 
-// The states of a turn. A refused message left no trace and may be sent
-// again; a failed or canceled one never runs again.
-const (
-	TurnReceived   TurnState = "received"
-	TurnScreened   TurnState = "screened"
-	TurnQueued     TurnState = "queued"
-	TurnDispatched TurnState = "dispatched"
-	TurnAdmitted   TurnState = "admitted"
-	TurnStored     TurnState = "stored"
-	TurnAnswered   TurnState = "answered"
-	TurnCompleted  TurnState = "completed"
-	TurnRefused    TurnState = "refused"
-	TurnFailed     TurnState = "failed"
-	TurnCanceled   TurnState = "canceled"
-)
-
 type turnEvent string
 
-// Events that end in _unbound serve a registration outside a workflow.
-var turnChart = fsm.MustChart(TurnMachine, TurnReceived, []fsm.Edge[TurnState, turnEvent, Command]{
-	{From: from(TurnReceived), On: "screen", To: TurnScreened, Do: do{{Check, CheckCaller, Probe}}},
-	{From: from(TurnScreened), On: "enqueue", To: TurnQueued},
-	{From: from(TurnQueued), On: "dispatch", To: TurnDispatched, Do: do{{AwaitUsage}, {AwaitSession}, {Check, CheckCaller}}},
-	{From: from(TurnDispatched), On: "admit", To: TurnAdmitted, Do: do{{AuthorizeTurn}, {BeginTurn}, {Check, VerifyTurn}}},
-	{From: from(TurnDispatched), On: "admit_unbound", To: TurnAdmitted, Do: do{{AuthorizeTurn}, {Check, VerifyTurn}}},
-	{From: from(TurnAdmitted), On: "store", To: TurnStored, Do: do{{StorePrompt}}},
-	{From: from(TurnStored), On: "send", To: TurnAnswered, Do: do{{SendPrompt}, {Check, RecordEvidence}}},
-	{From: from(TurnStored), On: "send_unbound", To: TurnAnswered, Do: do{{SendPrompt}}},
-	{From: from(TurnAnswered), On: "complete", To: TurnCompleted, Do: do{{StoreAnswer, StoreCache}, {AwaitUsage}, {Check, AccountTurn}, {Answer}}},
-	{From: from(TurnAnswered), On: "complete_unbound", To: TurnCompleted, Do: do{{StoreAnswer, StoreCache, DeclareComplete}, {AwaitUsage}, {Answer}}},
+// The states and events of a turn. A refused message left no trace and may be sent again.
+// No other runs again. A retry of a withheld one gets its answer, and so does one of an
+// unconfirmed one if the owners turn out to have all of it.
+const (
+	TurnReceived    TurnState = "received"
+	TurnScreened    TurnState = "screened"
+	TurnQueued      TurnState = "queued"
+	TurnNext        TurnState = "next"
+	TurnDispatched  TurnState = "dispatched"
+	TurnAuthorized  TurnState = "authorized"
+	TurnAdmitted    TurnState = "admitted"
+	TurnSending     TurnState = "sending"
+	TurnAnswered    TurnState = "answered"
+	TurnAccounted   TurnState = "accounted"
+	TurnCompleted   TurnState = "completed"
+	TurnRecalled    TurnState = "recalled"
+	TurnWithheld    TurnState = "withheld"
+	TurnUnconfirmed TurnState = "unconfirmed"
+	TurnRefused     TurnState = "refused"
+	TurnFailed      TurnState = "failed"
+	TurnCanceled    TurnState = "canceled"
 
-	{From: from(TurnScreened), On: "recall", To: TurnCompleted, Do: do{{RecallAnswer}, {Answer}}},
-	{From: from(TurnScreened), On: "deny_zero_credit", To: TurnRefused, Do: do{{RecordGuard}, {RecordZeroProof}}},
-	{From: from(TurnDispatched), On: "deny_credit", To: TurnFailed, Do: do{{RecordNoSend}}},
+	turnScreen         turnEvent = "screen"
+	turnRecall         turnEvent = "recall"
+	turnDenyZeroCredit turnEvent = "deny_zero_credit"
+	turnEnqueue        turnEvent = "enqueue"
+	turnAdvance        turnEvent = "advance"
+	turnDispatch       turnEvent = "dispatch"
+	turnAuthorize      turnEvent = "authorize"
+	turnAdmit          turnEvent = "admit"
+	turnStore          turnEvent = "store"
+	turnSend           turnEvent = "send"
+	turnAccount        turnEvent = "account"
+	turnComplete       turnEvent = "complete"
+	turnCancel         turnEvent = "cancel"
+	turnDenyCredit     turnEvent = "deny_credit"
+	turnRefuse         turnEvent = "refuse"
+	turnFail           turnEvent = "fail"
+	turnWithhold       turnEvent = "withhold"
+)
 
-	{From: from(TurnReceived, TurnScreened, TurnQueued, TurnDispatched), On: "refuse", To: TurnRefused},
-	{From: from(TurnDispatched, TurnAdmitted, TurnStored, TurnAnswered), On: "fail", To: TurnFailed, Do: do{{SettleUsage}}, Settles: true},
-	{From: from(TurnQueued), On: "withdraw", To: TurnCanceled},
-	{From: from(TurnDispatched, TurnAdmitted, TurnStored), On: "cancel", To: TurnCanceled, Do: do{{SettleUsage}}, Settles: true},
+// The commands of a turn.
+var (
+	Probe           = call("probe", fsm.Read, events)
+	RecallAnswer    = call("recall answer", 0, orchestrator, events)
+	RecordGuard     = call("record guard", fsm.Protected, orchestrator)
+	RecordZeroProof = call("record zero proof", 0, orchestrator)
+	RecordNoSend    = call("record no-send", fsm.Protected, orchestrator)
+	AuthorizeTurn   = call("authorize turn", 0, orchestrator)
+	BeginTurn       = call("begin turn", 0, orchestrator)
+	VerifyTurn      = call("verify turn", fsm.Read, orchestrator)
+	StorePrompt     = call("store prompt", fsm.Protected, events)
+	SendPrompt      = local("send prompt", fsm.Protected|fsm.Once, wire.WorkRuntime)
+	RecordEvidence  = call("record evidence", 0, orchestrator)
+	StoreAnswer     = call("store answer", fsm.Protected, events)
+	DeclareComplete = call("declare complete", 0, orchestrator)
+	AccountTurn     = call("account turn", 0, orchestrator)
+)
+
+var (
+	knownToJournal = whenIt("the journal has the message", func(t *turn) bool { return t.Signalled(Found) })
+	zeroCredit     = when("the credit limit is zero", func(h *Host) bool { return h.profile().ZeroCredit })
+	itsTurn        = fsm.When("it is first in line, and the session is free", func(h *Host, t *turn) bool { return h.nextInLine() == t })
+
+	canceled    = fsm.FailedAnd(whenIt("a caller canceled it", func(t *turn) bool { return t.Failure() == errCanceled }))
+	creditSpent = fsm.FailedAnd(whenIt("the credits are spent", func(t *turn) bool { return t.Signalled(CreditSpent) }))
+	// A client that has seen the turn as a task must never see it fail and then run.
+	unfollowed = fsm.FailedAnd(whenIt("no client follows it as a task", func(t *turn) bool { return !t.followed }))
+	unbegun    = fsm.FailedAnd(fsm.When("neither a workflow nor a client knows of it", func(h *Host, t *turn) bool { return !t.followed && !h.profile().Workflow }))
+)
+
+var turnChart = fsm.MustChart[turn](fsm.Spec[TurnState, turnEvent]{
+	Name: TurnMachine, Purpose: "Takes one message to its accounted answer.",
+	Many: true, Parent: fsm.Within(RegistrationMachine, nil, bound...), End: fsm.Act((*Host).retire),
+	Edges: []fsm.Edge[TurnState, turnEvent]{
+		{From: from(TurnReceived), On: turnScreen, To: TurnScreened, Do: do{{Check, CheckCaller, Probe}}},
+		{From: from(TurnScreened), On: turnRecall, To: TurnRecalled, When: knownToJournal, Do: do{{RecallAnswer}, {Answer}}},
+		{From: from(TurnScreened), On: turnDenyZeroCredit, To: TurnRefused, When: zeroCredit, Do: do{{RecordGuard}, {RecordZeroProof}}},
+		{From: from(TurnScreened), On: turnEnqueue, To: TurnQueued},
+		{From: from(TurnQueued), On: turnAdvance, To: TurnNext, When: itsTurn},
+		{From: from(TurnNext), On: turnDispatch, To: TurnDispatched, Do: do{{AwaitUsage}, {AwaitSession}, {Check, CheckCaller}}},
+		{From: from(TurnDispatched), On: turnAuthorize, To: TurnAuthorized, Do: do{{AuthorizeTurn}}, Class: fsm.Recording},
+		{From: from(TurnAuthorized), On: turnAdmit, To: TurnAdmitted, Do: do{{fsm.If(workflow, BeginTurn)}, {Check, VerifyTurn}}},
+		{From: from(TurnAdmitted), On: turnStore, To: TurnSending, Do: do{{StorePrompt}}},
+		{From: from(TurnSending), On: turnSend, To: TurnAnswered, Do: do{{startWatch}, {SendPrompt}}, Class: fsm.Recording},
+		{From: from(TurnAnswered), On: turnAccount, To: TurnAccounted, Class: fsm.Recording, Patience: Paid, Do: do{
+			{fsm.If(workflow, Check, RecordEvidence)},
+			{StoreAnswer, StoreCache, fsm.If(noWorkflow, DeclareComplete)},
+			{AwaitUsage},
+			{fsm.If(workflow, Check, AccountTurn)},
+		}},
+		{From: from(TurnAccounted), On: turnComplete, To: TurnCompleted, Do: do{{Answer}}, Patience: Paid},
+
+		{From: from(TurnQueued, TurnNext), On: turnCancel, To: TurnCanceled, When: canceled},
+		{From: from(TurnDispatched, TurnAuthorized, TurnAdmitted, TurnSending), On: turnCancel, To: TurnCanceled, When: canceled, Do: do{{SettleUsage}}, Class: fsm.Settling},
+		{From: from(TurnAuthorized), On: turnDenyCredit, To: TurnFailed, When: creditSpent, Do: do{{RecordNoSend}}},
+		{From: from(TurnReceived, TurnScreened), On: turnRefuse, To: TurnRefused, When: fsm.Failed},
+		{From: from(TurnQueued, TurnNext, TurnDispatched), On: turnRefuse, To: TurnRefused, When: unfollowed},
+		{From: from(TurnAuthorized), On: turnRefuse, To: TurnRefused, When: unbegun},
+		{From: from(TurnQueued, TurnNext, TurnDispatched), On: turnFail, To: TurnFailed, When: fsm.Failed},
+		{From: from(TurnAuthorized, TurnAdmitted, TurnSending), On: turnFail, To: TurnFailed, When: fsm.Failed, Do: do{{SettleUsage}}, Class: fsm.Settling},
+		{From: from(TurnAnswered), On: turnFail, To: TurnUnconfirmed, When: fsm.Failed, Do: do{{SettleUsage}}, Class: fsm.Settling},
+		{From: from(TurnAccounted), On: turnWithhold, To: TurnWithheld, When: fsm.Failed},
+	},
 })
 
 type turn struct {
-	path[TurnState, turnEvent]
+	fsm.Machine[TurnState, turnEvent]
 	request Request
+	// followed tells that a client is told of the turn before it is over.
+	followed bool
 	// sent is what the caller is told about the model if the turn fails.
-	sent wire.Sent
-	// calls holds the tool call IDs seen, since the runtime runs a repeated one twice.
-	calls         map[string]struct{}
+	sent          wire.Sent
 	modelRequests int
-	// exhausted is a limit that a tool call hit. It ends the turn at its next
-	// model request, so that the calls which were admitted can finish.
+	// exhausted is a limit that a tool call hit.
 	exhausted *wire.Error
 }
 
-func (t *turn) next(h *Host) turnEvent {
-	if t.over() {
-		return ""
-	}
-	if t.failure == nil {
-		t.failure = h.halted()
-	}
-	if t.failure != nil {
-		return t.nextFailing(h)
-	}
-	profile := h.bootstrap.profile
-	switch t.state() {
-	case TurnReceived:
-		return "screen"
-	case TurnScreened:
-		return t.nextScreened(profile)
-	case TurnQueued:
-		return h.dispatch(t)
-	case TurnDispatched:
-		return pick[turnEvent](profile.Workflow, "admit", "admit_unbound")
-	case TurnAdmitted:
-		return "store"
-	case TurnStored:
-		return pick[turnEvent](profile.Workflow, "send", "send_unbound")
-	default:
-		return pick[turnEvent](profile.Workflow, "complete", "complete_unbound")
-	}
-}
-
-func (t *turn) nextScreened(profile Profile) turnEvent {
-	switch {
-	case t.signal == Found:
-		return "recall" // An earlier host, or this one long ago, had the message.
-	case profile.ZeroCredit:
-		return "deny_zero_credit"
-	default:
-		return "enqueue"
-	}
-}
-
-func (t *turn) nextFailing(h *Host) turnEvent {
-	switch {
-	case t.failure == errCanceled:
-		return pick[turnEvent](t.state() == TurnQueued, "withdraw", "cancel")
-	case t.signal == CreditSpent && h.halted() == nil:
-		t.failure = nil
-		return "deny_credit"
-	case t.tried.has(BeginTurn) || t.state() == TurnAdmitted || t.tried.has(StorePrompt):
-		return "fail"
-	default:
-		return "refuse"
-	}
-}
-
-func (t *turn) over() bool {
-	switch t.state() {
-	case TurnCompleted, TurnRefused, TurnFailed, TurnCanceled:
-		return true
-	default:
-		return false
-	}
-}
-
 // accepted reports whether the caller was authorised and the message is new.
-func (t *turn) accepted() bool { return t.state() != TurnReceived && t.state() != TurnScreened }
+func (t *turn) accepted() bool { return !t.In(TurnReceived, TurnScreened) }
+
+func (t *turn) hasSession() bool { return t.accepted() && !t.In(TurnQueued) }
 
 // cancelable ends when the runtime has answered: from then on, completion wins.
 func (t *turn) cancelable() bool {
-	answered := t.tried.has(SendPrompt) && !t.busy.has(SendPrompt)
-	return t.accepted() && !answered && t.failure == nil
+	return t.Stays(TurnQueued, TurnNext, TurnDispatched, TurnAuthorized, TurnAdmitted, TurnSending)
 }
 
 // outcome is the error of a turn that is over, with what is known about the send.
 func (t *turn) outcome() *wire.Error {
-	switch {
-	case t.state() == TurnCompleted:
+	switch failure := t.Failure(); {
+	case t.In(TurnCompleted, TurnRecalled):
 		return nil
-	case t.failure == nil:
+	case failure == nil:
 		return errCreditSpent.WithSent(t.sent)
-	case t.failure.Sent != "" && !t.tried.has(SendPrompt):
-		return t.failure
+	case failure.Sent != "":
+		return failure
 	default:
-		return t.failure.WithSent(t.sent)
+		return failure.WithSent(t.sent)
 	}
 }
 
-func (t *turn) finish(h *Host, done Done) bool {
-	if !t.path.finish(h, done) {
-		return false
-	}
-	if done.Job.Command == Probe && done.Err == nil {
-		t.sent = sentIfFound(done)
-	}
-	if done.Job.Command == SendPrompt {
+// learnOfSend keeps what the turn's probe and its send show about the model having seen the message.
+func (h *Host) learnOfSend(t *turn, done Done) {
+	switch {
+	case done.Job.Command == Probe:
+		t.sent = pick(done.Err == nil, sentIfFound(done), t.sent)
+		return
+	case done.Err == nil:
 		t.sent = wire.SentYes
-		if done.Err != nil {
-			t.sent = done.Err.Sent
-		}
-		if t.sent != wire.SentYes && t.sent != wire.SentNo {
-			t.sent = wire.SentUnknown
-			h.session.lose(h)
-		}
+	case done.Err.Sent == wire.SentYes, done.Err.Sent == wire.SentNo:
+		t.sent = done.Err.Sent
+	default:
+		t.sent = wire.SentUnknown
+		h.session().Tell(sessionLose)
 	}
-	return true
+	h.callIDs = nil
 }
 
-func pick[T any](condition bool, yes, no T) T {
-	if condition {
-		return yes
-	}
-	return no
+// sentIfFound is what a look at the journal shows. A prompt is stored before its send, so a miss proves that there was none.
+func sentIfFound(look Done) wire.Sent {
+	return pick(look.Err == nil && look.Signal != Found, wire.SentNo, wire.SentUnknown)
 }

@@ -1,70 +1,59 @@
 package states
 
-import (
-	"slices"
+import "github.com/agenthost/agenthost/fsm"
 
-	"github.com/agenthost/agenthost/fsm"
-	"github.com/agenthost/agenthost/spec/wire"
-)
+// UsageMachine has an instance for each model request that left the host.
+const UsageMachine fsm.Name = "usage"
 
 // UsageState is how far the cost of one model request has come.
 type UsageState string
 
-// The states of a usage record.
+type usageEvent string
+
+// The states and events of a usage record.
 const (
 	UsageMetered      UsageState = "metered"
 	UsageReported     UsageState = "reported"
 	UsageAcknowledged UsageState = "acknowledged"
 	UsageUnsettled    UsageState = "unsettled"
+
+	usageReport      usageEvent = "report"
+	usageAcknowledge usageEvent = "acknowledge"
+	usageBlock       usageEvent = "block"
+	usageAbandon     usageEvent = "abandon"
 )
 
-type usageEvent string
+// The commands of a usage record.
+var (
+	ReportUsage      = call("report usage", 0, orchestrator)
+	AcknowledgeUsage = call("acknowledge usage", 0, events)
+)
+
+var (
+	// Agentweaver's owners refuse a record without counts; that must not stop the host.
+	costKnown   = fsm.FailedAnd(whenIt("the provider gave its cost", func(u *usage) bool { return u.counted }))
+	blockLedger = act("block the ledger", func(h *Host, u *usage) {
+		if l := h.ledger(); l.Stays(LedgerOpen) {
+			l.reason = u.Failure().Detail
+			l.Tell(ledgerBlock)
+		}
+	})
+)
 
 // The money is spent, so these edges run even without authority.
-var usageChart = fsm.MustChart(UsageMachine, UsageMetered, []fsm.Edge[UsageState, usageEvent, Command]{
-	{From: from(UsageMetered), On: "report", To: UsageReported, Do: do{{ReportUsage}}, Settles: true},
-	{From: from(UsageReported), On: "acknowledge", To: UsageAcknowledged, Do: do{{AcknowledgeUsage}}, Settles: true},
-	{From: from(UsageMetered, UsageReported), On: "abandon", To: UsageUnsettled},
+var usageChart = fsm.MustChart[usage](fsm.Spec[UsageState, usageEvent]{
+	Name: UsageMachine, Purpose: "Gets the cost of one model request acknowledged.",
+	Many: true, Parent: fsm.Within(LedgerMachine, errShuttingDown, LedgerOpen, LedgerBlocked),
+	Edges: []fsm.Edge[UsageState, usageEvent]{
+		{From: from(UsageMetered), On: usageReport, To: UsageReported, Do: do{{ReportUsage}}, Class: fsm.Settling, Patience: Lasting},
+		{From: from(UsageReported), On: usageAcknowledge, To: UsageAcknowledged, Do: do{{AcknowledgeUsage}}, Class: fsm.Settling, Patience: Lasting},
+
+		{From: from(UsageMetered, UsageReported), On: usageBlock, To: UsageUnsettled, When: costKnown, Do: do{{blockLedger}}},
+		{From: from(UsageMetered, UsageReported), On: usageAbandon, To: UsageUnsettled, When: fsm.Failed},
+	},
 })
 
 type usage struct {
-	path[UsageState, usageEvent]
+	fsm.Machine[UsageState, usageEvent]
 	counted bool
-}
-
-// ledger holds the usage that Events has not acknowledged.
-type ledger struct {
-	records []*usage
-	// unsettled is why an owner refused a known cost. No turn runs after that.
-	unsettled *wire.Error
-}
-
-func (l *ledger) open() bool { return len(l.records) > 0 }
-
-func (l *ledger) step(h *Host) {
-	l.records = slices.DeleteFunc(l.records, func(u *usage) bool {
-		if h.shutdown.gaveUpOnUsage() && !u.atRest() {
-			u.abort(h, errShuttingDown)
-		}
-		u.run(h, u.next)
-		return u.caller == 0
-	})
-}
-
-func (u *usage) next(h *Host) usageEvent {
-	switch u.state() {
-	case UsageAcknowledged:
-		u.reply(h, nil)
-	case UsageUnsettled:
-		// Agentweaver's owners refuse a record without counts; that must not stop the host.
-		if u.counted && h.ledger.unsettled == nil {
-			h.ledger.unsettled = wire.Errorf(wire.CodeUsagePersistenceFailed, "an owner refused usage: %s", u.failure.Detail)
-		}
-		u.reply(h, u.failure)
-	case UsageMetered:
-		return pick[usageEvent](u.failure == nil, "report", "abandon")
-	case UsageReported:
-		return pick[usageEvent](u.failure == nil, "acknowledge", "abandon")
-	}
-	return ""
 }

@@ -1,46 +1,44 @@
 package states
 
-import "github.com/agenthost/agenthost/fsm"
-
-// WatchState is the beat of the authority poll that runs beside a send.
-type WatchState string
-
-// The states of the watch.
-const (
-	WatchResting   WatchState = "resting"
-	WatchConfirmed WatchState = "confirmed"
+import (
+	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/spec/wire"
 )
+
+// WatchMachine has an instance for each send.
+const WatchMachine fsm.Name = "watch"
+
+// WatchState is the beat of the checks that run beside a send.
+type WatchState string
 
 type watchEvent string
 
-// The poll is the closing check of a guarded edge that does nothing but wait.
-var watchChart = fsm.MustChart(WatchMachine, WatchResting, []fsm.Edge[WatchState, watchEvent, Command]{
-	{From: from(WatchResting), On: "poll", To: WatchConfirmed, Do: do{{AwaitPoll}}},
-	{From: from(WatchConfirmed), On: "rest", To: WatchResting},
+// The states and events of the watch.
+const (
+	WatchResting WatchState = "resting"
+	WatchDue     WatchState = "due"
+	WatchStopped WatchState = "stopped"
+
+	watchRest watchEvent = "rest"
+	watchPoll watchEvent = "poll"
+	watchStop watchEvent = "stop"
+)
+
+// AwaitPoll is the pause between two checks.
+var AwaitPoll = local("await poll", 0, wire.WorkWait)
+
+var startWatch = act("start the watch", func(h *Host, t *turn) { h.tree.Add(&watch{}, t.request.ID, t.request.ID) })
+
+var watchChart = fsm.MustChart[watch](fsm.Spec[WatchState, watchEvent]{
+	Name: WatchMachine, Purpose: "Checks authority again and again while the model works.",
+	Many: true, Parent: whileSending,
+	Edges: []fsm.Edge[WatchState, watchEvent]{
+		{From: from(WatchResting), On: watchRest, To: WatchDue, Do: do{{AwaitPoll}}, Class: fsm.Recording, Routine: true},
+		{From: from(WatchDue), On: watchPoll, To: WatchResting, Do: do{{Check}}, Routine: true},
+		{From: from(WatchResting, WatchDue), On: watchStop, To: WatchStopped, When: fsm.Failed, Do: do{{stopTurn}}, Routine: true},
+	},
 })
 
 type watch struct {
-	path[WatchState, watchEvent]
-}
-
-func (w *watch) step(h *Host) {
-	if !h.sending() && !w.atRest() {
-		w.abort(h, errTurnOver)
-	}
-	w.run(h, w.next)
-}
-
-func (w *watch) next(h *Host) watchEvent {
-	if w.failure != nil && w.failure != errTurnOver && h.sending() {
-		h.running.interrupt(h, w.failure)
-	}
-	w.failure = nil
-	switch {
-	case w.state() == WatchConfirmed:
-		return "rest"
-	case h.sending():
-		return "poll"
-	default:
-		return ""
-	}
+	fsm.Machine[WatchState, watchEvent]
 }

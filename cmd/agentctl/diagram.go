@@ -17,8 +17,8 @@ type diagramCmd struct {
 // Help lists the machines from the tables, so that it cannot fall behind them.
 func (*diagramCmd) Help() string {
 	help := "Example:\n\n\tagentctl diagram --format svg turn > turn.svg\n\nMachines:\n\n"
-	for _, m := range states.Atlas().Machines {
-		help += fmt.Sprintf("\t%-13s %s\n", m.Table.Name, m.Purpose)
+	for _, chart := range states.Charts() {
+		help += fmt.Sprintf("\t%-13s %s\n", chart.Table().Name, chart.Table().Purpose)
 	}
 	return help
 }
@@ -26,8 +26,8 @@ func (*diagramCmd) Help() string {
 // Validate makes an unknown machine a usage error.
 func (c *diagramCmd) Validate() error {
 	names := []fsm.Name{"overview"}
-	for _, m := range states.Atlas().Machines {
-		names = append(names, m.Table.Name)
+	for _, chart := range states.Charts() {
+		names = append(names, chart.Table().Name)
 	}
 	if !slices.Contains(names, c.Machine) {
 		return fmt.Errorf("no machine %q: choose one of %v", c.Machine, names)

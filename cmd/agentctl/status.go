@@ -8,7 +8,6 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/inspector"
 	"github.com/agenthost/agenthost/spec/wire"
-	"github.com/agenthost/agenthost/states"
 )
 
 type statusCmd struct {
@@ -46,7 +45,7 @@ func (c *statusCmd) Run(ctx context.Context, out *console) error {
 func (f *facts) addHost(state *wire.HostState) {
 	var machines []string
 	for _, m := range state.Machines {
-		if m.Instance == 0 && m.Machine != string(states.WatchMachine) {
+		if m.Instance == 0 {
 			machines = append(machines, m.Machine+" "+m.State)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/gate/model"
 	"github.com/agenthost/agenthost/effects/observe/telemetry"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/effects/workspace"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -75,7 +76,7 @@ func serve(ctx context.Context, configFile string) (err error) {
 	tokens := server.NewTokens(c.Authority, c.Audience, c.Owners.Roots)
 	tokens.Prefetch()
 	routes := server.New(server.Options{Host: host, Tokens: tokens, Endpoint: c.Endpoint, Certificate: certificate, Logger: log})
-	server.Get(routes, wire.PathState, func(ctx context.Context, caller effects.Caller) (wire.HostState, error) {
+	server.Get(routes, wire.PathState, func(ctx context.Context, caller port.Caller) (wire.HostState, error) {
 		state, err := host.State(ctx, caller)
 		state.Isolation = string(runtime.Isolation())
 		return state, err

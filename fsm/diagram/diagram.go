@@ -2,6 +2,7 @@
 package diagram
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type Graph struct {
 	Nodes   []Node
 	Arrows  []Arrow
 	legend  []string
+	// direction is TB or LR, which both formats know.
+	direction string
 }
 
 // Kind is what a node stands for.
@@ -37,7 +40,7 @@ type Node struct {
 	lines []string
 }
 
-// Arrow joins two nodes by their names. It is one row of a table or, with no event, one relation.
+// Arrow joins two nodes by their names. It is one row of a table or, with no event, leads to a child.
 type Arrow struct {
 	From, To, Event string
 	class           fsm.Class
@@ -57,39 +60,47 @@ const (
 
 var legend = []string{
 	string(fsm.Guarded) + ": authority is checked again before the edge commits",
+	string(fsm.Recording) + ": stops without authority, but its target only says what has happened",
 	string(fsm.Settling) + ": runs without authority: pays, waits or cleans up",
 	string(fsm.Noting) + ": records a fact and commits at once",
+	"when: why the edge fires; with none, as soon as no edge before it does",
+	"it failed: a command failed, and its edge left the machine where it was",
 	protectedMark + "command: protected: a fresh authority check precedes it",
 	"a " + thenMark + " b " + besideMark + " c: a first, then b and c concurrently",
 	startMark + "state: the start; a double border marks an end",
 }
 
-// Graphs returns the overview of how the machines relate, and then each machine.
-func Graphs(atlas fsm.Atlas) ([]*Graph, error) {
-	overview := &Graph{Name: "overview", Purpose: "How the machines relate. Read each arrow as a sentence."}
+// root stands for the program in the overview, as the parent of the machines that have no other.
+const root = "host"
+
+// Graphs returns the overview, which is the tree of machines, and then each machine.
+func Graphs(charts []*fsm.Chart) []*Graph {
+	overview := &Graph{Name: "overview", Purpose: "The tree of machines. A child fails when its parent does, or leaves the states on its arrow.", direction: "LR"}
+	overview.add(Node{Group, root, []string{root}})
 	graphs := []*Graph{overview}
-	for _, m := range atlas.Machines {
-		name := string(m.Table.Name)
-		overview.add(Node{Machine, name, append([]string{name}, prose(m.Purpose)...)})
-		graphs = append(graphs, machineGraph(m))
-	}
-	for _, r := range atlas.Relations {
-		from, to := string(r.From), string(r.To)
-		if overview.find(from) < 0 || overview.find(to) < 0 || from == to {
-			return nil, fmt.Errorf("%q %s %q: a relation joins two machines of the atlas", from, r.Does, to)
+	for _, chart := range charts {
+		table := chart.Table()
+		name, arrow := string(table.Name), "one"
+		if table.Many {
+			arrow = "many"
 		}
-		overview.Arrows = append(overview.Arrows, Arrow{From: from, To: to, lines: prose(r.Does)})
+		if table.Parent != "" {
+			arrow += ", while " + strings.Join(table.Within, " or ")
+		}
+		overview.add(Node{Machine, name, append([]string{name}, wrap(strings.Fields(table.Purpose), stagesWidth)...)})
+		overview.Arrows = append(overview.Arrows, Arrow{From: cmp.Or(string(table.Parent), root), To: name, lines: prose(arrow)})
+		graphs = append(graphs, machineGraph(table))
 	}
-	return graphs, nil
+	return graphs
 }
 
 // machineGraph draws a row that ends the machine from several states as leaving one group of them.
-func machineGraph(m fsm.Described) *Graph {
-	g := &Graph{Name: m.Table.Name, Purpose: m.Purpose, legend: legend}
-	g.add(Node{State, m.Table.Initial, []string{startMark + m.Table.Initial}})
-	for _, row := range m.Table.Rows {
+func machineGraph(table fsm.Table) *Graph {
+	g := &Graph{Name: table.Name, Purpose: table.Purpose, legend: legend, direction: "TB"}
+	g.add(Node{State, table.Initial, []string{startMark + table.Initial}})
+	for _, row := range table.Rows {
 		kind, sources := State, row.From
-		if !slices.ContainsFunc(m.Table.Rows, func(r fsm.Row) bool { return slices.Contains(r.From, row.To) }) {
+		if !slices.ContainsFunc(table.Rows, func(r fsm.Row) bool { return slices.Contains(r.From, row.To) }) {
 			kind = Final
 		}
 		g.add(Node{kind, row.To, []string{row.To}})
@@ -119,11 +130,15 @@ func label(row fsm.Row) []string {
 	var phrases []string
 	for i, stage := range row.Stages {
 		var names []string
-		for _, step := range stage {
-			if step.Protected {
-				step.Name = protectedMark + step.Name
+		for j, step := range stage {
+			name := step.Name
+			if step.Is(fsm.Protected) {
+				name = protectedMark + name
 			}
-			names = append(names, step.Name)
+			if step.If != "" && (j+1 == len(stage) || stage[j+1].If != step.If) {
+				name += " (if " + step.If + ")"
+			}
+			names = append(names, name)
 		}
 		phrase := strings.Join(names, " "+besideMark+" ")
 		if i > 0 {
@@ -131,7 +146,11 @@ func label(row fsm.Row) []string {
 		}
 		phrases = append(phrases, phrase)
 	}
-	return append([]string{fmt.Sprintf("%s [%s]", row.On, row.Class)}, wrap(phrases, stagesWidth)...)
+	lines := []string{fmt.Sprintf("%s [%s]", row.On, row.Class)}
+	if row.When != "" {
+		lines = append(lines, wrap(strings.Fields("when "+row.When), stagesWidth)...)
+	}
+	return append(lines, wrap(phrases, stagesWidth)...)
 }
 
 func prose(text string) []string { return wrap(strings.Fields(text), proseWidth) }

@@ -15,10 +15,10 @@ func (d *document) line(format string, args ...any) { fmt.Fprintf(d, format+"\n"
 // Mermaid writes a flowchart, because a state diagram cannot style its lines.
 func (g *Graph) Mermaid() string {
 	shapes := map[Kind]string{State: "([%s])", Final: "[[%s]]", Group: "{{%s}}", Machine: "[%s]"}
-	links := map[fsm.Class]string{fsm.Guarded: "==>", fsm.Settling: "-.->", fsm.Noting: "-->", "": "-->"}
+	links := map[fsm.Class]string{fsm.Guarded: "==>", fsm.Recording: "==>", fsm.Settling: "-.->", fsm.Noting: "-->", "": "-->"}
 	var d document
 	d.line("---\ntitle: %q\nconfig:\n  flowchart:\n    wrappingWidth: 500\n---", string(g.Name)+": "+g.Purpose)
-	d.line("flowchart TD")
+	d.line("flowchart %s", g.direction)
 	for i, n := range g.Nodes {
 		d.line("  n%d"+shapes[n.Kind], i, mermaidText(n.lines))
 	}
@@ -40,11 +40,11 @@ func mermaidText(lines []string) string {
 // DOT gives each node the ID "n", and each arrow the ID "a", followed by its index.
 func (g *Graph) DOT() string {
 	shapes := map[Kind]string{Final: ", peripheries=2", Group: `, style="rounded,dashed"`}
-	styles := map[fsm.Class]string{fsm.Guarded: ", style=bold", fsm.Settling: ", style=dashed"}
+	styles := map[fsm.Class]string{fsm.Guarded: ", style=bold", fsm.Recording: ", style=bold", fsm.Settling: ", style=dashed"}
 	var d document
 	d.line("digraph %q {", g.Name)
 	caption := append([]string{string(g.Name) + ": " + g.Purpose}, g.legend...)
-	d.line("  graph [fontname=Courier, fontsize=11, labeljust=l, pad=0.2, label=%s];", dotText(caption))
+	d.line("  graph [rankdir=%s, fontname=Courier, fontsize=11, labeljust=l, pad=0.2, label=%s];", g.direction, dotText(caption))
 	d.line("  node [fontname=Courier, fontsize=12, shape=box, style=rounded];")
 	d.line("  edge [fontname=Courier, fontsize=10];")
 	for i, n := range g.Nodes {

@@ -19,7 +19,7 @@ import (
 
 func TestCommittedDiagramsMatchTheTables(t *testing.T) {
 	leftOver := must.Get(fs.Glob(diagrams.Files, "*"))
-	for _, g := range must.Value(diagram.Graphs(states.Atlas()))(t) {
+	for _, g := range diagram.Graphs(states.Charts()) {
 		name := string(g.Name)
 		source := fmt.Sprintf(`data-source="%x"`, sha256.Sum256(append([]byte(g.DOT()), must.Get(os.ReadFile("style.css"))...)))
 		if drawn(name+".mmd") != g.Mermaid() || drawn(name+".dot") != g.DOT() || !strings.Contains(drawn(name+".svg"), source) {
@@ -46,18 +46,12 @@ func TestReadmeShowsEveryDiagram(t *testing.T) {
 	}
 }
 
-func TestEveryMachineIsInTheOverview(t *testing.T) {
-	atlas := states.Atlas()
-	if got, want := len(atlas.Machines), len(states.Charts()); got != want {
-		t.Errorf("the atlas has %d machines, the host %d", got, want)
-	}
+func TestEveryMachineHasAPurposeAndAParentThatExists(t *testing.T) {
 	for _, chart := range states.Charts() {
-		name := chart.Table().Name
-		if !slices.ContainsFunc(atlas.Machines, func(m fsm.Described) bool { return m.Table.Name == name && m.Purpose != "" }) {
-			t.Errorf("%s has no purpose in the atlas", name)
-		}
-		if !slices.ContainsFunc(atlas.Relations, func(r fsm.Relation) bool { return r.From == name || r.To == name }) {
-			t.Errorf("%s has no relation in the atlas", name)
+		table := chart.Table()
+		parent := slices.IndexFunc(states.Charts(), func(c *fsm.Chart) bool { return c.Table().Name == table.Parent })
+		if table.Purpose == "" || table.Parent != "" && parent < 0 {
+			t.Errorf("%s has no purpose, or its parent %q is no machine", table.Name, table.Parent)
 		}
 	}
 }
@@ -108,7 +102,7 @@ func mermaidEdges(text string) (edges []string) {
 }
 
 func events(label string) (names []string) {
-	for _, m := range matches(`(\w+) \[(?:`+string(fsm.Guarded+"|"+fsm.Settling+"|"+fsm.Noting)+`)\]`, label) {
+	for _, m := range matches(`(\w+) \[(?:`+string(fsm.Guarded+"|"+fsm.Recording+"|"+fsm.Settling+"|"+fsm.Noting)+`)\]`, label) {
 		names = append(names, m[1])
 	}
 	return names

@@ -34,7 +34,7 @@ func decide(tool uint8, input wire.Hash, approve bool) states.Request {
 	return states.Request{Kind: states.Decide, Parent: nativeID(m1, nativeTool, tool), Fingerprint: input, Approve: approve}
 }
 
-var cast = []call{
+var cast = [...]call{
 	{name: "m1", Request: send(0)},
 	{name: "m2", Request: send(1)},
 	{name: "urgent", Request: states.Request{Kind: states.Send, Key: message(2), Fingerprint: "text", Immediate: true}},
@@ -44,6 +44,8 @@ var cast = []call{
 	{name: "retry-m1-again", Request: send(0), twin: "retry-m1"},
 	{name: "retry-m2", Request: send(1), twin: "m2"},
 	{name: "follow-m1", Request: states.Request{Kind: states.Follow, Key: message(0), Fingerprint: "text"}},
+	{name: "follow-m1-again", Request: states.Request{Kind: states.Follow, Key: message(0), Fingerprint: "text"}, twin: "follow-m1"},
+	{name: "follow-m2", Request: states.Request{Kind: states.Follow, Key: message(1), Fingerprint: "text"}},
 	{name: "conflict-m1", Request: states.Request{Kind: states.Send, Key: message(0), Fingerprint: rivalText}},
 
 	{name: "cancel-m1", Request: states.Request{Kind: states.Cancel, Key: message(0)}},
@@ -71,7 +73,7 @@ var cast = []call{
 	{name: "refresh", Request: states.Request{Kind: states.Refresh, Key: wire.UUID{1}, Fingerprint: "proof"}},
 	{name: "refresh-again", Request: states.Request{Kind: states.Refresh, Key: wire.UUID{1}, Fingerprint: "proof"}, twin: "refresh"},
 	{name: "refresh-conflict", Request: states.Request{Kind: states.Refresh, Key: wire.UUID{1}, Fingerprint: "other"}},
-	{name: "refresh-superseded", Request: states.Request{Kind: states.Refresh, Key: wire.UUID{2}, Fingerprint: "proof", Superseded: true}},
+	{name: "refresh-superseded", Request: states.Request{Kind: states.Refresh, Key: wire.UUID{2}, Fingerprint: "proof"}},
 
 	{name: "vouch", Request: states.Request{Kind: states.Vouch}},
 	{name: "read", Request: states.Request{Kind: states.Read}},
@@ -82,10 +84,12 @@ var cast = []call{
 // callSet has a bit for each ID of the cast.
 type callSet uint64
 
+const _ = uint(63 - len(cast))
+
 func (s callSet) has(id states.RequestID) bool { return s&(1<<id) != 0 }
 
 func callID(name string) states.RequestID {
-	return states.RequestID(slices.IndexFunc(cast, func(c call) bool { return c.name == name }) + 1)
+	return states.RequestID(slices.IndexFunc(cast[:], func(c call) bool { return c.name == name }) + 1)
 }
 
 func calls(names ...string) (set callSet) {

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/states"
@@ -10,13 +11,13 @@ import (
 
 // Ending is one edge, from one of its source states, committing or aborting.
 type Ending struct {
-	Chart    fsm.Name
-	From, On string
-	Phase    states.Phase
+	Chart        fsm.Name
+	From, On, To string
+	Phase        fsm.Phase
 }
 
 func (e Ending) String() string {
-	return fmt.Sprintf("%s: %s from %s, %s", e.Chart, e.On, e.From, e.Phase)
+	return fmt.Sprintf("%s: %s from %s to %s, %s", e.Chart, e.On, e.From, e.To, e.Phase)
 }
 
 // Coverage is the set of endings that were seen.
@@ -26,8 +27,8 @@ type Coverage map[Ending]struct{}
 func (c Coverage) Add(other Coverage) { maps.Copy(c, other) }
 
 func (c Coverage) watch(output states.Output) {
-	if m, ok := output.(states.Moved); ok && m.Phase != states.Prepared {
-		c[Ending{m.Machine.Chart, m.From, m.On, m.Phase}] = struct{}{}
+	if m, ok := output.(fsm.Moved); ok && m.Phase != fsm.Prepared {
+		c[Ending{m.Machine.Chart, m.From, m.On, m.To, m.Phase}] = struct{}{}
 	}
 }
 
@@ -41,18 +42,18 @@ func (c Coverage) Missing() (missing []Ending) {
 	return missing
 }
 
-// Endings lists every way in which an edge of the tables can end. A noting
-// edge cannot abort. Nor can a settling one, which goes on past any failure,
-// except where usage is refused or the renewal timer is called off.
+// Endings lists every way in which an edge of the tables can end. Any can
+// commit, and one can abort if it has a job that may not fail, or needs authority.
 func Endings() (all []Ending) {
 	for _, chart := range states.Charts() {
 		table := chart.Table()
-		givesUp := table.Name == states.UsageMachine || table.Name == states.CredentialMachine
 		for _, row := range table.Rows {
+			aborts := row.Class == fsm.Guarded || row.Class == fsm.Recording ||
+				slices.ContainsFunc(slices.Concat(row.Stages...), func(s fsm.Step) bool { return s.HasJob() && !s.Is(fsm.Optional) })
 			for _, from := range row.From {
-				all = append(all, Ending{table.Name, from, row.On, states.Committed})
-				if row.Class == fsm.Guarded || row.Class == fsm.Settling && givesUp {
-					all = append(all, Ending{table.Name, from, row.On, states.Aborted})
+				all = append(all, Ending{table.Name, from, row.On, row.To, fsm.Committed})
+				if aborts {
+					all = append(all, Ending{table.Name, from, row.On, row.To, fsm.Aborted})
 				}
 			}
 		}

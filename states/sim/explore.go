@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/agenthost/agenthost/states"
+	"github.com/agenthost/agenthost/fsm"
 )
 
 // batchSize states are expanded between two merges.
@@ -182,7 +182,7 @@ func (w *worker) branch(from *world, edge origin, length int, allowed func(move)
 		if !wanted(m) {
 			continue
 		}
-		var round *states.Job
+		var round *fsm.Job
 		if from.quiet(m) {
 			round = new(from.jobs[m.job].Job)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/states"
 )
 
@@ -167,10 +168,12 @@ func TestExploreStopsWhenAsked(t *testing.T) {
 
 // The oracle's list is its own, so that a slip in the core's cannot hide itself.
 func TestOracleAndCoreAgreeOnWhatIsProtected(t *testing.T) {
-	for c := range states.SettleTurns + 1 {
-		// These two are done within the core, and the oracle sees them as replies.
-		if want := protected.has(c) || c == states.Answer || c == states.Steer; c.Protected() != want {
-			t.Errorf("%v: protected is %t in the core", c, c.Protected())
+	for _, chart := range states.Charts() {
+		for _, c := range chart.Commands() {
+			// These two are done within the core, and the oracle sees them as replies.
+			if want := protected.has(c) || c == states.Answer || c == states.Steer; c.Is(fsm.Protected) != want {
+				t.Errorf("%v: the core and the oracle differ on whether it is protected", c)
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/states"
 )
 
@@ -12,6 +13,9 @@ type verb uint8
 
 const (
 	verbAsk verb = iota
+	// verbEnd is a tool that returns, and verbHangUp a caller who stops waiting.
+	verbEnd
+	verbHangUp
 	verbSigterm
 	verbCrash
 
@@ -34,7 +38,7 @@ const (
 )
 
 var verbNames = [...]string{
-	"ask", "sigterm", "crash", "ok", "stopped", "outage", "lose", "refuse", "timeout",
+	"ask", "end", "hang-up", "sigterm", "crash", "ok", "stopped", "outage", "lose", "refuse", "timeout",
 	"revoke", "expire", "change", "exhaust", "break", "reject-cache",
 }
 
@@ -60,9 +64,11 @@ func (m *menu) offer(v verb, c cost) {
 	}
 }
 
-func (m *menu) ask(id states.RequestID, c cost) {
+func (m *menu) ask(id states.RequestID, c cost) { m.about(id, verbAsk, c) }
+
+func (m *menu) about(id states.RequestID, v verb, c cost) {
 	if m.budget.allows(c) {
-		m.moves = append(m.moves, move{verb: verbAsk, cost: c, request: id})
+		m.moves = append(m.moves, move{verb: v, cost: c, request: id})
 	}
 }
 
@@ -78,6 +84,11 @@ func (w *world) moves(reuse []move) []move {
 	}
 	for rest := w.unasked; rest != 0; rest &= rest - 1 {
 		m.ask(states.RequestID(bits.TrailingZeros64(uint64(rest))), free)
+	}
+	for _, r := range w.oracle.requests {
+		if r.kind == states.Send {
+			m.about(r.id, verbHangUp, hangUp)
+		}
 	}
 	if !w.oracle.terminated {
 		m.offer(verbSigterm, sigterm)
@@ -107,15 +118,15 @@ func (w *world) describe(m move) string {
 }
 
 func (w *world) subject(m move) string {
-	if m.verb == verbAsk {
+	if m.request != 0 {
 		return nameOf(m.request)
 	}
 	return jobName(w.jobs[m.job].Job)
 }
 
-func jobName(j states.Job) string { return pathName(j) + ": " + j.Command.String() }
+func jobName(j fsm.Job) string { return pathName(j) + ": " + j.Command.String() }
 
-func pathName(j states.Job) string {
+func pathName(j fsm.Job) string {
 	if j.Caller != 0 {
 		return nameOf(j.Caller)
 	}

@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"math/bits"
+
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
@@ -23,6 +26,8 @@ type nativeSend struct {
 	admitted, metered uint8
 	// waiting is how many model requests and tool calls have no reply.
 	waiting uint8
+	// running has a bit for each of them that was admitted and is not over.
+	running [nativeTool + 1]uint16
 }
 
 func (n *native) offerRequests(m *menu) {
@@ -33,6 +38,9 @@ func (n *native) offerRequests(m *menu) {
 	if s.metered < s.admitted {
 		m.ask(nativeID(s.parent, nativeUsage, s.metered+1), due)
 		m.ask(nativeID(s.parent, nativeUncounted, s.metered+1), cutStream)
+	}
+	for rest := s.running[nativeTool]; rest != 0; rest &= rest - 1 {
+		m.about(nativeID(s.parent, nativeTool, uint8(bits.TrailingZeros16(rest))), verbEnd, due)
 	}
 	if n.lost {
 		return
@@ -58,13 +66,26 @@ func (n *native) ask(kind nativeKind) {
 	}
 }
 
-func (n *native) reply(parent states.RequestID, kind nativeKind, err *wire.Error) {
-	if s := &n.send; parent == s.parent && (kind == nativeModel || kind == nativeTool) {
+func (n *native) reply(id states.RequestID, err *wire.Error) {
+	parent, kind, number := splitID(id)
+	if s := &n.send; parent == s.parent && kind <= nativeTool {
 		s.waiting--
-		if kind == nativeModel && err == nil {
-			s.admitted++
+		if err == nil {
+			s.running[kind] |= 1 << number
+			s.admitted += pick[uint8](kind == nativeModel, 1, 0)
 		}
 	}
+}
+
+// oldestModelRequest is the one that is metered next.
+func (n *native) oldestModelRequest() states.RequestID {
+	return nativeID(n.send.parent, nativeModel, uint8(bits.TrailingZeros16(n.send.running[nativeModel])))
+}
+
+func (n *native) finish(id states.RequestID) states.Ended {
+	_, kind, number := splitID(id)
+	n.send.running[kind] &^= 1 << number
+	return states.Ended{ID: id}
 }
 
 // offerEndings lists how the send can return. A failing one does not wait for its open requests.
@@ -79,7 +100,7 @@ func (n *native) offerEndings(m *menu, stopped bool) {
 	case stopped:
 		m.offer(verbStopped, due)
 	}
-	if s.waiting == 0 && s.metered > 0 {
+	if s.waiting == 0 && s.running[nativeTool] == 0 && s.metered > 0 {
 		m.offer(verbOK, pick(stopped, free, due))
 	}
 	m.offer(verbRefuse, refusal)
@@ -87,7 +108,7 @@ func (n *native) offerEndings(m *menu, stopped bool) {
 	m.offer(verbLose, breakage)
 }
 
-func (n *native) end(v verb, cut *wire.Error) (*wire.Error, states.Signal) {
+func (n *native) end(v verb, cut *wire.Error) (*wire.Error, fsm.Signal) {
 	sent := pick(n.send.admitted > 0, wire.SentYes, wire.SentNo)
 	n.send = nativeSend{}
 	switch v {
@@ -107,5 +128,5 @@ func (n *native) end(v verb, cut *wire.Error) (*wire.Error, states.Signal) {
 
 func (n *native) appendKey(key []byte) []byte {
 	s := &n.send
-	return append(key, packed(n.lost), byte(s.parent), s.models, s.tools, s.admitted, s.metered, s.waiting)
+	return append(key, packed(n.lost), byte(s.parent), s.models, s.tools, s.admitted, s.metered, s.waiting, byte(s.running[nativeModel]>>1), byte(s.running[nativeTool]))
 }

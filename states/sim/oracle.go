@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/agenthost/agenthost/fsm"
@@ -32,22 +33,28 @@ type fate struct {
 
 // process is what the oracle knows of the running host.
 type process struct {
-	// requests have no reply yet, and paths have jobs out. Both are sorted.
+	// requests have no reply yet, and jobs are out. Both are sorted.
 	requests []openRequest
-	paths    []path
+	jobs     []outJob
 	// turns are the requests whose message is being worked on, in order of arrival.
 	turns []states.RequestID
 	// fresh is the job whose return ended a passing check in this very step.
-	fresh states.Job
+	fresh fsm.Job
+	// hungUp is the request that was withdrawn in this very step.
+	hungUp states.RequestID
 
 	// held has the command that acquired each thing that is not yet released.
-	held commandSet
-	// probed and canceled have a bit for each message.
-	probed, canceled uint8
+	held tally
+	// These have a bit for each message. An ended one was canceled, or shown to a client as failed; a stored one has its answer in Events.
+	probed, ended, stored uint8
 	// callIDs has a bit for each tool call ID that was admitted in this send.
 	callIDs uint8
 
-	ready, denied, terminated, suspended bool
+	// once has the commands that a replay may rely on, since an earlier request did them.
+	once tally
+
+	// doomed is a host that has lost a secret, and must exit.
+	ready, denied, terminated, doomed, suspended bool
 	// unsettled is a known cost that an owner refused; tainted, a session that can take no further send.
 	unsettled, tainted bool
 }
@@ -56,8 +63,10 @@ type openRequest struct {
 	id   states.RequestID
 	kind states.Kind
 	// done are its jobs that succeeded, as far as a rule asks about them.
-	done  commandSet
+	done  tally
 	stage stage
+	// worked is set once it has had a job.
+	worked bool
 }
 
 // stage is how far a turn, or a tool call that needs a person, has come.
@@ -74,12 +83,35 @@ const (
 	recheckedAfterApproval
 )
 
-// path is a machine that has jobs out, known only by the name on their tickets.
-type path struct {
-	machine      fsm.ID
-	out, stopped commandSet
+// outJob has a machine that is known only by the name on its ticket.
+type outJob struct {
+	fsm.Job
+	stopped bool
 	// checking holds while a check, and only reads beside it, have gone without a failure.
 	checking bool
+}
+
+// tally has a bit for each command that the rules ask about.
+type tally uint64
+
+const _ = uint(64 - len(askedAbout))
+
+func tallyOf(commands ...states.Command) (t tally) {
+	for _, c := range commands {
+		if i := slices.Index(askedAbout[:], c); i >= 0 {
+			t |= 1 << i
+		}
+	}
+	return t
+}
+
+// has panics for a command that is not tallied, since a rule about it could never fail.
+func (t tally) has(commands ...states.Command) bool {
+	wanted := tallyOf(commands...)
+	if bits.OnesCount64(uint64(wanted)) != len(commands) {
+		panic(fmt.Sprint("the oracle does not tally all of ", commands))
+	}
+	return wanted&^t == 0
 }
 
 func (o *oracle) require(holds bool, subject states.RequestID, rule string) {
@@ -88,7 +120,7 @@ func (o *oracle) require(holds bool, subject states.RequestID, rule string) {
 	}
 }
 
-func (o *oracle) requireOf(j states.Job, holds bool, rule string) {
+func (o *oracle) requireOf(j fsm.Job, holds bool, rule string) {
 	if !holds && o.violation == nil {
 		o.violation = fmt.Errorf("%s %s", jobName(j), rule)
 	}
@@ -105,64 +137,74 @@ func (o *oracle) request(id states.RequestID) *openRequest {
 	return nil
 }
 
-func (o *oracle) findPath(machine fsm.ID) (int, bool) {
-	return slices.BinarySearchFunc(o.paths, machine, func(p path, id fsm.ID) int {
-		return cmp.Or(cmp.Compare(p.machine.Instance, id.Instance), cmp.Compare(p.machine.Chart, id.Chart))
+func (o *oracle) findJob(j fsm.Job) (int, bool) {
+	return slices.BinarySearchFunc(o.jobs, j, func(out outJob, j fsm.Job) int {
+		a, b := out.Ticket.Machine, j.Ticket.Machine
+		return cmp.Or(cmp.Compare(a.Instance, b.Instance), cmp.Compare(a.Chart, b.Chart), cmp.Compare(out.Command.Name, j.Command.Name))
 	})
 }
+
+// round returns the jobs that a machine has out.
+func (o *oracle) round(machine fsm.ID) []outJob {
+	first := slices.IndexFunc(o.jobs, func(j outJob) bool { return j.Ticket.Machine == machine })
+	end := max(first, 0)
+	for first >= 0 && end < len(o.jobs) && o.jobs[end].Ticket.Machine == machine {
+		end++
+	}
+	return o.jobs[max(first, 0):end]
+}
+
+func (o *oracle) isOut(fits func(outJob) bool) bool { return slices.ContainsFunc(o.jobs, fits) }
 
 func (o *oracle) open(kinds ...states.Kind) bool {
 	return slices.ContainsFunc(o.requests, func(r openRequest) bool { return slices.Contains(kinds, r.kind) })
 }
 
-// out is every command that has a job out.
-func (o *oracle) out() (set commandSet) {
-	for _, p := range o.paths {
-		set |= p.out
-	}
-	return set
-}
-
 func (o *oracle) input(input states.Input) {
-	o.fresh = states.Job{}
+	o.fresh, o.hungUp = fsm.Job{}, 0
 	switch input := input.(type) {
 	case states.Request:
 		i, _ := o.findRequest(input.ID)
-		o.requests = slices.Insert(o.requests, i, openRequest{id: input.ID, kind: input.Kind})
+		o.requests = slices.Insert(o.requests, i, openRequest{id: input.ID, kind: input.Kind, stage: pick(input.Kind == states.Health && !o.takesTurns(), rejected, arrived)})
 	case states.Done:
 		o.learn(input)
 		o.endJob(input)
+	case states.Withdraw:
+		o.hungUp = input.ID
 	case states.Terminate:
 		o.terminated = true
 	}
 }
 
 func (o *oracle) endJob(done states.Done) {
-	i, _ := o.findPath(done.Job.Ticket.Machine)
-	p := &o.paths[i]
-	p.checking = p.checking && done.Err == nil
-	p.stopped &^= setOf(done.Job.Command)
-	if p.out &^= setOf(done.Job.Command); p.out != 0 {
-		return
+	i, _ := o.findJob(done.Job)
+	passing := o.jobs[i].checking && done.Err == nil
+	o.jobs = slices.Delete(o.jobs, i, i+1)
+	rest := o.round(done.Job.Ticket.Machine)
+	for i := range rest {
+		rest[i].checking = passing
 	}
-	if p.checking {
+	if passing && len(rest) == 0 {
 		o.fresh = done.Job
-		if r := o.request(done.Job.Caller); r != nil && r.stage == arrived && r.done.has(states.Probe) && !o.setup.has(zeroCredit) {
+		if r := o.request(done.Job.Caller); r != nil && r.stage == arrived && r.did(states.Probe) && !o.setup.has(zeroCredit) {
 			r.stage = queued
 		}
 	}
-	o.paths = slices.Delete(o.paths, i, i+1)
 }
 
 // learn takes from a job's result what the rules will ask about.
 func (o *oracle) learn(done states.Done) {
 	c, r := done.Job.Command, o.request(done.Job.Caller)
 	if done.Err == nil && r != nil {
-		r.done |= setOf(c) & askedAbout
+		r.done |= tallyOf(c)
 	}
 	switch {
-	case done.Signal == states.Denied, done.Signal == states.SecretLost:
+	case done.Signal == states.Denied:
 		o.denied = true
+	case done.Signal == states.SecretLost, done.Signal == states.GrantDenied: // The world denies only a grant whose secret was lost.
+		o.denied, o.doomed = true, true
+	case c == states.StoreAnswer && done.Err == nil:
+		o.stored |= 1 << messageOf(r.id)
 	case c == states.RedeemCredential && r == nil && done.Err != nil && done.Signal == "":
 		o.denied = true
 	case c == states.Probe && done.Signal == states.Found:
@@ -179,39 +221,44 @@ func (o *oracle) learn(done states.Done) {
 	}
 	o.tainted = o.tainted || done.Signal == states.SessionLost
 	if done.Err == nil {
-		o.held |= setOf(c) & acquisitions
+		o.held |= tallyOf(c) & tallyOf(acquisitions...)
+		o.once |= tallyOf(c) & tallyOf(replayable...)
 	}
 }
 
-func (o *oracle) start(j states.Job) {
+func (o *oracle) start(j fsm.Job) {
 	o.judgeStart(j)
-	i, found := o.findPath(j.Ticket.Machine)
-	if !found {
-		o.paths = slices.Insert(o.paths, i, path{machine: j.Ticket.Machine})
+	i, found := o.findJob(j)
+	o.requireOf(j, !found, "is already out")
+	o.jobs = slices.Insert(o.jobs, i, outJob{Job: j})
+	round := o.round(j.Ticket.Machine)
+	checking := slices.ContainsFunc(round, func(j outJob) bool { return j.Command == states.Check }) &&
+		!slices.ContainsFunc(round, func(j outJob) bool { return !reads.has(j.Command) })
+	for i := range round {
+		round[i].checking = checking
 	}
-	p := &o.paths[i]
-	o.requireOf(j, !p.out.has(j.Command), "is already out")
-	p.out |= setOf(j.Command)
-	p.checking = p.out.has(states.Check) && p.out&^reads == 0
+	if r := o.request(j.Caller); r != nil {
+		r.worked = true
+	}
 	switch j.Command {
 	case states.CloseSession:
-		o.held &^= setOf(states.OpenSession)
+		o.held &^= tallyOf(states.OpenSession)
 	case states.RevokeGrant:
-		o.held &= setOf(states.OpenSession)
+		o.held &= tallyOf(states.OpenSession)
 	default:
 	}
 }
 
-func (o *oracle) stop(j states.Job) {
-	i, found := o.findPath(j.Ticket.Machine)
-	o.requireOf(j, found && o.paths[i].out.has(j.Command), "is stopped, but is not out")
+func (o *oracle) stop(j fsm.Job) {
+	i, found := o.findJob(j)
+	o.requireOf(j, found, "is stopped, but is not out")
 	o.requireOf(j, !givesSecret.has(j.Command), "is stopped, and its secret would be lost")
 	if found {
-		o.paths[i].stopped |= setOf(j.Command)
+		o.jobs[i].stopped = true
 	}
 }
 
-func (o *oracle) reply(reply states.Reply) {
+func (o *oracle) reply(reply fsm.Reply) {
 	i, found := o.findRequest(reply.To)
 	if o.require(found, reply.To, "is answered twice"); !found {
 		return
@@ -219,7 +266,7 @@ func (o *oracle) reply(reply states.Reply) {
 	r := o.requests[i]
 	o.requests = slices.Delete(o.requests, i, i+1)
 	o.turns = slices.DeleteFunc(o.turns, func(id states.RequestID) bool { return id == r.id })
-	working := slices.ContainsFunc(o.paths, func(p path) bool { return p.machine.Instance == uint64(r.id) })
+	working := o.isOut(func(j outJob) bool { return j.Caller == r.id })
 	o.require(!working, r.id, "is answered while its jobs are out")
 	if reply.Err == nil {
 		o.judgeSuccess(r)
@@ -230,25 +277,25 @@ func (o *oracle) reply(reply states.Reply) {
 
 // detach makes a shallow copy share nothing with its original.
 func (o *oracle) detach() {
-	o.requests, o.paths, o.turns = cloneWithRoom(o.requests), cloneWithRoom(o.paths), slices.Clone(o.turns)
+	o.requests, o.jobs, o.turns = cloneWithRoom(o.requests), cloneWithRoom(o.jobs), slices.Clone(o.turns)
 }
 
 func (o *oracle) appendKey(key []byte) []byte {
 	for _, f := range o.fates {
 		key = append(key, byte(len(f.sent)), packed(f.settled))
 	}
-	key = append(key, byte(len(o.requests)), byte(len(o.paths)), byte(len(o.turns)))
+	key = append(key, byte(len(o.requests)), byte(len(o.jobs)), byte(len(o.turns)))
 	for _, r := range o.requests {
-		key = append(appendNumbers(key, uint64(r.id), uint64(r.done)), byte(r.stage))
+		key = append(appendNumbers(key, uint64(r.id), uint64(r.done)), byte(r.stage), packed(r.worked))
 	}
-	for _, p := range o.paths {
-		key = append(appendNumbers(key, p.machine.Instance, uint64(p.out), uint64(p.stopped)), packed(p.checking))
+	for _, j := range o.jobs {
+		key = append(append(appendNumbers(key, uint64(j.Ticket.Machine.Instance)), j.Command.Name...), packed(j.stopped, j.checking))
 	}
 	for _, id := range o.turns {
 		key = append(key, byte(id))
 	}
-	flags := packed(o.ready, o.denied, o.terminated, o.suspended, o.unsettled, o.tainted)
-	return append(appendNumbers(key, uint64(o.held)), o.probed, o.canceled, o.callIDs, flags)
+	flags := packed(o.ready, o.denied, o.terminated, o.doomed, o.suspended, o.unsettled, o.tainted)
+	return append(appendNumbers(key, uint64(o.held), uint64(o.once)), o.probed, o.ended, o.stored, o.callIDs, flags)
 }
 
 func appendNumbers(key []byte, numbers ...uint64) []byte {

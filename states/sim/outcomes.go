@@ -3,29 +3,23 @@ package sim
 import (
 	"cmp"
 	"context"
+	"slices"
 
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
 
-// commandSet has a bit for each command.
-type commandSet uint64
+type commandSet []states.Command
 
-func setOf(list ...states.Command) (set commandSet) {
-	for _, c := range list {
-		set |= 1 << c
-	}
-	return set
-}
-
-func (s commandSet) has(c states.Command) bool { return s&(1<<c) != 0 }
+func (s commandSet) has(c states.Command) bool { return slices.Contains(s, c) }
 
 // What the runner does for each command. Any other is a call to an owner.
 var (
-	deadlines = setOf(states.AwaitUsage, states.AwaitLedgerRoom, states.AwaitSession, states.AwaitCredential,
-		states.AwaitApproval, states.AwaitDrain, states.SettleUsage, states.SettleTurns)
-	timers    = setOf(states.Backoff, states.AwaitPoll, states.AwaitRenewal)
-	localWork = setOf(states.MatchActivation, states.OpenSession, states.CloseSession, states.FlushWorkspace, states.HashWorkspace)
+	deadlines = commandSet{states.AwaitUsage, states.AwaitLedgerRoom, states.AwaitSession, states.AwaitCredential,
+		states.AwaitApproval, states.AwaitDrain, states.SettleUsage, states.SettleTurns}
+	timers    = commandSet{states.Backoff, states.AwaitPoll, states.AwaitRenewal}
+	localWork = commandSet{states.MatchActivation, states.OpenSession, states.CloseSession, states.FlushWorkspace, states.HashWorkspace}
 )
 
 var (
@@ -64,15 +58,15 @@ func (w *world) offerOutcomes(m *menu, j *job) {
 		m.offer(verbOK, due)
 	case c == states.WatchSession:
 		m.offer(verbBreak, breakage)
-	case (deadlines | timers).has(c):
-		offerTime(m, j)
+	case deadlines.has(c), timers.has(c):
+		w.offerTime(m, j)
 	default:
 		w.offerWork(m, j)
 	}
 }
 
-func offerTime(m *menu, j *job) {
-	switch c, chart := j.Command, j.Ticket.Machine.Chart; {
+func (w *world) offerTime(m *menu, j *job) {
+	switch c := j.Command; {
 	case j.stopped:
 		m.offer(verbStopped, due)
 		// The timer may have fired just before.
@@ -85,8 +79,8 @@ func offerTime(m *menu, j *job) {
 		m.offer(verbTimeout, pick(c == states.AwaitApproval, overdue, deadline))
 	default:
 		m.offer(verbOK, due)
-		// The outage may outlast the retries, except those that never give up.
-		if chart != states.UsageMachine && chart != states.CredentialMachine {
+		// The outage may outlast the retries, except those that last as long as the bearer.
+		if j.Patience != states.Endless && (j.Patience != states.Lasting || w.oracle.denied) {
 			m.offer(verbTimeout, free)
 		}
 	}
@@ -131,7 +125,7 @@ func (w *world) result(j job, v verb) states.Done {
 	if v == verbOK || v == verbLose {
 		done.Err, done.Signal = w.owners.perform(j.Job)
 	}
-	if v == verbLose && j.Command == states.RotateGrant {
+	if v == verbLose && j.Command == states.RotateGrant && done.Err == nil {
 		w.owners.identity.outdated = true
 	}
 	switch {
@@ -140,14 +134,14 @@ func (w *world) result(j job, v verb) states.Done {
 	case v == verbStopped, v == verbLose && j.stopped:
 		done.Err, done.Signal = cut, ""
 	case v == verbOutage, v == verbLose:
-		done.Err, done.Signal = errOutage, states.Unreachable
+		done.Err, done.Signal = errOutage, fsm.Unreachable
 	case v != verbOK:
 		done.Err, done.Signal = w.fault(j.Job, v)
 	}
 	return done
 }
 
-func (w *world) fault(j states.Job, v verb) (*wire.Error, states.Signal) {
+func (w *world) fault(j fsm.Job, v verb) (*wire.Error, fsm.Signal) {
 	switch {
 	case v == verbRefuse && j.Command == states.Check:
 		return errGarbled, ""

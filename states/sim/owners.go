@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
@@ -36,25 +37,32 @@ type identity struct {
 }
 
 // remembered are the commands for which a lost reply differs from a lost request.
-var remembered = setOf(states.ExchangeProof, states.RotateGrant, states.BeginTurn, states.StorePrompt,
-	states.StoreAnswer, states.AccountTurn, states.DeclareComplete, states.AcknowledgeUsage)
+var remembered = commandSet{states.ExchangeProof, states.RotateGrant, states.BeginTurn, states.StorePrompt,
+	states.StoreAnswer, states.AccountTurn, states.DeclareComplete, states.AcknowledgeUsage}
 
 var (
 	errNoSecret    = wire.Errorf(wire.CodeSourceCredentialUnavailable, "a replay carries no secret")
+	errOldProof    = wire.Errorf(wire.CodeSessionProofInvalid, "the proof names an earlier revision of the grant")
 	errOtherText   = wire.Errorf(wire.CodeA2AMessageConflict, "the ID was used with other text").WithSent(wire.SentNo)
 	errInterrupted = wire.Errorf(wire.CodeTurnInterrupted, "the turn was started but never completed")
 	errUnfinished  = errInterrupted.WithSent(wire.SentUnknown)
 )
 
 // perform lets a job reach its owner.
-func (o *owners) perform(j states.Job) (*wire.Error, states.Signal) {
+func (o *owners) perform(j fsm.Job) (*wire.Error, fsm.Signal) {
 	switch j.Command {
 	case states.Check:
-		return pick(o.identity.outdated, errNoSecret, nil), pick(o.identity.outdated, states.SecretLost, "")
+		return pick(o.identity.outdated, errRefused, nil), pick(o.identity.outdated, states.GrantDenied, "")
 	case states.ExchangeProof:
 		return giveOnce(&o.identity.exchanged)
 	case states.RotateGrant:
+		if j.Caller == callID("refresh-superseded") {
+			return errOldProof, ""
+		}
 		return giveOnce(&o.identity.rotated)
+	case states.Fetch:
+		// Only a Send needs the turn to have an answer.
+		return pick(cast[j.Caller-1].Kind != states.Send || o.journal[messageOf(j.Caller)].complete(), nil, errUnfinished), ""
 	case states.ReadHistory:
 		return nil, found(slices.ContainsFunc(o.journal[:], func(r record) bool { return r.prompt != "" }))
 	case states.Probe:
@@ -67,7 +75,7 @@ func (o *owners) perform(j states.Job) (*wire.Error, states.Signal) {
 	}
 }
 
-func giveOnce(given *bool) (*wire.Error, states.Signal) {
+func giveOnce(given *bool) (*wire.Error, fsm.Signal) {
 	if *given {
 		return errNoSecret, states.SecretLost
 	}
@@ -75,15 +83,15 @@ func giveOnce(given *bool) (*wire.Error, states.Signal) {
 	return nil, ""
 }
 
-func found(yes bool) states.Signal { return pick(yes, states.Found, "") }
+func found(yes bool) fsm.Signal { return pick(yes, states.Found, "") }
 
-func (r *record) perform(j states.Job) *wire.Error {
+func (r *record) perform(j fsm.Job) *wire.Error {
 	switch j.Command {
 	case states.RecallAnswer:
 		if r.prompt != cast[j.Caller-1].Fingerprint {
 			return errOtherText
 		}
-		return pick(r.answered && r.closed && r.owed == 0, nil, errUnfinished)
+		return pick(r.complete(), nil, errUnfinished)
 	case states.BeginTurn:
 		if r.begun {
 			return errInterrupted
@@ -101,6 +109,8 @@ func (r *record) perform(j states.Job) *wire.Error {
 	}
 	return nil
 }
+
+func (r *record) complete() bool { return r.answered && r.closed && r.owed == 0 }
 
 // bill notes a cost that the turn's completion will depend on.
 func (o *owners) bill(usage states.RequestID) {

@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/states"
 )
 
@@ -29,7 +30,7 @@ func (r *reserve) covers(other *reserve) bool {
 }
 
 // traceless jobs change nothing but their own path's progress, unless they are refused.
-var traceless = reads | setOf(states.AuthorizeTool, states.RecordEvidence, states.StoreCache, states.FlushWorkspace)
+var traceless = append(commandSet{states.AuthorizeTool, states.RecordEvidence, states.StoreCache, states.FlushWorkspace}, reads...)
 
 // quiet reports whether a move returns a job without anyone else being able to tell.
 func (w *world) quiet(m move) bool {
@@ -43,20 +44,22 @@ func (s *Scenario) redundant(w *world, m move) bool {
 		return twin != "" && w.unasked.has(callID(twin))
 	}
 	return s.joinRounds && w.quiet(m) && slices.ContainsFunc(w.jobs, func(j job) bool {
-		return j.Command < w.jobs[m.job].Command && traceless.has(j.Command) && j.Ticket == w.jobs[m.job].Ticket
+		return j.Command.Name < w.jobs[m.job].Command.Name && traceless.has(j.Command) && j.Ticket == w.jobs[m.job].Ticket
 	})
 }
 
 // sequel narrows the moves of a world to those that must come at once, if any:
 // the rest of a round that has begun to return, or a timer that was called off.
-func (s *Scenario) sequel(w *world, round *states.Job) func(move) bool {
+func (s *Scenario) sequel(w *world, round *fsm.Job) func(move) bool {
 	if s.joinRounds && round != nil && slices.ContainsFunc(w.jobs, func(j job) bool { return j.Ticket == round.Ticket }) {
 		return func(m move) bool { return m.verb >= verbOK && w.jobs[m.job].Ticket == round.Ticket }
 	}
 	if !s.promptTimers {
 		return nil
 	}
-	timer := slices.IndexFunc(w.jobs, func(j job) bool { return j.stopped && (deadlines | timers | background).has(j.Command) })
+	timer := slices.IndexFunc(w.jobs, func(j job) bool {
+		return j.stopped && (deadlines.has(j.Command) || timers.has(j.Command) || background.has(j.Command))
+	})
 	if timer < 0 {
 		return nil
 	}

@@ -62,7 +62,7 @@ func parseSetup(text string) (s setup, _ error) {
 
 func (s setup) limits() states.Limits {
 	if s.has(tight) {
-		return states.Limits{PendingTurns: 1, FinishedTurns: 1, Requests: 3, UnacknowledgedUsage: 1, ModelRequestsPerTurn: 2, ToolCallsPerTurn: 2}
+		return states.Limits{PendingTurns: 1, FinishedTurns: 1, Requests: 1, UnacknowledgedUsage: 1, ModelRequestsPerTurn: 2, ToolCallsPerTurn: 2}
 	}
 	return states.DefaultLimits()
 }
@@ -102,6 +102,7 @@ const (
 	breakage
 	rejectedCache
 	cutStream
+	hangUp
 	sigterm
 	crash
 
@@ -113,7 +114,7 @@ var costNames = [costCount]string{
 	toolCall: "tool calls", extraModelRequest: "further model requests", poll: "authority polls", renewal: "credential renewals",
 	revocation: "revocations", expiry: "expiries", change: "changed registrations", outage: "outages or lost replies",
 	refusal: "refusals", deadline: "missed deadlines", exhaustion: "exhausted owner limits", breakage: "lost sessions",
-	rejectedCache: "rejected caches", cutStream: "cut streams", sigterm: "SIGTERMs", crash: "crashes",
+	rejectedCache: "rejected caches", cutStream: "cut streams", hangUp: "callers who hang up", sigterm: "SIGTERMs", crash: "crashes",
 }
 
 // unlimited is an allowance that is never used up.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/states"
 )
 
@@ -40,7 +41,7 @@ func simulate(seed uint64) (s *simulation, err error) {
 	}
 	s.world = s.start.clone()
 	s.world.watch = func(output states.Output) {
-		if reply, ok := output.(states.Reply); ok {
+		if reply, ok := output.(fsm.Reply); ok {
 			s.last = reply
 			s.Replies++
 		}
@@ -60,7 +61,7 @@ type simulation struct {
 	start, world *world
 	menu         []move
 	history      []move
-	last         states.Reply
+	last         fsm.Reply
 }
 
 func (s *simulation) pickSetup() (chosen setup) {
@@ -116,7 +117,7 @@ func isCall(m move) bool { return m.verb == verbAsk && m.cost == free }
 // premature holds a person's decisions back until one is wanted, or few would meet a call that waits.
 func (s *simulation) premature(m move) bool {
 	w := s.world
-	return isCall(m) && cast[m.request-1].Kind == states.Decide && w.setup.has(asking) && !w.oracle.out().has(states.AwaitApproval)
+	return isCall(m) && cast[m.request-1].Kind == states.Decide && w.setup.has(asking) && !w.oracle.isOut(func(j outJob) bool { return j.Command == states.AwaitApproval })
 }
 
 // choose picks evenly among the moves that fit.
@@ -144,11 +145,11 @@ func (s *simulation) heal() error {
 	if err := s.settle(); err != nil {
 		return err
 	}
-	if last := callID("last"); s.world.oracle.serving() {
+	if last := callID("last"); s.world.oracle.takesTurns() && !s.world.setup.has(zeroCredit) {
 		if err := s.settle(move{verb: verbAsk, cost: free, request: last}); err != nil {
 			return err
 		}
-		if s.last != (states.Reply{To: last}) {
+		if s.last != (fsm.Reply{To: last}) {
 			return errors.New("the host has not healed: it fails a new turn")
 		}
 	}

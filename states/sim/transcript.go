@@ -22,6 +22,7 @@ var errLivelock = errors.New("the world never comes to rest")
 //	> given unbound tight             the setup; it comes first
 //	> ask m1                          a request, from the cast or the runtime (m1.tool1)
 //	> revoke m1: check                a job returns: ok, stopped, outage, lose, refuse, timeout, ...
+//	> end m1.tool1                    a tool returns; or hang-up, for a caller who stops waiting
 //	> crash                           or sigterm
 //	> run                             a healthy world runs until it is at rest
 //	> run m2 until m2: send prompt    only m2's moves, and only until that job is out
@@ -132,7 +133,7 @@ func (t *teller) run(only, until string) error {
 
 func (t *teller) watch(output states.Output) {
 	switch output := output.(type) {
-	case states.Start:
+	case fsm.Start:
 		machine, name := output.Job.Ticket.Machine, output.Job.Command.String()
 		if slices.Contains(t.opened, machine) {
 			t.rounds[machine] = strings.TrimSuffix(t.rounds[machine], "]") + " + " + name + "]"
@@ -140,32 +141,33 @@ func (t *teller) watch(output states.Output) {
 			t.rounds[machine] += " [" + name + "]"
 			t.opened = append(t.opened, machine)
 		}
-	case states.Stop:
+	case fsm.Stop:
 		if output.Cause != nil && !background.has(output.Job.Command) {
 			t.say("  stop " + jobName(output.Job))
 		}
-	case states.Reply:
+	case fsm.Reply:
 		t.say("  reply " + nameOf(output.To) + ": " + replyText(output))
-	case states.Moved:
+	case fsm.Moved:
 		t.moved(output)
 	}
 }
 
-func (t *teller) moved(m states.Moved) {
+func (t *teller) moved(m fsm.Moved) {
 	rounds := t.rounds[m.Machine]
 	delete(t.rounds, m.Machine)
-	// Every send ends with a poll that never fell due.
-	if m.Phase == states.Prepared || m.Machine.Chart == states.WatchMachine && rounds == " [await poll]" {
+	// What a healthy host does unasked is told only if it called an owner, or lost the session.
+	lost := m.Machine.Chart == states.SessionMachine && m.Phase == fsm.Committed
+	if m.Phase == fsm.Prepared || m.Routine && !strings.Contains(rounds, "check") && !lost {
 		return
 	}
 	name := string(m.Machine.Chart)
 	if m.Machine.Instance != 0 {
-		name += " " + nameOf(states.RequestID(m.Machine.Instance))
+		name += " " + nameOf(m.Machine.Instance)
 	}
-	t.say(fmt.Sprintf("  %s: %s %s %s %s", name, m.From, pick(m.Phase == states.Committed, "->", "-x"), m.To, rounds))
+	t.say(fmt.Sprintf("  %s: %s %s %s %s", name, m.From, pick(m.Phase == fsm.Committed, "->", "-x"), m.To, rounds))
 }
 
-func replyText(r states.Reply) string {
+func replyText(r fsm.Reply) string {
 	if r.Err == nil {
 		return "ok"
 	}
@@ -177,7 +179,7 @@ func replyText(r states.Reply) string {
 }
 
 // background jobs are out nearly always, so a transcript does not list them.
-var background = setOf(states.WatchSession, states.AwaitRenewal, states.AwaitPoll)
+var background = commandSet{states.WatchSession, states.AwaitRenewal, states.AwaitPoll}
 
 func (t *teller) jobsOut() string {
 	var text strings.Builder

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/states"
 )
 
@@ -29,8 +30,8 @@ type world struct {
 }
 
 type job struct {
-	states.Job
-	stop    states.Stop
+	fsm.Job
+	stop    fsm.Stop
 	stopped bool
 }
 
@@ -75,6 +76,10 @@ func (w *world) apply(m move) (err error) {
 	switch m.verb {
 	case verbAsk:
 		w.ask(m.request)
+	case verbEnd:
+		w.step(w.native.finish(m.request))
+	case verbHangUp:
+		w.step(states.Withdraw{ID: m.request})
 	case verbSigterm:
 		w.step(states.Terminate{})
 	case verbCrash:
@@ -90,7 +95,9 @@ func (w *world) apply(m move) (err error) {
 func (w *world) ask(id states.RequestID) {
 	switch parent, kind, _ := splitID(id); {
 	case parent != 0:
-		w.native.ask(kind)
+		if w.native.ask(kind); kind >= nativeUsage {
+			w.step(w.native.finish(w.native.oldestModelRequest()))
+		}
 		if kind == nativeUsage {
 			w.owners.bill(id)
 		}
@@ -105,32 +112,30 @@ func (w *world) ask(id states.RequestID) {
 // step plays the runner's part.
 func (w *world) step(input states.Input) {
 	w.oracle.input(input)
-	exited := false
 	for _, output := range w.host.Step(input) {
 		w.watch(output)
 		switch output := output.(type) {
-		case states.Start:
+		case fsm.Start:
 			w.oracle.start(output.Job)
 			w.start(output.Job)
-		case states.Stop:
+		case fsm.Stop:
 			w.oracle.stop(output.Job)
 			if i := slices.IndexFunc(w.jobs, func(j job) bool { return j.Job == output.Job }); i >= 0 {
 				w.jobs[i].stop, w.jobs[i].stopped = output, true
 			}
-		case states.Reply:
+		case fsm.Reply:
 			w.oracle.reply(output)
 			w.reply(output)
-		case states.Moved:
-			exited = exited || output.Phase == states.Committed && output.To == string(states.ShutdownStopped)
 		}
 	}
-	if exited {
+	w.oracle.judgeStep(input)
+	if exited, _ := w.host.Stopped(); exited {
 		w.oracle.exit()
 		w.replaceHost()
 	}
 }
 
-func (w *world) start(started states.Job) {
+func (w *world) start(started fsm.Job) {
 	w.jobs = append(w.jobs, job{Job: started})
 	switch started.Command {
 	case states.SendPrompt:
@@ -141,12 +146,12 @@ func (w *world) start(started states.Job) {
 	}
 }
 
-func (w *world) reply(r states.Reply) {
+func (w *world) reply(r fsm.Reply) {
 	if r.To == w.booting {
 		w.booting = 0
 	}
-	if parent, kind, _ := splitID(r.To); parent != 0 {
-		w.native.reply(parent, kind, r.Err)
+	if parent, _, _ := splitID(r.To); parent != 0 {
+		w.native.reply(r.To, r.Err)
 	} else if kind := cast[r.To-1].Kind; r.Err == nil && (kind == states.Suspend || kind == states.Activate) {
 		w.owners.suspended = kind == states.Suspend || w.oracle.suspended
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
+	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/server"
 )
@@ -33,11 +35,11 @@ const (
 // Host is what the routes call.
 type Host interface {
 	ContextID() string
-	Submit(context.Context, effects.Caller, effects.Message) (effects.Task, error)
-	Task(context.Context, effects.Caller, wire.UUID) (effects.Task, error)
-	Tasks(context.Context, effects.Caller, effects.TaskQuery) (effects.TaskPage, error)
-	Cancel(context.Context, effects.Caller, wire.UUID) (effects.Task, error)
-	Decide(ctx context.Context, caller effects.Caller, task wire.UUID, approval effects.Approval, approve bool) error
+	Submit(context.Context, port.Caller, effects.Message) (tasks.Task, error)
+	Task(context.Context, port.Caller, wire.UUID) (tasks.Task, error)
+	Tasks(context.Context, port.Caller, tasks.Query) (tasks.Page, error)
+	Cancel(context.Context, port.Caller, wire.UUID) (tasks.Task, error)
+	Decide(ctx context.Context, caller port.Caller, approval tasks.Approval, approve bool) error
 }
 
 // Mount adds the card and both bindings to a server. The card gives the host's

@@ -16,7 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/internal/header"
 	"github.com/agenthost/agenthost/transport/server"
@@ -45,7 +45,7 @@ type envelope struct {
 var anyCase = json.MatchCaseInsensitiveNames(true)
 
 // serve returns a refusal although it has been answered, so that the server logs it.
-func (b binding) serve(w http.ResponseWriter, r *http.Request, caller effects.Caller) error {
+func (b binding) serve(w http.ResponseWriter, r *http.Request, caller port.Caller) error {
 	body, err := readBody(r)
 	if err != nil {
 		return err

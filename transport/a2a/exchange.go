@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/internal/header"
 	"github.com/agenthost/agenthost/transport/server"
@@ -26,7 +26,7 @@ const stallLimit = time.Minute
 // event IDs that a stream can be continued from.
 type exchange struct {
 	http.ResponseWriter
-	caller      effects.Caller
+	caller      port.Caller
 	lastEventID string
 	rpc         bool
 
@@ -41,7 +41,7 @@ type exchange struct {
 
 type exchangeKey struct{}
 
-func newExchange(w http.ResponseWriter, r *http.Request, caller effects.Caller, rpc bool) *exchange {
+func newExchange(w http.ResponseWriter, r *http.Request, caller port.Caller, rpc bool) *exchange {
 	return &exchange{ResponseWriter: w, caller: caller, lastEventID: r.Header.Get(HeaderLastEventID), rpc: rpc, labels: make(chan string, 2)}
 }
 

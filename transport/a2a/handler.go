@@ -6,7 +6,7 @@ import (
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -25,7 +25,7 @@ type handler struct {
 // taskID also lets the ID of a message stand for the task that it started.
 func taskID(id protocol.TaskID) wire.UUID { return wire.MessageUUID(string(id)) }
 
-func (h *handler) reply(ctx context.Context, task effects.Task, historyLength *int, err error) (*protocol.Task, error) {
+func (h *handler) reply(ctx context.Context, task tasks.Task, historyLength *int, err error) (*protocol.Task, error) {
 	if err != nil {
 		return nil, exchangeOf(ctx).fail(err)
 	}
@@ -56,10 +56,10 @@ func (h *handler) SendMessage(ctx context.Context, request *protocol.SendMessage
 		}
 		return h.reply(ctx, task, config.HistoryLength, err)
 	}
-	var task effects.Task
+	var task tasks.Task
 	err := h.waiting(func() (err error) {
 		if task, err = h.accept(ctx, request); err == nil && task.Feed != nil {
-			task, err = task.Feed.Await(ctx, effects.TaskAsking)
+			task, err = task.Feed.Await(ctx, tasks.Asking)
 		}
 		return err
 	})
@@ -77,13 +77,13 @@ func (h *handler) waiting(wait func() error) error {
 }
 
 // accept starts a turn, finds the one that the message started before, or answers an approval.
-func (h *handler) accept(ctx context.Context, request *protocol.SendMessageRequest) (effects.Task, error) {
+func (h *handler) accept(ctx context.Context, request *protocol.SendMessageRequest) (tasks.Task, error) {
 	message, err := readMessage(request)
 	if err == nil && h.otherContext(request.Message.ContextID) {
 		err = errOtherContext
 	}
 	if err != nil {
-		return effects.Task{}, wire.AsError(err).WithSent(wire.SentNo)
+		return tasks.Task{}, wire.AsError(err).WithSent(wire.SentNo)
 	}
 	if request.Message.TaskID != "" {
 		return h.decide(ctx, taskID(request.Message.TaskID), message.Text)
@@ -102,7 +102,7 @@ func (h *handler) otherContext(claimed string) bool {
 }
 
 // decide returns the task as of just before the decision, so that a stream has all that follows from it.
-func (h *handler) decide(ctx context.Context, id wire.UUID, text string) (effects.Task, error) {
+func (h *handler) decide(ctx context.Context, id wire.UUID, text string) (tasks.Task, error) {
 	caller := exchangeOf(ctx).caller
 	task, err := h.host.Task(ctx, caller, id)
 	if err != nil {
@@ -112,22 +112,22 @@ func (h *handler) decide(ctx context.Context, id wire.UUID, text string) (effect
 	if err != nil {
 		return task, err
 	}
-	return atWork(task), h.host.Decide(ctx, caller, id, *task.Approval, approve)
+	return atWork(task), h.host.Decide(ctx, caller, *task.Approval, approve)
 }
 
 // atWork stands for a task at an earlier moment, when the events since then are about to follow.
-func atWork(task effects.Task) effects.Task {
-	return effects.Task{ID: task.ID, State: effects.TaskRunning, Feed: task.Feed, At: task.At}
+func atWork(task tasks.Task) tasks.Task {
+	return tasks.Task{ID: task.ID, State: tasks.Running, Feed: task.Feed, At: task.At}
 }
 
 // SendStreamingMessage ends when the task asks for input, which is when stock clients turn to their user.
 func (h *handler) SendStreamingMessage(ctx context.Context, request *protocol.SendMessageRequest) iter.Seq2[protocol.Event, error] {
-	return h.stream(ctx, effects.TaskAsking, func() (effects.Task, error) { return h.accept(ctx, request) })
+	return h.stream(ctx, tasks.Asking, func() (tasks.Task, error) { return h.accept(ctx, request) })
 }
 
 // SubscribeToTask goes on until the task is over.
 func (h *handler) SubscribeToTask(ctx context.Context, request *protocol.SubscribeToTaskRequest) iter.Seq2[protocol.Event, error] {
-	return h.stream(ctx, "", func() (effects.Task, error) {
+	return h.stream(ctx, "", func() (tasks.Task, error) {
 		x := exchangeOf(ctx)
 		task, err := h.host.Task(ctx, x.caller, taskID(request.ID))
 		if err == nil && task.State.Over() && x.lastEventID == "" {
@@ -137,7 +137,7 @@ func (h *handler) SubscribeToTask(ctx context.Context, request *protocol.Subscri
 	})
 }
 
-func (h *handler) stream(ctx context.Context, until effects.TaskState, open func() (effects.Task, error)) iter.Seq2[protocol.Event, error] {
+func (h *handler) stream(ctx context.Context, until tasks.State, open func() (tasks.Task, error)) iter.Seq2[protocol.Event, error] {
 	return func(yield func(protocol.Event, error) bool) {
 		x := exchangeOf(ctx)
 		ctx, cancel := context.WithDeadlineCause(ctx, x.caller.ExpiresAt, errBearerExpired)

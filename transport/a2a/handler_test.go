@@ -12,7 +12,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
+	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -21,8 +22,8 @@ type endless struct{ Host }
 
 func (endless) ContextID() string { return "context" }
 
-func (endless) Task(_ context.Context, _ effects.Caller, id wire.UUID) (effects.Task, error) {
-	return effects.Task{ID: id, State: effects.TaskRunning}, nil
+func (endless) Task(_ context.Context, _ port.Caller, id wire.UUID) (tasks.Task, error) {
+	return tasks.Task{ID: id, State: tasks.Running}, nil
 }
 
 // pipes is a listener whose connections hold nothing that has not been read, and whose deadlines run on the test's clock.
@@ -60,7 +61,7 @@ func TestStreamsAreBoundedAndStalledOnesAreDropped(t *testing.T) {
 		h, listener := &handler{host: endless{}, waiters: make(chan struct{}, maxWaiters)}, make(pipes)
 		rest := binding{handler: a2asrv.NewRESTHandler(h, a2asrv.WithTransportKeepAlive(keepAlive))}
 		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			_ = rest.serve(w, r, effects.Caller{ExpiresAt: time.Now().Add(time.Hour)})
+			_ = rest.serve(w, r, port.Caller{ExpiresAt: time.Now().Add(time.Hour)})
 		})}
 		go func() { _ = server.Serve(listener) }()
 		defer func() { _ = server.Close() }()

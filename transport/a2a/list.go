@@ -11,7 +11,7 @@ import (
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -22,7 +22,7 @@ const (
 )
 
 // noState matches no task.
-const noState effects.TaskState = "none"
+const noState tasks.State = "none"
 
 func (h *handler) ListTasks(ctx context.Context, request *protocol.ListTasksRequest) (*protocol.ListTasksResponse, error) {
 	x := exchangeOf(ctx)
@@ -56,8 +56,8 @@ func (h *handler) ListTasks(ctx context.Context, request *protocol.ListTasksRequ
 	return response, nil
 }
 
-func readQuery(request *protocol.ListTasksRequest) (query effects.TaskQuery, err error) {
-	query = effects.TaskQuery{State: stateOf(request.Status), Size: cmp.Or(request.PageSize, defaultPageSize), Answers: request.IncludeArtifacts}
+func readQuery(request *protocol.ListTasksRequest) (query tasks.Query, err error) {
+	query = tasks.Query{State: stateOf(request.Status), Size: cmp.Or(request.PageSize, defaultPageSize), Answers: request.IncludeArtifacts}
 	if query.Size < 1 || query.Size > maxPageSize {
 		return query, wire.Errorf(wire.CodeRequestInvalid, "pageSize must be from 1 to %d", maxPageSize)
 	}
@@ -71,7 +71,7 @@ func readQuery(request *protocol.ListTasksRequest) (query effects.TaskQuery, err
 	return query, err
 }
 
-func stateOf(wanted protocol.TaskState) effects.TaskState {
+func stateOf(wanted protocol.TaskState) tasks.State {
 	if wanted.String() == protocol.TaskStateUnspecified.String() { // It has two spellings.
 		return ""
 	}
@@ -83,12 +83,12 @@ func stateOf(wanted protocol.TaskState) effects.TaskState {
 	return noState
 }
 
-func readPageToken(token string) (*effects.TaskKey, error) {
+func readPageToken(token string) (*tasks.Key, error) {
 	first, second, _ := strings.Cut(token, ".")
 	nanoseconds, badTime := strconv.ParseInt(first, 10, 64)
 	id, badID := uuid.Parse(second)
 	if badTime != nil || badID != nil {
 		return nil, wire.Errorf(wire.CodeRequestInvalid, "pageToken is not the nextPageToken of a page")
 	}
-	return &effects.TaskKey{UpdatedAt: time.Unix(0, nanoseconds), ID: id}, nil
+	return &tasks.Key{UpdatedAt: time.Unix(0, nanoseconds), ID: id}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -90,7 +91,7 @@ func hasStrayOption(members map[string]any) bool {
 
 // readDecision reads the answer to a task's approval. Consent must name it: a
 // bare "yes" that comes late, or twice, would approve a call that nobody has seen.
-func readDecision(task effects.Task, text string) (approve bool, _ error) {
+func readDecision(task tasks.Task, text string) (approve bool, _ error) {
 	if task.Approval == nil {
 		return false, wire.Errorf(wire.CodeApprovalInvalid, "%w: the task is %s and waits for no answer; leave out taskId to start a new turn",
 			protocol.ErrUnsupportedOperation, task.State)

@@ -7,7 +7,7 @@ import (
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -17,16 +17,16 @@ const maxChunkBytes = 64 << 10
 // An event's ID is the reader's whole position after it, so the host remembers nothing about readers.
 const eventIDFormat = "%x-%d-%d-%d"
 
-func eventID(at effects.Position) string {
+func eventID(at tasks.Position) string {
 	return fmt.Sprintf(eventIDFormat, at.Feed, at.Sequence, at.Revision, at.Length)
 }
 
 // parseEventID returns nil for "".
-func parseEventID(id string) (*effects.Position, error) {
+func parseEventID(id string) (*tasks.Position, error) {
 	if id == "" {
 		return nil, nil
 	}
-	var at effects.Position
+	var at tasks.Position
 	_, err := fmt.Sscanf(id, eventIDFormat, &at.Feed, &at.Sequence, &at.Revision, &at.Length)
 	if err != nil || min(at.Sequence, at.Revision, at.Length) < 0 || eventID(at) != id {
 		return nil, wire.Errorf(wire.CodeRequestInvalid, "%s is not the ID of an event", HeaderLastEventID)
@@ -38,7 +38,7 @@ func parseEventID(id string) (*effects.Position, error) {
 type reader struct {
 	subject
 	emit func(protocol.Event, Note) bool
-	at   effects.Position
+	at   tasks.Position
 	gone bool
 }
 
@@ -48,7 +48,7 @@ func (r *reader) send(event protocol.Event, note Note) {
 }
 
 // follow sends the task and then its events, until it is over or stays in the state until.
-func (r *reader) follow(ctx context.Context, task effects.Task, resume *effects.Position, until effects.TaskState) error {
+func (r *reader) follow(ctx context.Context, task tasks.Task, resume *tasks.Position, until tasks.State) error {
 	r.open(task, resume)
 	for state := task.State; !r.gone; {
 		if state == until && r.at.Sequence >= task.At.Sequence {
@@ -70,7 +70,7 @@ func (r *reader) follow(ctx context.Context, task effects.Task, resume *effects.
 }
 
 // open sends the first event. A new reader starts at the present; for a task that is over, that is its outcome.
-func (r *reader) open(task effects.Task, resume *effects.Position) {
+func (r *reader) open(task tasks.Task, resume *tasks.Position) {
 	foreign := resume != nil && (resume.Feed != task.At.Feed || resume.Sequence > task.At.Sequence)
 	switch r.at = task.At; {
 	case foreign:
@@ -94,13 +94,13 @@ func (r *reader) tellMissed() {
 	r.send(r.update(protocol.TaskStatus{State: protocol.TaskStateWorking, Message: notice}), Note{Missed: true})
 }
 
-func (r *reader) pass(event effects.Event) {
+func (r *reader) pass(event tasks.Event) {
 	if event.Sequence > r.at.Sequence+1 {
-		r.at = effects.Position{Feed: r.at.Feed, Sequence: event.Sequence - 1}
+		r.at = tasks.Position{Feed: r.at.Feed, Sequence: event.Sequence - 1}
 		r.tellMissed()
 	}
 	if r.at.Revision <= event.Draft.Revision { // Past that, the reader has had the last chunk.
-		r.catchUp(event.Draft, event.Task.State == effects.TaskCompleted)
+		r.catchUp(event.Draft, event.Task.State == tasks.Completed)
 	}
 	r.at.Sequence = event.Sequence
 	if event.Tool != nil {
@@ -110,11 +110,11 @@ func (r *reader) pass(event effects.Event) {
 }
 
 // close moves the reader past a draft that will not grow or be withdrawn.
-func (r *reader) close(draft effects.Draft) { r.at.Revision, r.at.Length = draft.Revision+1, 0 }
+func (r *reader) close(draft tasks.Draft) { r.at.Revision, r.at.Length = draft.Revision+1, 0 }
 
 // catchUp sends what the reader lacks of a draft. Text that does not continue
 // what the reader has replaces it. Only a final draft, which is durable, has a last chunk.
-func (r *reader) catchUp(draft effects.Draft, final bool) {
+func (r *reader) catchUp(draft tasks.Draft, final bool) {
 	text, had := draft.Text, r.at.Length
 	if r.at.Revision != draft.Revision || had > len(text) || had < len(text) && !utf8.RuneStart(text[had]) {
 		r.at.Revision, r.at.Length = draft.Revision, 0

@@ -7,34 +7,34 @@ import (
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // AnswerID names a task's one artifact.
 const AnswerID = "answer"
 
-var taskStates = map[effects.TaskState]protocol.TaskState{
-	effects.TaskQueued:    protocol.TaskStateSubmitted,
-	effects.TaskRunning:   protocol.TaskStateWorking,
-	effects.TaskAsking:    protocol.TaskStateInputRequired,
-	effects.TaskCompleted: protocol.TaskStateCompleted,
-	effects.TaskFailed:    protocol.TaskStateFailed,
-	effects.TaskCanceled:  protocol.TaskStateCanceled,
+var taskStates = map[tasks.State]protocol.TaskState{
+	tasks.Queued:    protocol.TaskStateSubmitted,
+	tasks.Running:   protocol.TaskStateWorking,
+	tasks.Asking:    protocol.TaskStateInputRequired,
+	tasks.Completed: protocol.TaskStateCompleted,
+	tasks.Failed:    protocol.TaskStateFailed,
+	tasks.Canceled:  protocol.TaskStateCanceled,
 }
 
 // subject is the task that is being described.
 type subject protocol.TaskInfo
 
-func subjectOf(task effects.Task, contextID string) subject {
+func subjectOf(task tasks.Task, contextID string) subject {
 	return subject{TaskID: protocol.TaskID(task.ID.String()), ContextID: contextID}
 }
 
 // task never has provisional text.
-func (s subject) task(task effects.Task) *protocol.Task {
+func (s subject) task(task tasks.Task) *protocol.Task {
 	described := &protocol.Task{ID: s.TaskID, ContextID: s.ContextID, Status: s.status(task)}
-	if task.State == effects.TaskCompleted {
+	if task.State == tasks.Completed {
 		described.Artifacts = []*protocol.Artifact{answer(task.Answer)}
 	}
 	if note := noteOf(task); note != (Note{}) {
@@ -44,7 +44,7 @@ func (s subject) task(task effects.Task) *protocol.Task {
 }
 
 // history is the message that started the task, under the task's ID: the host keeps no other.
-func (s subject) history(task effects.Task) []*protocol.Message {
+func (s subject) history(task tasks.Task) []*protocol.Message {
 	if task.Prompt == "" {
 		return nil
 	}
@@ -59,7 +59,7 @@ func answer(text string) *protocol.Artifact {
 }
 
 // status says in words, for a client that does not know the extension, what the note says.
-func (s subject) status(task effects.Task) protocol.TaskStatus {
+func (s subject) status(task tasks.Task) protocol.TaskStatus {
 	status := protocol.TaskStatus{State: taskStates[task.State]}
 	if !task.UpdatedAt.IsZero() {
 		status.Timestamp = &task.UpdatedAt
@@ -87,7 +87,7 @@ func (s subject) update(status protocol.TaskStatus) *protocol.TaskStatusUpdateEv
 	return &protocol.TaskStatusUpdateEvent{TaskID: s.TaskID, ContextID: s.ContextID, Status: status}
 }
 
-func (s subject) event(event effects.Event) (*protocol.TaskStatusUpdateEvent, Note) {
+func (s subject) event(event tasks.Event) (*protocol.TaskStatusUpdateEvent, Note) {
 	status, note := s.status(*event.Task), noteOf(*event.Task)
 	if event.Tool != nil {
 		note.Tool = toolOf(event.Tool)
@@ -104,7 +104,7 @@ func (s subject) event(event effects.Event) (*protocol.TaskStatusUpdateEvent, No
 	return s.update(status), note
 }
 
-func noteOf(task effects.Task) (note Note) {
+func noteOf(task tasks.Task) (note Note) {
 	if task.Approval != nil {
 		note.Approval = approvalOf(task.Approval)
 	}
@@ -117,7 +117,7 @@ func noteOf(task effects.Task) (note Note) {
 	return note
 }
 
-func approvalOf(a *effects.Approval) *Approval {
+func approvalOf(a *tasks.Approval) *Approval {
 	return &Approval{
 		ID:     fmt.Sprintf("%d-%.12s", a.ID, a.Call.InputHash),
 		CallID: a.Call.ID, Tool: a.Call.Tool, Action: a.Call.Action, InputHash: a.Call.InputHash, Subject: a.Call.Subject,

@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/internal/header"
 )
@@ -32,7 +32,7 @@ type owner struct {
 
 // call describes one request, and the replies that its route allows.
 type call struct {
-	caller effects.Caller
+	caller port.Caller
 	path   string
 	// limit caps the reply. Zero is maxReplyBytes.
 	limit   int64

@@ -16,14 +16,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // scripted is one server that stands for all four owners, and answers as it was last told to.
 type scripted struct {
-	effects.Owners
+	port.Owners
 	options               Options
 	handler               atomic.Pointer[http.HandlerFunc]
 	requests, connections atomic.Int64
@@ -63,7 +63,7 @@ func reply(status int, body string) http.HandlerFunc {
 func encoded[T any](body T) string { return string(must.Get(wire.Encode(body))) }
 
 // example has a registration, its grant, its source and a recorded turn, all of which expire in an hour.
-func example() (effects.Scope, wire.ResumeRequest) {
+func example() (port.Scope, wire.ResumeRequest) {
 	text := string(must.Get(os.ReadFile("../../spec/wire/testdata/workspace-resume.json")))
 	now := time.Now().Truncate(time.Second)
 	text = strings.NewReplacer(
@@ -72,15 +72,15 @@ func example() (effects.Scope, wire.ResumeRequest) {
 	).Replace(text)
 	resume := must.Get(wire.DecodeRequest[wire.ResumeRequest]([]byte(text)))
 	receipt := &resume.SourceRelease.HostReceipt
-	return effects.Scope{
-		Caller:       effects.Caller{Bearer: "token", Tenant: "t1", ExpiresAt: now.Add(2 * time.Hour)},
+	return port.Scope{
+		Caller:       port.Caller{Bearer: "token", Tenant: "t1", ExpiresAt: now.Add(2 * time.Hour)},
 		Registration: &receipt.Registration,
 		Auth:         receipt.SourceGrant.Auth("secret"),
 		Source:       &receipt.NativeTurn.Admission.Source,
 	}, resume
 }
 
-func (s *scripted) readRegistration(ctx context.Context, scope effects.Scope) error {
+func (s *scripted) readRegistration(ctx context.Context, scope port.Scope) error {
 	return only(s.Orchestrator.Registration(ctx, scope.Caller, scope.Registration.RuntimeInstanceID))
 }
 

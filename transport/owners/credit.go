@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -13,7 +13,7 @@ import (
 // a stored copy is checked for what it is about, and may differ in its time and
 // in the grant's revision.
 
-func (o *orchestrator) RecordGuard(ctx context.Context, scope effects.Scope, guard wire.Guard) (wire.Guard, error) {
+func (o *orchestrator) RecordGuard(ctx context.Context, scope port.Scope, guard wire.Guard) (wire.Guard, error) {
 	request := wire.GuardRequest{Authorization: scope.Auth, Receipt: guard}
 	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathGuardRecord}, request, checked(func(g *wire.Guard) error {
 		return cmp.Or(
@@ -22,14 +22,14 @@ func (o *orchestrator) RecordGuard(ctx context.Context, scope effects.Scope, gua
 	}))
 }
 
-func (o *orchestrator) RecordZeroProof(ctx context.Context, scope effects.Scope, guard wire.Guard, proof wire.ZeroProof) (wire.ZeroProof, error) {
+func (o *orchestrator) RecordZeroProof(ctx context.Context, scope port.Scope, guard wire.Guard, proof wire.ZeroProof) (wire.ZeroProof, error) {
 	request := wire.ZeroProofRequest{Authorization: scope.Auth, Receipt: guard, Evidence: proof}
 	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathZeroProof}, request, checked(func(p *wire.ZeroProof) error {
 		return provesGuard(p, &guard)
 	}))
 }
 
-func (o *orchestrator) ReadGuard(ctx context.Context, scope effects.Scope, message wire.UUID, fingerprint wire.Hash) (wire.FixedCreditDenial, error) {
+func (o *orchestrator) ReadGuard(ctx context.Context, scope port.Scope, message wire.UUID, fingerprint wire.Hash) (wire.FixedCreditDenial, error) {
 	r := scope.Registration
 	request := wire.GuardLookup{
 		Authorization:        scope.Auth,
@@ -53,7 +53,7 @@ func (o *orchestrator) ReadGuard(ctx context.Context, scope effects.Scope, messa
 	return denial, err
 }
 
-func (o *orchestrator) RecordNoSend(ctx context.Context, scope effects.Scope, denial wire.CreditDenial, proof wire.NoSend) error {
+func (o *orchestrator) RecordNoSend(ctx context.Context, scope port.Scope, denial wire.CreditDenial, proof wire.NoSend) error {
 	request := wire.NoSendRequest{Authorization: scope.Auth, Denial: denial, Evidence: proof}
 	_, err := post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathNoSend}, request, checked(func(p *wire.NoSend) error {
 		return provesDenial(p, &denial, scope)
@@ -61,7 +61,7 @@ func (o *orchestrator) RecordNoSend(ctx context.Context, scope effects.Scope, de
 	return err
 }
 
-func (o *orchestrator) ReadDenial(ctx context.Context, scope effects.Scope, dispatch wire.UUID, stage wire.DenialStage) (wire.DenialRecord, error) {
+func (o *orchestrator) ReadDenial(ctx context.Context, scope port.Scope, dispatch wire.UUID, stage wire.DenialStage) (wire.DenialRecord, error) {
 	request := wire.DenialLookup{Authorization: scope.Auth, DispatchID: dispatch, Stage: stage}
 	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathDenialLookup}, request, checked(func(r *wire.DenialRecord) error {
 		if r.Receipt == nil {
@@ -74,7 +74,7 @@ func (o *orchestrator) ReadDenial(ctx context.Context, scope effects.Scope, disp
 	}))
 }
 
-func guards(g *wire.Guard, scope effects.Scope, message wire.UUID, fingerprint wire.Hash) error {
+func guards(g *wire.Guard, scope port.Scope, message wire.UUID, fingerprint wire.Hash) error {
 	return require(wire.CodeFixedCreditGuardUnavailable,
 		version(g.ContractVersion),
 		rule{g.Stage == wire.GuardHostPreQueue && g.Code == wire.GuardHardLimitZero, "the guard record is of another kind"},
@@ -98,7 +98,7 @@ func provesGuard(p *wire.ZeroProof, g *wire.Guard) error {
 		rule{p.CanonicalPayloadHash == p.Seal(), "the proof's seal is wrong"})
 }
 
-func denies(d *wire.CreditDenial, scope effects.Scope, dispatch wire.UUID, stage wire.DenialStage) error {
+func denies(d *wire.CreditDenial, scope port.Scope, dispatch wire.UUID, stage wire.DenialStage) error {
 	r := scope.Registration
 	limit := r.Binding.CopilotHardCreditLimit
 	return require(wire.CodeNativeCreditDenialInvalid,
@@ -112,7 +112,7 @@ func denies(d *wire.CreditDenial, scope effects.Scope, dispatch wire.UUID, stage
 		rule{d.CanonicalPayloadHash == d.Seal(), "the denial's seal is wrong"})
 }
 
-func deniesBegin(d *wire.CreditDenial, scope effects.Scope, message wire.UUID) error {
+func deniesBegin(d *wire.CreditDenial, scope port.Scope, message wire.UUID) error {
 	return cmp.Or(denies(d, scope, message, wire.DenialNativeTurnBegin), require(wire.CodeNativeCreditDenialInvalid,
 		rule{d.SourceGrantID == scope.Auth.GrantID && d.SourceHash == wire.SourceHash(*scope.Registration, *scope.Source),
 			"the denial is of another source"},
@@ -122,7 +122,7 @@ func deniesBegin(d *wire.CreditDenial, scope effects.Scope, message wire.UUID) e
 		rule{d.DispatchHash == d.ComputeDispatchHash(), "the denial's dispatch hash is wrong"}))
 }
 
-func provesDenial(p *wire.NoSend, d *wire.CreditDenial, scope effects.Scope) error {
+func provesDenial(p *wire.NoSend, d *wire.CreditDenial, scope port.Scope) error {
 	return require(wire.CodeNativeCreditDenialInvalid,
 		version(p.ContractVersion),
 		rule{p.RuntimeInstanceID == d.RuntimeInstanceID && p.RegistrationRevision == d.RegistrationRevision &&

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 type events struct{ owner }
 
-func (e *events) Write(ctx context.Context, scope effects.Scope, material effects.Material) (wire.Ack, error) {
+func (e *events) Write(ctx context.Context, scope port.Scope, material port.Material) (wire.Ack, error) {
 	r, source := scope.Registration, scope.Source
 	request := wire.MaterialWrite{
 		ContractVersion:      wire.ContractVersion,
@@ -34,20 +34,20 @@ func (e *events) Write(ctx context.Context, scope effects.Scope, material effect
 	}))
 }
 
-func (e *events) Read(ctx context.Context, scope effects.Scope, id wire.UUID, kind wire.MaterialKind) (*wire.MaterialRead, error) {
+func (e *events) Read(ctx context.Context, scope port.Scope, id wire.UUID, kind wire.MaterialKind) (*wire.MaterialRead, error) {
 	b := &scope.Registration.Binding
 	c := call{caller: scope.Caller, path: wire.MaterialReadPath(b.SessionID, id, kind), limit: maxMaterialBytes, missing: recordMayBeGone}
 	return optional(get(ctx, &e.owner, c, checked(func(read *wire.MaterialRead) error {
-		return acknowledges(wire.CodeMaterialReadInvalid, &read.Material, b, effects.Material{ID: id, Kind: kind, Bytes: read.Bytes})
+		return acknowledges(wire.CodeMaterialReadInvalid, &read.Material, b, port.Material{ID: id, Kind: kind, Bytes: read.Bytes})
 	})))
 }
 
-func (e *events) SavedConfiguration(ctx context.Context, caller effects.Caller, resume wire.ResumeBootstrap) ([]byte, error) {
+func (e *events) SavedConfiguration(ctx context.Context, caller port.Caller, resume wire.ResumeBootstrap) ([]byte, error) {
 	saved := resume.Resume.SourceRelease.HostReceipt.ConfigurationAcknowledgment
 	c := call{caller: caller, path: wire.PathResumeConfiguration, limit: maxMaterialBytes}
 	read, err := post(ctx, &e.owner, c, resume, checked(func(read *wire.MaterialRead) error {
 		code := wire.CodeResumeConfigurationChanged
-		material := effects.Material{ID: saved.EventID, Kind: wire.MaterialConfiguration, Bytes: read.Bytes}
+		material := port.Material{ID: saved.EventID, Kind: wire.MaterialConfiguration, Bytes: read.Bytes}
 		return cmp.Or(
 			require(code, rule{wire.Same(read.Material, saved), "the configuration is not the one in the suspend receipt"}),
 			acknowledges(code, &read.Material, &resume.Registration.Binding, material))
@@ -56,7 +56,7 @@ func (e *events) SavedConfiguration(ctx context.Context, caller effects.Caller, 
 }
 
 // acknowledges requires that ack describe exactly this material, in the bound session.
-func acknowledges(code wire.Code, ack *wire.Ack, b *wire.Binding, material effects.Material) error {
+func acknowledges(code wire.Code, ack *wire.Ack, b *wire.Binding, material port.Material) error {
 	reference, m := &ack.Reference, &ack.Reference.Material
 	return require(code,
 		version(ack.ContractVersion),
@@ -70,7 +70,7 @@ func acknowledges(code wire.Code, ack *wire.Ack, b *wire.Binding, material effec
 }
 
 // writtenBy requires that the material be filed under this runtime and its model.
-func writtenBy(code wire.Code, m *wire.Material, scope effects.Scope) error {
+func writtenBy(code wire.Code, m *wire.Material, scope port.Scope) error {
 	r, source := scope.Registration, scope.Source
 	return require(code,
 		rule{m.RuntimeInstanceID == r.RuntimeInstanceID && m.RegistrationRevision == r.Revision &&
@@ -84,7 +84,7 @@ func writtenBy(code wire.Code, m *wire.Material, scope effects.Scope) error {
 			"the material is filed under another pin"})
 }
 
-func (e *events) Journal(ctx context.Context, scope effects.Scope, cursor string) (wire.JournalPage, error) {
+func (e *events) Journal(ctx context.Context, scope port.Scope, cursor string) (wire.JournalPage, error) {
 	b := &scope.Registration.Binding
 	return get(ctx, &e.owner, call{caller: scope.Caller, path: wire.JournalPath(b.SessionID, cursor)}, checked(func(page *wire.JournalPage) error {
 		var position int64
@@ -104,7 +104,7 @@ func (e *events) Journal(ctx context.Context, scope effects.Scope, cursor string
 	}))
 }
 
-func (e *events) AcknowledgeUsage(ctx context.Context, scope effects.Scope, receipt wire.UsageReceipt) (wire.Accounting, error) {
+func (e *events) AcknowledgeUsage(ctx context.Context, scope port.Scope, receipt wire.UsageReceipt) (wire.Accounting, error) {
 	c := call{caller: scope.Caller, path: wire.UsageAckPath(scope.Registration.Binding.SessionID)}
 	ack, err := post(ctx, &e.owner, c, wire.UsageAckRequest{ReceiptID: receipt.ReceiptID}, checked(func(ack *wire.UsageAck) error {
 		a := &ack.Accounting
@@ -117,7 +117,7 @@ func (e *events) AcknowledgeUsage(ctx context.Context, scope effects.Scope, rece
 	return ack.Accounting, err
 }
 
-func (e *events) Preflight(ctx context.Context, scope effects.Scope) error {
+func (e *events) Preflight(ctx context.Context, scope port.Scope) error {
 	r, source := scope.Registration, scope.Source
 	c := call{caller: scope.Caller, path: wire.PreflightPath(r.RuntimeInstanceID)}
 	_, err := post(ctx, &e.owner, c, wire.PreflightRequest{ContractVersion: wire.ContractVersion}, checked(func(p *wire.Preflight) error {

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 type identity struct{ owner }
 
-func (i *identity) VerifyPending(ctx context.Context, caller effects.Caller, delivery wire.ConfigureRequest, audience string) (wire.Grant, error) {
+func (i *identity) VerifyPending(ctx context.Context, caller port.Caller, delivery wire.ConfigureRequest, audience string) (wire.Grant, error) {
 	request := wire.VerifyPendingRequest{
 		GrantID:             delivery.GrantID,
 		RuntimeInstanceID:   delivery.RuntimeInstanceID,
@@ -34,13 +34,13 @@ func (i *identity) VerifyPending(ctx context.Context, caller effects.Caller, del
 	}))
 }
 
-func (i *identity) Consume(ctx context.Context, scope effects.Scope) (wire.Grant, error) {
+func (i *identity) Consume(ctx context.Context, scope port.Scope) (wire.Grant, error) {
 	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathConsume}, scope.Auth, checked(func(g *wire.Grant) error {
 		return cmp.Or(grantBecame(g, scope.Auth, wire.GrantConsumed, scope.Auth.Revision+1), grantInScope(g, scope))
 	}))
 }
 
-func (i *identity) Exchange(ctx context.Context, scope effects.Scope) (wire.Exchange, error) {
+func (i *identity) Exchange(ctx context.Context, scope port.Scope) (wire.Exchange, error) {
 	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathExchange}, scope.Auth, checked(func(e *wire.Exchange) error {
 		g := &e.Receipt
 		return cmp.Or(grantInScope(g, scope), require(wire.CodeExchangeReceiptInvalid,
@@ -53,7 +53,7 @@ func (i *identity) Exchange(ctx context.Context, scope effects.Scope) (wire.Exch
 	}))
 }
 
-func (i *identity) Rotate(ctx context.Context, scope effects.Scope) (wire.Exchange, error) {
+func (i *identity) Rotate(ctx context.Context, scope port.Scope) (wire.Exchange, error) {
 	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceRotate}, scope.Auth, checked(func(e *wire.Exchange) error {
 		return cmp.Or(
 			grantBecame(&e.Receipt, scope.Auth, wire.GrantActive, scope.Auth.Revision+1),
@@ -62,7 +62,7 @@ func (i *identity) Rotate(ctx context.Context, scope effects.Scope) (wire.Exchan
 	}))
 }
 
-func (i *identity) VerifyGrant(ctx context.Context, scope effects.Scope) error {
+func (i *identity) VerifyGrant(ctx context.Context, scope port.Scope) error {
 	_, err := post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceVerify}, scope.Auth, checked(func(g *wire.Grant) error {
 		return cmp.Or(grantBecame(g, scope.Auth, wire.GrantActive, scope.Auth.Revision), grantInScope(g, scope))
 	}))
@@ -70,7 +70,7 @@ func (i *identity) VerifyGrant(ctx context.Context, scope effects.Scope) error {
 }
 
 // RevokeGrant does not ask that the grant be current: clean-up must work on an expired one too.
-func (i *identity) RevokeGrant(ctx context.Context, scope effects.Scope) error {
+func (i *identity) RevokeGrant(ctx context.Context, scope port.Scope) error {
 	_, err := post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceRevoke}, scope.Auth, checked(func(g *wire.Grant) error {
 		return grantBecame(g, scope.Auth, wire.GrantRevoked, scope.Auth.Revision+1)
 	}))
@@ -95,14 +95,14 @@ func grantBecame(g *wire.Grant, auth wire.Auth, state wire.GrantState, revision 
 }
 
 // grantInScope requires that the grant lie within the registration and the bearer.
-func grantInScope(g *wire.Grant, scope effects.Scope) error {
+func grantInScope(g *wire.Grant, scope port.Scope) error {
 	now, r := time.Now(), scope.Registration
 	return cmp.Or(
 		require(wire.CodeGrantReceiptInvalid,
 			rule{sameURL(g.Issuer, r.Binding.ActorIssuer), "the grant's issuer is not the actor's"},
 			rule{g.ExpiresAt.Time().After(now), "the grant has expired"},
 			rule{!g.ExpiresAt.Time().After(scope.Caller.ExpiresAt), "the grant outlives the bearer"},
-			rule{!g.RecordedAt.Time().After(now.Add(effects.ClockSkew)), "the grant was recorded in the future"}),
+			rule{!g.RecordedAt.Time().After(now.Add(port.ClockSkew)), "the grant was recorded in the future"}),
 		require(wire.CodeGrantRegistrationMismatch,
 			rule{g.RuntimeInstanceID == r.RuntimeInstanceID && g.RegistrationRevision == r.Revision, "the grant is for another registration"},
 			rule{!g.ExpiresAt.After(r.ExpiresAt), "the grant outlives the registration"}))
@@ -121,7 +121,7 @@ func sameURL(a, b string) bool {
 	return normal(a) == normal(b)
 }
 
-func (i *identity) GrantModel(ctx context.Context, scope effects.Scope, operation wire.UUID) (wire.ModelGrant, error) {
+func (i *identity) GrantModel(ctx context.Context, scope port.Scope, operation wire.UUID) (wire.ModelGrant, error) {
 	r := scope.Registration
 	request := wire.ModelGrantRequest{RuntimeInstanceID: r.RuntimeInstanceID, OperationID: operation}
 	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathModelGrant}, request, checked(func(g *wire.ModelGrant) error {
@@ -149,7 +149,7 @@ func fromBoundSource(g *wire.ModelGrant, b *wire.Binding) bool {
 // absentOr accepts a member that only some revisions of the owners send.
 func absentOr[T comparable](got, want T) bool { return cmp.Or(got, want) == want }
 
-func (i *identity) RedeemModel(ctx context.Context, scope effects.Scope, grant wire.ModelGrant) (wire.ModelCredential, error) {
+func (i *identity) RedeemModel(ctx context.Context, scope port.Scope, grant wire.ModelGrant) (wire.ModelCredential, error) {
 	c := call{caller: scope.Caller, path: wire.PathModelRedeem}
 	return post(ctx, &i.owner, c, wire.ModelReceiptRequest{Receipt: grant}, checked(func(m *wire.ModelCredential) error {
 		hosted := scope.Registration.Binding.ModelSourceMode == wire.SourceHosted
@@ -164,7 +164,7 @@ func (i *identity) RedeemModel(ctx context.Context, scope effects.Scope, grant w
 	}))
 }
 
-func (i *identity) VerifyModel(ctx context.Context, scope effects.Scope, grant wire.ModelGrant) error {
+func (i *identity) VerifyModel(ctx context.Context, scope port.Scope, grant wire.ModelGrant) error {
 	c := call{caller: scope.Caller, path: wire.PathModelVerify}
 	_, err := post(ctx, &i.owner, c, wire.ModelReceiptRequest{Receipt: grant}, checked(func(g *wire.ModelGrant) error {
 		return require(wire.CodeModelGrantStale, rule{g.Equal(grant), "the model grant has changed"})

@@ -3,13 +3,13 @@ package owners
 import (
 	"context"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
 type orchestrator struct{ owner }
 
-func (o *orchestrator) Registration(ctx context.Context, caller effects.Caller, instance wire.UUID) (wire.Registration, error) {
+func (o *orchestrator) Registration(ctx context.Context, caller port.Caller, instance wire.UUID) (wire.Registration, error) {
 	return get(ctx, &o.owner, call{caller: caller, path: wire.RegistrationPath(instance)}, checked(func(r *wire.Registration) error {
 		if err := r.Validate(); err != nil {
 			return wire.Errorf(wire.CodeRegistrationUnavailable, "the registration is malformed: %s", wire.AsError(err).Detail)
@@ -18,7 +18,7 @@ func (o *orchestrator) Registration(ctx context.Context, caller effects.Caller, 
 	}))
 }
 
-func (o *orchestrator) Skills(ctx context.Context, scope effects.Scope, etag string) (*wire.SkillSet, string, error) {
+func (o *orchestrator) Skills(ctx context.Context, scope port.Scope, etag string) (*wire.SkillSet, string, error) {
 	c := call{caller: scope.Caller, path: wire.SkillsPath(scope.Registration.RuntimeInstanceID), limit: maxSkillsBytes, etag: &etag}
 	set, err := optional(get(ctx, &o.owner, c, wire.DecodeReply[wire.SkillSet]))
 	if err != nil {
@@ -27,7 +27,7 @@ func (o *orchestrator) Skills(ctx context.Context, scope effects.Scope, etag str
 	return set, etag, nil
 }
 
-func (o *orchestrator) Authorize(ctx context.Context, scope effects.Scope, action wire.Action) (wire.ActionAdmission, error) {
+func (o *orchestrator) Authorize(ctx context.Context, scope port.Scope, action wire.Action) (wire.ActionAdmission, error) {
 	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathAuthorize}, action, checked(func(a *wire.ActionAdmission) error {
 		switch {
 		case !a.Answers(action):
@@ -39,19 +39,19 @@ func (o *orchestrator) Authorize(ctx context.Context, scope effects.Scope, actio
 	}))
 }
 
-func (o *orchestrator) VerifyAction(ctx context.Context, scope effects.Scope, admission wire.ActionAdmission) error {
+func (o *orchestrator) VerifyAction(ctx context.Context, scope port.Scope, admission wire.ActionAdmission) error {
 	return echo(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathVerifyAction}, admission, wire.CodeActionAdmissionChanged)
 }
 
-func (o *orchestrator) ConfirmSuspend(ctx context.Context, caller effects.Caller, request wire.SuspendRequest) error {
+func (o *orchestrator) ConfirmSuspend(ctx context.Context, caller port.Caller, request wire.SuspendRequest) error {
 	return echo(ctx, &o.owner, call{caller: caller, path: wire.PathSuspendCurrent}, request, wire.CodeSuspendAuthorityChanged)
 }
 
-func (o *orchestrator) ConfirmResume(ctx context.Context, caller effects.Caller, request wire.ResumeRequest) error {
+func (o *orchestrator) ConfirmResume(ctx context.Context, caller port.Caller, request wire.ResumeRequest) error {
 	return echo(ctx, &o.owner, call{caller: caller, path: wire.PathResumeCurrent}, request, wire.CodeResumeAuthorityChanged)
 }
 
-func (o *orchestrator) ConfirmBootstrap(ctx context.Context, caller effects.Caller, request wire.ResumeBootstrap) error {
+func (o *orchestrator) ConfirmBootstrap(ctx context.Context, caller port.Caller, request wire.ResumeBootstrap) error {
 	return echo(ctx, &o.owner, call{caller: caller, path: wire.PathBootstrapCurrent}, request, wire.CodeResumeAuthorityChanged)
 }
 
@@ -63,7 +63,7 @@ func echo[Body any](ctx context.Context, o *owner, c call, sent Body, changed wi
 	return err
 }
 
-func (o *orchestrator) RegisterSource(ctx context.Context, scope effects.Scope) (wire.SourceReceipt, error) {
+func (o *orchestrator) RegisterSource(ctx context.Context, scope port.Scope) (wire.SourceReceipt, error) {
 	r, source := scope.Registration, *scope.Source
 	c := call{caller: scope.Caller, path: wire.SourcePath(r.RuntimeInstanceID)}
 	return post(ctx, &o.owner, c, wire.SourceRequest{Authorization: scope.Auth, Source: source}, checked(func(s *wire.SourceReceipt) error {
@@ -75,7 +75,7 @@ func (o *orchestrator) RegisterSource(ctx context.Context, scope effects.Scope) 
 	}))
 }
 
-func (o *orchestrator) ReportUsage(ctx context.Context, scope effects.Scope, usage wire.Usage) (wire.UsageReceipt, error) {
+func (o *orchestrator) ReportUsage(ctx context.Context, scope port.Scope, usage wire.Usage) (wire.UsageReceipt, error) {
 	request := wire.UsageRequest{Authorization: scope.Auth, Observation: usage}
 	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathUsage}, request, checked(func(u *wire.UsageReceipt) error {
 		want := usage.Submission(scope.Registration.Binding, *scope.Source)

@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -30,7 +30,7 @@ type Options struct {
 }
 
 // New returns the four ports. They share one pool of connections, and dial on first use.
-func New(options Options) effects.Owners {
+func New(options Options) port.Owners {
 	if options.Roots == nil {
 		options.Roots = x509.NewCertPool()
 	}
@@ -45,7 +45,7 @@ func New(options Options) effects.Owners {
 		}
 		return o
 	}
-	return effects.Owners{
+	return port.Owners{
 		Orchestrator: &orchestrator{at(wire.OwnerOrchestrator, options.Orchestrator)},
 		Environment:  &environment{at(wire.OwnerEnvironment, options.Environment)},
 		Identity:     &identity{at(wire.OwnerIdentity, options.Identity)},

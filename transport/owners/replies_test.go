@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -66,7 +66,7 @@ func TestIdentityReplies(t *testing.T) {
 	}
 	const sameGrant = `grantId runtimeInstanceId revision audience configurationHash purpose="configure" `
 
-	grant.Issuer, grant.RecordedAt = "https://ID.test:443", wire.NewTime(time.Now().Add(effects.ClockSkew))
+	grant.Issuer, grant.RecordedAt = "https://ID.test:443", wire.NewTime(time.Now().Add(port.ClockSkew))
 	spoilt(t, s, func() error { return s.Identity.VerifyGrant(ctx, scope) }, grant, map[wire.Code]string{
 		wire.CodeGrantReceiptInvalid: sameGrant + `issuer state="revoked" recordedAt=` + at(time.Minute) +
 			" expiresAt=" + at(-time.Second) + " expiresAt=" + at(3*time.Hour),
@@ -237,7 +237,7 @@ func TestEventsReplies(t *testing.T) {
 	s, ctx := script(t), t.Context()
 	scope, resume := example()
 	e, r, ack := s.Events, scope.Registration, resume.SourceRelease.HostReceipt.ConfigurationAcknowledgment
-	material := effects.Material{ID: ack.EventID, Kind: wire.MaterialConfiguration, Bytes: []byte("{}")}
+	material := port.Material{ID: ack.EventID, Kind: wire.MaterialConfiguration, Bytes: []byte("{}")}
 	read := wire.MaterialRead{Material: ack, Bytes: material.Bytes}
 	const stored = `sessionId tenantId eventId position=0 key="" purpose byteLength kind="sdkCache" sha256 `
 

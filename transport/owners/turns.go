@@ -6,11 +6,11 @@ import (
 	"errors"
 	"strconv"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-func (o *orchestrator) BeginTurn(ctx context.Context, scope effects.Scope, message wire.SendRequest) (wire.BeginResult, error) {
+func (o *orchestrator) BeginTurn(ctx context.Context, scope port.Scope, message wire.SendRequest) (wire.BeginResult, error) {
 	code := wire.CodeNativeTurnAdmissionInvalid
 	request := wire.BeginRequest{Authorization: scope.Auth, Message: message, Source: *scope.Source}
 	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathTurnBegin}, request, checked(func(r *wire.BeginResult) error {
@@ -30,7 +30,7 @@ func (o *orchestrator) BeginTurn(ctx context.Context, scope effects.Scope, messa
 	}))
 }
 
-func (o *orchestrator) RecordTurn(ctx context.Context, scope effects.Scope, admission wire.TurnAdmission, evidence wire.TurnObservation) (wire.RecordedTurn, error) {
+func (o *orchestrator) RecordTurn(ctx context.Context, scope port.Scope, admission wire.TurnAdmission, evidence wire.TurnObservation) (wire.RecordedTurn, error) {
 	request := wire.TurnObservationRequest{Authorization: scope.Auth, Admission: admission, Observation: evidence}
 	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathTurnObservation}, request, checked(func(r *wire.RecordedTurn) error {
 		hash := evidence.Hash()
@@ -42,7 +42,7 @@ func (o *orchestrator) RecordTurn(ctx context.Context, scope effects.Scope, admi
 	}))
 }
 
-func (o *orchestrator) AccountTurn(ctx context.Context, scope effects.Scope, turn wire.RecordedTurn, receipts []wire.RequiredReceipt, answerParts int) error {
+func (o *orchestrator) AccountTurn(ctx context.Context, scope port.Scope, turn wire.RecordedTurn, receipts []wire.RequiredReceipt, answerParts int) error {
 	c := call{caller: scope.Caller, path: wire.PathTurnAccounting, answerParts: strconv.Itoa(answerParts)}
 	request := wire.AccountingRequest{Authorization: scope.Auth, Recorded: turn, RequiredReceipts: receipts}
 	_, err := post(ctx, &o.owner, c, request, checked(func(a *wire.AccountedTurn) error {
@@ -91,19 +91,19 @@ func addsUp(totals *wire.CostTotals) bool {
 	return events == totals.Events
 }
 
-func (o *orchestrator) DeclareComplete(ctx context.Context, scope effects.Scope, declaration wire.TurnCompleteRequest) error {
+func (o *orchestrator) DeclareComplete(ctx context.Context, scope port.Scope, declaration wire.TurnCompleteRequest) error {
 	declaration.Authorization = scope.Auth
 	_, err := completion(ctx, &o.owner, scope.Caller, wire.PathTurnComplete, declaration, declaration.MessageID)
 	return err
 }
 
-func (o *orchestrator) Completion(ctx context.Context, scope effects.Scope, message wire.UUID) (*wire.TurnCompletion, error) {
+func (o *orchestrator) Completion(ctx context.Context, scope port.Scope, message wire.UUID) (*wire.TurnCompletion, error) {
 	request := wire.TurnCompletionRequest{Authorization: scope.Auth, MessageID: message}
 	return completion(ctx, &o.owner, scope.Caller, wire.PathTurnCompletion, request, message)
 }
 
 // completion calls one of the two routes that only some owners have.
-func completion[Request any](ctx context.Context, o *owner, caller effects.Caller, path string, request Request, message wire.UUID) (*wire.TurnCompletion, error) {
+func completion[Request any](ctx context.Context, o *owner, caller port.Caller, path string, request Request, message wire.UUID) (*wire.TurnCompletion, error) {
 	return optional(post(ctx, o, call{caller: caller, path: path, missing: routeMayBeGone}, request, checked(func(t *wire.TurnCompletion) error {
 		return require(wire.CodeOwnerContractInvalid,
 			version(t.ContractVersion),

@@ -28,6 +28,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
@@ -76,7 +77,7 @@ func sign(key *jose.JSONWebKey, claims jwt.Claims) string {
 type recorder struct {
 	Host    // a nil *effects.Host, so any other route panics
 	failure atomic.Pointer[wire.Error]
-	caller  atomic.Pointer[effects.Caller]
+	caller  atomic.Pointer[port.Caller]
 	calls   atomic.Int64
 }
 
@@ -88,7 +89,7 @@ func (h *recorder) Healthy(context.Context) error {
 	return nil
 }
 
-func (h *recorder) Send(ctx context.Context, caller effects.Caller, request wire.SendRequest) (wire.SendResponse, error) {
+func (h *recorder) Send(ctx context.Context, caller port.Caller, request wire.SendRequest) (wire.SendResponse, error) {
 	h.caller.Store(&caller)
 	return wire.NewSendResponse(wire.DeriveUUID("answer"), request.Message.ContextID, request.Message.Text()), h.Healthy(ctx)
 }

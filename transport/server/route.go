@@ -11,14 +11,14 @@ import (
 	"github.com/labstack/echo/v4"
 	"go.opentelemetry.io/otel/propagation"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/internal/header"
 )
 
 // Handler answers an authenticated caller. An error that it returns before
 // writing becomes the response, as [wire.AsError] reads it.
-type Handler func(w http.ResponseWriter, r *http.Request, caller effects.Caller) error
+type Handler func(w http.ResponseWriter, r *http.Request, caller port.Caller) error
 
 // Handle adds a route behind the host's authentication. A colon in path is
 // literal, and a final * matches any rest. Reading more than [wire.MaxBodyBytes]
@@ -55,8 +55,8 @@ func (s *Server) add(method, path string, handler echo.HandlerFunc) {
 }
 
 // Get adds an authenticated route that answers with JSON.
-func Get[Response any](s *Server, path string, serve func(context.Context, effects.Caller) (Response, error)) {
-	s.Handle(http.MethodGet, path, func(w http.ResponseWriter, r *http.Request, caller effects.Caller) error {
+func Get[Response any](s *Server, path string, serve func(context.Context, port.Caller) (Response, error)) {
+	s.Handle(http.MethodGet, path, func(w http.ResponseWriter, r *http.Request, caller port.Caller) error {
 		response, err := serve(r.Context(), caller)
 		if err != nil {
 			return err
@@ -69,8 +69,8 @@ func Get[Response any](s *Server, path string, serve func(context.Context, effec
 type Validator interface{ Validate() error }
 
 // Post adds an authenticated route that takes and answers JSON. Only a request that decodes strictly and is valid is served.
-func Post[Request Validator, Response any](s *Server, path string, serve func(context.Context, effects.Caller, Request) (Response, error)) {
-	s.Handle(http.MethodPost, path, func(w http.ResponseWriter, r *http.Request, caller effects.Caller) error {
+func Post[Request Validator, Response any](s *Server, path string, serve func(context.Context, port.Caller, Request) (Response, error)) {
+	s.Handle(http.MethodPost, path, func(w http.ResponseWriter, r *http.Request, caller port.Caller) error {
 		body, err := ReadJSON(r)
 		if err != nil {
 			return err
@@ -110,8 +110,8 @@ func ReadJSON(r *http.Request) ([]byte, error) {
 	return body.Bytes(), nil
 }
 
-func (s *Server) authenticate(r *http.Request) (effects.Caller, error) {
-	var caller effects.Caller
+func (s *Server) authenticate(r *http.Request) (port.Caller, error) {
+	var caller port.Caller
 	switch tenants := r.Header.Values(wire.HeaderTenant); {
 	case len(tenants) == 1 && wire.ValidIdentifier(tenants[0]):
 		caller.Tenant = tenants[0]

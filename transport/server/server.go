@@ -17,7 +17,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -31,16 +31,16 @@ const (
 
 // Host is what the routes call. Requests reach it validated.
 type Host interface {
-	Configure(context.Context, effects.Caller, wire.ConfigureRequest) (wire.DeliveryReceipt, error)
-	Activate(context.Context, effects.Caller, wire.ActivateRequest) (wire.Readiness, error)
-	ResumeState(context.Context, effects.Caller, wire.ResumeBootstrap) (wire.ResumeStateReceipt, error)
-	Refresh(context.Context, effects.Caller, wire.RefreshRequest) (wire.RefreshReceipt, error)
-	Readiness(context.Context, effects.Caller) (wire.Readiness, error)
-	Send(context.Context, effects.Caller, wire.SendRequest) (wire.SendResponse, error)
-	Suspend(context.Context, effects.Caller, wire.SuspendRequest) (wire.SuspendReceipt, error)
-	VerifyWorkspace(context.Context, effects.Caller, wire.ResumeRequest) (wire.ResumeReceipt, error)
-	ReadGuard(context.Context, effects.Caller, wire.GuardReadRequest) (wire.FixedCreditDenial, error)
-	ReadDenial(context.Context, effects.Caller, wire.DenialReadRequest) (wire.DenialRecord, error)
+	Configure(context.Context, port.Caller, wire.ConfigureRequest) (wire.DeliveryReceipt, error)
+	Activate(context.Context, port.Caller, wire.ActivateRequest) (wire.Readiness, error)
+	ResumeState(context.Context, port.Caller, wire.ResumeBootstrap) (wire.ResumeStateReceipt, error)
+	Refresh(context.Context, port.Caller, wire.RefreshRequest) (wire.RefreshReceipt, error)
+	Readiness(context.Context, port.Caller) (wire.Readiness, error)
+	Send(context.Context, port.Caller, wire.SendRequest) (wire.SendResponse, error)
+	Suspend(context.Context, port.Caller, wire.SuspendRequest) (wire.SuspendReceipt, error)
+	VerifyWorkspace(context.Context, port.Caller, wire.ResumeRequest) (wire.ResumeReceipt, error)
+	ReadGuard(context.Context, port.Caller, wire.GuardReadRequest) (wire.FixedCreditDenial, error)
+	ReadDenial(context.Context, port.Caller, wire.DenialReadRequest) (wire.DenialRecord, error)
 	// Healthy makes one authority check.
 	Healthy(context.Context) error
 }

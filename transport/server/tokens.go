@@ -11,7 +11,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 	"golang.org/x/time/rate"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -123,7 +123,7 @@ func (t *Tokens) accept(claims *jwt.Claims, issuer string) error {
 		return unauthenticated("the token has no expiry")
 	case !now.Before(claims.Expiry.Time()):
 		return unauthenticated("the token has expired")
-	case claims.NotBefore.Time().After(now.Add(effects.ClockSkew)):
+	case claims.NotBefore.Time().After(now.Add(port.ClockSkew)):
 		return unauthenticated("the token is not valid yet")
 	}
 	return nil

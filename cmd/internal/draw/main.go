@@ -26,13 +26,12 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	graphs, atlasErr := diagram.Graphs(states.Atlas())
 	style, styleErr := os.ReadFile("style.css")
 	engine, engineErr := graphviz.New(ctx)
-	if err := errors.Join(atlasErr, styleErr, engineErr); err != nil {
+	if err := errors.Join(styleErr, engineErr); err != nil {
 		return err
 	}
-	for _, g := range graphs {
+	for _, g := range diagram.Graphs(states.Charts()) {
 		parsed, err := graphviz.ParseBytes([]byte(g.DOT()))
 		var svg strings.Builder
 		if err == nil {

@@ -106,8 +106,8 @@ func (i *Inspector) guard(w http.ResponseWriter, r *http.Request) {
 // drawPage puts the diagrams in the page. Their style sheet moves to a file, since the policy allows none inline.
 func drawPage() (page, style string, _ error) {
 	var drawings strings.Builder
-	for _, m := range states.Atlas().Machines {
-		svg, err := diagrams.Files.ReadFile(string(m.Table.Name) + ".svg")
+	for _, chart := range states.Charts() {
+		svg, err := diagrams.Files.ReadFile(string(chart.Table().Name) + ".svg")
 		if err != nil {
 			return "", "", err
 		}

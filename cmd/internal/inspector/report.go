@@ -10,6 +10,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
@@ -126,7 +127,7 @@ func describeJobs(t *wire.Transition) string {
 // lastFailure passes over a caller who asked for an unknown task, or canceled too late: nothing failed.
 func lastFailure(now time.Time, recent []wire.Transition) []Line {
 	for _, t := range slices.Backward(recent) {
-		if t.Phase == string(states.Aborted) && t.Failure != nil && t.Failure.Code != wire.CodeTaskNotFound && t.Failure.Code != wire.CodeTaskNotCancelable {
+		if t.Phase == string(fsm.Aborted) && t.Failure != nil && t.Failure.Code != wire.CodeTaskNotFound && t.Failure.Code != wire.CodeTaskNotCancelable {
 			ended := t.StartedAt.Time().Add(time.Duration(t.DurationMs * float64(time.Millisecond)))
 			text := fmt.Sprintf("%s: %s, %s ago: %s", describeSubject(t.Subject), t.Event, short(now.Sub(ended)), describeFault(t.Failure))
 			return []Line{{Label: "last failure", Text: text}}

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/observe"
 )
 
 // setEnvironment leaves no OTEL_* variable but those given, which are named without that prefix.
@@ -86,7 +86,7 @@ func TestAnExportIsCompressedAuthorisedAndRetried(t *testing.T) {
 		"EXPORTER_OTLP_HEADERS=a=b, authorization=Basic%20eA==", "SERVICE_NAME=renamed")
 
 	observer := New(Options{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
-	for _, a := range []*effects.Activity{{Name: "send"}, {Name: "health", Routine: true}} {
+	for _, a := range []*observe.Activity{{Name: "send"}, {Name: "health", Routine: true}} {
 		observer.End(observer.Begin(t.Context(), a), a)
 	}
 	observer.Close()
@@ -102,7 +102,7 @@ func TestAnExportIsCompressedAuthorisedAndRetried(t *testing.T) {
 
 func TestTelemetryThatIsOffAllocatesNothing(t *testing.T) {
 	setEnvironment(t)
-	observer, a := New(Options{}), &effects.Activity{Name: "send"}
+	observer, a := New(Options{}), &observe.Activity{Name: "send"}
 	if allocations := testing.AllocsPerRun(100, func() { observer.End(observer.Begin(context.Background(), a), a) }); allocations != 0 {
 		t.Errorf("an activity costs %v allocations", allocations)
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/observe"
+	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
@@ -72,21 +73,21 @@ func newMetrics() *metrics {
 	return m
 }
 
-func (m *metrics) count(a *effects.Activity) {
+func (m *metrics) count(a *observe.Activity) {
 	switch {
-	case a.Level == effects.RequestLevel:
+	case a.Level == observe.RequestLevel:
 		m.countRequest(a)
-	case a.Level == effects.TransitionLevel:
+	case a.Level == observe.TransitionLevel:
 		m.transitions.WithLabelValues(a.Machine, a.Name, string(a.Phase)).Inc()
-		if a.Phase == states.Committed {
+		if a.Phase == fsm.Committed {
 			m.timeInState.WithLabelValues(a.Machine, a.From).Observe(a.InState.Seconds())
 		}
-	case a.Level == effects.JobLevel && a.Command == states.Check:
+	case a.Level == observe.JobLevel && a.Command == states.Check:
 		m.checks.WithLabelValues(checkResult(a)).Inc()
 	}
 }
 
-func (m *metrics) countRequest(a *effects.Activity) {
+func (m *metrics) countRequest(a *observe.Activity) {
 	m.requests.WithLabelValues(a.Name, cmp.Or(string(a.Code), succeeded)).Inc()
 	if class := a.Code.Class(); (class == wire.ClassDenied || class == wire.ClassRefused) && !a.Routine {
 		m.denials.WithLabelValues(a.Name, string(a.Code)).Inc()
@@ -102,9 +103,9 @@ func (m *metrics) countRequest(a *effects.Activity) {
 	}
 }
 
-func checkResult(a *effects.Activity) string {
+func checkResult(a *observe.Activity) string {
 	switch {
-	case a.Signal == states.Unreachable:
+	case a.Signal == fsm.Unreachable:
 		return unavailable
 	case a.Code.Class() == wire.ClassDenied:
 		return denied

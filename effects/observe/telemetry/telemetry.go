@@ -1,5 +1,5 @@
 // Package telemetry turns what a host does into OpenTelemetry traces and
-// Prometheus metrics. Its input is [effects.Activity], which holds no prompt
+// Prometheus metrics. Its input is [observe.Activity], which holds no prompt
 // and no credential. Of a call to an owner it records the method, the path and the status.
 package telemetry
 
@@ -11,7 +11,7 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/observe"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -26,7 +26,7 @@ type Options struct {
 	Logger  *slog.Logger
 }
 
-// Telemetry is an [effects.Observer]. A part that is off is nil, and costs one comparison.
+// Telemetry is an [observe.Observer]. A part that is off is nil, and costs one comparison.
 type Telemetry struct {
 	traces  *traces
 	metrics *metrics
@@ -48,7 +48,7 @@ func New(options Options) *Telemetry {
 }
 
 // Begin starts the activity's span.
-func (t *Telemetry) Begin(ctx context.Context, a *effects.Activity) context.Context {
+func (t *Telemetry) Begin(ctx context.Context, a *observe.Activity) context.Context {
 	if t.traces == nil || a.Routine {
 		return ctx
 	}
@@ -56,7 +56,7 @@ func (t *Telemetry) Begin(ctx context.Context, a *effects.Activity) context.Cont
 }
 
 // End ends the activity's span, and counts it.
-func (t *Telemetry) End(ctx context.Context, a *effects.Activity) {
+func (t *Telemetry) End(ctx context.Context, a *observe.Activity) {
 	if t.traces != nil && !a.Routine {
 		t.traces.end(ctx, a)
 	}

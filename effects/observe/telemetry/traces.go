@@ -12,7 +12,7 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/observe"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -45,23 +45,23 @@ func newTraces(options Options) (*traces, error) {
 	return &traces{provider: provider, tracer: provider.Tracer(serviceName)}, nil
 }
 
-func (t *traces) begin(ctx context.Context, a *effects.Activity) context.Context {
+func (t *traces) begin(ctx context.Context, a *observe.Activity) context.Context {
 	name, kind := a.Name, trace.SpanKindInternal
 	switch a.Level {
-	case effects.RequestLevel:
+	case observe.RequestLevel:
 		name = "request " + a.Name
 		if parent := trace.SpanContextFromContext(ctx); parent.IsRemote() || !parent.IsValid() {
 			kind = trace.SpanKindServer
 		}
-	case effects.TransitionLevel:
+	case observe.TransitionLevel:
 		name = a.Machine + " " + a.Name
-	case effects.JobLevel, effects.NativeLevel:
+	case observe.JobLevel, observe.NativeLevel:
 	}
 	ctx, _ = t.tracer.Start(ctx, name, trace.WithTimestamp(a.Start), trace.WithSpanKind(kind))
 	return ctx
 }
 
-func (t *traces) end(ctx context.Context, a *effects.Activity) {
+func (t *traces) end(ctx context.Context, a *observe.Activity) {
 	span := trace.SpanFromContext(ctx)
 	if span.IsRecording() {
 		span.SetAttributes(attributes(a)...)
@@ -72,7 +72,7 @@ func (t *traces) end(ctx context.Context, a *effects.Activity) {
 	span.End(trace.WithTimestamp(a.End))
 }
 
-func attributes(a *effects.Activity) []attribute.KeyValue {
+func attributes(a *observe.Activity) []attribute.KeyValue {
 	var list []attribute.KeyValue
 	add := func(key, value string) {
 		if value != "" {

@@ -70,7 +70,7 @@ func TestThePageFollowsAHostLive(t *testing.T) {
 	outcome := s.Begin(stack.Message{Text: "Rename the flag, and run the tests again"})
 	c.await("#lines .alarm", "Events")
 	c.await(turnDiagram+".lit", "answered")
-	c.await(turnDiagram+".pending", "complete")
+	c.await(turnDiagram+".pending", "account")
 	c.screenshot("outage", 1720, 1150, "light")
 	c.screenshot("outage-dark", 1500, 1000, "dark")
 	c.screenshot("outage-narrow", 700, 1800, "light")

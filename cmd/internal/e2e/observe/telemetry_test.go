@@ -144,7 +144,7 @@ func TestSpansContinueTheCallersTraceAndHoldNoText(t *testing.T) {
 	const send = "caller > request send > "
 	must.Contain(t, paths.String(),
 		send+"turn screen > check > GET Environment\n", send+"turn store > store prompt > POST Events\n",
-		send+"request model > model request\n", send+"request tool > tool approve > authorize tool > POST Orchestrator\n",
+		send+"request model > model request\n", send+"request tool > tool authorize > authorize tool > POST Orchestrator\n",
 		send+"request tool > exec.shell\n", send+"request meter > usage acknowledge > acknowledge usage > POST Events\n")
 	for _, header := range slices.Concat(toOwners, toModel) {
 		if fields := strings.Split(header, "-"); len(fields) != 4 || !strings.HasPrefix(got.path(fields[2]), send) {
@@ -172,7 +172,7 @@ func TestMetricsFollowTheHostAndHoldNoText(t *testing.T) {
 	s.Ask(prompt)
 	await(`tokens_total{type="input"} 200`, `tokens_total{type="output"} 20`, `recovery_mode{mode="fresh"} 1`,
 		`checks_total{result="ok"} [1-9]\d+`, `checks_total{result="denied"} 0`, `requests_total{code="ok",kind="tool"} 1`,
-		`time_in_state_seconds_count{machine="turn",state="stored"} 1`, `owner_latency_seconds_count{owner="Events"} [1-9]\d*`,
+		`time_in_state_seconds_count{machine="turn",state="sending"} 1`, `owner_latency_seconds_count{owner="Events"} [1-9]\d*`,
 		`machines{machine="bootstrap",state="ready"} 1`, `turn_duration_seconds_count 1`, `queue_depth 0`, `unacknowledged_usage 0`)
 
 	var healed atomic.Bool

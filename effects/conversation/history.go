@@ -1,0 +1,129 @@
+package conversation
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/effects/authority"
+	"github.com/agenthost/agenthost/effects/conversation/cache"
+	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/states"
+)
+
+// history is what a session is opened from.
+type history struct {
+	authority.Recovery
+	lastPrompt wire.UUID
+	log        []byte
+	chain      cache.Chain
+	exchanges  []native.Exchange
+}
+
+// cacheMiss is a reason to use the journal. Any other error fails the recovery:
+// an owner that is down, or that returns other bytes than it acknowledged, proves nothing about the cache.
+type cacheMiss string
+
+func (m cacheMiss) Error() string { return string(m) }
+
+// ReadHistory finds what the next session is opened from. saved is the manifest of a resume, or nil.
+func (c *Conversation) ReadHistory(ctx context.Context, saved *wire.Manifest) (fsm.Signal, error) {
+	c.history = history{Recovery: authority.Recovery{Mode: wire.RecoveryFresh}}
+	past := &c.history
+	var newestCache wire.UUID
+	err := c.Walk(ctx, func(e *Entry) {
+		if e.IsPrompt() {
+			past.lastPrompt = e.EventID
+		} else if e.payload.Kind == wire.PayloadCache {
+			newestCache = e.EventID
+		}
+	})
+	if err != nil || past.lastPrompt == uuid.Nil && saved == nil {
+		return "", err
+	}
+	if saved != nil {
+		newestCache = saved.CacheAcknowledgment.EventID
+	}
+	err = c.loadCache(ctx, past, newestCache, saved)
+	if miss, ok := errors.AsType[cacheMiss](err); ok {
+		c.options.Logger.WarnContext(ctx, "the cache cannot be used; rebuilding from the journal", "reason", string(miss))
+		err = c.rebuild(ctx, past, saved)
+	}
+	if err != nil || past.lastPrompt == uuid.Nil {
+		return "", err
+	}
+	return states.Found, nil
+}
+
+func (c *Conversation) loadCache(ctx context.Context, past *history, newest wire.UUID, saved *wire.Manifest) error {
+	if newest == uuid.Nil {
+		return cacheMiss("no cache is stored")
+	}
+	var ack wire.Ack
+	loaded, err := cache.Load(ctx, newest, func(ctx context.Context, id wire.UUID) ([]byte, error) {
+		read, err := c.readCacheObject(ctx, id, saved)
+		if err != nil {
+			return nil, err
+		}
+		if id == newest {
+			ack = read.Material
+		}
+		return read.Bytes, nil
+	})
+	switch {
+	case errors.Is(err, cache.ErrUnusable):
+		return cacheMiss(err.Error())
+	case err != nil:
+		return err
+	case loaded.Covers != past.lastPrompt:
+		return cacheMiss("the cache is behind the journal")
+	}
+	past.Mode, past.Cache, past.log, past.chain = wire.RecoveryNativeCache, &ack, loaded.Log, loaded.Chain
+	return nil
+}
+
+func (c *Conversation) readCacheObject(ctx context.Context, id wire.UUID, saved *wire.Manifest) (*wire.MaterialRead, error) {
+	if rejected := c.rejected; id == rejected.id {
+		return nil, cacheMiss(rejected.reason)
+	}
+	read, err := c.read(ctx, id, wire.MaterialSDKCache)
+	switch {
+	case err != nil:
+		return nil, err
+	case read == nil:
+		return nil, cache.ErrMissing
+	case saved != nil && id == saved.CacheAcknowledgment.EventID && !wire.Same(read.Material, saved.CacheAcknowledgment):
+		return nil, wire.Errorf(wire.CodeMaterialReadInvalid, "the saved cache is not the one in the suspension's manifest")
+	}
+	if field := c.cacheDifference(&read.Material); field != "" {
+		return nil, cacheMiss(field + " differs")
+	}
+	return read, nil
+}
+
+// cacheDifference names the first field in which a cache was made for another
+// session than this one, or is "". Prompt capacity is compared when the session opens.
+func (c *Conversation) cacheDifference(ack *wire.Ack) string {
+	binding, made, versions := &c.authority.Registration.Binding, &ack.Reference.Material, c.options.Runtime.Versions()
+	switch {
+	case ack.Identity != binding.Identity():
+		return "identity"
+	case made.TenantID != binding.TenantID:
+		return "tenantId"
+	case made.ModelSelectionReference != binding.ModelSelectionReference:
+		return "modelSelectionReference"
+	case made.ModelID != c.model.ID:
+		return "modelId"
+	case made.AcceptedSelectionHash != binding.AcceptedSelectionHash:
+		return "acceptedSelectionHash"
+	case made.SDKVersion != versions.SDK:
+		return "sdkVersion"
+	case made.RuntimeVersion != versions.Runtime:
+		return "runtimeVersion"
+	default:
+		return ""
+	}
+}

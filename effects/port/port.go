@@ -1,0 +1,144 @@
+// Package port is what the runner needs from the world: the four owners and the
+// workspace here, and the native runtime in the packages below.
+package port
+
+import (
+	"context"
+	"time"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// ClockSkew is how far an owner's clock may run ahead of the host's, or of another owner's.
+const ClockSkew = 5 * time.Second
+
+// Unreachable reports whether a call to an owner failed with no verdict, so that it may be made again.
+func Unreachable(err error) bool {
+	code := wire.CodeOf(err)
+	return code == wire.CodeOwnerUnavailable || code == wire.CodeOwnerTimeout
+}
+
+// Caller is an authenticated bearer. The host has no identity of its own, so
+// every call to an owner is made with one.
+type Caller struct {
+	Bearer wire.Secret
+	// Subject is whom the bearer was issued to.
+	Subject string
+	// Tenant is the inbound tenant header, or "".
+	Tenant    string
+	ExpiresAt time.Time
+}
+
+// Scope is on whose behalf, and as which runtime, an owner is called.
+// A port reads only the members that its route needs, and changes none.
+type Scope struct {
+	Caller       Caller
+	Registration *wire.Registration
+	// Auth proves the grant that the route asks for, with its operation ID where it takes one.
+	Auth   wire.Auth
+	Source *wire.Facts
+}
+
+// Owners are the ports to the four owners. Each method is one attempt at one
+// route. It verifies that the reply answers the request (echoes, hashes,
+// revisions, digests), and fails with a *wire.Error whose detail names the owner:
+//
+//   - wire.CodeOwnerUnavailable or wire.CodeOwnerTimeout if there was no verdict (408 and 429 too), and only then;
+//   - wire.CodeOwnerDenied for 401 and 403, or the owner's own code if that names an exhausted limit;
+//   - wire.CodeOwnerBindingChanged for 409;
+//   - wire.CodeOwnerContractInvalid for any other 4xx.
+//
+// Whether a well-formed reply still gives authority is for the caller to judge.
+type Owners struct {
+	Orchestrator Orchestrator
+	Environment  Environment
+	Identity     Identity
+	Events       Events
+}
+
+// Orchestrator holds the registration, and admits turns and tools.
+type Orchestrator interface {
+	Registration(ctx context.Context, caller Caller, instance wire.UUID) (wire.Registration, error)
+	// Skills returns a nil set if etag is not "" and still holds. The set is not yet verified.
+	Skills(ctx context.Context, scope Scope, etag string) (set *wire.SkillSet, newETag string, err error)
+
+	// Authorize fails with wire.CodeActionDenied unless the action is allowed.
+	Authorize(ctx context.Context, scope Scope, action wire.Action) (wire.ActionAdmission, error)
+	VerifyAction(ctx context.Context, scope Scope, admission wire.ActionAdmission) error
+
+	RegisterSource(ctx context.Context, scope Scope) (wire.SourceReceipt, error)
+	ReportUsage(ctx context.Context, scope Scope, usage wire.Usage) (wire.UsageReceipt, error)
+
+	BeginTurn(ctx context.Context, scope Scope, message wire.SendRequest) (wire.BeginResult, error)
+	RecordTurn(ctx context.Context, scope Scope, admission wire.TurnAdmission, evidence wire.TurnObservation) (wire.RecordedTurn, error)
+	AccountTurn(ctx context.Context, scope Scope, turn wire.RecordedTurn, receipts []wire.RequiredReceipt, answerParts int) error
+	// DeclareComplete succeeds, too, if the owner lacks the route. The port fills in the authorization.
+	DeclareComplete(ctx context.Context, scope Scope, declaration wire.TurnCompleteRequest) error
+	// Completion returns nil if the owner lacks the route.
+	Completion(ctx context.Context, scope Scope, message wire.UUID) (*wire.TurnCompletion, error)
+
+	RecordGuard(ctx context.Context, scope Scope, guard wire.Guard) (wire.Guard, error)
+	RecordZeroProof(ctx context.Context, scope Scope, guard wire.Guard, proof wire.ZeroProof) (wire.ZeroProof, error)
+	RecordNoSend(ctx context.Context, scope Scope, denial wire.CreditDenial, proof wire.NoSend) error
+	// ReadGuard fails with wire.CodeFixedCreditGuardUnavailable if there is no such record.
+	ReadGuard(ctx context.Context, scope Scope, message wire.UUID, fingerprint wire.Hash) (wire.FixedCreditDenial, error)
+	ReadDenial(ctx context.Context, scope Scope, dispatch wire.UUID, stage wire.DenialStage) (wire.DenialRecord, error)
+
+	ConfirmSuspend(ctx context.Context, caller Caller, request wire.SuspendRequest) error
+	ConfirmResume(ctx context.Context, caller Caller, request wire.ResumeRequest) error
+	ConfirmBootstrap(ctx context.Context, caller Caller, request wire.ResumeBootstrap) error
+}
+
+// Environment holds the sandbox's lease and startup evidence.
+type Environment interface {
+	Placement(ctx context.Context, scope Scope) (wire.PlacementReadiness, error)
+}
+
+// Identity holds the configure, observe and model authorities. Every grant
+// after the delivery is verified against the registration and the caller.
+type Identity interface {
+	// VerifyPending takes audience, the host's configure endpoint.
+	VerifyPending(ctx context.Context, caller Caller, delivery wire.ConfigureRequest, audience string) (wire.Grant, error)
+	Consume(ctx context.Context, scope Scope) (wire.Grant, error)
+	// Exchange and Rotate return a replay, which has no secret, as it came.
+	Exchange(ctx context.Context, scope Scope) (wire.Exchange, error)
+	Rotate(ctx context.Context, scope Scope) (wire.Exchange, error)
+	// VerifyGrant fails with a denial unless the grant is active at that revision.
+	VerifyGrant(ctx context.Context, scope Scope) error
+	RevokeGrant(ctx context.Context, scope Scope) error
+
+	GrantModel(ctx context.Context, scope Scope, operation wire.UUID) (wire.ModelGrant, error)
+	RedeemModel(ctx context.Context, scope Scope, grant wire.ModelGrant) (wire.ModelCredential, error)
+	// VerifyModel fails with a denial unless the grant is unchanged.
+	VerifyModel(ctx context.Context, scope Scope, grant wire.ModelGrant) error
+}
+
+// Material is bytes for Events to keep. Role is set for turn content only.
+type Material struct {
+	ID    wire.UUID
+	Kind  wire.MaterialKind
+	Role  wire.Role
+	Bytes []byte
+}
+
+// Events holds material, the journal and the accounts.
+type Events interface {
+	Write(ctx context.Context, scope Scope, material Material) (wire.Ack, error)
+	// Read returns nil if there is no such material. Any instance of the session may have written it.
+	Read(ctx context.Context, scope Scope, id wire.UUID, kind wire.MaterialKind) (*wire.MaterialRead, error)
+	// Journal returns one page, whose first has the cursor "". Order across pages is not yet verified.
+	Journal(ctx context.Context, scope Scope, cursor string) (wire.JournalPage, error)
+	AcknowledgeUsage(ctx context.Context, scope Scope, receipt wire.UsageReceipt) (wire.Accounting, error)
+	// Preflight fails unless the reply matches the source and is priced.
+	Preflight(ctx context.Context, scope Scope) error
+	// SavedConfiguration returns what the suspended host stored, verified against its receipt.
+	SavedConfiguration(ctx context.Context, caller Caller, resume wire.ResumeBootstrap) ([]byte, error)
+}
+
+// Workspace is the mounted working directory.
+type Workspace interface {
+	// Hash returns the tree hash.
+	Hash(ctx context.Context) (wire.Hash, error)
+	// Flush makes the tree durable, then returns its hash.
+	Flush(ctx context.Context) (wire.Hash, error)
+}

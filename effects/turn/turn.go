@@ -1,0 +1,177 @@
+// Package turn performs the steps of one message with the owners: its admission,
+// its tool calls, its usage and its accounting. Their order is the core's.
+package turn
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/agenthost/agenthost/effects/authority"
+	"github.com/agenthost/agenthost/effects/conversation"
+	"github.com/agenthost/agenthost/effects/port"
+	"github.com/agenthost/agenthost/effects/port/gated"
+	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/states"
+)
+
+// Turn is one message and what each of its steps has produced. The steps need no lock:
+// those that the core starts together write different fields.
+type Turn struct {
+	authority    *authority.Authority
+	owner        port.Orchestrator
+	conversation *conversation.Conversation
+	request      wire.SendRequest
+
+	// stored is the prompt that the probe found under the message's ID.
+	stored    *wire.MaterialRead
+	denial    creditDenial
+	permit    wire.ActionAdmission
+	admission wire.TurnAdmission
+	result    native.Result
+	recorded  wire.RecordedTurn
+	bill      bill
+}
+
+// New returns a turn of which nothing has been done.
+func New(a *authority.Authority, c *conversation.Conversation, request wire.SendRequest) *Turn {
+	return &Turn{authority: a, owner: a.Owners.Orchestrator, conversation: c, request: request}
+}
+
+func (t *Turn) id() wire.UUID  { return t.request.Message.MessageID }
+func (t *Turn) prompt() string { return t.request.Message.Text() }
+
+// Answer is the model's, or the one that was recalled.
+func (t *Turn) Answer() string { return t.result.Answer }
+
+// Recorded is Orchestrator's receipt for the turn's evidence.
+func (t *Turn) Recorded() wire.RecordedTurn { return t.recorded }
+
+// Probe looks for the prompt in Events. It is stored before any send, so a miss proves that there was none.
+func (t *Turn) Probe(ctx context.Context) (_ fsm.Signal, err error) {
+	if t.stored, err = t.conversation.ReadText(ctx, t.id()); t.stored != nil {
+		return states.Found, err
+	}
+	return "", err
+}
+
+// Recall takes the answer that was stored for a message which the probe found.
+func (t *Turn) Recall(ctx context.Context) (err error) {
+	t.result.Answer, err = t.conversation.Recall(ctx, t.prompt(), t.stored)
+	return err
+}
+
+// Authorize asks Orchestrator's leave, for a prompt that can fit the model.
+func (t *Turn) Authorize(ctx context.Context) (err error) {
+	if err := t.conversation.Session().Fits(ctx, t.prompt()); err != nil {
+		return err
+	}
+	r, prompt := &t.authority.Registration, t.request.PromptHash()
+	action := t.authority.Action(wire.ModelTurnActionID(r.RuntimeInstanceID, t.id(), prompt), wire.ActionModelTurn, prompt)
+	if r.Binding.WorkflowBound() {
+		action.DispatchID = t.id()
+	}
+	t.permit, err = t.owner.Authorize(ctx, t.authority.Scope(), action)
+	return err
+}
+
+// Begin has the workflow admit the turn.
+func (t *Turn) Begin(ctx context.Context) (fsm.Signal, error) {
+	t.denial.cursor = t.conversation.Session().Cursor()
+	result, err := authority.Ask(ctx, t.authority, func(scope port.Scope) (wire.BeginResult, error) {
+		return t.owner.BeginTurn(ctx, scope, t.request)
+	})
+	switch {
+	case wire.CodeOf(err) == wire.CodeOwnerBindingChanged:
+		return "", t.conversation.ExplainSecondBegin(ctx, t.id(), t.request.PromptHash())
+	case err != nil:
+		return "", err
+	case result.Denial != nil:
+		t.denial.atBegin = result.Denial
+		return states.CreditSpent, wire.Errorf(wire.CodeCostBudgetExhausted, "the hard credit limit has been reached")
+	default:
+		t.admission = *result.Admission
+		return "", nil
+	}
+}
+
+// Verify asks whether the leave still stands.
+func (t *Turn) Verify(ctx context.Context) error {
+	return t.owner.VerifyAction(ctx, t.authority.Scope(), t.permit)
+}
+
+// StorePrompt makes the prompt durable.
+func (t *Turn) StorePrompt(ctx context.Context) error {
+	return t.conversation.StorePrompt(ctx, t.id(), t.prompt())
+}
+
+// Send gives the prompt to the model. It signals a session that was lost, so that the core need not wait for the watch.
+func (t *Turn) Send(ctx context.Context, guard gated.Guard, limit time.Duration) (_ fsm.Signal, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, wire.Errorf(wire.CodeTurnTimeExceeded, "the turn ran for longer than Timeouts:Turn, %s", limit))
+	defer cancel()
+	session := t.conversation.Session()
+	t.result, err = session.Send(ctx, t.prompt(), guard)
+	t.result.Answer = strings.ToValidUTF8(t.result.Answer, "\uFFFD")
+	select {
+	case <-session.Lost():
+		return states.SessionLost, err
+	default:
+		return "", err
+	}
+}
+
+// RecordEvidence gives Orchestrator the runtime's own account of the turn.
+func (t *Turn) RecordEvidence(ctx context.Context) (err error) {
+	evidence := wire.TurnObservation{
+		Source:                         t.admission.Source,
+		NativeMessageID:                t.result.MessageID,
+		NativeTurnID:                   t.result.TurnID,
+		NativeTurnStartEventID:         t.result.StartEventID,
+		NativeTurnEndEventID:           t.result.EndEventID,
+		NativeCompletionReceiptEventID: t.result.ReceiptEventID,
+		CompletedAt:                    wire.NewTime(t.result.CompletedAt),
+		DurableCursor:                  t.result.Cursor,
+		OutputHash:                     wire.HashText(t.result.Answer),
+		UsageEventIDs:                  eachCounted(&t.bill, func(u *Usage) wire.UUID { return u.Observation.SDKEventID }),
+	}
+	t.recorded, err = authority.Ask(ctx, t.authority, func(scope port.Scope) (wire.RecordedTurn, error) {
+		return t.owner.RecordTurn(ctx, scope, t.admission, evidence)
+	})
+	return err
+}
+
+// StoreAnswer makes the answer durable.
+func (t *Turn) StoreAnswer(ctx context.Context) error {
+	return t.conversation.StoreAnswer(ctx, t.id(), t.result.Answer)
+}
+
+// StoreCache makes the runtime's log durable.
+func (t *Turn) StoreCache(ctx context.Context) (fsm.Signal, error) {
+	return t.conversation.StoreCache(ctx, t.id())
+}
+
+func (t *Turn) answerParts() int { return len(wire.SplitAnswer(t.result.Answer)) }
+
+// Account has Orchestrator complete the turn, on Events' receipts for all its usage.
+func (t *Turn) Account(ctx context.Context) error {
+	receipts := eachCounted(&t.bill, func(u *Usage) wire.RequiredReceipt {
+		return wire.RequiredReceipt{SourceReceiptID: u.receipt.ReceiptID, Accounting: u.accounting}
+	})
+	return t.authority.WithGrant(ctx, func(scope port.Scope) error {
+		return t.owner.AccountTurn(ctx, scope, t.recorded, receipts, t.answerParts())
+	})
+}
+
+// DeclareComplete says what completion will consist of. Orchestrator reports
+// the turn as completed only once all of that is stored and acknowledged.
+func (t *Turn) DeclareComplete(ctx context.Context) error {
+	declaration := wire.TurnCompleteRequest{
+		MessageID:     t.id(),
+		PromptHash:    t.request.PromptHash(),
+		AnswerParts:   t.answerParts(),
+		UsageEventIDs: eachCounted(&t.bill, func(u *Usage) wire.UUID { return u.Observation.EventID }),
+	}
+	return t.authority.WithGrant(ctx, func(scope port.Scope) error { return t.owner.DeclareComplete(ctx, scope, declaration) })
+}
