@@ -27,3 +27,5 @@ func FailedAnd(g Guard) Guard {
 }
 
 func (g Guard) allows(m *walk) bool { return g.holds == nil || g.holds(m.tree.world, m.self) }
+
+func (g Guard) always() bool { return g.holds == nil && !g.told }

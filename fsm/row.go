@@ -85,7 +85,7 @@ func (c *Chart) leave(from string, r *row) error {
 		if earlier.on == r.on {
 			return fmt.Errorf("leaves %s twice", from)
 		}
-		if g := earlier.when; g.holds == nil && !g.told && g.failed == r.when.failed {
+		if earlier.when.always() && earlier.when.failed == r.when.failed {
 			return fmt.Errorf("never fires from %s, since %s always does", from, earlier.on)
 		}
 	}

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	looplab "github.com/looplab/fsm"
 
 	"github.com/agenthost/agenthost/spec/wire"
@@ -21,8 +23,10 @@ type Table struct {
 type Row struct {
 	From         []string
 	On, To, When string
-	Class        Class
-	Stages       [][]Step
+	// Otherwise tells that the guard has no condition, and comes after one that has.
+	Otherwise bool
+	Class     Class
+	Stages    [][]Step
 }
 
 // Step is a command, with the name of the guard that [If] gave it.
@@ -36,6 +40,10 @@ func (c *Chart) Table() Table {
 	table := Table{Name: c.name, Purpose: c.purpose, Initial: c.initial(), Many: c.many, Parent: c.parent.chart, Within: c.parent.states}
 	for _, r := range c.rows {
 		described := Row{From: r.from, On: r.on, To: r.to, When: r.when.name, Class: r.class}
+		for _, from := range r.from {
+			first := slices.IndexFunc(c.from[from], func(other *row) bool { return other.when.failed == r.when.failed })
+			described.Otherwise = described.Otherwise || r.when.always() && c.from[from][first] != r
+		}
 		for _, stage := range r.stages {
 			steps := make([]Step, len(stage))
 			for i, s := range stage {

@@ -63,7 +63,7 @@ var legend = []string{
 	string(fsm.Recording) + ": stops without authority, but its target only says what has happened",
 	string(fsm.Settling) + ": runs without authority: pays, waits or cleans up",
 	string(fsm.Noting) + ": records a fact and commits at once",
-	"when: why the edge fires; with none, as soon as no edge before it does",
+	"when: why the edge fires; with none, at once",
 	"it failed: a command failed, and its edge left the machine where it was",
 	protectedMark + "command: protected: a fresh authority check precedes it",
 	"a " + thenMark + " b " + besideMark + " c: a first, then b and c concurrently",
@@ -135,8 +135,11 @@ func label(row fsm.Row) []string {
 			if step.Is(fsm.Protected) {
 				name = protectedMark + name
 			}
+			if step.If != "" && (j == 0 || stage[j-1].If != step.If) {
+				name = "(if " + step.If + ": " + name
+			}
 			if step.If != "" && (j+1 == len(stage) || stage[j+1].If != step.If) {
-				name += " (if " + step.If + ")"
+				name += ")"
 			}
 			names = append(names, name)
 		}
@@ -147,9 +150,14 @@ func label(row fsm.Row) []string {
 		phrases = append(phrases, phrase)
 	}
 	lines := []string{fmt.Sprintf("%s [%s]", row.On, row.Class)}
+	var why string
 	if row.When != "" {
-		lines = append(lines, wrap(strings.Fields("when "+row.When), stagesWidth)...)
+		why = "when " + row.When
 	}
+	if row.Otherwise {
+		why += " otherwise"
+	}
+	lines = append(lines, wrap(strings.Fields(why), stagesWidth)...)
 	return append(lines, wrap(phrases, stagesWidth)...)
 }
 

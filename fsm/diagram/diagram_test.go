@@ -25,11 +25,11 @@ func drawn(purpose string) []*Graph {
 func TestAGraphShowsGuardsCommandsClassesAndGroups(t *testing.T) {
 	g := drawn("Opens.")[1]
 	must.Contain(t, g.Mermaid(),
-		`n0 ==>|"unlock [guarded]<br>when locked<br>look + listen<br>→ ◆turn key (if locked)"| n1`, `n0 -->|"push [noting]"| n1`,
+		`n0 ==>|"unlock [guarded]<br>when locked<br>look + listen<br>→ (if locked: ◆turn key)"| n1`, `n0 -->|"push [noting]<br>otherwise"| n1`,
 		`n3{{"any of<br>shut, open"}}`, `n3 -.->|"remove [settling]<br>when it failed"| n2`, `n2[["gone"]]`)
 	must.Contain(t, g.DOT(),
-		`"shut" -> "open" [label=" unlock [guarded]\l when locked\l look + listen\l → ◆turn key (if locked)\l", style=bold,`,
-		`"shut" -> "open" [label=" push [noting]\l",`,
+		`"shut" -> "open" [label=" unlock [guarded]\l when locked\l look + listen\l → (if locked: ◆turn key)\l", style=bold,`,
+		`"shut" -> "open" [label=" push [noting]\l otherwise\l",`,
 		`"shut open" -> "gone" [label=" remove [settling]\l when it failed\l", style=dashed,`)
 }
 
