@@ -101,7 +101,7 @@ func (c *soakCmd) Run(ctx context.Context, l *lab) error {
 func (s *soak) run(ctx context.Context, turns int) error {
 	var readings []reading
 	counts := map[string]int{}
-	results := table{{"Turns", "p50", "RSS", "Heap goal", "Goroutines", "Descriptors", "Supervisor's RSS"}}
+	results := table{{"Turns", "p50", "RSS", "Heap goal", "Goroutines", "Descriptors", "Warden's RSS"}}
 	for done := 0; len(readings) < soakReadings; {
 		var times samples
 		for ; done < turns*(len(readings)+1)/soakReadings; done++ {
@@ -116,7 +116,7 @@ func (s *soak) run(ctx context.Context, turns int) error {
 			return err
 		}
 		readings = append(readings, r)
-		results.add(strconv.Itoa(done), ms(times.median()), mib(r.resident), mib(r.heapGoal), fmt.Sprint(r.goroutines), fmt.Sprint(r.descriptors), mib(r.supervisor))
+		results.add(strconv.Itoa(done), ms(times.median()), mib(r.resident), mib(r.heapGoal), fmt.Sprint(r.goroutines), fmt.Sprint(r.descriptors), mib(r.warden))
 		progress("%s", strings.Join(results[len(results)-1], "  "))
 	}
 	results.print()
@@ -209,7 +209,7 @@ func (s *soak) killRuntime(ctx context.Context) error {
 }
 
 // reading is the state of a host between two turns. Memory is in MiB.
-type reading struct{ resident, heapGoal, goroutines, descriptors, supervisor float64 }
+type reading struct{ resident, heapGoal, goroutines, descriptors, warden float64 }
 
 // readAtRest leaves out the idle connections to the owners, whose number only tells of the last burst.
 func (s *soak) readAtRest() (reading, error) {
@@ -245,11 +245,14 @@ func (s *soak) read() (reading, error) {
 		return r, fmt.Errorf("the host's metrics are incomplete: %+v", r)
 	}
 	pid, err := childOf(s.Host().PID)
+	if err == nil {
+		pid, err = childOf(pid)
+	}
 	if err != nil {
 		return r, err
 	}
-	supervisor, err := footprintOf(pid)
-	r.supervisor = supervisor.resident
+	warden, err := footprintOf(pid)
+	r.warden = warden.resident
 	return r, err
 }
 

@@ -28,9 +28,9 @@ const (
 
 // warmRounds is what the sessions of 100 turns came to.
 type warmRounds struct {
-	turns                   [subjects]samples
-	tails                   [subjects]samples // each session's p99 over its p50
-	stock, host, supervisor footprints
+	turns                           [subjects]samples
+	tails                           [subjects]samples // each session's p99 over its p50
+	stock, host, supervisor, warden footprints
 }
 
 type footprints struct{ resident, private, cpu samples }
@@ -63,8 +63,8 @@ func (c *goalsCmd) warm(ctx context.Context, l *lab, r *report) error {
 	r.beside.add("Server's CPU time a turn", "", "", ms(w.stock.cpu.median()), ms(w.host.cpu.median()))
 	r.beside.add("Server's RSS after 100 turns", "", "", mib(w.stock.resident.median()), mib(w.host.resident.median()))
 	r.beside.add("The part not mapped from files", "", "", mib(w.stock.private.median()), mib(w.host.private.median()))
-	r.details.add("Supervisor's RSS after 100 turns, beside the host's", mib(w.supervisor.resident.median()))
-	r.details.add("The part not mapped from the host's executable", mib(w.supervisor.private.median()))
+	r.details.add("Supervisor's and warden's RSS after 100 turns, beside the host's", mib(w.supervisor.resident.median()+w.warden.resident.median()))
+	r.details.add("The part not mapped from the host's executable", mib(w.supervisor.private.median()+w.warden.private.median()))
 	return nil
 }
 
@@ -82,7 +82,8 @@ func (w *warmRounds) measure(ctx context.Context, l *lab, s *stack.Stack) error 
 	defer server.close()
 	stockPID, hostPID := server.cmd.Process.Pid, s.Host().PID
 	supervisorPID, err := childOf(hostPID)
-	if err := errors.Join(err, awaitIdle(ctx, stockPID)); err != nil {
+	wardenPID, wardenErr := childOf(supervisorPID)
+	if err := errors.Join(err, wardenErr, awaitIdle(ctx, stockPID)); err != nil {
 		return err
 	}
 	stockBefore, stockErr := footprintOf(stockPID)
@@ -94,7 +95,8 @@ func (w *warmRounds) measure(ctx context.Context, l *lab, s *stack.Stack) error 
 	for i, turns := range times {
 		w.turns[i], w.tails[i] = append(w.turns[i], turns...), append(w.tails[i], turns.percentile(99)/turns.median())
 	}
-	return errors.Join(w.stock.note(stockPID, stockBefore), w.host.note(hostPID, hostBefore), w.supervisor.note(supervisorPID, footprint{}))
+	return errors.Join(w.stock.note(stockPID, stockBefore), w.host.note(hostPID, hostBefore), w.supervisor.note(supervisorPID, footprint{}),
+		w.warden.note(wardenPID, footprint{}))
 }
 
 // growth compares what the host adds early and late in one conversation. It is judged over both

@@ -36,8 +36,11 @@ type grants struct {
 
 // ruleset builds the strictest Landlock ruleset that the kernel has, leaving
 // the network alone. The descriptor is negative where there is no Landlock.
-func (g grants) ruleset() (int, error) {
-	config := landlock.Config{HandledAccessFS: landlock.V9.HandledAccessFS, Scoped: landlock.V9.Scoped}.BestEffort()
+func (g grants) ruleset(scoped bool) (int, error) {
+	config := landlock.Config{HandledAccessFS: landlock.V9.HandledAccessFS}.BestEffort()
+	if scoped {
+		config.Scoped = landlock.V9.Scoped
+	}
 	rules := []landlock.Rule{landlock.RWFiles(devices...).WithIoctlDev().IgnoreIfMissing()}
 	if g.Terminals {
 		rules = append(rules, landlock.RWFiles("/dev/ptmx").WithIoctlDev().IgnoreIfMissing(), landlock.RWDirs("/dev/pts").WithIoctlDev().IgnoreIfMissing())
@@ -64,11 +67,6 @@ func (g grants) ruleset() (int, error) {
 		rules = append(rules, rule)
 	}
 	fd, _, err := config.NewRulesetFD(rules...)
-	if err != nil {
-		// Some kernels with backports report a version whose scopes they lack.
-		config.Scoped = 0
-		fd, _, err = config.NewRulesetFD(rules...)
-	}
 	return fd, err
 }
 
@@ -96,7 +94,7 @@ func (p plan) confined(s setup, start func() error) error {
 }
 
 func (p plan) confineThread(s setup) error {
-	ruleset, err := p.Grants.ruleset()
+	ruleset, err := p.Grants.ruleset(p.Scoped)
 	if err != nil {
 		return fmt.Errorf("build the Landlock rules: %w", err)
 	}
@@ -115,8 +113,8 @@ func (p plan) confineThread(s setup) error {
 	if _, err := installFilter(commonRules, 0); err != nil {
 		return err
 	}
-	if p.broker != nil {
-		if err := p.broker.bind(slices.Concat(p.Grants.Write, p.Grants.Connect)); err != nil {
+	if !s.Namespaces {
+		if err := p.mediate(); err != nil {
 			return err
 		}
 	}

@@ -43,6 +43,8 @@ type plan struct {
 	Env             []string
 	Opaque          bool
 	Grants          grants
+	// Scoped says that Landlock can keep signals and abstract sockets inside.
+	Scoped bool
 	// Links are the links that lead to the grants, and Mounts go over them.
 	Links  map[string]string
 	Mounts []Mount

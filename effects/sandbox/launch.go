@@ -46,7 +46,7 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 	p.policy.links = maps.Clone(j.policy.links)
 	p.plan = plan{
 		Name: program.Path, Dir: cmp.Or(program.Dir, j.policy.workspace), Opaque: program.Opaque,
-		Links: p.policy.links, Env: slices.Clone(j.env),
+		Scoped: kernelScopes(), Links: p.policy.links, Env: slices.Clone(j.env),
 		Grants: grants{Read: slices.Clone(j.read), Write: append(j.policy.writable(), j.home), Connect: j.allowed},
 	}
 	path, err := p.policy.exact([]string{program.Path})

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/agenthost/agenthost/effects/sandbox/files"
@@ -34,29 +33,7 @@ type broker struct {
 	made []cookie
 }
 
-// serve answers calls until no filtered process is left.
-func (b *broker) serve(listener int) {
-	defer func() { _ = unix.Close(listener) }() // From then on, every call fails.
-	var calls errgroup.Group
-	calls.SetLimit(maxBrokeredCalls)
-	for {
-		c, err := nextCall(listener)
-		if err != nil {
-			_ = calls.Wait()
-			return
-		}
-		calls.Go(func() error {
-			if c.number == unix.SYS_CONNECT {
-				c.finish(b.connect(c))
-			} else if err := b.socket(c); err != nil {
-				c.finish(err)
-			}
-			return nil
-		})
-	}
-}
-
-func (b *broker) socket(c socketCall) error {
+func (b *broker) socket(c brokeredCall) error {
 	flags, protocol := int(c.args[1]), uint32(c.args[2])
 	if protocol != 0 && protocol != unix.IPPROTO_TCP {
 		return unix.EPROTONOSUPPORT
@@ -93,7 +70,7 @@ func (b *broker) remember(socket int) error {
 	return nil
 }
 
-func (b *broker) connect(c socketCall) error {
+func (b *broker) connect(c brokeredCall) error {
 	to, err := c.peer()
 	if errors.Is(err, unix.EPERM) && c.args[2] == unix.SizeofSockaddrInet4 && len(b.doors) > 0 {
 		// The memory of an opaque program is closed to the broker too.

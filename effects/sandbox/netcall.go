@@ -25,7 +25,7 @@ type (
 		id    uint64
 		_     int64
 		errno int32
-		_     uint32
+		flags uint32
 	}
 	notificationFD struct {
 		id                            uint64
@@ -33,17 +33,17 @@ type (
 	}
 )
 
-// socketCall is a tool's system call, which waits for the broker's answer.
-type socketCall struct {
+// brokeredCall is a tool's system call, which waits for the broker's answer.
+type brokeredCall struct {
 	notification
 	listener int
 }
 
 // nextCall waits for a call. It fails once no filtered process is left.
-func nextCall(listener int) (socketCall, error) {
+func nextCall(listener int) (brokeredCall, error) {
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
-		c := socketCall{listener: listener}
+		c := brokeredCall{listener: listener}
 		_, err := unix.Poll(ready, -1)
 		if ready[0].Revents&unix.POLLHUP != 0 {
 			return c, os.ErrProcessDone
@@ -66,7 +66,7 @@ func ioctl[T notification | notificationReply | notificationFD](fd int, request 
 }
 
 // finish makes the call return zero, or fail.
-func (c socketCall) finish(err error) {
+func (c brokeredCall) finish(err error) {
 	reply := notificationReply{id: c.id}
 	if err != nil {
 		errno := unix.EACCES
@@ -76,8 +76,13 @@ func (c socketCall) finish(err error) {
 	_ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &reply) // It fails if the caller has gone.
 }
 
+// proceed lets the kernel make the call, so it is only for one that points to no memory.
+func (c brokeredCall) proceed() {
+	_ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &notificationReply{id: c.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}) // As in finish.
+}
+
 // give makes the call return a copy of the socket.
-func (c socketCall) give(socket, flags int) error {
+func (c brokeredCall) give(socket, flags int) error {
 	return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &notificationFD{
 		id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SEND, source: uint32(socket), status: uint32(flags & unix.O_CLOEXEC),
 	})
@@ -85,7 +90,7 @@ func (c socketCall) give(socket, flags int) error {
 
 // replace puts a copy of the socket in the place of the call's own. It fails if
 // the caller has gone, so it does not matter whose memory was read by that ID.
-func (c socketCall) replace(socket, flags int) error {
+func (c brokeredCall) replace(socket, flags int) error {
 	return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &notificationFD{
 		id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SETFD, source: uint32(socket), target: uint32(c.args[0]), status: uint32(flags & unix.O_CLOEXEC),
 	})
@@ -101,7 +106,7 @@ type peer struct {
 }
 
 // peer reads the arguments of connect, once, so that the caller cannot change them after they are judged.
-func (c socketCall) peer() (p peer, err error) {
+func (c brokeredCall) peer() (p peer, err error) {
 	raw := make([]byte, unix.SizeofSockaddrAny)
 	size := min(int(uint32(c.args[2])), len(raw))
 	_, err = unix.ProcessVMReadv(int(c.thread),

@@ -1,9 +1,6 @@
 package sandbox
 
 import (
-	"errors"
-	"fmt"
-
 	"golang.org/x/sys/unix"
 )
 
@@ -38,25 +35,4 @@ var socketRules = []rule{
 	{call: unix.SYS_SENDTO, when: []condition{argHas(3, unix.MSG_FASTOPEN)}, action: deny},
 	{call: unix.SYS_SENDMSG, when: []condition{argHas(2, unix.MSG_FASTOPEN)}, action: deny},
 	{call: unix.SYS_SENDMMSG, when: []condition{argHas(3, unix.MSG_FASTOPEN)}, action: deny},
-
-	// A tool could otherwise answer its own calls once the broker has gone.
-	{call: unix.SYS_SECCOMP, when: []condition{argHas(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)}, action: deny},
-}
-
-// bind puts the calling thread and its children under socketRules, and starts to answer their calls.
-func (b *broker) bind(sockets []string) error {
-	b.sockets = sockets
-	// From Linux 5.19, a signal need not interrupt a call that the broker has begun.
-	listener, err := installFilter(socketRules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-	if errors.Is(err, unix.EINVAL) {
-		listener, err = installFilter(socketRules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
-	}
-	if errors.Is(err, unix.EBUSY) {
-		err = errors.New("another program already answers this one's system calls, and the kernel allows only one")
-	}
-	if err != nil {
-		return fmt.Errorf("close the network without namespaces: %w", err)
-	}
-	go b.serve(listener)
-	return nil
 }

@@ -189,20 +189,3 @@ func TestOrphansAreReapedButCommandsKeepTheirStatus(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkSweepOfNothing(b *testing.B) {
-	_, options := layout(b)
-	sh := startShell(b, options, Program{})
-	for b.Loop() {
-		sh.sweep()
-	}
-}
-
-func BenchmarkJailAndRun(b *testing.B) {
-	_, options := layout(b)
-	for b.Loop() {
-		process := must.Get(must.Get(NewJail(options)).Launch(Program{Path: "/bin/true"}))
-		must.OK(b, command(process).Run())
-		must.OK(b, process.Close())
-	}
-}

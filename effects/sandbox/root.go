@@ -77,8 +77,7 @@ func (p plan) furnishRoot() (grants, error) {
 	}
 	// A browser writes to /proc to set up its own sandbox. But the machine's root
 	// owns the kernel's settings there, and needs no capability to change them.
-	var proc unix.Stat_t
-	if unix.Stat("/proc", &proc) == nil && int(proc.Uid) != os.Geteuid() {
+	if errors.Is(unix.Access("/proc/sys/kernel/core_pattern", unix.W_OK), unix.EACCES) {
 		inside.Write = append(inside.Write, "/proc")
 	} else if err := makeReadOnly("/proc", 0); err != nil {
 		return grants{}, err

@@ -62,7 +62,7 @@ func supervise(address string, s setup, args []string) (int, error) {
 	}
 	host, err := callHost(address)
 	if err != nil {
-		return 0, err
+		return 0, errors.Join(err, os.Remove(s.Temp))
 	}
 	// The host takes the end of the connection to mean that everything is gone.
 	defer func() { _, _ = files.RemoveTree(s.Temp), host.Close() }()
