@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agenthost/agenthost/cmd/internal/console/remedy"
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate/process"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
@@ -26,7 +27,7 @@ const checkTimeout = 2 * time.Minute
 
 func (*examination) host(ctx context.Context) finding {
 	const fix = "Put agenthost beside agentctl, both from the same archive or from `go install ./cmd/agenthost ./cmd/agentctl`."
-	path, err := stack.FindHost()
+	path, err := process.FindHost()
 	if err != nil {
 		return fail(err, fix)
 	}

@@ -13,12 +13,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate/process"
 	"github.com/agenthost/agenthost/effects/sandbox"
 )
 
 func (e *examination) confinement(ctx context.Context) finding {
-	host, err := stack.FindHost()
+	host, err := process.FindHost()
 	if err == nil {
 		host, err = filepath.EvalSymlinks(host)
 	}

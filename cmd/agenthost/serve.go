@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/lmittmann/tint"
@@ -40,6 +42,8 @@ func serve(ctx context.Context, configFile string) (err error) {
 		return err
 	}
 	log := newLogger(c.LogLevel)
+	// A log that nobody reads any more must not end the host. Tools would inherit an ignored signal.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	certificate, err := server.LoadCertificate(c.CertFile, c.KeyFile, log)
 	if err != nil {
 		return err

@@ -44,7 +44,7 @@ func (n newcomer) configure(r rig) error {
 }
 
 func (n newcomer) activate(r rig) error {
-	return second(n.caller.Activate(r.Context(), n.Bootstrap.Activate))
+	return second(n.caller.Activate(r.Context(), n.Activate))
 }
 
 func second[T any](_ T, err error) error { return err }
@@ -170,7 +170,7 @@ func TestEachFaultOfPlacementOrStartupWithholdsReadiness(t *testing.T) {
 		t.Run(string(fault), func(t *testing.T) {
 			r := rig{r.Stack, t}
 			must.OK(r, r.Owners.InjectFault(fault))
-			status, header, text := r.post(n.caller, wire.PathActivate, encode(r, n.Bootstrap.Activate))
+			status, header, text := r.post(n.caller, wire.PathActivate, encode(r, n.Activate))
 			body, err := wire.DecodeReply[wire.ErrorBody]([]byte(text))
 			must.OK(r, err)
 			refusal := harness.Refused(r, body.Err(header.Get(wire.HeaderDetail), ""), fault.Code())

@@ -45,12 +45,12 @@ func TestBearers(t *testing.T) {
 		"nonsense",
 		must.Get(o.IssueBearer(-time.Minute)).Token,
 		must.Get(open(t, owners.Options{}).IssueBearer(0)).Token,
-		must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer.URL, Subject: actor, Audience: jwt.Audience{"other"}, Expiry: later})),
-		must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer.URL, Subject: actor, Audience: audience})),
+		must.Get(o.Issuer.SignBearer(jwt.Claims{Issuer: o.Issuer.URL, Subject: actor, Audience: jwt.Audience{"other"}, Expiry: later})),
+		must.Get(o.Issuer.SignBearer(jwt.Claims{Issuer: o.Issuer.URL, Subject: actor, Audience: audience})),
 	} {
 		h.registration().want(401, wire.CodeUnauthenticated)
 	}
-	h.bearer = must.Get(o.SignBearer(jwt.Claims{Issuer: o.Issuer.URL, Subject: "other", Audience: audience, Expiry: later}))
+	h.bearer = must.Get(o.Issuer.SignBearer(jwt.Claims{Issuer: o.Issuer.URL, Subject: "other", Audience: audience, Expiry: later}))
 	h.registration().want(403, wire.CodeOwnerDenied)
 	h.bearer = first
 	h.registration(wire.HeaderTenant, "other").want(403, wire.CodeOwnerDenied)
@@ -58,13 +58,13 @@ func TestBearers(t *testing.T) {
 
 	ctx := oidc.ClientContext(t.Context(), h.client)
 	verifier := must.Get(oidc.NewProvider(ctx, o.Issuer.URL)).VerifierContext(ctx, &oidc.Config{ClientID: pki.Audience})
-	must.OK(t, o.RotateKey())
+	must.OK(t, o.Issuer.RotateKey())
 	second := must.Get(o.IssueBearer(0)).Token
 	for _, h.bearer = range []wire.Secret{second, first} {
 		equal(t, "subject", must.Get(verifier.Verify(ctx, h.bearer.Reveal())).Subject, actor)
 		h.registration(wire.HeaderTenant, owners.Tenant).ok()
 	}
-	o.RetireKeys()
+	o.Issuer.RetireKeys()
 	h.registration().want(401, wire.CodeUnauthenticated)
 	h.bearer = second
 	h.registration().ok()

@@ -102,7 +102,8 @@ func (tx *Tx) issueObserve(in *instance, grant wire.Grant, operation wire.UUID) 
 	return wire.Exchange{Receipt: next.Grant, CredentialValue: &secret}
 }
 
-// VerifySource, like each read of a check, speaks for its own authority only, so that a host can name what it lost.
+// VerifySource confirms the observe grant. Like each read of a check, it speaks
+// for its own authority only, so that a host can name what it lost.
 func (tx *Tx) VerifySource(auth wire.Auth) (wire.Grant, error) {
 	in, err := tx.registered(auth.RuntimeInstanceID)
 	switch {

@@ -143,10 +143,3 @@ func (d Dir) Publish(path string, content []byte) error {
 	}
 	return os.Rename(file.Name(), path)
 }
-
-// reset clears what a killed stack left behind.
-func (d Dir) reset() error {
-	// A dead host's tools may still be dying. What they keep alive goes next time.
-	_ = files.RemoveTree(d.hostStates())
-	return errors.Join(os.RemoveAll(d.DevFile()), os.MkdirAll(d.hostStates(), 0o700))
-}

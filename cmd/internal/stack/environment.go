@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate/process"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
@@ -72,8 +73,8 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	env.set("NativeRuntimeDirectory", s.options.RuntimeDir)
 	env.set("MaximumPendingTurns", strconv.Itoa(cmp.Or(s.options.MaxPending, DefaultMaxPending)))
 	env.set("AllowUnconfined", strconv.FormatBool(s.options.AllowUnconfined))
-	env.set("ListenFd", strconv.Itoa(listenFD))
-	env.set("ParentFd", strconv.Itoa(parentFD))
+	env.set("ListenFd", strconv.Itoa(process.ListenFD))
+	env.set("ParentFd", strconv.Itoa(process.ParentFD))
 	setList(env, "AllowRead", s.options.AllowRead...)
 	setList(env, "AllowWrite", s.options.AllowWrite...)
 	setList(env, "Env", s.options.Env...)

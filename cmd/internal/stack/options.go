@@ -33,6 +33,8 @@ type Options struct {
 	Drills ownerstest.Options
 	// NoRefresh lets the bearer and the observe grant run out, unless [Host.Refresh] is called.
 	NoRefresh bool
+	// Silence is [orchestrate.Options.Silence].
+	Silence time.Duration
 
 	// MaxPending bounds the turns that wait.
 	MaxPending int
@@ -52,7 +54,7 @@ type Options struct {
 	// They override all others.
 	Settings map[string]string
 
-	// HostBinary is the agenthost to run. The default is [FindHost]'s.
+	// HostBinary is the agenthost to run. The default is [process.FindHost]'s.
 	HostBinary string
 	// RuntimeDir has the native runtime, or gets it. The default is in the user's cache.
 	RuntimeDir string
@@ -61,7 +63,7 @@ type Options struct {
 	// Progress gets lines about the runtime's install and about replaced hosts. The default discards them.
 	Progress io.Writer
 	// OnEndpoint is called when a host becomes ready and after each refresh, before
-	// the operation returns. Its error is the operation's.
+	// the operation returns. After an error it is called again, each second.
 	OnEndpoint func(Endpoint) error
 }
 

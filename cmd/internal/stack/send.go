@@ -38,11 +38,8 @@ func (e Endpoint) Client() (*client.Client, error) {
 
 // Endpoint describes the host as it is now.
 func (h *Host) Endpoint() Endpoint {
-	held := h.held()
-	return Endpoint{
-		URL: h.URL, CAFile: h.stack.Owners.CAFile(), Token: held.token, HostPID: h.PID,
-		ContextID: held.proof.Registration.Binding.ContextID(), Proof: held.proof,
-	}
+	proof := h.Proof()
+	return Endpoint{URL: h.URL, CAFile: h.caFile, Token: h.Client().Token, HostPID: h.PID, ContextID: proof.Registration.Binding.ContextID(), Proof: proof}
 }
 
 // Endpoint describes the current host. If there is none, it fails with
@@ -53,32 +50,6 @@ func (s *Stack) Endpoint() (Endpoint, error) {
 		return Endpoint{}, err
 	}
 	return h.Endpoint(), nil
-}
-
-func (s *Stack) serving() (*Host, error) {
-	h := s.Host()
-	if h != nil && h.running() {
-		return h, nil
-	}
-	status, err := s.Owners.Status()
-	switch {
-	case err != nil:
-		return nil, err
-	case status.Suspended:
-		return nil, errSuspended()
-	case len(status.Revoked) > 0:
-		return nil, wire.Errorf(wire.CodeRegistrationUnavailable, "the host has exited, and a revoked one is not replaced")
-	}
-	return nil, wire.Errorf(wire.CodeHostNotReady, "no host is running")
-}
-
-func (h *Host) running() bool {
-	select {
-	case <-h.Exited():
-		return false
-	default:
-		return true
-	}
 }
 
 // Message is one turn's input.
@@ -112,29 +83,9 @@ func (s *Stack) Send(ctx context.Context, m Message) (string, error) {
 func (h *Host) Send(ctx context.Context, m Message) (string, error) {
 	m.ID = cmp.Or(m.ID, uuid.New())
 	var response wire.SendResponse
-	err := h.withProof(ctx, func(proof wire.Proof) (err error) {
+	err := h.WithProof(ctx, func(proof wire.Proof) (err error) {
 		response, err = h.Client().Send(ctx, m.Request(proof))
 		return err
 	})
 	return response.Text(), err
-}
-
-// withProof makes a call, and again if a refresh overtook it.
-func (h *Host) withProof(ctx context.Context, call func(wire.Proof) error) error {
-	for proof := h.Proof(); ; {
-		err := call(proof)
-		if unanswered(err) {
-			return h.CauseOr(ctx, err)
-		}
-		if wire.CodeOf(err) != wire.CodeSessionProofInvalid {
-			return err
-		}
-		h.refreshing.Lock()
-		latest := h.Proof()
-		h.refreshing.Unlock()
-		if latest.SourceGrantRevision == proof.SourceGrantRevision {
-			return err
-		}
-		proof = latest
-	}
 }

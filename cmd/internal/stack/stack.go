@@ -1,6 +1,5 @@
-// Package stack runs the embedded owners in this process and a real agenthost
-// beside them, and makes the calls that Orchestrator makes to a host. It is
-// behind agentctl, and is the harness of the end-to-end tests and the benchmark.
+// Package stack wires the embedded owners, a session's orchestration and local host processes
+// to one state folder. It is behind agentctl, the end-to-end tests and the benchmark.
 package stack
 
 import (
@@ -13,11 +12,13 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate/process"
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
 	"github.com/agenthost/agenthost/cmd/internal/owners/store"
 	"github.com/agenthost/agenthost/effects/copilot/install"
@@ -27,12 +28,13 @@ import (
 // Errors that have no code on the wire.
 var (
 	ErrInUse      = errors.New("another agentctl is using it; stop that one, use `agentctl send`, or choose another --dir")
-	ErrHostExited = errors.New("the host exited")
+	ErrHostExited = orchestrate.ErrHostExited
 	ErrClosed     = errors.New("the stack is stopping")
 )
 
 // Stack is the owners and their hosts. Its methods are safe for concurrent use.
 type Stack struct {
+	*orchestrate.Session
 	Dir Dir
 	// Workspace is absolute and has no links.
 	Workspace string
@@ -41,20 +43,13 @@ type Stack struct {
 	// Scripted is the scripted model, or nil if [Model.URL] was set.
 	Scripted *scripted.Server
 
-	options  Options
-	release  []func() error // in order of acquisition
-	life     context.Context
-	end      context.CancelCauseFunc
-	closed   func() error
-	complain rate.Sometimes
-
-	// lifecycle makes Replace, Suspend and Resume take turns.
-	lifecycle sync.Mutex
-	current   atomic.Pointer[Host] // the last to be activated; nil while suspended
-	changed   chan struct{}        // wakes Supervise
-
-	mu    sync.Mutex
-	hosts []*Host // spawned and not yet discarded
+	options    Options
+	release    []func() error // in order of acquisition
+	life       context.Context
+	end        context.CancelCauseFunc
+	closed     func() error
+	complain   rate.Sometimes
+	announcing sync.Mutex
 }
 
 // Start opens a stack and brings up a ready host. It refuses a suspended session.
@@ -72,7 +67,7 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 // Open takes the state folder and starts the owners, but no host. Only Close ends the stack; ctx bounds the opening.
 func Open(ctx context.Context, options Options) (*Stack, error) {
 	options.Progress = cmp.Or(options.Progress, io.Discard)
-	s := &Stack{options: options, complain: rate.Sometimes{Interval: time.Minute}, changed: make(chan struct{}, 1)}
+	s := &Stack{options: options, complain: rate.Sometimes{Interval: time.Minute}}
 	s.life, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	s.closed = sync.OnceValue(s.close)
 	err := s.locate()
@@ -99,7 +94,7 @@ func (s *Stack) locate() (err error) {
 		return err
 	}
 	if o.HostBinary == "" {
-		if o.HostBinary, err = FindHost(); err != nil {
+		if o.HostBinary, err = process.FindHost(); err != nil {
 			return err
 		}
 	}
@@ -133,7 +128,7 @@ func (s *Stack) acquire(ctx context.Context) error {
 		return err
 	}
 	s.release = append(s.release, unlock)
-	if err := s.Dir.reset(); err != nil {
+	if err := os.RemoveAll(s.Dir.DevFile()); err != nil {
 		return err
 	}
 	if err := install.Ensure(ctx, s.options.RuntimeDir, s.options.Progress); err != nil {
@@ -156,6 +151,19 @@ func (s *Stack) acquire(ctx context.Context) error {
 		}
 		s.options.HostLog, s.release = log, append(s.release, log.Close)
 	}
+	launcher, err := process.New(process.Options{Binary: s.options.HostBinary, Dir: s.Dir.hostStates(), Environment: s.environment, Log: s.options.HostLog})
+	if err != nil {
+		return err
+	}
+	s.Session = orchestrate.New(s.life, orchestrate.Options{
+		Owners: s.Owners.Session, Launcher: launcher, Image: image, Roots: s.Owners.CAPool(),
+		OnChange: s.announce, Report: s.report, NoRefresh: s.options.NoRefresh, Silence: s.options.Silence,
+	})
+	s.release = append(s.release, func() error {
+		s.AwaitRest()
+		launcher.Close()
+		return nil
+	})
 	return nil
 }
 
@@ -191,15 +199,6 @@ func (s *Stack) Close() error { return s.closed() }
 
 func (s *Stack) close() error {
 	s.end(ErrClosed)
-	s.lifecycle.Lock()
-	defer s.lifecycle.Unlock()
-	s.mu.Lock()
-	hosts := slices.Clone(s.hosts)
-	s.mu.Unlock()
-	for _, h := range hosts {
-		h.Stop()
-		s.discard(h)
-	}
 	var errs []error
 	for _, release := range slices.Backward(s.release) {
 		errs = append(errs, release())
@@ -207,16 +206,6 @@ func (s *Stack) close() error {
 	return errors.Join(errs...)
 }
 
-// Host returns the host that was activated last, which may have exited since.
-// It is nil before the first, while suspended, and during a replacement.
-func (s *Stack) Host() *Host { return s.current.Load() }
-
-// within returns a context that also ends, for the same cause, when parent does.
-func within(ctx, parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(parent, func() { cancel(context.Cause(parent)) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
+func (s *Stack) report(format string, args ...any) {
+	_, _ = fmt.Fprintln(s.options.Progress, terminal.Clean(fmt.Sprintf(format, args...))) // Losing the line must not stop the work.
 }

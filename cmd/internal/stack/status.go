@@ -76,7 +76,7 @@ func (s *Stack) Status() (Status, error) {
 	if status.State == Stopped {
 		status.State = Starting
 	}
-	if h := s.Host(); h != nil && h.running() {
+	if h, err := s.serving(); err == nil {
 		status.State, status.URL, status.HostPID, status.RecoveryMode = Ready, h.URL, h.PID, new(h.RecoveryMode())
 	}
 	if len(status.Revoked) > 0 && status.State != Suspended {

@@ -181,7 +181,7 @@ func tools() []Entry {
 func owners() []Entry {
 	return []Entry{
 		row("An owner, or the token issuer, is down or slow. The host heals once it is back.",
-			"Wait, then repeat the message under the same ID. If the owner is back and the error stays, the turn had begun and has failed: use a new ID.",
+			"Wait, then repeat the message under the same ID. If the owner is back and the error stays, the turn had begun and has failed: use a new ID. With `database_unavailable`, first make room on the state folder's disk.",
 			wire.CodeOwnerUnavailable, wire.CodeOwnerTimeout),
 		row("At a credit limit, the record or the proof that nothing was sent could not be made, stored or found.",
 			"If Orchestrator was down, repeat the message. For a read, check the message's ID and hash.",
@@ -192,7 +192,7 @@ func owners() []Entry {
 		row("The host has registered no session, or had no turn admitted. This is an embedded owner's reason, seen only in a detail.",
 			replaceHost, wire.CodeUsageSourceUnavailable),
 		row("An owner's reply cannot be read, or it refused the request's form or size with a 4xx status.",
-			"Check the owner's address, and the status and reason in the detail. Its limits may be lower than the host's.", wire.CodeOwnerContractInvalid),
+			"Check the owner's address, and the status and reason in the detail. Its limits may be lower than the host's. With `database_damaged`, restore the state folder or use another `--dir`.", wire.CodeOwnerContractInvalid),
 		row("An owner's reply is a redirect, lacks `Cache-Control: no-store`, or is too large.", "Check the owner's address, and any proxy in front of it.",
 			wire.CodeOwnerRedirectRejected, wire.CodeOwnerCacheContractInvalid, wire.CodeOwnerResponseSizeInvalid),
 		row("Identity's receipt does not match the request.", checkOwner,

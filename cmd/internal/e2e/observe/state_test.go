@@ -87,7 +87,7 @@ func TestStateAnswersThroughoutAHostsLifeButOnlyItsActor(t *testing.T) {
 			t.Fatalf("%s: want %s %s, got %+v, %v", when, name, want, state.Machines, err)
 		}
 	}
-	stranger := as(must.Get(s.Owners.SignBearer(jwt.Claims{
+	stranger := as(must.Get(s.Owners.Issuer.SignBearer(jwt.Claims{
 		Issuer: s.Owners.Issuer.URL, Subject: uuid.NewString(), Audience: jwt.Audience{pki.Audience}, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour)),
 	})))
 	expect("unbound", stranger, "bootstrap", "waiting")

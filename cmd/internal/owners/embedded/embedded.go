@@ -29,8 +29,8 @@ import (
 type Owners struct {
 	owners.Session
 	*ownerstest.Drills
-	*pki.Issuer
 	pki.Certificates
+	Issuer *pki.Issuer
 
 	store   store.Store
 	servers map[owners.Owner]*server

@@ -1,4 +1,4 @@
-package stack
+package orchestrate
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/effects/await"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -22,7 +23,7 @@ func (h *Host) Refresh(ctx context.Context) error {
 	policy := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(5*time.Second), backoff.WithMaxElapsedTime(0))
 	err := backoff.Retry(func() error {
-		bearer, err := h.stack.Owners.IssueBearer(0)
+		bearer, err := h.session.options.Owners.IssueBearer(0)
 		if err != nil {
 			return backoff.Permanent(err)
 		}
@@ -35,10 +36,30 @@ func (h *Host) Refresh(ctx context.Context) error {
 		}
 		return err
 	}, backoff.WithContext(policy, ctx))
-	if err != nil {
-		return err
+	if err == nil {
+		h.session.options.OnChange()
 	}
-	return h.announce()
+	return err
+}
+
+// WithProof makes a call, and again if a refresh overtook it.
+func (h *Host) WithProof(ctx context.Context, call func(wire.Proof) error) error {
+	for proof := h.Proof(); ; {
+		err := call(proof)
+		if unanswered(err) {
+			return h.CauseOr(ctx, err)
+		}
+		if wire.CodeOf(err) != wire.CodeSessionProofInvalid {
+			return err
+		}
+		h.refreshing.Lock()
+		latest := h.Proof()
+		h.refreshing.Unlock()
+		if latest.SourceGrantRevision == proof.SourceGrantRevision {
+			return err
+		}
+		proof = latest
+	}
 }
 
 // passing reports whether a refresh may succeed if it is repeated. A suspension can be abandoned.
@@ -49,22 +70,9 @@ func passing(err error) bool {
 
 // keepFresh refreshes at half of each lifetime. A host that cannot be refreshed is lost.
 func (h *Host) keepFresh() {
-	for sleepUntil(h.life, time.Now().Add(time.Until(h.held().expiresAt)/2)) {
+	for await.Until(h.life, time.Now().Add(time.Until(h.held().expiresAt)/2)) == nil {
 		if err := h.Refresh(h.life); err != nil {
 			h.end(fmt.Errorf("the host could not be refreshed: %w", err))
 		}
 	}
-}
-
-// sleepUntil reports whether the time came before ctx ended. It follows the
-// wall clock, as credentials do, because timers stand still while a laptop sleeps.
-func sleepUntil(ctx context.Context, due time.Time) bool {
-	const glance = 10 * time.Second
-	for due = due.Round(0); ctx.Err() == nil && time.Now().Before(due); {
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(time.Until(due), glance)):
-		}
-	}
-	return ctx.Err() == nil
 }
