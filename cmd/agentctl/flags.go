@@ -3,10 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
@@ -27,15 +25,7 @@ func (f dirFlags) dir() (stack.Dir, error) { return stack.ResolveDir(f.Dir, f.Wo
 // stackFlags describe a stack. Every command that starts one has them.
 type stackFlags struct {
 	dirFlags
-
-	ModelURL        string                `group:"Model" placeholder:"URL" help:"The provider's base URL: https, or http on loopback. Without it a scripted model answers."`
-	Model           string                `group:"Model" placeholder:"NAME" help:"The provider's name for the model."`
-	ModelKeyEnv     string                `group:"Model" placeholder:"NAME" help:"Environment variable that holds the key. Tools never see it."`
-	Provider        wire.ProviderType     `group:"Model" enum:"openai,azure,anthropic" default:"openai" placeholder:"TYPE" help:"The API that the model speaks: openai (default, also for compatible servers), azure or anthropic."`
-	WireAPI         wire.ProviderAPI      `group:"Model" enum:"completions,responses" default:"completions" placeholder:"API" help:"Which of OpenAI's APIs to speak: completions (default) or responses."`
-	AzureAPIVersion string                `group:"Model" placeholder:"VERSION" help:"Azure's api-version."`
-	ReasoningEffort *wire.ReasoningEffort `group:"Model" enum:"low,medium,high,xhigh" placeholder:"LEVEL" help:"low, medium, high or xhigh. By default the runtime chooses, for models that it knows."`
-	Hosted          bool                  `group:"Model" help:"Use GitHub Copilot: the key is a GitHub token, and --model-url is https://api.github.com."`
+	modelFlags
 
 	Skills          string          `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
 	AllowRead       []string        `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
@@ -57,17 +47,7 @@ type stackFlags struct {
 
 // Validate is called by kong, so that its errors count as bad usage.
 func (f *stackFlags) Validate() error {
-	// The host trims its settings, and must hash the same text as the owners.
-	f.ModelURL, f.Model, f.AzureAPIVersion = strings.TrimSpace(f.ModelURL), strings.TrimSpace(f.Model), strings.TrimSpace(f.AzureAPIVersion)
 	switch {
-	case f.ModelURL != "" && !wire.ValidModelURL(f.ModelURL):
-		return errors.New("--model-url must be " + wire.ModelURLRule) // It is not shown, since it may hold a key.
-	case strings.HasSuffix(strings.TrimRight(f.ModelURL, "/"), "/chat/completions"):
-		return errors.New("--model-url is the base URL: leave out /chat/completions")
-	case f.ModelURL != "" && f.Model == "":
-		return errors.New("--model-url needs --model")
-	case f.ModelURL != "" && f.Hosted && f.ModelKeyEnv == "":
-		return errors.New("--hosted needs --model-key-env")
 	case f.HardCreditLimit != nil && !f.Hosted:
 		return errors.New("--hard-credit-limit counts Copilot credits, so it needs --hosted")
 	case f.HardCreditLimit != nil && f.HardCreditLimit.Sign() < 0:
@@ -77,8 +57,8 @@ func (f *stackFlags) Validate() error {
 	case f.MaxPending < 1:
 		return errors.New("--max-pending must be at least 1")
 	}
-	key, keyErr := f.key()
-	return errors.Join(keyErr, f.expandEnv(key),
+	model, modelErr := f.model()
+	return errors.Join(modelErr, f.expandEnv(model.Key),
 		inRange("--max-model-turns", f.MaxModelTurns, 1, wire.MaxModelTurnsLimit),
 		inRange("--max-tool-calls", f.MaxToolCalls, 1, wire.MaxToolCallsLimit),
 		inRange("--max-prompt-tokens", f.MaxPromptTokens, wire.MinPromptTokensLimit, wire.MaxPromptTokensLimit))
@@ -104,30 +84,15 @@ func inRange(flag string, value *int, least, most int) error {
 	return nil
 }
 
-func (f *stackFlags) key() (wire.Secret, error) {
-	key := strings.TrimSpace(os.Getenv(f.ModelKeyEnv))
-	if f.ModelKeyEnv != "" && key == "" {
-		// The flag's value is not shown, since people pass the key itself by mistake.
-		return "", errors.New("the variable that --model-key-env names is not set, or is empty; give its name, not the key, and export it")
-	}
-	if strings.ContainsFunc(key, unicode.IsControl) {
-		return "", errors.New("the variable that --model-key-env names holds a line break or another control character")
-	}
-	return wire.Secret(key), nil
-}
-
 func (f *stackFlags) options(out *console) (stack.Options, error) {
-	key, err := f.key()
+	model, err := f.model()
 	if err != nil {
 		return stack.Options{}, err
 	}
 	options := stack.Options{
-		Dir:       f.Dir,
-		Workspace: f.Workspace,
-		Model: stack.Model{
-			URL: f.ModelURL, Name: f.Model, Key: key, Hosted: f.Hosted,
-			Provider: f.Provider, API: f.WireAPI, AzureAPIVersion: f.AzureAPIVersion, Effort: orZero(f.ReasoningEffort),
-		},
+		Dir:             f.Dir,
+		Workspace:       f.Workspace,
+		Model:           model,
 		AllowRead:       f.AllowRead,
 		AllowWrite:      f.AllowWrite,
 		Env:             f.Env,
@@ -152,7 +117,7 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 		}
 		options.Owners.Skills = set.Skills
 	}
-	if f.ModelURL == "" {
+	if model.URL == "" {
 		out.note("No --model-url: a scripted model answers.")
 	}
 	return options, nil

@@ -141,10 +141,10 @@ func calls(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// lastcall prints the target and the body of the provider's last request.
+// lastcall prints the target, the headers and the body of the provider's last request.
 func lastCall(ts *testscript.TestScript, _ bool, _ []string) {
 	requests := provider(ts).Requests()
 	last := requests[len(requests)-1]
-	_, err := fmt.Fprintf(ts.Stdout(), "%s\n%s\n", last.Target, last.Body)
+	_, err := fmt.Fprintf(ts.Stdout(), "%s\n%s\n%s\n", last.Target, last.Header, last.Body)
 	ts.Check(err)
 }

@@ -22,6 +22,18 @@ type cache struct {
 	unread []byte
 	lastID string
 	err    error
+	// logged is how much of unread the host itself has written to the runtime's file.
+	logged int
+	// step is where the running model call began. lastStep is where the last one began
+	// that had a response, or else the turn; tools are the calls of that response.
+	step, lastStep mark
+	tools          []string
+}
+
+// mark is a place in the unread lines.
+type mark struct {
+	length int
+	lastID string
 }
 
 // restoreCache continues a cached log.
@@ -55,6 +67,15 @@ func (c *cache) add(event sdk.SessionEvent) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	switch data := event.Data.(type) {
+	case *sdk.AssistantTurnStartData:
+		c.step = mark{len(c.unread), c.lastID}
+	case *sdk.AssistantMessageData:
+		c.lastStep, c.tools = c.step, nil
+		for _, request := range data.ToolRequests {
+			c.tools = append(c.tools, request.Name)
+		}
+	}
 	event.Data, event.ParentID = withoutDisplay(event.Data), nil
 	if c.lastID != "" {
 		event.ParentID = new(c.lastID)
@@ -74,8 +95,44 @@ func (c *cache) take() ([]byte, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	lines := c.unread
-	c.unread = nil
+	c.unread, c.logged = nil, 0
+	c.markLocked()
 	return lines, c.err
+}
+
+// beginTurn marks the furthest that rewind can go back.
+func (c *cache) beginTurn() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.markLocked()
+}
+
+func (c *cache) markLocked() {
+	here := mark{len(c.unread), c.lastID}
+	c.step, c.lastStep, c.tools = here, here, nil
+}
+
+func (c *cache) grewInTurn() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.unread) > c.lastStep.length
+}
+
+// rewind drops the last step, and returns the tools that it called.
+func (c *cache) rewind() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unread, c.lastID = c.unread[:c.lastStep.length], c.lastStep.lastID
+	return c.tools
+}
+
+// takeUnlogged returns the unread lines that the host has yet to write to the runtime's file.
+func (c *cache) takeUnlogged() []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	lines := bytes.Clone(c.unread[c.logged:])
+	c.logged = len(c.unread)
+	return lines
 }
 
 // resumeNeeds leaves out most of the runtime's own log by size: hooks, which

@@ -34,15 +34,15 @@ func TestCapacity(t *testing.T) {
 	equal(t, r.lastRequest().Prompt, prompt)
 }
 
-func TestAContextThatOutgrowsTheCapacityLosesTheSession(t *testing.T) {
+func TestAContextThatOutgrowsTheCapacityIsTakenBack(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, scripted.Options{})
 	r.model.MaxPromptTokens = 8000
 	r.config.Skills = []wire.Skill{{Name: "huge", Instructions: strings.Repeat(sentence, 1000)}}
 	r.open().stillWorks()
 	huge := scripted.Call("skill", scripted.Args{"skill": "huge"})
-	r.fails(r.send("write", &guard{}, scripted.Sequence(huge)).err, wire.CodePromptCapacityExceeded, "")
-	r.isLost()
+	r.fails(r.try("write", &guard{}, scripted.Sequence(huge)).err, wire.CodePromptCapacityExceeded, "")
+	r.stillWorks()
 	r.resume()
 	r.stillWorks()
 }

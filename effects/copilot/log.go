@@ -67,6 +67,21 @@ func createLog(sessionsDir, sessionID string, content []byte) (*eventLog, error)
 
 func (l *eventLog) close() error { return l.file.Close() }
 
+// replaceGain puts other lines in place of all that has not been checked. The runtime must have left the session.
+func (l *eventLog) replaceGain(content []byte) error {
+	if err := l.file.Truncate(l.offset); err != nil {
+		return err
+	}
+	if _, err := l.file.WriteAt(content, l.offset); err != nil {
+		return err
+	}
+	l.advance(content)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.expected = nil
+	return nil
+}
+
 // expect notes an event that the SDK delivered.
 func (l *eventLog) expect(event sdk.SessionEvent) {
 	w, ok := witnessOf(event)

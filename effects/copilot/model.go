@@ -30,7 +30,10 @@ func modelSettings(model native.Model, shim *shim) sdk.ResumeSessionConfig {
 		return settings
 	}
 	provider := model.Provider
-	settings.Provider = &sdk.ProviderConfig{Type: string(provider.Type), BaseURL: provider.BaseURL, APIKey: placeholderKey}
+	settings.Provider = &sdk.ProviderConfig{Type: string(provider.Type), BaseURL: provider.BaseURL, APIKey: placeholderKey, MaxOutputTokens: model.MaxOutputTokens}
+	if model.Family != "" {
+		settings.Provider.ModelID, settings.Provider.WireModel = model.Family, model.ID
+	}
 	if provider.Type == wire.ProviderAnthropic {
 		// The runtime adds the version, which people write too.
 		settings.Provider.BaseURL = strings.TrimSuffix(provider.BaseURL, "/v1")
@@ -44,10 +47,14 @@ func modelSettings(model native.Model, shim *shim) sdk.ResumeSessionConfig {
 }
 
 func capabilities(model native.Model) *rpc.ModelCapabilitiesOverride {
-	if model.MaxPromptTokens == 0 {
-		return nil
+	override := &rpc.ModelCapabilitiesOverride{}
+	if model.Vision != nil {
+		override.Supports = &rpc.ModelCapabilitiesOverrideSupports{Vision: model.Vision}
 	}
-	return &rpc.ModelCapabilitiesOverride{Limits: &rpc.ModelCapabilitiesOverrideLimits{MaxPromptTokens: new(int64(model.MaxPromptTokens))}}
+	if model.MaxPromptTokens > 0 {
+		override.Limits = &rpc.ModelCapabilitiesOverrideLimits{MaxPromptTokens: new(int64(model.MaxPromptTokens))}
+	}
+	return override
 }
 
 // serve hands a model request to the running turn. The runtime's reads are answered here.
@@ -58,8 +65,8 @@ func (s *session) serve(request *http.Request) (*http.Response, error) {
 		}
 		return jsonResponse(http.StatusNotFound, nil), nil
 	}
-	t := s.turn.Load()
-	if sdk.RequestContextFrom(request).SessionID != s.id || !t.enter() {
+	t, origin := s.turn.Load(), sdk.RequestContextFrom(request)
+	if origin.SessionID != s.id || !t.enter() {
 		return refusal(), nil
 	}
 	defer t.leave()
@@ -69,7 +76,11 @@ func (s *session) serve(request *http.Request) (*http.Response, error) {
 	}
 	ctx, cancel := context.WithCancel(t.ctx)
 	context.AfterFunc(request.Context(), cancel)
-	return t.guard.RoundTrip(request.WithContext(ctx))
+	purpose := native.Answering
+	if origin.InteractionType == "conversation-compaction" {
+		purpose = native.Compacting
+	}
+	return t.guard.CallModel(request.WithContext(ctx), purpose)
 }
 
 // refusal is an answer that the runtime does not retry.

@@ -10,6 +10,7 @@ import (
 )
 
 func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (native.Result, error) {
+	s.cache.beginTurn()
 	if err := s.refuseSend(ctx); err != nil {
 		return native.Result{}, err
 	}
@@ -44,10 +45,6 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (n
 	s.cursor.Store(new(s.cache.cursor()))
 
 	if failure != nil {
-		if failure.Code == wire.CodePromptCapacityExceeded {
-			// What did not fit cannot be compacted either, and would fail every later turn.
-			s.lose(wire.Errorf(wire.CodeNativeUnavailable, "the session's context no longer fits its capacity"))
-		}
 		return native.Result{}, failure
 	}
 	result.Cursor = s.Cursor()

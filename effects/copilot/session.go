@@ -42,9 +42,10 @@ type session struct {
 	cursor atomic.Pointer[string]
 	close  func() error
 
-	// These belong to the goroutine that receives events.
-	seen    recentIDs
-	invoked []*sdk.SkillInvokedData // in the current batch of tool calls
+	// receiving guards these. After Retract, events come on another goroutine.
+	receiving sync.Mutex
+	seen      recentIDs
+	invoked   []*sdk.SkillInvokedData // in the current batch of tool calls
 }
 
 func newSession(options Options, model native.Model, p *process, id string) *session {
@@ -107,7 +108,7 @@ func (s *session) prepareFiles(config native.Config) (err error) {
 	log := config.Log
 	if len(log) == 0 {
 		s.cache = newCache(historyEvents(s.id, config.History, s.model.MaxPromptTokens))
-		log = s.cache.unread
+		log = s.cache.takeUnlogged()
 	} else if s.cache, err = restoreCache(log); err != nil {
 		return err
 	}
@@ -136,6 +137,8 @@ func (s *session) settings() *sdk.ResumeSessionConfig {
 
 // receive gets the SDK's events, one at a time and in order.
 func (s *session) receive(event sdk.SessionEvent) {
+	s.receiving.Lock()
+	defer s.receiving.Unlock()
 	if !s.seen.add(event.ID) {
 		return
 	}

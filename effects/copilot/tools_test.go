@@ -58,7 +58,7 @@ func TestEachToolIsAdmittedOnceUnderItsAction(t *testing.T) {
 	})
 	r.sub(t, "an image can be viewed", func() {
 		r.shell("echo iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg== | base64 -d > dot.png")
-		equal(r, r.ask("look", scripted.View(r.path("dot.png")), scripted.Say("a dot")).tools[1].Failed, false)
+		equal(r, r.play(scripted.View(r.path("dot.png"))).tools[1].Failed, false)
 		r.resume()
 		r.stillWorks()
 	})
@@ -100,7 +100,6 @@ func TestHostileToolCalls(t *testing.T) {
 		"sub-agent":            {scripted.Call("task", scripted.Args{"agent_type": "task", "name": "a", "description": "a", "prompt": "a"}), wire.CodeToolNotRegistered},
 		"sandbox bypass":       {scripted.Call("bash", scripted.Args{"command": "ls", "description": "a", "requestSandboxBypass": true}), wire.CodeNativeToolCallIdentityInvalid},
 		"detached shell":       {background("sleep 100", scripted.Args{"detach": true}), wire.CodePermissionNotRegistered},
-		"control in the ID":    {scripted.Bash("ls").WithID("a\nb"), wire.CodeNativeToolCallIdentityInvalid},
 		"mistyped argument":    {scripted.Call("view", scripted.Args{"path": []string{secret}}), wire.CodeRequestInvalid},
 	} {
 		r.sub(t, name, func() {
@@ -171,23 +170,12 @@ func TestOneApprovalRunsOneCall(t *testing.T) {
 		equal(r, strings.Count(o.Answer, "no more"), 47)
 	})
 	for _, second := range []string{"a", "b"} {
-		for _, approved := range []int{1, 2} {
-			r.sub(t, fmt.Sprintf("one ID for a and %s, call %d approved", second, approved), func() {
-				r.write("twins", "")
-				twins := scripted.Together(scripted.Bash("echo a >> twins"), scripted.Bash("echo "+second+" >> twins")).WithID("twin")
-				o := r.try("go", &guard{onTool: func(_ context.Context, nth int) error {
-					if nth != approved {
-						return wire.Errorf(wire.CodeNativeToolCallConflict, "repeated")
-					}
-					return nil
-				}}, scripted.Steps(twins))
-				r.check(o.err)
-				equal(r, len(o.calls), 2)
-				if ran := strings.TrimSpace(r.read("twins")); ran != "" {
-					equal(r, "echo "+ran+" >> twins", o.calls[approved-1].Subject)
-				}
-			})
-		}
+		r.sub(t, "one ID for a and "+second, func() {
+			r.write("twins", "")
+			o := r.ask("go", scripted.Together(scripted.Bash("echo a >> twins"), scripted.Bash("echo "+second+" >> twins")).WithID("twin"))
+			equal(r, fmt.Sprint(len(o.calls), r.read("twins")), "1a\n")
+			r.contains(o.Answer, string(wire.CodeNativeToolCallConflict))
+		})
 	}
 	r.sub(t, "an approval after the abort", func() {
 		g := &guard{}

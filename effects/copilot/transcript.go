@@ -34,7 +34,9 @@ type transcript struct {
 	tools      map[string]string // names by call ID
 
 	// streamed is text that has been reported but is in no message yet.
-	streamed  strings.Builder
+	streamed strings.Builder
+	// answer is all that the model has said since it was last given anything: a
+	// response may be several messages, and one that met the output limit is continued.
 	answer    string
 	messageID string
 	turnID    string
@@ -70,6 +72,8 @@ func (t *transcript) add(event sdk.SessionEvent) error {
 	switch data := event.Data.(type) {
 	case *sdk.UserMessageData:
 		t.phase = working
+	case *sdk.SystemNotificationData:
+		t.answer = ""
 	case *sdk.AssistantTurnStartData:
 		t.phase, t.turnID, t.startID = working, data.TurnID, event.ID
 	case *sdk.AssistantMessageDeltaData:
@@ -82,7 +86,7 @@ func (t *transcript) add(event sdk.SessionEvent) error {
 		if t.tools == nil {
 			t.tools = map[string]string{}
 		}
-		t.tools[data.ToolCallID] = data.ToolName
+		t.tools[data.ToolCallID], t.answer = data.ToolName, ""
 	case *sdk.ToolExecutionCompleteData:
 		t.finishTool(data)
 	case *sdk.SessionCompactionStartData:
@@ -127,9 +131,6 @@ func (t *transcript) withdraw() {
 // addMessage makes the reported text agree with a finished message, whether all
 // of it was streamed, or none, or more: one response can be several messages.
 func (t *transcript) addMessage(message *sdk.AssistantMessageData) error {
-	if message.ChunkIndex == nil || *message.ChunkIndex == 0 {
-		t.answer = ""
-	}
 	t.answer += message.Content
 	t.messageID = message.MessageID
 	if len(t.answer) > wire.MaxAnswerBytes {

@@ -52,7 +52,7 @@ func TestProviderFailures(t *testing.T) {
 		r.fails(o.err, wire.CodeModelRequestFailed, "400 Bad Request: bad key [redacted]")
 		equal(r, wire.AsError(o.err).Sent, wire.SentYes)
 		equal(r, len(o.usage), 1)
-		equal(r, o.usage[0].Counted(), false)
+		equal(r, o.usage[0].Counted(), true)
 	})
 	r.sub(t, "an answer that echoes the key", func() {
 		equal(r, r.ask("hi", scripted.Say(dummyKey)).Answer, strings.Repeat("*", len(dummyKey)))

@@ -512,6 +512,7 @@ components:
                     type: string
                     enum:
                       - runtime_action_admission_invalid
+                      - runtime_answer_incomplete
                       - runtime_answer_too_large
                       - runtime_disk_full
                       - runtime_drain_deadline_exceeded
@@ -526,8 +527,10 @@ components:
                       - runtime_journal_turn_invalid
                       - runtime_material_read_invalid
                       - runtime_material_receipt_invalid
+                      - runtime_model_content_filtered
                       - runtime_model_credential_response_invalid
                       - runtime_model_grant_receipt_invalid
+                      - runtime_model_refused
                       - runtime_model_request_failed
                       - runtime_native_credit_denial_invalid
                       - runtime_native_turn_accounting_invalid

@@ -20,6 +20,9 @@ type ModelBinding struct {
 	Options                   ModelOptions      `json:"-"`
 }
 
+// MaxOutputTokensLimit is the most that ModelOptions.MaxOutputTokens may be.
+const MaxOutputTokensLimit = 10_000_000
+
 // ModelOptions are this host's own settings for a model. Upstream has none of
 // them, so they are in no pin and no hash, and are never stored.
 type ModelOptions struct {

@@ -199,12 +199,10 @@ func TestTheLedgerEqualsTheProvidersTotalThroughCompaction(t *testing.T) {
 }
 
 func TestUsageThatCannotBeKnownIsFlaggedAndTheRestIsCounted(t *testing.T) {
-	overloaded := scripted.Fail(http.StatusTooManyRequests, "slow down")
-	overloaded.Header = map[string]string{"Retry-After": "0"}
 	each(t, map[string]scripted.Reply{
-		"refused, then retried": overloaded,
-		"cut, then retried":     {Text: "half an", Cut: true},
-		"never reported":        {Calls: scripted.View(".").Calls, NoUsage: true},
+		"timed out, then retried": scripted.Fail(http.StatusGatewayTimeout, "no word from the model"),
+		"cut, then retried":       {Text: "half an", Cut: true},
+		"never reported":          {Calls: scripted.View(".").Calls, NoUsage: true},
 	}, func(t *testing.T, first scripted.Reply) {
 		r := start(t)
 		r.Scripted.SetScript(scripted.Sequence(first, scripted.Say(answerTo("hello"))))

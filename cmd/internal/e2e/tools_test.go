@@ -92,14 +92,14 @@ func TestAReadOnlyTurnReadsAndChangesNothing(t *testing.T) {
 	})
 }
 
-func TestARepeatedCallIDRunsOnceInATurnAndAgainInTheNext(t *testing.T) {
+func TestACallIDRunsOnceInAResponseAndAgainInTheNext(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	call := scripted.Bash("echo call >> runs").WithID("same")
-	r.Scripted.SetScript(scripted.Steps(call, call))
+	r.Scripted.SetScript(scripted.Steps(scripted.Together(call, call), call))
 	for turn := range 2 {
-		must.Contain(r, r.Ask("twice"), string(wire.CodeNativeToolCallConflict))
-		must.Equal(r, "runs of the tool", r.ran("call"), turn+1)
+		r.Ask("twice")
+		must.Equal(r, "runs of the tool", r.ran("call"), 2*(turn+1))
 	}
 }
 

@@ -136,6 +136,12 @@ func (s settings) bindModel(options Options) {
 	if binding.PromptCapacityTokens != 0 {
 		s.set(row+"PromptCapacityTokens", strconv.Itoa(binding.PromptCapacityTokens))
 	}
+	if limit := binding.Options.MaxOutputTokens; limit != 0 {
+		s.set(row+"MaxOutputTokens", strconv.Itoa(limit))
+	}
+	if vision := binding.Options.Vision; vision != nil {
+		s.set(row+"Vision", strconv.FormatBool(*vision))
+	}
 	provider := binding.Provider
 	if provider == nil {
 		s.set("GitHubApi", options.Model.URL)
@@ -145,4 +151,12 @@ func (s settings) bindModel(options Options) {
 	s.set(row+"Provider__BaseUrl", provider.BaseURL)
 	s.set(row+"Provider__WireApi", string(provider.WireAPI))
 	s.set(row+"Provider__AzureApiVersion", provider.AzureAPIVersion)
+	s.set(row+"Provider__AllowHttp", strconv.FormatBool(binding.Options.AllowHTTP))
+	s.set(row+"Provider__Family", binding.Options.Family)
+	for name, value := range provider.Headers {
+		s.set(row+"Provider__Headers__"+name, value)
+	}
+	for name, value := range binding.Options.SecretHeaders {
+		s.set(row+"Provider__SecretHeaders__"+name, value.Reveal())
+	}
 }

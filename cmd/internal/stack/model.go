@@ -3,6 +3,7 @@ package stack
 import (
 	"cmp"
 
+	"github.com/agenthost/agenthost/effects/gate/model"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -21,10 +22,12 @@ type Model struct {
 	Key wire.Secret
 	// Hosted selects GitHub Copilot in place of a provider.
 	Hosted bool
-	// Provider defaults to OpenAI, and API to chat completions.
+	// Provider defaults to OpenAI, and API to the one that suits the model.
 	Provider        wire.ProviderType
 	API             wire.ProviderAPI
 	AzureAPIVersion string
+	Headers         map[string]string
+	Options         wire.ModelOptions
 	// Effort is sent to a provider only if it is set.
 	Effort wire.ReasoningEffort
 	// Scripted configures the scripted model.
@@ -34,7 +37,8 @@ type Model struct {
 // start fills in the defaults, and starts the scripted model if that is the one to answer.
 func (m *Model) start() (*scripted.Server, error) {
 	m.Name, m.Key = cmp.Or(m.Name, scripted.Name), cmp.Or(m.Key, noKey)
-	m.Provider, m.API = cmp.Or(m.Provider, wire.ProviderOpenAI), cmp.Or(m.API, wire.APICompletions)
+	m.Provider = cmp.Or(m.Provider, wire.ProviderOpenAI)
+	m.API = cmp.Or(m.API, model.DefaultAPI(*m.provider(), cmp.Or(m.Options.Family, m.Name)))
 	if m.URL != "" {
 		return nil, nil
 	}
@@ -58,16 +62,21 @@ func (m *Model) start() (*scripted.Server, error) {
 // its model can hold, so the user's limit, which may be 0, is taken as that.
 func (m Model) binding(maxPromptTokens int) wire.ModelBinding {
 	if m.Hosted {
-		return wire.ModelBinding{ModelID: m.Name, SourceMode: wire.SourceHosted}
+		return wire.ModelBinding{ModelID: m.Name, SourceMode: wire.SourceHosted, Options: m.Options}
 	}
 	binding := wire.ModelBinding{
 		ModelID:              m.Name,
 		SourceMode:           wire.SourceBYOK,
 		PromptCapacityTokens: maxPromptTokens,
-		Provider:             &wire.Provider{Type: m.Provider, BaseURL: m.URL, WireAPI: m.API, AzureAPIVersion: m.AzureAPIVersion},
+		Provider:             m.provider(),
+		Options:              m.Options,
 	}
 	if m.Effort != "" {
 		binding.SupportedReasoningEfforts = []wire.ReasoningEffort{m.Effort}
 	}
 	return binding
+}
+
+func (m Model) provider() *wire.Provider {
+	return &wire.Provider{Type: m.Provider, BaseURL: m.URL, WireAPI: m.API, AzureAPIVersion: m.AzureAPIVersion, Headers: m.Headers}
 }

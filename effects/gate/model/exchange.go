@@ -1,13 +1,13 @@
 package model
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,205 +16,227 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/effects/gate/model/meter"
-	"github.com/agenthost/agenthost/spec/wire"
 )
 
 const (
-	// maxUnreachable is how many attempts in a row may fail to connect.
-	maxUnreachable = 3
 	// maxErrorBytes is how much of a provider's error is read.
 	maxErrorBytes = 64 << 10
-	// detailBytes is how much of it the caller is told.
-	detailBytes = 400
+	// lingering is how long a stream may stay open after its last event. Only
+	// a response that is read to its end leaves its connection for the next request.
+	lingering = 250 * time.Millisecond
 )
 
-// RoundTrip is the only way from the runtime to a model.
-func (t *turn) RoundTrip(request *http.Request) (*http.Response, error) {
-	x := newExchange(request.Context(), t)
-	key, err := t.admit(x, request)
-	if err != nil {
-		if x.ctx.Err() == nil {
-			t.stop(wire.AsError(err))
-		}
-		x.finish()
-		return refusal("the host refused the request"), nil
-	}
-	t.source.authorize(request.Header, key)
-	return x.forward(t.gate.outbound, request, newRedactor(key))
-}
-
-func (t *turn) admit(x *exchange, request *http.Request) (wire.Secret, error) {
-	t.source.route(request)
-	if !t.source.serves(request.URL) {
-		return "", wire.Errorf(wire.CodeModelRequestFailed, "the native runtime asked for %s%s, which is not the bound model endpoint",
-			request.URL.Host, request.URL.EscapedPath())
-	}
-	x.turn.silence.pause()
-	defer x.turn.silence.resume()
-	return x.turn.guard.AdmitModelRequest(x.ctx)
-}
-
-// exchange is one model request. It holds its turn open until it is metered.
+// exchange is one request on its way to the provider, and the response on its way back.
 type exchange struct {
-	turn *turn
+	*call
 	// ctx has the turn's values, and ends with the turn or the runtime's interest.
 	ctx    context.Context
+	cancel context.CancelFunc
+	secret redactor
 	began  time.Time
 	left   atomic.Bool
-	finish func()
+	// end meters the request. The turn stays open until it has been called.
+	end func()
 
-	mu    sync.Mutex
-	meter meter.Meter
+	mu     sync.Mutex // held while the response is read, which ctx interrupts
+	body   io.Closer
+	events events
+	reader reader
+	reply  reply
+	meter  meter.Meter
+	// over is what the runtime gets once it has read all that was emitted.
+	over error
 }
 
-func newExchange(runtime context.Context, t *turn) *exchange {
-	ctx, cancel := context.WithCancel(t.ctx)
-	release := context.AfterFunc(runtime, cancel)
-	x := &exchange{turn: t}
-	t.exchanges.Add(1)
-	// Once it has a connection, a request may be read and billed.
-	x.ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.left.Store(true) }})
-	x.finish = sync.OnceFunc(func() {
+func (c *call) newExchange() *exchange {
+	x := &exchange{call: c}
+	x.reply.advanced = c.Advanced
+	x.reply.calls = &callNames{request: c.raw, inTurn: &c.callIDs, given: map[occurrence]string{}, aliases: map[string]string{}}
+	x.reader = c.dialect.newReader(&x.reply)
+	x.ctx, x.cancel = context.WithCancel(c.turn.ctx)
+	release := context.AfterFunc(c.original.Context(), x.cancel)
+	c.exchanges.Add(1)
+	x.end = sync.OnceFunc(func() {
+		defer c.exchanges.Done()
 		release()
-		cancel()
-		if x.left.Load() {
-			x.account()
-		}
-		t.exchanges.Done()
+		x.cancel()
+		x.account()
 	})
 	return x
 }
 
 func (x *exchange) account() {
 	x.mu.Lock()
-	usage := x.meter.Finish()
-	x.mu.Unlock()
+	defer x.mu.Unlock()
+	if x.body != nil {
+		_ = x.body.Close() // It was only read.
+	}
+	if !x.left.Load() {
+		return
+	}
+	usage := x.meter.Usage(x.outcome())
 	usage.ID, usage.At, usage.Duration = uuid.New(), time.Now(), time.Since(x.began)
-	x.turn.record(func(r *requestRecord) { r.left, r.unreachable = true, 0 })
-	x.turn.guard.Meter(usage)
+	x.sent.Store(true)
+	x.guard.Meter(usage)
 }
 
-func (x *exchange) forward(outbound http.RoundTripper, request *http.Request, secret redactor) (*http.Response, error) {
-	// Without this header the transport decodes the response, so it can be read.
-	request.Header.Del("Accept-Encoding")
+func (x *exchange) outcome() meter.Outcome {
+	switch r := &x.reply; {
+	case r.fault != nil && !r.begun && r.fault.free():
+		return meter.Refused
+	case r.ending == unended:
+		return meter.Interrupted
+	case r.begun:
+		return meter.Answered
+	}
+	return meter.Empty
+}
+
+// open sends the request, and reads up to the model's first output. Until then
+// the runtime has seen nothing, so a fault can be mended or given another status.
+func (x *exchange) open(request *http.Request) (*http.Response, *fault) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	x.began = time.Now()
-	response, err := outbound.RoundTrip(request.WithContext(x.ctx))
+	// Once it has a connection, a request may be read and billed.
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.left.Store(true) }}
+	response, err := x.gate.outbound.RoundTrip(request.WithContext(httptrace.WithClientTrace(x.ctx, trace)))
 	if err != nil {
-		defer x.finish()
-		return nil, x.failToConnect(request.URL.Host, secret.text(err.Error()))
+		if x.left.Load() {
+			return nil, x.broken(err)
+		}
+		return nil, &fault{kind: unreachable, what: request.URL.Host + " is unreachable: " + x.secret.text(err.Error())}
 	}
 	x.left.Store(true)
-	x.turn.silence.reset()
-	secret.header(response.Header)
-	response.Status = "" // The provider chooses its text.
-	if response.StatusCode >= http.StatusMultipleChoices {
-		defer x.finish()
-		return x.relayFailure(response, request.URL.EscapedPath(), secret), nil
+	x.body = response.Body
+	x.secret.header(response.Header)
+	contentType, path := "", request.URL.EscapedPath()
+	if response.StatusCode < http.StatusMultipleChoices {
+		contentType = x.begin(path, bufio.NewReaderSize(x.secret.stream(response.Body), 16<<10))
+	} else {
+		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // The status says enough by itself.
+		x.meter.Read(body)
+		x.reply.fail(statusFault(path, response.StatusCode, response.Header, x.secret.text(string(body))))
 	}
-	x.fail(nil)
-	context.AfterFunc(x.ctx, x.finish) // The runtime may never read to the end.
-	body := &meteredBody{exchange: x, body: response.Body}
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{secret.stream(body), body}
-	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		return x.relayUnlabelled(response, request.URL.EscapedPath(), secret)
-	}
-	return response, nil
-}
-
-func (x *exchange) fail(failure *wire.Error) {
-	x.turn.record(func(r *requestRecord) { r.failure = failure })
-}
-
-// failToConnect lets the runtime try again, but not for long.
-func (x *exchange) failToConnect(host, cause string) error {
-	if x.ctx.Err() != nil {
-		return x.ctx.Err()
-	}
-	failure := wire.Errorf(wire.CodeModelRequestFailed, "the model endpoint %s is unreachable: %s", host, cause)
-	x.turn.record(func(r *requestRecord) {
-		r.failure = failure
-		if r.unreachable++; r.unreachable >= maxUnreachable {
-			x.turn.stop(failure)
+	if f := x.reply.fault; f != nil {
+		for x.over == nil && x.events.body != nil { // What it cost comes last.
+			x.step()
 		}
-	})
-	return failure
-}
-
-// relayFailure passes a provider's error on, so that the runtime can decide
-// whether to retry, but without the key, which the runtime would log.
-func (x *exchange) relayFailure(response *http.Response, path string, secret redactor) *http.Response {
-	raw, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // The status says enough by itself.
-	_ = response.Body.Close()
-	if response.StatusCode < http.StatusBadRequest {
-		x.fail(wire.Errorf(wire.CodeModelRequestFailed, "the model endpoint answered %d with a redirect to %q, which the host does not follow",
-			response.StatusCode, head(response.Header.Get("Location"), detailBytes)))
-		return refusal("the host follows no redirect")
+		return nil, x.redacted(x.reply.fault)
 	}
-	body := []byte(secret.text(string(raw)))
-	x.fail(wire.Errorf(wire.CodeModelRequestFailed, "the model endpoint %s answered %d %s", path, response.StatusCode, http.StatusText(response.StatusCode)).
-		Quoting(head(secret.text(providerMessage(body)), detailBytes)))
 	response.Header.Del("Content-Length")
-	response.Body = io.NopCloser(bytes.NewReader(body))
-	return response
+	response.Header.Set("Content-Type", contentType)
+	return &http.Response{StatusCode: http.StatusOK, Header: response.Header, Body: x}, nil
 }
 
-// providerError is the error body that all three wire formats share.
-type providerError struct {
-	Error struct {
-		Message string `json:"message"`
-	} `json:"error"`
-}
-
-func providerMessage(body []byte) string {
-	var parsed providerError
-	if json.Unmarshal(body, &parsed) == nil && parsed.Error.Message != "" {
-		return parsed.Error.Message
+// begin reads the start of a successful response, and returns its real content type.
+func (x *exchange) begin(path string, body *bufio.Reader) string {
+	first, err := firstSymbol(body)
+	switch {
+	case errors.Is(err, io.EOF):
+		x.reply.fail(&fault{kind: transient, what: path + " answered with an empty body"})
+	case err != nil:
+		x.reply.fail(x.broken(err))
+	case first == '{' || first == '[' || first == '<':
+		x.readWhole(path, body)
+	default:
+		for x.events.body = body; x.over == nil && !x.reply.begun; {
+			x.step()
+		}
+		return "text/event-stream"
 	}
-	return string(bytes.TrimSpace(body))
+	return "application/json"
 }
 
-// meteredBody shows a response to the meter on its way to the runtime.
-type meteredBody struct {
-	*exchange
-	body io.ReadCloser
-}
-
-func (b *meteredBody) Read(p []byte) (int, error) {
-	n, err := b.body.Read(p)
-	b.turn.silence.reset()
-	b.mu.Lock()
-	_, tooLarge := b.meter.Write(p[:n])
-	b.mu.Unlock()
-	if tooLarge != nil {
-		b.turn.stop(wire.Errorf(wire.CodeAnswerTooLarge, "%w", tooLarge))
-		return 0, tooLarge
+// readWhole judges a response that is not streamed. Left to itself, the runtime takes any JSON for an empty answer.
+func (x *exchange) readWhole(path string, body io.Reader) {
+	data, err := readDocument(body)
+	var document object
+	if err == nil && data[0] == '{' {
+		err = json.Unmarshal(data, &document, lenient)
 	}
 	if err != nil {
-		if !errors.Is(err, io.EOF) && b.ctx.Err() == nil {
-			b.fail(wire.Errorf(wire.CodeModelRequestFailed, "the model's response broke off: %w", err))
+		x.reply.fail(x.broken(err))
+		return
+	}
+	x.meter.Read(data)
+	if !blank(document["error"]) {
+		x.reply.failWith(data)
+		return
+	}
+	if document = x.reader.whole(document); x.reply.ending == unended {
+		x.reply.fail(&fault{kind: lasting, what: path + " answered, but not with a model's response", words: providerMessage(data)})
+	}
+	x.reply.out.Write(encode(document))
+	x.over = io.EOF
+}
+
+// step reads one event of a stream.
+func (x *exchange) step() {
+	data, err := x.events.next()
+	if err == nil && (data[0] == '{' || bytes.Equal(data, []byte("[DONE]"))) {
+		x.meter.Read(data)
+		err = x.reader.event(data)
+	}
+	r := &x.reply
+	switch {
+	case err == nil && !r.closed:
+		return
+	case err == nil:
+		defer time.AfterFunc(lingering, x.cancel).Stop()
+		for data, err := x.events.next(); err == nil; data, err = x.events.next() {
+			x.meter.Read(data)
 		}
-		b.finish()
 	}
-	return n, err
-}
-
-func (b *meteredBody) Close() error {
-	b.finish()
-	return b.body.Close()
-}
-
-// refusal is an answer that the runtime does not retry. The reason is plain text.
-func refusal(reason string) *http.Response {
-	return jsonResponse(http.StatusPaymentRequired, []byte(`{"error":{"code":"host_denied","message":"`+reason+`"}}`))
-}
-
-func jsonResponse(status int, body []byte) *http.Response {
-	return &http.Response{
-		StatusCode: status,
-		Header:     http.Header{"Content-Type": {"application/json"}},
-		Body:       io.NopCloser(bytes.NewReader(body)),
+	switch {
+	case r.ending != unended: // What was lost is at most the usage, which is then unknown.
+		x.reader.finish()
+	case err == nil || errors.Is(err, io.EOF):
+		r.fail(&fault{kind: transient, what: "ended its stream before the answer was complete"})
+	default:
+		r.fail(x.broken(err))
 	}
+	x.over = io.EOF
+}
+
+func (x *exchange) broken(err error) *fault {
+	if errors.Is(err, errTooLarge) {
+		return &fault{kind: oversize, what: "sent too much: " + err.Error()}
+	}
+	return &fault{kind: transient, what: "broke off its response: " + x.secret.text(err.Error())}
+}
+
+func (x *exchange) redacted(f *fault) *fault {
+	f.words = x.secret.text(f.words)
+	return f
+}
+
+// Read gives the runtime the rest of the response. The end comes only after the
+// gate has drawn its conclusions, since the runtime acts on it at once.
+func (x *exchange) Read(p []byte) (int, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for x.over == nil && (x.reply.out.Len() == 0 || x.reply.out.Len() < len(p) && x.events.buffered()) {
+		if x.step(); x.over != nil {
+			x.conclude()
+		}
+	}
+	if x.reply.out.Len() > 0 {
+		return x.reply.out.Read(p)
+	}
+	return 0, x.over
+}
+
+// conclude tells the call how a response ended that the runtime has been given.
+func (x *exchange) conclude() {
+	if f := x.reply.fault; f != nil {
+		x.over = x.brokeOff(x.redacted(f))
+	} else {
+		x.answered(&x.reply)
+	}
+}
+
+func (x *exchange) Close() error {
+	x.end()
+	return nil
 }

@@ -4,6 +4,11 @@
 // A [Gate] wraps a runtime. The runtime hands each HTTP request to the gate,
 // which asks the turn's guard, sends the request to the one bound endpoint with
 // the key, reads the response as it passes, and reports what it cost.
+//
+// The runtime sees a provider that keeps to its wire format. The gate mends what
+// it can in both directions, and tells the runtime of the rest in three ways: try
+// again, compact, or give up. What it learns about a conversation goes into the
+// session's log, so a restart forgets none of it.
 package model
 
 import (
@@ -15,6 +20,7 @@ import (
 
 	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // The defaults of Options.
@@ -74,11 +80,16 @@ func (g *Gate) Open(ctx context.Context, model gated.Model, config native.Config
 	if err != nil {
 		return nil, err
 	}
+	memory, err := recoverMemory(&config)
+	if err != nil {
+		return nil, err
+	}
+	memory.gauge.limit = source.facts.MaxPromptTokens * bytesPerToken
 	inner, err := g.runtime.Open(ctx, source.profile, config)
 	if err != nil {
 		return nil, err
 	}
-	return &session{Session: inner, gate: g, source: source}, nil
+	return &session{Session: inner, gate: g, source: source, memory: memory}, nil
 }
 
 // session implements gated.Session.
@@ -86,16 +97,41 @@ type session struct {
 	native.Session
 	gate   *Gate
 	source *source
+	memory *memory
 }
 
 func (s *session) Facts() gated.Facts { return s.source.facts }
 
-func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard) (native.Result, error) {
-	t := newTurn(ctx, s, guard)
-	result, err := s.Session.Send(t.ctx, prompt, t)
-	t.close()
+func (s *session) ReadLog(ctx context.Context) ([]byte, error) {
+	gained, err := s.Session.ReadLog(ctx)
 	if err != nil {
-		return native.Result{}, t.explain(err)
+		return nil, err
 	}
-	return result, nil
+	return append(gained, s.memory.take()...), nil
+}
+
+func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard) (native.Result, error) {
+	t := newTurn(ctx, s, prompt, guard)
+	result, err := s.Session.Send(t.ctx, prompt, t)
+	f, failure := t.close(err)
+	switch {
+	case failure == nil:
+		return result, nil
+	case !t.sent.Load():
+		// Otherwise the prompt would reach the model with the next turn.
+		s.retract(note{Refused: new(false)})
+		return native.Result{}, failure.WithSent(wire.SentNo)
+	case failure.Code == wire.CodePromptCapacityExceeded:
+		// What cannot be compacted would fail every later turn. The user may now give the server more room.
+		s.retract(note{Window: new(0)})
+	case f != nil && f.kind.blamesConversation():
+		s.retract(note{Refused: new(true)})
+	}
+	return native.Result{}, failure.WithSent(wire.SentYes)
+}
+
+// retract always leaves a note, so that the log has a change to cache. The journal still holds the prompt.
+func (s *session) retract(n note) {
+	s.Retract()
+	s.memory.keep(n)
 }

@@ -62,19 +62,19 @@ type catalogEntry struct {
 func resolveHosted(ctx context.Context, outbound http.RoundTripper, gitHubAPI string, model gated.Model) (*source, error) {
 	ctx, cancel := context.WithTimeout(ctx, hostedBudget)
 	defer cancel()
-	if _, err := parseEndpoint(gitHubAPI); err != nil {
+	if _, err := parseEndpoint(gitHubAPI, false); err != nil {
 		return nil, err
 	}
 	var user account
 	if err := readHosted(ctx, outbound, gitHubAPI, accountPath, model.Credential(), &user); err != nil {
 		return nil, err
 	}
-	endpoint, err := parseEndpoint(user.Endpoints.API)
+	endpoint, err := parseEndpoint(user.Endpoints.API, false)
 	if err != nil {
 		return nil, err
 	}
 	var all catalog
-	if err := readHosted(ctx, outbound, endpoint.String(), "/models", model.Credential(), &all); err != nil {
+	if err := readHosted(ctx, outbound, endpoint.base(), "/models", model.Credential(), &all); err != nil {
 		return nil, err
 	}
 	for _, raw := range all.Data {
@@ -117,7 +117,7 @@ func (e catalogEntry) facts(model gated.Model) (gated.Facts, error) {
 func readHosted[T any](ctx context.Context, outbound http.RoundTripper, base, path string, token wire.Secret, into *T) error {
 	address := strings.TrimRight(base, "/") + path
 	fail := func(code wire.Code, cause string) error {
-		return wire.Errorf(code, "read %s: %s", address, head(newRedactor(token).text(cause), detailBytes))
+		return wire.Errorf(code, "read %s: %s", address, head(redactor{token.Reveal()}.text(cause), detailBytes))
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {

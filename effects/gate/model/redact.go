@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/agenthost/agenthost/spec/wire"
 )
 
 const (
@@ -19,18 +17,18 @@ const (
 	minKeyInAnswer = 16
 )
 
-// redactor removes a key from what a provider sends back.
-type redactor struct{ key string }
+// redactor removes the key, and any other secret, from what a provider sends back.
+type redactor []string
 
-func newRedactor(key wire.Secret) redactor { return redactor{key.Reveal()} }
-
-// text also removes the key as JSON and URLs spell it.
+// text also removes a secret as JSON and URLs spell it.
 func (r redactor) text(text string) string {
-	if len(r.key) < minKeyInError {
-		return text
-	}
-	for _, spelling := range []string{r.key, strings.ReplaceAll(r.key, "/", `\/`), url.QueryEscape(r.key)} {
-		text = strings.ReplaceAll(text, spelling, redacted)
+	for _, secret := range r {
+		if len(secret) < minKeyInError {
+			continue
+		}
+		for _, spelling := range []string{secret, strings.ReplaceAll(secret, "/", `\/`), url.QueryEscape(secret)} {
+			text = strings.ReplaceAll(text, spelling, redacted)
+		}
 	}
 	return text
 }
@@ -48,10 +46,12 @@ func (r redactor) header(header http.Header) {
 
 // stream covers a successful response, which can still end in an error event.
 func (r redactor) stream(body io.Reader) io.Reader {
-	if len(r.key) < minKeyInAnswer {
-		return body
+	for _, secret := range r {
+		if len(secret) >= minKeyInAnswer {
+			body = &masker{source: body, key: []byte(secret)}
+		}
 	}
-	return &masker{source: body, key: []byte(r.key)}
+	return body
 }
 
 // masker overwrites a key with as many asterisks. It holds back only an end of

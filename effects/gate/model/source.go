@@ -1,11 +1,11 @@
 package model
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"net/url"
-	"path"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -15,15 +15,13 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// modelPaths end the paths that answer a conversation, in every wire format.
-var modelPaths = []string{"/chat/completions", "/responses", "/messages"}
-
 // source is the one place that a session's model requests may go.
 type source struct {
-	endpoint *url.URL
-	provider *wire.Provider // nil for hosted Copilot
-	facts    gated.Facts
-	// profile is what the runtime is told. It has neither the key nor the provider's headers, which may hold one.
+	endpoint      endpoint
+	provider      *wire.Provider // nil for hosted Copilot
+	secretHeaders map[string]wire.Secret
+	facts         gated.Facts
+	// profile is what the runtime is told. It lacks the key, and the headers and the query, which may hold one.
 	profile native.Model
 }
 
@@ -36,75 +34,90 @@ func (g *Gate) resolve(ctx context.Context, model gated.Model) (s *source, err e
 	if err != nil {
 		return nil, err
 	}
-	s.profile.ID, s.profile.Effort, s.profile.MaxPromptTokens = model.ID, model.Effort, s.facts.MaxPromptTokens
+	p := &s.profile
+	p.ID, p.Effort, p.MaxPromptTokens, p.MaxOutputTokens = model.ID, model.Effort, s.facts.MaxPromptTokens, model.Options.MaxOutputTokens
+	if model.Options.Vision != nil {
+		p.Vision = model.Options.Vision
+	}
 	return s, nil
 }
 
 func resolveProvider(model gated.Model) (*source, error) {
-	provider := model.Provider.Normalized()
-	endpoint, err := parseEndpoint(provider.BaseURL)
+	e, err := parseEndpoint(model.Provider.BaseURL, model.Options.AllowHTTP)
 	if err != nil {
 		return nil, err
 	}
-	settings, err := json.Marshal(provider, json.Deterministic(true))
+	settings, err := json.Marshal(model.Provider.Normalized(), json.Deterministic(true))
 	if err != nil {
 		return nil, wire.Errorf(wire.CodeConfigurationInvalid, "the provider settings: %w", err)
 	}
-	facts := gated.Facts{CatalogHash: wire.HashBytes(settings), MaxPromptTokens: model.MaxPromptTokens}
-	shown := provider
-	shown.Headers = nil
-	return &source{endpoint: endpoint, facts: facts, provider: &provider, profile: native.Model{Provider: &shown}}, nil
-}
-
-// route gives a hosted request its real address, which the runtime is not told.
-func (s *source) route(request *http.Request) {
-	if s.provider == nil {
-		routed := *s.endpoint
-		routed.Path, routed.RawQuery = strings.TrimRight(routed.Path, "/")+request.URL.Path, request.URL.RawQuery
-		request.URL, request.Host = &routed, routed.Host
+	shown := *model.Provider
+	shown.BaseURL, shown.Headers = e.base(), nil
+	switch {
+	case e.dialect == nil:
+	case (e.dialect == anthropic) != (shown.Type == wire.ProviderAnthropic):
+		return nil, wire.Errorf(wire.CodeConfigurationInvalid, "the model URL ends in %s, which is no route of the provider type %s", e.dialect.route, shown.Type)
+	case e.dialect == completions:
+		shown.WireAPI = wire.APICompletions
+	default:
+		shown.WireAPI = wire.APIResponses
 	}
+	return &source{
+		endpoint: e, provider: model.Provider, secretHeaders: model.Options.SecretHeaders,
+		facts: gated.Facts{CatalogHash: wire.HashBytes(settings), MaxPromptTokens: model.MaxPromptTokens},
+		// No list of names can tell which models see, so images are sent until the provider refuses them.
+		profile: native.Model{Provider: new(shown.Normalized()), Family: model.Options.Family, Vision: new(true)},
+	}, nil
 }
 
-// parseEndpoint accepts an address that a key may be sent to.
-func parseEndpoint(address string) (*url.URL, error) {
-	if !wire.ValidModelURL(address) {
-		return nil, wire.Errorf(wire.CodeConfigurationInvalid, "a model URL must be %s", wire.ModelURLRule)
+// target is the gate's own choice. Of the address that the runtime asks for, only the wire format counts.
+func (s *source) target(d *dialect) *url.URL {
+	switch {
+	case s.provider != nil:
+		return s.endpoint.target(s.provider, s.profile.ID, d)
+	case d == anthropic:
+		return s.endpoint.at("/v1" + d.route)
 	}
-	return url.Parse(address)
+	return s.endpoint.at(d.route)
 }
 
-// serves reports whether target is a conversation route under the endpoint.
-func (s *source) serves(target *url.URL) bool {
-	return target.Scheme == s.endpoint.Scheme && wire.NormalHost(target) == wire.NormalHost(s.endpoint) && target.User == nil &&
-		target.Path == path.Clean(target.Path) &&
-		strings.HasPrefix(target.Path, strings.TrimRight(s.endpoint.Path, "/")+"/") &&
-		slices.ContainsFunc(modelPaths, func(end string) bool { return strings.HasSuffix(target.Path, end) })
-}
-
-// authorize replaces whatever credential the runtime sent with the real one.
-func (s *source) authorize(header http.Header, key wire.Secret) {
-	for _, name := range []string{"Authorization", "Api-Key", "X-Api-Key"} {
+// request addresses a body, and replaces whatever credential the runtime sent with the real one.
+func (s *source) request(header http.Header, d *dialect, body []byte, key wire.Secret) *http.Request {
+	header = header.Clone()
+	// Without Accept-Encoding the transport decodes the response, so it can be read.
+	for _, name := range []string{"Authorization", "Api-Key", "X-Api-Key", "Accept-Encoding"} {
 		header.Del(name)
 	}
-	var kind wire.ProviderType
+	var provider wire.Provider
 	if s.provider != nil {
-		kind = s.provider.Type
-		for name, value := range s.provider.Headers {
-			header.Set(name, value)
-		}
+		provider = *s.provider
 	}
 	switch {
 	case key == "": // A local server may want none.
-	case kind == wire.ProviderAzure:
+	case provider.Type == wire.ProviderAzure:
 		header.Set("Api-Key", key.Reveal())
-	case kind == wire.ProviderAnthropic:
+	case provider.Type == wire.ProviderAnthropic:
 		header.Set("X-Api-Key", key.Reveal())
 	default:
 		header.Set("Authorization", "Bearer "+key.Reveal())
 	}
+	for name, value := range provider.Headers {
+		header.Set(name, value)
+	}
+	for name, value := range s.secretHeaders {
+		header.Set(name, value.Reveal())
+	}
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	request := &http.Request{Method: http.MethodPost, URL: s.target(d), Header: header, GetBody: open, ContentLength: int64(len(body))}
+	request.Body, _ = open()
+	return request
 }
 
-// head returns at most the first limit bytes of text, as valid UTF-8.
-func head(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+func (s *source) redactor(key wire.Secret) redactor {
+	secrets := redactor{key.Reveal()}
+	for _, value := range s.secretHeaders {
+		// A scheme such as "Bearer" is no secret, and an error would not repeat it.
+		secrets = append(secrets, value.Reveal()[strings.LastIndexByte(value.Reveal(), ' ')+1:])
+	}
+	return secrets
 }

@@ -2,7 +2,9 @@ package model
 
 import (
 	"context"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
@@ -12,35 +14,42 @@ import (
 // turn stands between the runtime and the guard during one Send. It implements native.Turn.
 type turn struct {
 	*session
+	prompt    string
 	ctx       context.Context
 	stop      context.CancelCauseFunc
 	guard     gated.Guard
 	silence   *watchdog
 	exchanges sync.WaitGroup
+	// sent is set once a request has left the host.
+	sent    atomic.Bool
+	callIDs sync.Map
 
-	mu       sync.Mutex
-	requests requestRecord
+	mu      sync.Mutex
+	history history
 }
 
-// requestRecord is what the gate has seen of a turn's model requests.
-type requestRecord struct {
-	left bool // at least one left the host
-	// unreachable counts the attempts in a row that could not leave.
-	unreachable int
-	// failure describes the last attempt, unless it succeeded.
-	failure *wire.Error
+// history is what has become of a turn's requests.
+type history struct {
+	// fault is that of the last request, unless it was answered, and failures counts those in a row.
+	fault    *fault
+	failures int
+	// ending is that of the last response.
+	ending ending
 }
 
-func newTurn(ctx context.Context, s *session, guard gated.Guard) *turn {
-	t, limit := &turn{session: s, guard: guard}, s.gate.options.SilenceLimit
+func newTurn(ctx context.Context, s *session, prompt string, guard gated.Guard) *turn {
+	t, limit := &turn{session: s, prompt: prompt, guard: guard}, s.gate.options.SilenceLimit
 	t.ctx, t.stop = context.WithCancelCause(ctx)
 	t.silence = newWatchdog(t.ctx, limit, func() {
-		t.stop(wire.Errorf(wire.CodeTurnSilenceExceeded, "neither the model nor a tool made progress for %s", limit))
+		t.stop(wire.Errorf(wire.CodeTurnSilenceExceeded, "neither the model nor a tool made progress within the silence limit of %s", limit))
 	})
 	return t
 }
 
 func (t *turn) AdmitTool(ctx context.Context, call native.ToolCall) error {
+	if strings.HasPrefix(call.ID, repeatPrefix) {
+		return wire.Errorf(wire.CodeNativeToolCallConflict, "another call of this response has the same ID")
+	}
 	t.silence.pause()
 	defer t.silence.resume()
 	return t.guard.AdmitTool(ctx, call)
@@ -49,33 +58,36 @@ func (t *turn) AdmitTool(ctx context.Context, call native.ToolCall) error {
 func (t *turn) Report(progress native.Progress) { t.guard.Report(progress) }
 func (t *turn) Advanced()                       { t.silence.reset() }
 
-// close returns once every request has been metered.
-func (t *turn) close() {
+func (t *turn) retrying(f *fault, how string) {
+	t.Report(native.Progress{Kind: native.Retrying, Text: f.error().Detail + "; " + how})
+}
+
+func (t *turn) record(change func(*history)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(&t.history)
+}
+
+func (t *turn) recorded() history {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.history
+}
+
+// close waits until every request has been metered, and judges the runtime's verdict on the turn.
+// It also returns the fault that ended the turn, if one did.
+func (t *turn) close(verdict error) (*fault, *wire.Error) {
 	t.stop(nil)
 	t.exchanges.Wait()
-}
-
-func (t *turn) record(change func(*requestRecord)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	change(&t.requests)
-}
-
-func (t *turn) recorded() requestRecord {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.requests
-}
-
-// explain prefers the gate's account of a failed request to the runtime's,
-// which tells the user to run its own commands.
-func (t *turn) explain(err error) *wire.Error {
-	failure, requests := wire.AsError(err), t.recorded()
-	if failure.Code == wire.CodeModelRequestFailed && requests.failure != nil {
-		failure = requests.failure
+	h, failure := t.recorded(), wire.AsError(verdict)
+	switch {
+	case failure == nil && h.ending == truncated:
+		return nil, wire.Errorf(wire.CodeAnswerIncomplete, "the model reached its output limit each time that it was asked to go on")
+	case failure == nil || h.fault == nil:
+		return nil, failure
+	case failure.Code == wire.CodeModelRequestFailed || failure.Code == h.fault.error().Code:
+		// The runtime knows only that the request failed.
+		return h.fault, h.fault.error()
 	}
-	if requests.left {
-		return failure.WithSent(wire.SentYes)
-	}
-	return failure.WithSent(wire.SentNo)
+	return nil, failure
 }

@@ -73,6 +73,10 @@ type Session interface {
 	// however it ended, every process of the turn is gone, and turn gets no further
 	// request, tool call or progress. Errors are *wire.Error.
 	Send(ctx context.Context, prompt string, turn Turn) (Result, error)
+	// Retract follows a Send that failed. It takes the model's last response and the results
+	// of its calls out of the conversation, or the prompt if there was no response.
+	// If it cannot, the session is lost.
+	Retract()
 }
 
 // Conversation is a session between its turns.
@@ -84,7 +88,7 @@ type Conversation interface {
 	// and is safe to call at any time.
 	Cursor() string
 	// ReadLog returns what the native log has gained since the last call, or
-	// since Config.Log. The bytes come from the events that the SDK delivered. It
+	// since Config.Log, in whole lines. They come from the events that the SDK delivered. It
 	// fails, and the session is lost, if the runtime's own file does not match
 	// them. Not to be called during Send.
 	ReadLog(ctx context.Context) ([]byte, error)
@@ -107,11 +111,21 @@ type Guard interface {
 // Turn is all that a runtime can reach during one Send.
 type Turn interface {
 	Guard
-	// RoundTrip carries a request to the model, until the request's context ends.
-	http.RoundTripper
+	// CallModel carries a request to the model, until the request's context ends. The
+	// runtime is to compact after the status 413, to give up after 402, and else to retry.
+	CallModel(request *http.Request, purpose Purpose) (*http.Response, error)
 	// Advanced says that the runtime did something, so the turn is not stuck.
 	Advanced()
 }
+
+// Purpose is what a model request is for.
+type Purpose int
+
+// The purposes.
+const (
+	Answering Purpose = iota
+	Compacting
+)
 
 // ToolCall is a known tool, in this session, whose paths stay in the workspace.
 type ToolCall struct {

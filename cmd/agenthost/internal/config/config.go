@@ -163,7 +163,7 @@ func (c *Config) readRuntime(s *section) {
 	optional(s, "ToolsDirectory", &c.Runtime.LastingDir, absolutePath)
 	list(s, "Secrets", &c.Runtime.Secrets, absolutePath)
 	optional(s, "AllowUnconfined", &c.Runtime.Unconfined, boolean)
-	optional(s, "GitHubApi", &c.Models.GitHubAPI, modelURL)
+	optional(s, "GitHubApi", &c.Models.GitHubAPI, modelURL(false))
 }
 
 func (c *Config) readBehaviour(s *section) {

@@ -259,9 +259,9 @@ func TestTheManualListsEveryKeyWithItsDefault(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `(.+?)`[ †]*\\| `?(.+?)`? \\|").FindAllStringSubmatch(manual(), -1) {
 		documented[row[1]] = row[2]
 	}
-	// These two rows are sections, whose keys are not ours to name.
-	want := map[string]string{"HostedModelCatalogCredentialUse": "none", "ModelBindings:*:Provider:Headers": "none"}
-	spelt := map[string]string{"": "none", "0": "none", "INFO": "info", s.dir: "the executable's directory", "[:8443]": "https://+:8443"}
+	// These rows are sections, whose keys are not ours to name.
+	want := map[string]string{"HostedModelCatalogCredentialUse": "none", "ModelBindings:*:Provider:Headers": "none", "ModelBindings:*:Provider:SecretHeaders": "none"}
+	spelt := map[string]string{"": "none", "<nil>": "none", "0": "none", "INFO": "info", s.dir: "the executable's directory", "[:8443]": "https://+:8443"}
 	shorten := strings.NewReplacer("h0m0s", "h", "m0s", "m")
 	for key, value := range found.defaults {
 		if spelling, ok := spelt[value]; ok {

@@ -28,35 +28,46 @@ func readModel(s *section) (m wire.ModelBinding) {
 	optional(s, "Enabled", m.Enabled, boolean)
 	optional(s, "PromptCapacityTokens", &m.PromptCapacityTokens, between(1, math.MaxInt32))
 	list(s, "SupportedReasoningEfforts", &m.SupportedReasoningEfforts, wire.ParseEnum[wire.ReasoningEffort])
+	optional(s, "MaxOutputTokens", &m.Options.MaxOutputTokens, between(1, wire.MaxOutputTokensLimit))
+	optional(s, "Vision", &m.Options.Vision, func(value string) (*bool, error) {
+		sees, err := boolean(value)
+		return &sees, err
+	})
 
 	if m.SourceMode == wire.SourceBYOK {
-		s.within("Provider", func(s *section) { m.Provider = readProvider(s) })
+		s.within("Provider", func(s *section) { m.Provider = readProvider(s, &m.Options) })
 	} else if len(s.open("Provider").names()) > 0 && m.SourceMode == wire.SourceHosted {
 		s.fail("Provider", errors.New("is only for SourceMode Byok"))
 	}
 	return m
 }
 
-func readProvider(s *section) *wire.Provider {
+func readProvider(s *section, options *wire.ModelOptions) *wire.Provider {
 	p := &wire.Provider{WireAPI: wire.APIResponses}
 	required(s, "Type", &p.Type, oneOf(wire.ProviderOpenAI, wire.ProviderAzure, wire.ProviderAnthropic))
-	required(s, "BaseUrl", &p.BaseURL, modelURL)
+	optional(s, "AllowHttp", &options.AllowHTTP, boolean)
+	required(s, "BaseUrl", &p.BaseURL, modelURL(options.AllowHTTP))
 	optional(s, "WireApi", &p.WireAPI, oneOf(wire.APIResponses, wire.APICompletions))
 	optional(s, "AzureApiVersion", &p.AzureAPIVersion, text)
-	s.within("Headers", func(s *section) {
-		for _, name := range s.names() {
-			if name == "" || strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
-				s.fail(name, errors.New("a header's name must be letters, digits and dashes"))
-			}
-			var value string
-			required(s, name, &value, headerValue)
-			if p.Headers == nil {
-				p.Headers = map[string]string{}
-			}
-			p.Headers[name] = value
-		}
-	})
+	optional(s, "Family", &options.Family, text)
+	s.within("Headers", func(s *section) { p.Headers = readHeaders[string](s) })
+	s.within("SecretHeaders", func(s *section) { options.SecretHeaders = readHeaders[wire.Secret](s) })
 	return p
+}
+
+func readHeaders[Value ~string](s *section) (headers map[string]Value) {
+	for _, name := range s.names() {
+		if !wire.ValidHeaderName(name) {
+			s.fail(name, errors.New("a header's name must be "+wire.HeaderNameRule))
+		}
+		var value string
+		required(s, name, &value, headerValue)
+		if headers == nil {
+			headers = map[string]Value{}
+		}
+		headers[name] = Value(value)
+	}
+	return headers
 }
 
 var headerValue = satisfying(func(value string) bool { return !strings.ContainsFunc(value, unicode.IsControl) },

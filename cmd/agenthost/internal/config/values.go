@@ -140,7 +140,9 @@ func configureEndpoint(value string) (*url.URL, error) {
 	return u, nil
 }
 
-var modelURL = satisfying(wire.ValidModelURL, wire.ModelURLRule)
+func modelURL(allowHTTP bool) parser[string] {
+	return satisfying(func(value string) bool { return wire.ValidModelURL(value, allowHTTP) }, wire.ModelURLRule)
+}
 
 // listenAddresses reads Kestrel's list of URLs.
 func listenAddresses(value string) (addresses []string, err error) {

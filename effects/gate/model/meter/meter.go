@@ -1,12 +1,10 @@
-// Package meter reads a provider's usage report out of a model response as it
-// streams by. It knows OpenAI's two formats and Anthropic's, as server-sent
-// events or as one JSON document, and tells them apart by what they contain.
+// Package meter adds up what a provider reports of a request's cost. It knows
+// OpenAI's two formats and Anthropic's, and tells them apart by what they contain.
 package meter
 
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,88 +13,26 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// MaxDocumentBytes bounds one event, or a response that is not streamed. It
-// holds the largest answer even if every character is escaped.
-const MaxDocumentBytes = 8 * wire.MaxAnswerBytes
-
-// ErrTooLarge means that a document passed MaxDocumentBytes.
-var ErrTooLarge = fmt.Errorf("the response holds a document of more than %d MiB", MaxDocumentBytes>>20)
-
-// Meter is written one response body. The zero value is ready to use.
+// Meter reads one response. The zero value is ready to use.
 type Meter struct {
-	framing  framing
-	line     []byte // the line that is not yet complete
-	afterCR  bool   // the last byte ended a line, and an LF may belong to it
-	document []byte // the data of the current event, or the whole response
-	counts   counts
-	nanoAIU  *wire.Decimal
+	counts counts
+	// input and output are the highest totals so far. A running count never falls.
+	input, output *int64
+	nanoAIU       *wire.Decimal
 }
 
-type framing int
+// Outcome is what became of a request.
+type Outcome int
 
 const (
-	undecided framing = iota
-	events
-	whole
+	// Answered is a response with output that reached its end, and Empty one that need have none.
+	Answered Outcome = iota
+	Empty
+	// Interrupted is one that did not reach its end, so its last counts may not be all.
+	Interrupted
+	// Refused is a request that the provider turned away.
+	Refused
 )
-
-// Write takes the next bytes of the response, split anywhere.
-func (m *Meter) Write(p []byte) (int, error) {
-	if len(m.line)+len(m.document)+len(p) > MaxDocumentBytes {
-		return 0, ErrTooLarge
-	}
-	written := len(p)
-	if m.framing == undecided {
-		// Servers mislabel their content type, so the first character decides.
-		if p = bytes.TrimLeft(p, " \t\r\n\ufeff"); len(p) == 0 {
-			return written, nil
-		}
-		m.framing = events
-		if p[0] == '{' {
-			m.framing = whole
-		}
-	}
-	if m.framing == whole {
-		m.document = append(m.document, p...)
-		return written, nil
-	}
-	m.writeEvents(p)
-	return written, nil
-}
-
-// writeEvents splits lines as server-sent events do: at CRLF, LF or CR.
-func (m *Meter) writeEvents(p []byte) {
-	for len(p) > 0 {
-		end := bytes.IndexAny(p, "\r\n")
-		if end < 0 {
-			m.line, m.afterCR = append(m.line, p...), false
-			return
-		}
-		if restOfCRLF := m.afterCR && end == 0 && p[0] == '\n'; !restOfCRLF {
-			m.line = append(m.line, p[:end]...)
-			m.endLine()
-		}
-		p, m.afterCR = p[end+1:], p[end] == '\r'
-	}
-}
-
-// Finish returns the counts that the response reported. The others are nil.
-func (m *Meter) Finish() gated.Usage {
-	m.endLine()
-	m.endDocument()
-	usage := m.counts.usage()
-	usage.NanoAIU = m.nanoAIU
-	return usage
-}
-
-func (m *Meter) endLine() {
-	if data, ok := bytes.CutPrefix(m.line, []byte("data:")); ok {
-		m.document = append(append(m.document, data...), '\n')
-	} else if m.framing == events && len(bytes.TrimSpace(m.line)) == 0 {
-		m.endDocument()
-	}
-	m.line = m.line[:0]
-}
 
 // report is every place where a format puts its usage.
 type report struct {
@@ -107,13 +43,17 @@ type report struct {
 	// Message opens an Anthropic stream, and Response closes a Responses stream.
 	Message  *report `json:"message"`
 	Response *report `json:"response"`
+	// Groq and Moonshot have places of their own.
+	Groq    *report `json:"x_groq"`
+	Choices []struct {
+		Usage *counts `json:"usage"`
+	} `json:"choices"`
 }
 
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-func (m *Meter) endDocument() {
-	document := m.document
-	m.document = m.document[:0]
+// Read takes the data of one event, or a response that is not streamed.
+func (m *Meter) Read(document []byte) {
 	// Nearly every event is a piece of text, which is not worth decoding.
 	if !bytes.Contains(document, []byte(`_tokens"`)) && !bytes.Contains(document, []byte(`_nano_aiu"`)) {
 		return
@@ -125,85 +65,53 @@ func (m *Meter) endDocument() {
 	if r.Message != nil && r.Message.Usage != nil {
 		r.Message.Usage.Output = nil // Only a placeholder until the stream ends.
 	}
-	for _, part := range []*report{r.Message, r.Response, &r} {
+	for _, choice := range r.Choices {
+		m.update(choice.Usage)
+	}
+	for _, part := range []*report{r.Message, r.Response, r.Groq, &r} {
 		if part != nil {
-			m.counts.update(part.Usage)
+			m.update(part.Usage)
 			m.nanoAIU = cmp.Or(part.Copilot.NanoAIU, m.nanoAIU)
 		}
 	}
 }
 
-// count is a number of tokens. Some gateways write it as 100.0.
-type count int64
-
-// maxCount is far above any real request. A count beyond it is unknown, since
-// the owners would refuse it, and refused usage stops every later turn.
-const maxCount = 1e11
-
-func (c *count) UnmarshalJSON(number []byte) error {
-	if whole, fraction, _ := bytes.Cut(number, []byte(".")); len(bytes.Trim(fraction, "0")) == 0 {
-		number = whole
-	}
-	return json.Unmarshal(number, (*int64)(c))
-}
-
-// counts is the union of the formats' usage objects.
-type counts struct {
-	Prompt            *count  `json:"prompt_tokens"`
-	Completion        *count  `json:"completion_tokens"`
-	PromptDetails     details `json:"prompt_tokens_details"`
-	CompletionDetails details `json:"completion_tokens_details"`
-
-	Input         *count  `json:"input_tokens"`
-	Output        *count  `json:"output_tokens"`
-	InputDetails  details `json:"input_tokens_details"`
-	OutputDetails details `json:"output_tokens_details"`
-
-	// Anthropic leaves these two out of Input.
-	CacheRead     *count `json:"cache_read_input_tokens"`
-	CacheCreation *count `json:"cache_creation_input_tokens"`
-}
-
-type details struct {
-	Cached     *count `json:"cached_tokens"`
-	CacheWrite *count `json:"cache_write_tokens"`
-	Reasoning  *count `json:"reasoning_tokens"`
-}
-
-func (c *counts) fields() []**count {
-	return []**count{
-		&c.Prompt, &c.Completion, &c.Input, &c.Output, &c.CacheRead, &c.CacheCreation,
-		&c.PromptDetails.Cached, &c.PromptDetails.CacheWrite, &c.CompletionDetails.Reasoning,
-		&c.InputDetails.Cached, &c.InputDetails.CacheWrite, &c.OutputDetails.Reasoning,
-	}
-}
-
-// update takes the counts that a later report states. Reports are running
-// totals, never increments.
-func (c *counts) update(later *counts) {
+// update takes the counts that a later report states. Reports are running totals,
+// never increments, and gateways write zero for what they do not repeat.
+func (m *Meter) update(later *counts) {
 	if later == nil {
 		return
 	}
-	fields := c.fields()
-	for i, stated := range later.fields() {
-		if *stated != nil && 0 <= **stated && **stated <= maxCount {
-			*fields[i] = *stated
+	fields := m.counts.fields()
+	for i, field := range later.fields() {
+		if stated := *field; stated != nil && *stated <= maxCount && (*stated > 0 || *stated == 0 && *fields[i] == nil) {
+			*fields[i] = stated
 		}
 	}
+	input, output := m.counts.totals()
+	m.input, m.output = higher(m.input, input), higher(m.output, output)
 }
 
-func (c *counts) usage() gated.Usage {
-	input := c.Input
-	for _, cached := range []*count{c.CacheRead, c.CacheCreation} {
-		if input != nil && cached != nil {
-			input = new(*input + *cached)
-		}
+func higher(a, b *int64) *int64 {
+	if a == nil || b != nil && *b > *a {
+		return b
 	}
-	return gated.Usage{
-		InputTokens:      (*int64)(cmp.Or(c.Prompt, input)),
-		OutputTokens:     (*int64)(cmp.Or(c.Completion, c.Output)),
-		CacheReadTokens:  (*int64)(cmp.Or(c.PromptDetails.Cached, c.InputDetails.Cached, c.CacheRead)),
-		CacheWriteTokens: (*int64)(cmp.Or(c.PromptDetails.CacheWrite, c.InputDetails.CacheWrite, c.CacheCreation)),
-		ReasoningTokens:  (*int64)(cmp.Or(c.CompletionDetails.Reasoning, c.OutputDetails.Reasoning)),
+	return a
+}
+
+// Usage returns what the request cost. What is not known is nil.
+func (m *Meter) Usage(outcome Outcome) gated.Usage {
+	u := gated.Usage{
+		InputTokens: m.input, OutputTokens: m.output, NanoAIU: m.nanoAIU,
+		CacheReadTokens: (*int64)(m.counts.cacheRead()), CacheWriteTokens: (*int64)(m.counts.cacheWrite()), ReasoningTokens: (*int64)(m.counts.reasoning()),
 	}
+	if outcome == Refused {
+		u.InputTokens, u.OutputTokens = cmp.Or(u.InputTokens, new(int64(0))), cmp.Or(u.OutputTokens, new(int64(0)))
+		u.NanoAIU = cmp.Or(u.NanoAIU, new(wire.NewDecimal(0, 0)))
+		return u
+	}
+	// No prompt and no answer is free, so such a zero stands for a count that the server lacks.
+	none := func(count *int64) bool { return count != nil && *count == 0 }
+	u.Partial = outcome == Interrupted || none(m.input) || outcome == Answered && none(m.output)
+	return u
 }

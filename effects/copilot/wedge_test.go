@@ -1,0 +1,189 @@
+package copilot_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/effects/port/native"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+var filter = raw(http.StatusBadRequest, "application/json", `{"error":{"code":"content_filter","message":"not here"}}`)
+
+// goesOn shows that the next turn works under a script, in this session and after a restart.
+func (r *rig) goesOn(script scripted.Script) {
+	r.Helper()
+	r.succeeds(script)
+	r.resume()
+	equal(r, r.succeeds(script), 1)
+}
+
+func TestWhatTheProviderRefusesIsTakenBack(t *testing.T) {
+	inEachFormat(t, func(r *rig, _ format) {
+		r.open()
+		strict := refusing("FORBIDDEN", filter, scripted.Steps(scripted.Bash("echo kept"), scripted.Bash("echo once >> log; echo FORBID''DEN")))
+		r.fails(r.try("FORBIDDEN", &guard{}, strict).err, wire.CodeModelContentFiltered, "not here")
+		r.fails(r.try("the task", &guard{}, strict).err, wire.CodeModelContentFiltered, "not here")
+		r.goesOn(refusing("FORBIDDEN", filter, fine))
+		for _, part := range []string{"the task", "echo kept", "may have taken effect"} {
+			r.contains(r.lastBody(), part)
+		}
+		equal(r, r.read("log"), "once\n")
+	})
+}
+
+func TestWhatTheProviderRefusesInEarlierTurnsIsLeftOut(t *testing.T) {
+	inEachFormat(t, func(r *rig, _ format) {
+		r.config.History = []native.Exchange{{Prompt: "first", Answer: "OLD words", Answered: true}, {Prompt: "FORBIDDEN"}}
+		r.open().goesOn(refusing("FORBIDDEN", filter, fine))
+		r.contains(r.lastBody(), "OLD words")
+
+		r.ask("say it", scripted.Say("LAST words"))
+		r.fails(r.try("next", &guard{}, refusing("LAST", filter, fine)).err, wire.CodeModelContentFiltered, "")
+		r.goesOn(refusing("LAST", filter, fine))
+		r.contains(r.lastBody(), "OLD words")
+
+		r.fails(r.try("next", &guard{}, refusing("OLD", filter, fine)).err, wire.CodeModelContentFiltered, "")
+		// A prompt that is itself at fault costs the conversation nothing.
+		r.fails(r.try("WRONG", &guard{}, refusing("WRONG", filter, fine)).err, wire.CodeModelContentFiltered, "")
+		r.stillWorks()
+		r.contains(r.lastBody(), "OLD words")
+
+		r.fails(r.try("next", &guard{}, refusing("OLD", filter, fine)).err, wire.CodeModelContentFiltered, "")
+		r.goesOn(refusing("OLD", filter, fine))
+	})
+}
+
+func TestAPromptThatWasNotSentNeverIs(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	for _, restart := range []bool{false, true} {
+		refused := &guard{onRequest: func(context.Context, int) error { return errCanceled }}
+		equal(t, wire.AsError(r.try("PRIVATE", refused, fine).err).Sent, wire.SentNo)
+		if restart {
+			r.resume()
+		}
+		r.stillWorks()
+		r.lacks(r.lastBody()+string(r.cache), "PRIVATE")
+	}
+}
+
+// thinking is a response that reasons and then runs a command.
+func thinking(f format, seal string) scripted.Reply {
+	switch f.length {
+	case completions.length:
+		return stream(delta(`"reasoning_content":"`+seal[:2]+`"`), delta(`"reasoning_content":"`+seal[2:]+`"`), f.call("a", "true"), f.stop(f.done))
+	case responses.length:
+		return stream(item(0, `"type":"reasoning","id":"rs_`+seal+`","summary":[],"encrypted_content":"`+seal+`"`), f.call("a", "true"), f.stop(f.done))
+	}
+	return stream(messageStart, block(0, `{"type":"thinking","thinking":"hm"}`, `{"type":"signature_delta","signature":"`+seal+`"}`),
+		strings.ReplaceAll(strings.TrimPrefix(f.call("a", "true"), messageStart), `"index":0`, `"index":1`), f.stop(f.done))
+}
+
+func TestReasoningSurvivesAResumeUntilItIsStale(t *testing.T) {
+	inEachFormat(t, func(r *rig, f format) {
+		r.check(r.open().play(thinking(f, "SEAL1"), thinking(f, "SEAL2")).err)
+		for range 2 {
+			r.stillWorks()
+			_, rest, _ := strings.Cut(r.lastBody(), `"SEAL1"`)
+			equal(r, fmt.Sprint(strings.Count(rest, `"SEAL1"`), strings.Count(rest, `"SEAL2"`)), "0 1")
+			r.resume()
+		}
+		r.goesOn(refusing("SEAL1", scripted.Fail(http.StatusBadRequest, "The encrypted content could not be verified."), fine))
+		r.check(r.play(thinking(f, "SEAL3")).err)
+		r.contains(r.lastBody(), "SEAL3")
+	})
+}
+
+func TestReasoningIsSentAsEachServerWantsIt(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.ask("with no reasoning", scripted.Bash("true"))
+	r.goesOn(func(q *scripted.Request) scripted.Reply {
+		if strings.Count(string(q.Body), "reasoning_content") < 2 {
+			return scripted.Fail(http.StatusBadRequest, "The reasoning_content in the thinking mode must be passed back to the API.")
+		}
+		return fine(q)
+	})
+
+	details := delta(`"reasoning_details":[{"type":"reasoning.text","index":0,"text":"PON"}]`) + delta(`"reasoning_details":[{"type":"reasoning.text","index":0,"text":"DER","signature":"s"}]`)
+	signed := strings.Replace(completions.call("a", "true"), `"id"`, `"extra_content":{"google":{"thought_signature":"SIGNED"}},"id"`, 1)
+	r.check(r.play(stream(details, signed, completions.stop("stop"))).err)
+	r.resume()
+	r.stillWorks()
+	r.contains(r.lastBody(), `"signature":"s","text":"PONDER"`)
+	r.contains(r.lastBody(), "SIGNED")
+	r.goesOn(refusing("reasoning_details", scripted.Fail(http.StatusBadRequest, "property 'reasoning_details' is unsupported"), fine))
+}
+
+// cramped is a server that takes requests of at most limit bytes, and counts those that it refuses.
+func cramped(limit int, refusal scripted.Reply, refused *atomic.Int32, otherwise scripted.Script) scripted.Script {
+	return func(q *scripted.Request) scripted.Reply {
+		if len(q.Body) <= limit {
+			return otherwise(q)
+		}
+		refused.Add(1)
+		return refusal
+	}
+}
+
+func words(n int) scripted.Reply { return scripted.Say(strings.Repeat("word ", n)) }
+
+func TestAConversationThatOverflowsIsCompactedAndTheWindowRemembered(t *testing.T) {
+	inEachFormat(t, func(r *rig, f format) {
+		const tooLong = `{"message":"This model's maximum context length is 12000 tokens. However, you requested 13000 tokens."}`
+		refusal := raw(http.StatusBadRequest, "application/json", `{"error":`+tooLong+`}`)
+		if f.length == responses.length {
+			refusal = stream(responseStart, f.failure(tooLong))
+		}
+		var refused atomic.Int32
+		server := cramped(60_000, refusal, &refused, scripted.Always(words(1500)))
+		for r.open(); refused.Load() == 0; {
+			r.succeeds(server)
+		}
+		r.contains(r.lastBody(), "summarised by the scripted model")
+		refused.Store(0)
+		r.resume()
+		for range 6 {
+			r.succeeds(server)
+		}
+		equal(r, refused.Load(), 0)
+	})
+}
+
+func TestALongTurnIsCompactedAsOftenAsItOverflows(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	var refused atomic.Int32
+	steps := make([]scripted.Reply, 9)
+	for i := range steps {
+		steps[i] = scripted.Bash("echo step >> log; yes word | head -3000")
+	}
+	tooLong := scripted.Fail(http.StatusBadRequest, "the request exceeds the available context size")
+	r.succeeds(cramped(60_000, tooLong, &refused, scripted.Sequence(append(steps, scripted.Say("done"))...)))
+	equal(t, r.read("log"), strings.Repeat("step\n", len(steps)))
+
+	// What no compaction makes small enough fails its turn alone.
+	o := r.try(strings.Repeat("HUGE ", 20_000), &guard{}, cramped(60_000, tooLong, &refused, fine))
+	r.fails(o.err, wire.CodePromptCapacityExceeded, "available context size")
+	r.goesOn(cramped(60_000, tooLong, &refused, fine))
+	r.lacks(r.lastBody(), "HUGE")
+}
+
+func TestTheCapacityHoldsWhenTheProviderUnderstatesItsOutput(t *testing.T) {
+	inEachFormat(t, func(r *rig, _ format) {
+		r.model.MaxPromptTokens = 12_000
+		r.open()
+		var refused atomic.Int32
+		large := scripted.Create(r.path("large"), words(15_000).Text)
+		for _, script := range []scripted.Script{scripted.Always(words(15_000)), scripted.Sequence(large, words(15_000)), fine} {
+			r.succeeds(cramped(len("word ")*12_000, filter, &refused, script))
+		}
+		equal(r, refused.Load(), 0)
+	})
+}

@@ -1,0 +1,100 @@
+package model
+
+import (
+	"github.com/go-json-experiment/json"
+)
+
+// anthropicReader follows a response of Anthropic's Messages.
+type anthropicReader struct {
+	*reply
+	listing listing
+	// concluded is set once the runtime has been given a stop reason.
+	concluded bool
+}
+
+func newAnthropicReader(r *reply) reader { return &anthropicReader{reply: r, listing: listing{}} }
+
+func (c *anthropicReader) event(data []byte) error {
+	if string(data) == "[DONE]" { // Gateways add it, also to a stream that they lost.
+		c.closed = true
+		return nil
+	}
+	var event object
+	if err := json.Unmarshal(data, &event, lenient); err != nil {
+		return err
+	}
+	kind := event.text("type")
+	switch kind {
+	case "message_start", "content_block_stop":
+	case "content_block_start":
+		c.output()
+		event["content_block"] = encode(c.block(as[object](event["content_block"])))
+		data = encode(event)
+	case "content_block_delta":
+		for name, value := range as[object](event["delta"]) {
+			if name != "type" && !blank(value) {
+				c.output()
+				c.emit(kind, data)
+				break
+			}
+		}
+		return nil
+	case "message_delta":
+		if delta := as[object](event["delta"]); delta.text("stop_reason") != "" {
+			event["delta"] = encode(c.conclude(delta))
+			data = encode(event)
+		}
+	case "message_stop":
+		if c.closed = true; c.begun && c.ending == unended {
+			c.stop("")
+		}
+		return nil
+	default:
+		if kind == "error" || !blank(event["error"]) {
+			c.failWith(data)
+		}
+		return nil
+	}
+	c.emit(kind, data)
+	return nil
+}
+
+func (c *anthropicReader) finish() {
+	if !c.concluded {
+		c.emit("message_delta", encode(object{"type": encode("message_delta"), "delta": encode(c.conclude(object{})), "usage": encode(object{"output_tokens": encode(0)})}))
+	}
+	c.emit("message_stop", []byte(`{"type":"message_stop"}`))
+}
+
+func (c *anthropicReader) whole(message object) object {
+	if message["content"].Kind() != '[' {
+		return message
+	}
+	blocks := as[[]object](message["content"])
+	for _, block := range blocks {
+		c.block(block)
+	}
+	message["content"] = encode(blocks)
+	return c.conclude(message)
+}
+
+func (c *anthropicReader) block(block object) object {
+	if block.text("type") == "tool_use" {
+		block["id"] = encode(c.calls.forRuntime(c.listing, block.text("id")))
+	}
+	return block
+}
+
+// conclude reads a stop reason, and writes the one that the runtime is to get.
+func (c *anthropicReader) conclude(holder object) object {
+	c.stop(holder.text("stop_reason"))
+	reason := "end_turn"
+	switch {
+	case c.ending == truncated:
+		reason = "max_tokens"
+	case len(c.listing) > 0:
+		reason = "tool_use"
+	}
+	c.concluded, holder["stop_reason"] = true, encode(reason)
+	return holder
+}

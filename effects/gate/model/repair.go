@@ -1,0 +1,145 @@
+package model
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agenthost/agenthost/effects/port/native"
+)
+
+// repairs are tried in order on a request that the provider refused. Each adds to the call's
+// trial and says what it did, or returns "" if it does not apply or has nothing left to try.
+var repairs = []func(*call, *request, *fault) string{
+	(*call).repairReasoning, (*call).repairImages, (*call).repairParameters, (*call).repairHistory,
+}
+
+func (c *call) repair(r *request, f *fault) string {
+	if f.report == "" || f.kind == overflow || f.kind == exhausted {
+		return ""
+	}
+	for _, repair := range repairs {
+		if remedy := repair(c, r, f); remedy != "" {
+			return remedy
+		}
+	}
+	return ""
+}
+
+var (
+	saysUnsupported = anyOf(`unsupported|not.support|n't support|only support|unknown|unrecognized|unexpected|not (permitted|allowed)|extra.(forbidden|inputs)|deprecated`)
+	// Reasoning is sealed for one account, region or model, and a gateway may move between them.
+	saysStaleReasoning = anyOf(`encrypted.content|(thinking|thought).{0,40}(signature|modified)|signature.{0,40}thinking|rs_\w+.{0,60}(not found|required following)`)
+	saysReasoning      = anyOf(strings.Join(reasoningMembers, "|"))
+	saysMissing        = anyOf(`missing|required|(passed|sent) back`)
+	saysImage          = anyOf(`image|multi.?modal|\bvision`)
+)
+
+func (c *call) repairReasoning(r *request, f *fault) string {
+	switch {
+	case saysStaleReasoning.MatchString(f.report):
+		return c.withhold(r.piecesOf(reasoningPiece), "without the reasoning of earlier responses")
+	case c.dialect != completions || c.trial.Reasoning != "" || f.kind != rejected:
+	case strings.Contains(f.report, "reasoning_content") && saysMissing.MatchString(f.report):
+		c.trial.Reasoning = required
+		return "with blank reasoning where the model's own is gone"
+	case saysReasoning.MatchString(f.report) && !strings.Contains(f.report, "reasoning_effort") && len(r.piecesOf(reasoningPiece)) > 0:
+		c.trial.Reasoning = unwanted
+		return "without reasoning from now on"
+	}
+	return ""
+}
+
+// repairImages is how the gate finds out that a model cannot see. Some servers say so with a status of 404 or 500.
+func (c *call) repairImages(r *request, f *fault) string {
+	if !saysImage.MatchString(f.report) {
+		return ""
+	}
+	return c.withhold(r.piecesOf(imagePiece), "without images")
+}
+
+// optionalParameters are those that the runtime adds unasked, each with the one that can take its place, if any.
+var optionalParameters = [][2]string{
+	{"max_tokens", "max_completion_tokens"}, {"max_completion_tokens", "max_tokens"},
+	{"temperature"}, {"top_p"}, {"frequency_penalty"}, {"presence_penalty"}, {"parallel_tool_calls"}, {"stream_options"},
+	{"prompt_cache_key"}, {"include"}, {"reasoning_effort"}, {"reasoning"}, {"output_config"}, {"thinking"},
+}
+
+func (c *call) repairParameters(r *request, f *fault) string {
+	if f.kind != rejected || !saysUnsupported.MatchString(f.report) {
+		return ""
+	}
+	for _, parameter := range optionalParameters {
+		name, replacement := parameter[0], parameter[1]
+		_, tried := c.trial.Replaced[name]
+		_, triedOther := c.trial.Replaced[replacement]
+		chosen := c.source.profile.Effort != "" && (strings.HasPrefix(name, "reasoning") || name == "output_config")
+		if r.members[name] == nil || tried || triedOther || chosen || replacement != "" && !strings.Contains(f.report, "max_completion_tokens") ||
+			!regexp.MustCompile(`\b`+name+`\b`).MatchString(f.report) {
+			continue
+		}
+		c.trial.Replaced[name] = replacement
+		return "without " + name
+	}
+	return ""
+}
+
+// repairHistory looks for what the provider refuses among earlier turns. Most refusals are of
+// the newest input, which fails its turn and is taken back. So this tries only what no
+// provider has yet accepted, and tries more only if the turn before was refused too.
+func (c *call) repairHistory(r *request, f *fault) string {
+	if f.kind != rejected && f.kind != filtered || c.purpose != native.Answering || c.recorded().ending != unended {
+		return ""
+	}
+	earlier := before(c.prompt, r.pieces())
+	var unanswered []piece
+	var again bool
+	c.memory.consult(note{}, func(known *knowledge) {
+		again = known.refused
+		unanswered = slices.DeleteFunc(slices.Clone(earlier), func(p piece) bool { return !known.unanswered[digestOf(p.text)] })
+	})
+	remedy := c.withhold(unanswered, "without the prompts that were never answered")
+	if remedy == "" && again {
+		remedy = c.withhold(earlier[lastResponse(earlier):], "without the model's last response")
+	}
+	if remedy == "" && again && f.kind == filtered {
+		remedy = c.withhold(earlier, "without the words of earlier turns")
+	}
+	return remedy
+}
+
+// before returns what was said before a prompt. The runtime's reminders are no part of that.
+func before(prompt string, pieces []piece) []piece {
+	for i, p := range slices.Backward(pieces) {
+		if p.kind == promptPiece && strings.Contains(p.text, strings.TrimSpace(prompt)) {
+			return slices.DeleteFunc(pieces[:i], func(p piece) bool { return strings.HasPrefix(p.text, "<system_reminder>") })
+		}
+	}
+	return nil
+}
+
+// lastResponse returns where the model's last run of pieces begins, or 0.
+func lastResponse(pieces []piece) int {
+	for i := len(pieces) - 1; i > 0; i-- {
+		if pieces[i].byModel && !pieces[i-1].byModel {
+			return i
+		}
+	}
+	return 0
+}
+
+func (r *request) piecesOf(kind pieceKind) []piece {
+	return slices.DeleteFunc(r.pieces(), func(p piece) bool { return p.kind != kind })
+}
+
+// withhold adds pieces to the trial, and returns the remedy if any is new.
+func (c *call) withhold(pieces []piece, remedy string) string {
+	had := len(c.trial.Withheld)
+	for _, p := range pieces {
+		c.trial.Withheld[p.key] = true
+	}
+	if len(c.trial.Withheld) == had {
+		return ""
+	}
+	return remedy
+}

@@ -1,0 +1,93 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// request is the runtime's request as the provider is to get it.
+type request struct {
+	body    []byte
+	members object
+	// history is the conversation with nothing withheld.
+	history jsontext.Value
+}
+
+// prepare applies the model's settings, and all that the gate has learnt, to the runtime's request.
+func (c *call) prepare() (*request, error) {
+	r := &request{body: c.raw}
+	if err := json.Unmarshal(c.raw, &r.members, lenient); err != nil {
+		return nil, wire.Errorf(wire.CodeModelRequestFailed, "the native runtime's request is not JSON: %w", err)
+	}
+	before := maps.Clone(r.members)
+	c.source.shape(r.members, c.dialect)
+	c.memory.consult(c.trial, func(known *knowledge) {
+		for name, replacement := range known.replaced {
+			if value, ok := r.members[name]; ok && replacement != "" {
+				r.members[replacement] = value
+			}
+			delete(r.members, name)
+		}
+		r.mendHistory(c.dialect, known)
+		if !maps.EqualFunc(before, r.members, func(a, b jsontext.Value) bool { return bytes.Equal(a, b) }) {
+			r.body = encode(r.members)
+		}
+		r.body = withProvidersIDs(r.body, known.aliases)
+	})
+	return r, nil
+}
+
+func (r *request) mendHistory(d *dialect, known *knowledge) {
+	r.history = r.members[d.history]
+	if d.recall != nil && len(known.thoughts) > 0 {
+		r.history = encode(d.recall(as[[]object](r.history), &recollection{thoughts: known.thoughts, taken: map[digest]int{}}))
+		r.members[d.history] = r.history
+	}
+	if len(known.withheld) == 0 && known.reasoning == "" {
+		return
+	}
+	history := sift(as[[]object](r.history), func(p piece) bool {
+		return !known.withheld[p.key] && (p.kind != reasoningPiece || known.reasoning != unwanted)
+	})
+	if known.reasoning == required {
+		for _, message := range history {
+			if message.text("role") == "assistant" && blank(message["reasoning_content"]) {
+				message["reasoning_content"] = encode(" ") // Moonshot takes an empty one for none.
+			}
+		}
+	}
+	r.members[d.history] = encode(history)
+}
+
+// countsReasoning matches OpenAI's models that refuse max_tokens, which many other servers need.
+var countsReasoning = regexp.MustCompile(`^(o\d|gpt-([5-9]|\d\d\b))`)
+
+// shape takes out of a request what only Copilot's own service understands, and puts in the user's limit.
+func (s *source) shape(members object, d *dialect) {
+	if limit := s.profile.MaxOutputTokens; limit > 0 {
+		name := d.outputLimit
+		if d == completions && (members["max_completion_tokens"] != nil || countsReasoning.MatchString(cmp.Or(s.profile.Family, s.profile.ID))) {
+			name = "max_completion_tokens"
+			delete(members, d.outputLimit)
+		}
+		members[name] = encode(limit)
+	}
+	if s.provider == nil {
+		return
+	}
+	if members.text("tool_choice") == "validated" {
+		delete(members, "tool_choice")
+	}
+	// The runtime asks this of any name that it does not know. It makes models loop, and newer ones refuse it.
+	if d == anthropic && strings.Trim(string(members["temperature"]), "0.") == "" {
+		delete(members, "temperature")
+	}
+}
