@@ -259,7 +259,7 @@ func (o *owners) Read(ctx context.Context, _ port.Scope, id wire.UUID, _ wire.Ma
 	})
 }
 
-func (o *owners) Journal(ctx context.Context, _ port.Scope, cursor string) (wire.JournalPage, error) {
+func (o *owners) Journal(ctx context.Context, _ port.Scope, cursor string, _ int64) (wire.JournalPage, error) {
 	return roundTrip(ctx, o.instance, call{owner: events, work: "main"}, func() (wire.JournalPage, error) {
 		start, _ := strconv.Atoi(cursor)
 		end := min(start+journalPage, len(o.journal))

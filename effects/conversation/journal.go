@@ -43,12 +43,12 @@ func (j Journal) Walk(ctx context.Context, visit func(*Entry)) error {
 		count    int
 	)
 	for {
-		page, err := j.authority.Owners.Events.Journal(ctx, j.authority.Scope(), cursor)
+		page, err := j.authority.Owners.Events.Journal(ctx, j.authority.Scope(), cursor, position)
 		if err != nil {
 			return err
 		}
 		for _, event := range page.Events {
-			e, err := readEntry(event, position)
+			e, err := readEntry(event)
 			if err != nil {
 				return err
 			}
@@ -65,14 +65,12 @@ func (j Journal) Walk(ctx context.Context, visit func(*Entry)) error {
 	}
 }
 
-func readEntry(event wire.Envelope, after int64) (*Entry, error) {
+func readEntry(event wire.Envelope) (*Entry, error) {
 	payload, err := event.ReadPayload()
 	e := &Entry{event, payload}
 	switch {
 	case err != nil:
 		return nil, err
-	case e.Position <= after:
-		return nil, wire.Errorf(wire.CodeJournalPageInvalid, "the journal's positions do not rise after %d", after)
 	case e.isTurn() && payload.Role != wire.RoleUser && payload.Role != wire.RoleAssistant:
 		return nil, wire.Errorf(wire.CodeJournalRoleInvalid, "the turn at position %d is neither the user's nor the assistant's", e.Position)
 	case e.isTurn() && payload.Content == nil, payload.Kind == wire.PayloadCache && payload.Cache == nil:

@@ -126,8 +126,8 @@ type Events interface {
 	Write(ctx context.Context, scope Scope, material Material) (wire.Ack, error)
 	// Read returns nil if there is no such material. Any instance of the session may have written it.
 	Read(ctx context.Context, scope Scope, id wire.UUID, kind wire.MaterialKind) (*wire.MaterialRead, error)
-	// Journal returns one page, whose first has the cursor "". Order across pages is not yet verified.
-	Journal(ctx context.Context, scope Scope, cursor string) (wire.JournalPage, error)
+	// Journal returns one page, whose first has the cursor "". Its positions rise from after, and it has a new cursor if there is more.
+	Journal(ctx context.Context, scope Scope, cursor string, after int64) (wire.JournalPage, error)
 	AcknowledgeUsage(ctx context.Context, scope Scope, receipt wire.UsageReceipt) (wire.Accounting, error)
 	// Preflight fails unless the reply matches the source and is priced.
 	Preflight(ctx context.Context, scope Scope) error

@@ -84,20 +84,19 @@ func writtenBy(code wire.Code, m *wire.Material, scope port.Scope) error {
 			"the material is filed under another pin"})
 }
 
-func (e *events) Journal(ctx context.Context, scope port.Scope, cursor string) (wire.JournalPage, error) {
+func (e *events) Journal(ctx context.Context, scope port.Scope, cursor string, after int64) (wire.JournalPage, error) {
 	b := &scope.Registration.Binding
 	return get(ctx, &e.owner, call{caller: scope.Caller, path: wire.JournalPath(b.SessionID, cursor)}, checked(func(page *wire.JournalPage) error {
-		var position int64
 		for i := range page.Events {
 			event := &page.Events[i]
 			if err := require(wire.CodeJournalPageInvalid,
 				rule{event.SchemaVersion == 1 && (event.EventVersion == 1 || event.EventVersion == 2), "an event has an unknown version"},
 				rule{event.Identity.ProjectID == b.ProjectID && event.Identity.RunID == b.RunID, "an event is of another run"},
-				rule{event.Position > position, "the positions do not rise"},
+				rule{event.Position > after, "the positions do not rise"},
 			); err != nil {
 				return err
 			}
-			position = event.Position
+			after = event.Position
 		}
 		advances := len(page.Events) > 0 && page.NextCursor != nil && *page.NextCursor != "" && *page.NextCursor != cursor
 		return require(wire.CodeJournalCursorInvalid, rule{advances || !page.HasMore, "the page promises more, but does not advance"})
