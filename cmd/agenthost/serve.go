@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"net"
 	"os"
@@ -135,8 +136,9 @@ func (dir mounted) Flush(ctx context.Context) (wire.Hash, error) {
 
 func (dir mounted) read(ctx context.Context, walk func(context.Context, string) (string, error)) (wire.Hash, error) {
 	hash, err := walk(ctx, string(dir))
-	if err != nil {
-		return "", wire.Errorf(wire.CodeWorkspaceUnreadable, "%w", err)
+	// These are faults of what is in the tree, which the caller can mend. The others are the volume's.
+	if errors.Is(err, workspace.ErrLimit) || errors.Is(err, workspace.ErrChanged) || errors.Is(err, workspace.ErrOtherMount) || errors.Is(err, fs.ErrPermission) {
+		err = wire.Errorf(wire.CodeWorkspaceUnreadable, "%w", err)
 	}
-	return wire.Hash(hash), nil
+	return wire.Hash(hash), err
 }

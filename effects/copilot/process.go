@@ -54,18 +54,29 @@ func resetDirectories(stateDir string) (directories, error) {
 	return d, err
 }
 
+// startProcess sets the sandbox up while the runtime's files are verified, which takes longer.
 func startProcess(ctx context.Context, options Options) (*process, error) {
-	tree, err := manifest.Verify(ctx, options.RuntimeDir)
+	tree, err := manifest.Locate(options.RuntimeDir)
 	if err != nil {
 		return nil, unavailable(ctx, "verify the native runtime", err)
 	}
-	return startTree(ctx, options, tree)
+	verified := sync.OnceValue(func() error {
+		_, err := manifest.Verify(ctx, options.RuntimeDir)
+		return err
+	})
+	go func() { _ = verified() }()
+	p, err := startTree(ctx, options, tree, verified)
+	if err != nil && verified() != nil {
+		return nil, unavailable(ctx, "verify the native runtime", verified())
+	}
+	return p, err
 }
 
-func startTree(ctx context.Context, options Options, tree manifest.Runtime) (*process, error) {
+// startTree runs nothing of the tree unless verified returns nil.
+func startTree(ctx context.Context, options Options, tree manifest.Runtime, verified func() error) (*process, error) {
 	ctx, cancel := withBudget(ctx, options.StartBudget, "answer")
 	defer cancel()
-	p, err := prepareProcess(options, tree)
+	p, err := prepareProcess(options, tree, verified)
 	if err != nil {
 		return nil, unavailable(ctx, "prepare the native runtime", err)
 	}
@@ -75,7 +86,7 @@ func startTree(ctx context.Context, options Options, tree manifest.Runtime) (*pr
 	return p, nil
 }
 
-func prepareProcess(options Options, tree manifest.Runtime) (*process, error) {
+func prepareProcess(options Options, tree manifest.Runtime, verified func() error) (*process, error) {
 	jail, err := sandbox.NewJail(options.Options)
 	if err != nil {
 		return nil, err
@@ -84,7 +95,7 @@ func prepareProcess(options Options, tree manifest.Runtime) (*process, error) {
 	if p.dirs, err = resetDirectories(options.StateDir); err != nil {
 		return nil, err
 	}
-	if p.confined, err = jail.Launch(p.program(tree)); err != nil {
+	if p.confined, err = jail.Launch(p.program(tree, verified)); err != nil {
 		return nil, err
 	}
 	p.client = sdk.NewClient(&sdk.ClientOptions{
@@ -104,10 +115,11 @@ func prepareProcess(options Options, tree manifest.Runtime) (*process, error) {
 	return p, nil
 }
 
-func (p *process) program(tree manifest.Runtime) sandbox.Program {
+func (p *process) program(tree manifest.Runtime, verified func() error) sandbox.Program {
 	return sandbox.Program{
-		Path: tree.Launcher,
-		Dir:  p.dirs.base,
+		Path:     tree.Launcher,
+		Dir:      p.dirs.base,
+		Verified: verified,
 		Env: []string{
 			"COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false",
 			// An opaque launcher cannot look beside itself.

@@ -77,7 +77,7 @@ func TestAFaultyRuntimeFailsInItsBudgetAndNamesTheCause(t *testing.T) {
 				}
 			}
 			options := Options{Options: sandbox.Options{Workspace: t.TempDir(), StateDir: t.TempDir()}, StartBudget: want.budget}
-			_, err := startTree(t.Context(), options, tree)
+			_, err := startTree(t.Context(), options, tree, nil)
 			if wire.CodeOf(err) != want.code || !strings.Contains(err.Error(), want.cause) {
 				t.Errorf("got %v, want %s with %q", err, want.code, want.cause)
 			}

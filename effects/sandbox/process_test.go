@@ -189,3 +189,13 @@ func TestOrphansAreReapedButCommandsKeepTheirStatus(t *testing.T) {
 		}
 	}
 }
+
+func TestAProgramThatIsNotVerifiedDoesNotRun(t *testing.T) {
+	_, options := layout(t)
+	process := must.Get(must.Get(NewJail(options)).Launch(Program{Path: "/bin/echo", Verified: func() error { return io.ErrNoProgress }}))
+	output, _ := command(process).Output()
+	must.OK(t, process.Close())
+	_, err := process.Started()
+	must.Equal(t, "the cause", err, io.ErrNoProgress)
+	must.Equal(t, "the output", string(output), "")
+}

@@ -72,6 +72,15 @@ func Verify(ctx context.Context, dir string) (Runtime, error) {
 	return pkg.verify(ctx, dir)
 }
 
+// Locate returns what Verify would. It reads nothing, so the tree may not be fit to run.
+func Locate(dir string) (Runtime, error) {
+	pkg, err := Pinned()
+	if err != nil {
+		return Runtime{}, err
+	}
+	return pkg.locate(dir)
+}
+
 // Present reports whether dir holds a tree and the pinned manifest. It reads
 // none of the tree, so it says nothing about whether the tree is fit to run.
 func Present(dir string) bool {
@@ -100,20 +109,24 @@ func (p Package) write(dir string) error {
 	return os.WriteFile(filepath.Join(dir, FileName), append(text, '\n'), 0o644)
 }
 
+func (p Package) locate(dir string) (Runtime, error) {
+	root, err := filepath.Abs(filepath.Join(dir, TreeName))
+	return Runtime{Root: root, Launcher: filepath.Join(root, "prebuilds", p.Platform, "copilot-runtime")}, err
+}
+
 func (p Package) verify(ctx context.Context, dir string) (Runtime, error) {
-	dir, err := filepath.Abs(dir)
+	tree, err := p.locate(dir)
 	if err != nil {
 		return Runtime{}, err
 	}
-	want, err := p.read(dir)
+	want, err := p.read(filepath.Dir(tree.Root))
 	if err != nil {
 		return Runtime{}, err
 	}
-	root := filepath.Join(dir, TreeName)
-	if err := compareTree(ctx, root, want); err != nil {
-		return Runtime{}, fmt.Errorf("%s: %w", root, err)
+	if err := compareTree(ctx, tree.Root, want); err != nil {
+		return Runtime{}, fmt.Errorf("%s: %w", tree.Root, err)
 	}
-	return Runtime{Root: root, Launcher: filepath.Join(root, "prebuilds", p.Platform, "copilot-runtime")}, nil
+	return tree, nil
 }
 
 // read returns the entries of the manifest in dir, if it matches the pins.
