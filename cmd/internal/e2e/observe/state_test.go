@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"errors"
 	"math"
 	"os"
 	"slices"
@@ -125,15 +126,31 @@ func TestStateAnswersThroughoutAHostsLifeButOnlyItsActor(t *testing.T) {
 
 func TestATimelineAccountsForAllOfATurnAndHoldsNoText(t *testing.T) {
 	t.Parallel()
-	s := harness.Start(t, script, withKey)
-	s.Ask(prompt)
+	// The turn waits behind another, since an empty queue takes no time to speak of.
+	const ahead = "ahead"
+	asked, release := make(chan struct{}), make(chan struct{})
+	s := harness.Start(t, func(r *scripted.Request) scripted.Reply {
+		if r.Prompt != ahead {
+			return script(r)
+		}
+		close(asked)
+		return scripted.Reply{Text: "done", Hold: release}
+	}, withKey)
+	first := s.Begin(stack.Message{Text: ahead})
+	must.Receive(t, "the first turn's request", asked)
+	second := s.Begin(stack.Message{Text: prompt})
+	must.Eventually(t, "the second turn to queue", func() bool {
+		return slices.ContainsFunc(must.Get(stateOf(t, s.Host().Client())).Machines, func(m wire.MachineState) bool { return m.State == "queued" })
+	})
+	close(release)
+	must.OK(t, errors.Join(<-first, <-second))
 	if _, err := s.Send(t.Context(), stack.Message{Text: failedPrompt}); err == nil || !strings.Contains(err.Error(), private) {
 		t.Fatalf("the provider's error should quote the prompt: %v", err)
 	}
 	state := must.Get(stateOf(t, s.Host().Client()))
 	requireDiscreet(t, "the state", string(must.Get(wire.Encode(state))), must.Get(s.Endpoint()).Token)
 
-	turn, sum := state.Turns[0], 0.0
+	turn, sum := state.Turns[1], 0.0
 	for kind, spent := range turn.SpentMs {
 		if sum += spent; spent <= 0 {
 			t.Errorf("no time went to %s", kind)
@@ -145,8 +162,8 @@ func TestATimelineAccountsForAllOfATurnAndHoldsNoText(t *testing.T) {
 	if i := slices.IndexFunc(turn.Work, func(w wire.Work) bool { return w.Running }); i >= 0 {
 		t.Errorf("%+v outlasts its turn", turn.Work[i])
 	}
-	if failed := state.Turns[1]; failed.State != "failed" || failed.Code != wire.CodeModelRequestFailed {
-		t.Errorf("the second turn is %s with %q", failed.State, failed.Code)
+	if failed := state.Turns[2]; failed.State != "failed" || failed.Code != wire.CodeModelRequestFailed {
+		t.Errorf("the last turn is %s with %q", failed.State, failed.Code)
 	}
 }
 
