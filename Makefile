@@ -2,7 +2,7 @@ GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
 
-.PHONY: help build runtime demo test lint verify properties simulate explore mutants fuzz browser-test bench-binaries bench bench-wide soak image-test kube-test dist clean
+.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test bench-binaries bench bench-wide soak image-test kube-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,6 +23,12 @@ demo: build ## Watch the real runtime create a file and run a command
 
 test: runtime ## Run every test, on the real runtime
 	$(GO) test -count=1 ./...
+
+# GOFLAGS reaches the hosts that the end-to-end tests build, too. The detector needs a C compiler.
+race: export GOFLAGS := $(GOFLAGS) -race
+race: ## Run the runner, the owners and some end-to-end tests under the race detector
+	$(GO) test -count=1 ./effects ./effects/tasks ./effects/gate/... ./cmd/internal/owners/...
+	$(GO) test -count=1 -run '^Test(Stream|Cancel|Approval|OfFiftyCalls|ARefreshRotates|ASuspendDrains|OneMessageID|ARuntimeThatDies|LosingTheLease)' ./cmd/internal/e2e ./cmd/internal/e2e/a2a
 
 lint: ## Run golangci-lint and go vet
 	$(LINT) run
