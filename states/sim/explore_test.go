@@ -39,6 +39,10 @@ func TestQuickScenariosHoldAndReachEveryEdge(t *testing.T) {
 			covered.Add(report.Coverage)
 		}
 	}
+	t.Run("coverage", func(t *testing.T) { reachesEveryEdge(t, covered) })
+}
+
+func reachesEveryEdge(t *testing.T, covered Coverage) {
 	for _, ending := range covered.Missing() {
 		t.Errorf("never seen: %v", ending)
 	}

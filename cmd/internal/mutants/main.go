@@ -44,7 +44,7 @@ func run(names []string) error {
 			survived++
 			catcher = "SURVIVED"
 		}
-		fmt.Printf("%-34s %-24s %s\n", m.name, m.file, catcher)
+		fmt.Printf("%-40s %s\n", m.name, catcher)
 	}
 	fmt.Printf("%d of %d mutants caught\n", tried-survived, tried)
 	if survived > 0 || tried == 0 {
@@ -65,9 +65,10 @@ func (m mutant) apply(root string) (string, error) {
 	return strings.Replace(string(source), m.from, m.to, 1), nil
 }
 
-var failedTest = regexp.MustCompile(`--- FAIL: (\S+)`)
+// failedTest finds the test's name and its first complaint, past any progress that it logged.
+var failedTest = regexp.MustCompile(`--- FAIL: (\S+).*\n(?:.*(?: edges|seed \d+)\n)*\s*(?:\w+\.go:\d+: )?(.{0,110})`)
 
-// try returns the test that caught the mutant, or "". A mutant that does not compile is an error, not a catch.
+// try returns the test that caught the mutant and its reason, or "". A mutant that does not compile is an error, not a catch.
 func (m mutant) try() (string, error) {
 	dir, err := os.MkdirTemp("", "mutant")
 	if err != nil {
@@ -83,7 +84,7 @@ func (m mutant) try() (string, error) {
 		return "", nil
 	}
 	if failed := failedTest.FindSubmatch(out); failed != nil {
-		return string(failed[1]), nil
+		return fmt.Sprintf("%s: %s", failed[1], failed[2]), nil
 	}
 	return "", fmt.Errorf("no test gave a verdict:\n%s", out)
 }
@@ -101,8 +102,9 @@ func (m mutant) writeOverlay(dir string) (string, error) {
 	return path, errors.Join(os.WriteFile(mutated, []byte(source), 0o600), os.WriteFile(path, overlay, 0o600))
 }
 
+// goTest leaves out the coverage of edges, which notices a change without judging it.
 func goTest(j judge, flags ...string) ([]byte, error) {
-	test := exec.Command("go", slices.Concat([]string{"test", "-failfast", "-vet=off"}, flags, []string{string(j)})...)
+	test := exec.Command("go", slices.Concat([]string{"test", "-failfast", "-vet=off", "-skip", "/coverage"}, flags, []string{string(j)})...)
 	test.Env = append(os.Environ(), "RAPID_NOFAILFILE=true", "RAPID_SHRINKTIME=1s", "RAPID_CHECKS=500")
 	return test.CombinedOutput()
 }
