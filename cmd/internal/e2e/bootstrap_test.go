@@ -91,7 +91,7 @@ func TestAnActivationMustMatchExactlyAndItsReplayReusesTheSession(t *testing.T) 
 	must.OK(r, n.configure(r))
 	changed := func(change func(*wire.ActivateRequest)) error {
 		other := n
-		change(&other.Bootstrap.Activate)
+		change(&other.Activate)
 		return other.activate(r)
 	}
 	configuration := func(a *wire.ActivateRequest) { a.Configuration = []byte(`{"other":true}`) }
