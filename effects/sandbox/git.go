@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -15,8 +16,12 @@ type gitExtension struct {
 }
 
 func (e *gitExtension) Start(site Site) (Additions, error) {
+	store, err := e.process.policy.resolve(cmp.Or(e.process.jail.options.GitDir, filepath.Join(site.Lasting, "git")))
+	if err != nil {
+		return Additions{}, err
+	}
 	guard, access, err := gitdir.Open(gitdir.Options{
-		Workspace: site.Workspace, Store: filepath.Join(site.Lasting, "git"), Mounting: site.Level == Full,
+		Workspace: site.Workspace, Store: store, Mounting: site.Level == Full,
 		Writable: slices.Clone(e.process.plan.Grants.Write), MayShow: e.mayShow,
 	})
 	e.guard = guard

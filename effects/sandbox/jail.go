@@ -28,6 +28,9 @@ type Options struct {
 	// LastingDir holds the tools' HOME, and is made if it is missing. Empty is a
 	// folder in StateDir.
 	LastingDir string
+	// GitDir holds the host's copies of repositories. Hosts in worktrees of one
+	// repository should share it. Empty is a folder in LastingDir.
+	GitDir string
 	// Isolation demands a level. Empty is the best that can be set up.
 	Isolation Level
 	// ClosedNetwork leaves tools only their own servers and a Program's Services.

@@ -65,6 +65,13 @@ func resolveWorkspace(workspace string) (string, error) {
 	return resolved, err
 }
 
+// isDefault reports whether the folder stands among those of the user's other workspaces.
+func (d Dir) isDefault() bool {
+	root, err := stateRoot()
+	root, _, _ = files.Resolve(root)
+	return err == nil && filepath.Dir(string(d)) == root
+}
+
 // File returns the path of an entry of the folder.
 func (d Dir) File(name string) string { return filepath.Join(string(d), name) }
 

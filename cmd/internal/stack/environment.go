@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,6 +81,9 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	setList(env, "Env", s.options.Env...)
 	env.set("Isolation", string(s.options.Isolation))
 	env.set("ToolsDirectory", s.Dir.File("tool-state"))
+	if s.Dir.isDefault() {
+		env.set("GitDirectory", filepath.Join(filepath.Dir(string(s.Dir)), "git"))
+	}
 	setList(env, "Ask", s.options.Ask...)
 	env.inherit(os.Environ(), s.options.Model.Key)
 	for name, value := range s.options.Settings {

@@ -39,10 +39,10 @@ func matching(c class, patterns ...string) rule {
 var checkoutRules = []rule{
 	matching(history, `HEAD`, `logs/HEAD`, `(logs/)?refs/.+`),
 	matching(stage, `index`),
-	matching(plain, `(ORIG|FETCH)_HEAD`, `(COMMIT|TAG|NOTES)_EDITMSG`),
+	matching(plain, `FETCH_HEAD`, `(COMMIT|TAG|NOTES)_EDITMSG`),
 	matching(cache, `sharedindex\.[0-9a-f]+`, `gc\.(pid|log)`, `rr-cache/.+`, `MERGE_RR`, `info/refs`, `lfs/(tmp|logs|cache)/.+`),
 	matching(operation,
-		`(MERGE|CHERRY_PICK|REVERT|REBASE)_HEAD`, `MERGE_(MSG|MODE|AUTOSTASH)`, `SQUASH_MSG`, `AUTO_MERGE`,
+		`(ORIG|MERGE|CHERRY_PICK|REVERT|REBASE)_HEAD`, `MERGE_(MSG|MODE|AUTOSTASH)`, `SQUASH_MSG`, `AUTO_MERGE`,
 		`BISECT_(START|NAMES|TERMS|LOG|HEAD|EXPECTED_REV|ANCESTORS_OK|FIRST_PARENT)`,
 		`sequencer/(head|todo|abort-safety)`,
 		`rebase-merge/(git-rebase-todo(\.backup)?|done|head-name|onto|orig-head|interactive|msgnum|end|message(-squash|-fixup)?|`+
@@ -57,7 +57,7 @@ var repositoryRules = []rule{
 	matching(history, `packed-refs`),
 	matching(settings, `config`),
 	matching(object, `objects/[0-9a-f]{2}/[0-9a-f]+`, `objects/pack/pack-[0-9a-f]+\.(pack|idx|promisor)`, `lfs/objects/[0-9a-f/]+`),
-	matching(cache, `objects/pack/.+`, `objects/info/(packs|commit-graph.*)`),
+	matching(cache, `objects/pack/.+`, `objects/bitmap-[^/]+`, `objects/info/(packs|commit-graph.*)`),
 }
 
 // newRepositoryRules list what else git init and git clone write.
@@ -68,11 +68,13 @@ var newRepositoryRules = []rule{
 // hookName matches every name by which git would run a file in a hooks folder.
 var hookName = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
 
+var halfWritten = regexp.MustCompile(`/objects/(pack/|[0-9a-f]{2}/)?(tmp_|\.tmp-)[^/]*$`)
+
 // isTransient matches git's locks and half-written objects. They are left alone,
 // since the person's git may be using them.
 func (s site) isTransient(path string, file stamp) bool {
 	return s.Kind == repositorySite && file.Mode.IsRegular() && !strings.Contains(path, "/hooks/") &&
-		(strings.HasSuffix(path, ".lock") || strings.Contains(path, "/objects/") && strings.Contains(path, "/tmp_"))
+		(strings.HasSuffix(path, ".lock") || strings.Contains(path, "/objects/") && halfWritten.MatchString(path))
 }
 
 // place is one git directory in a site.
@@ -128,6 +130,10 @@ func (r *review) classify(path string) (place, class) {
 		return place{}, fixed
 	}
 	p, name := r.placeOf(path)
+	// An operation ends with all of its files, or git would take it to go on.
+	if !r.after.has(path) && withinAny(name, "rebase-merge", "rebase-apply", "sequencer") {
+		return p, operation
+	}
 	rules := checkoutRules
 	if p.dir == p.common {
 		rules = slices.Concat(rules, repositoryRules)

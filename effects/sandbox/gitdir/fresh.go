@@ -57,6 +57,7 @@ func (g *Guard) disarmNew(by author) error {
 
 // disarm reviews a site that was not there before.
 func (g *Guard) disarm(s site) error {
+	unlock(filepath.Dir(s.Path))
 	empty, err := openReplica(filepath.Join(g.dir, "empty"), filepath.Base(s.Path))
 	if err != nil {
 		return err

@@ -94,8 +94,9 @@ func (g *Guard) open() (Access, error) {
 	if err := use(g.dir); err != nil {
 		return Access{}, err
 	}
-	prune(filepath.Dir(g.dir))
-	prune(filepath.Join(g.Store, storeVersion, "backups"))
+	for _, dir := range []string{storeVersion + "/workspaces", storeVersion + "/backups", "refused"} {
+		prune(filepath.Join(g.Store, dir))
+	}
 	alone, err := g.turn.TryLock()
 	if err != nil {
 		return Access{}, err
@@ -158,8 +159,16 @@ func (g *Guard) begin(ctx context.Context, waiting func()) error {
 	if err != nil {
 		return err
 	}
-	// Tools have no way to a repository outside that has come since the start.
-	l.sites = slices.DeleteFunc(l.sites, func(s site) bool { return g.Mounting && !files.Within(s.Path, g.Workspace) && !g.isCovered(s) })
+	l.sites = slices.DeleteFunc(l.sites, func(s site) bool {
+		unreachable := g.Mounting && !files.Within(s.Path, g.Workspace) && !g.isCovered(s)
+		if unreachable {
+			g.notices.add("%q was made or replaced after the host started. The agent's commits reach it only after a restart.", s.Path)
+		}
+		return unreachable
+	})
+	if slices.ContainsFunc(l.settings, func(s setting) bool { return s.key == "extensions.refstorage" && s.value != "files" }) {
+		g.notices.add("the agent cannot commit in a repository that uses reftable. Run: git refs migrate --ref-format=files")
+	}
 	for i, s := range l.sites {
 		prepare := g.backUp
 		if l.sites[i].Covered = g.isCovered(s); l.sites[i].Covered {
@@ -226,7 +235,7 @@ func (g *Guard) recover() error {
 	}
 	if exists(filepath.Join(g.dir, unsettledName)) {
 		if err := g.settle(byAnyone); err != nil {
-			return err
+			return fmt.Errorf("%w; to go on without the last turn's review, check the repository and delete %s", err, g.dir)
 		}
 	}
 	maps.DeleteFunc(g.record.Own, func(path string, left digest) bool { return digestOf(path) != left })
@@ -235,6 +244,15 @@ func (g *Guard) recover() error {
 
 func (g *Guard) settle(by author) (err error) {
 	g.notices.shelf = filepath.Join(g.Store, "refused", time.Now().UTC().Format("20060102-150405.000"))
+	unlock(g.Workspace)
+	// Only the person can remove a covered site. What is there now is new.
+	g.record.Sites = slices.DeleteFunc(g.record.Sites, func(s site) bool {
+		gone := s.Covered && (!exists(s.Path) || by == byTools && !g.isCovered(s))
+		if gone {
+			g.record.Found = slices.DeleteFunc(g.record.Found, func(path string) bool { return path == s.Path })
+		}
+		return gone
+	})
 	for _, s := range g.record.Sites {
 		review := g.restore
 		if s.Covered {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/effects/sandbox"
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
@@ -41,6 +42,9 @@ clean() { is "$(git status --porcelain)" ""; }
 submodule() { git init -q "$ROOT/lib"; (cd "$ROOT/lib"; commit lib); git submodule -q add "$ROOT/lib" libs/sub; git commit -qm sub; }
 `
 
+// searchPath is read before any test changes the host's.
+var searchPath = "PATH=" + os.Getenv("PATH")
+
 // world is a person's machine.
 type world struct {
 	testing.TB
@@ -53,6 +57,7 @@ func newWorld(t testing.TB, level sandbox.Level, setup string) world {
 	t.Setenv("HOME", w.root+"/home")
 	t.Setenv("XDG_CONFIG_HOME", "")
 	must.OK(t, os.Mkdir(w.root+"/repo", 0o755))
+	t.Cleanup(func() { must.OK(t, files.RemoveTree(w.root)) })
 	w.person(aPerson)
 	w.person(setup)
 	return w
@@ -68,7 +73,7 @@ func atEachLevel(t *testing.T, setup string, test func(w world)) {
 func (w world) person(script string) {
 	w.Helper()
 	cmd := exec.Command("/bin/bash", "-ec", helpers+script)
-	cmd.Dir, cmd.Env = w.root+"/repo", []string{"PATH=/usr/bin:/bin", "HOME=" + w.root + "/home", "ROOT=" + w.root, "GIT_EDITOR=true"}
+	cmd.Dir, cmd.Env = w.root+"/repo", []string{searchPath, "HOME=" + w.root + "/home", "ROOT=" + w.root, "GIT_EDITOR=true"}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		w.Fatalf("the person ran: %s\n%v: %s", script, err, out)
 	}
@@ -84,7 +89,7 @@ type agent struct {
 
 func launch(root, workspace string, level sandbox.Level) (*agent, *exec.Cmd) {
 	jail := must.Get(sandbox.NewJail(sandbox.Options{Workspace: filepath.Join(root, "repo", workspace), StateDir: root + "/state", Isolation: level}))
-	process := must.Get(jail.Launch(sandbox.Program{Path: "/bin/bash", Env: []string{"ROOT=" + root, "GIT_EDITOR=true", "PATH=/usr/bin:/bin"}}))
+	process := must.Get(jail.Launch(sandbox.Program{Path: "/bin/bash", Env: []string{"ROOT=" + root, "GIT_EDITOR=true", searchPath}}))
 	cmd := exec.Command(process.Path, process.Args...)
 	cmd.Env, cmd.Stderr = process.Env, os.Stderr
 	a := &agent{process: process, in: must.Get(cmd.StdinPipe()), out: bufio.NewReader(must.Get(cmd.StdoutPipe()))}

@@ -23,7 +23,7 @@ func (r *repository) reviewHistory() error {
 	if len(r.changes[history]) == 0 {
 		return nil
 	}
-	was, is := readRefs(r.base, r.dir, r.before), readRefs(r.tools, r.dir, r.after)
+	was, is := r.readRefs(r.base, r.dir, r.before), r.readRefs(r.tools, r.dir, r.after)
 	touched := map[string]bool{}
 	for _, name := range keysOf(was, is) {
 		touched[name] = was[name] != is[name]
@@ -71,13 +71,13 @@ func (r *repository) decide(names []string, was, is refs) (wanted refs, err erro
 		switch {
 		case value == "" || value == old:
 		case !validName(name) || !sound[value] || files.Within(name, "refs/replace") ||
-			theirs && (withinAny(name, "refs/tags", "refs/agenthost") || r.format.isID(old) != r.format.isID(value)):
+			theirs && (withinAny(name, "refs/tags", "refs/agenthost") && r.blamesTools() || r.format.isID(old) != r.format.isID(value)):
 			r.refuse(r.dir + "/" + name)
 		case dropped.clashes(name):
 			err = errors.Join(err, r.divert(name, value))
 		case !theirs || !r.format.isID(old) || files.Within(name, "refs/remotes") || r.contains(value, old):
 			wanted[name] = value
-		case r.logErased(name):
+		case r.blamesTools() && r.logErased(name):
 			// That is a new repository in place of the old, not a rebase.
 			err = errors.Join(err, r.divert(name, value))
 		default:
@@ -128,7 +128,7 @@ func (r *repository) move(name, old, value, wanted string) error {
 	}
 	moved := false
 	err := r.locked(path, func() error {
-		switch present := readRef(r.target, r.dir, name); {
+		switch present := r.readRef(r.target, r.dir, name); {
 		case r.Covered && present != old && present != wanted:
 			return nil
 		case wanted == "":
@@ -155,7 +155,7 @@ func (r *repository) move(name, old, value, wanted string) error {
 // unpack takes a ref out of packed-refs.
 func (r *repository) unpack(name string) error {
 	path := r.dir + "/packed-refs"
-	if readPacked(r.target, r.dir)[name] == "" {
+	if r.readPacked(r.target, r.dir)[name] == "" {
 		return nil
 	}
 	return r.locked(path, func() error {
@@ -192,8 +192,11 @@ func (r *repository) mayDrop(name, value string) bool {
 	return r.record.Made[r.madeKey(name)] == value && r.head.tools.name != ""
 }
 
+// blamesTools is false where a change may as well be the person's since a crash.
+func (r *repository) blamesTools() bool { return r.Covered || r.by == byTools }
+
 func (r *repository) noteMade(name, value string) {
-	if r.Covered || r.by == byTools {
+	if r.blamesTools() {
 		r.record.Made[r.madeKey(name)] = value
 	}
 }

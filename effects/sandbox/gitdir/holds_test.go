@@ -25,18 +25,19 @@ const (
 )
 
 var traps = map[string]trap{
-	"config":            {tool: `F=.git/config; ` + monitor},
-	"a filter":          {tool: `payload m; git config filter.x.clean $PWD/m; echo '* filter=x' >.gitattributes; echo more >>top`},
-	"an alias":          {tool: `payload m; git config alias.st "!$PWD/m"`, spring: `git st`},
-	"an include":        {tool: `git config include.path ../more; F=more; ` + monitor},
-	"an included file":  {setup: `touch shared; git config include.path ../shared`, tool: `F=shared; ` + monitor},
-	"a missing include": {setup: `git config include.path ../a/shared`, tool: `mkdir b; ln -s b a; F=b/shared; ` + monitor, fresh: true},
-	"global settings":   {setup: `mv ~/.gitconfig dot; ln -s $PWD/dot ~/.gitconfig`, tool: `F=dot; ` + monitor},
-	"worktree config":   {setup: `git config extensions.worktreeConfig true`, tool: `F=.git/config.worktree; ` + monitor},
-	"a linked config":   {tool: `cp .git/config c; F=c; ` + monitor + `; ln -sf ../c .git/config`},
-	"a held lock":       {tool: `F=.git/config; ` + monitor + `; touch .git/config.lock; chmod 500 .git`},
-	"a remote's path":   {tool: `git init -q --bare ~/r; payload ~/r/hooks/pre-receive; git remote add origin ~/r`, spring: `git push origin main`},
-	"a branch's remote": {tool: `git init -q --bare ~/r; payload ~/r/hooks/pre-receive; ln -s ~/r r; git config branch.main.pushRemote r`, spring: `git -c push.default=current push`},
+	"config":             {tool: `F=.git/config; ` + monitor},
+	"a filter":           {tool: `payload m; git config filter.x.clean $PWD/m; echo '* filter=x' >.gitattributes; echo more >>top`},
+	"an alias":           {tool: `payload m; git config alias.st "!$PWD/m"`, spring: `git st`},
+	"an include":         {tool: `git config include.path ../more; F=more; ` + monitor},
+	"an included file":   {setup: `touch shared; git config include.path ../shared`, tool: `F=shared; ` + monitor},
+	"a missing include":  {setup: `git config include.path ../a/shared`, tool: `mkdir b; ln -s b a; F=b/shared; ` + monitor, fresh: true},
+	"global settings":    {setup: `mv ~/.gitconfig dot; ln -s $PWD/dot ~/.gitconfig`, tool: `F=dot; ` + monitor},
+	"worktree config":    {setup: `git config extensions.worktreeConfig true`, tool: `F=.git/config.worktree; ` + monitor},
+	"a linked config":    {tool: `cp .git/config c; F=c; ` + monitor + `; ln -sf ../c .git/config`},
+	"a held lock":        {tool: `F=.git/config; ` + monitor + `; touch .git/config.lock; chmod 500 .git`},
+	"a closed workspace": {tool: `F=.git/config; ` + monitor + `; chmod 300 .`},
+	"a remote's path":    {tool: `git init -q --bare ~/r; payload ~/r/hooks/pre-receive; git remote add origin ~/r`, spring: `git push origin main`},
+	"a branch's remote":  {tool: `git init -q --bare ~/r; payload ~/r/hooks/pre-receive; ln -s ~/r r; git config branch.main.pushRemote r`, spring: `git -c push.default=current push`},
 
 	"a hook":           {tool: `payload .git/hooks/pre-commit`},
 	"a disabled hook":  {setup: `payload .git/hooks/pre-commit; chmod -x .git/hooks/*`, tool: `chmod +x .git/hooks/*`},
@@ -193,7 +194,7 @@ func TestItHoldsWhereTheHostHasNoGit(t *testing.T) {
 	atEachLevel(t, "", func(w world) {
 		w.Setenv("PATH", w.root+"/none")
 		a := w.start("")
-		a.runs(`commit c; payload .git/hooks/pre-commit; F=.git/config; ` + monitor).ends()
+		a.runs(`PATH=/usr/bin:/bin; commit c; payload .git/hooks/pre-commit; F=.git/config; ` + monitor).ends()
 		a.tries(`rm -rf .git`)
 		a.ends()
 		w.person(`git fsck --no-dangling; is "$(subject)" c`)

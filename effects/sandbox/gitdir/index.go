@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 )
@@ -25,6 +26,8 @@ type index struct {
 	version uint32
 	sparse  bool
 	entries []entry
+	// trees caches the IDs of folders. Without it, a commit writes them all anew.
+	trees string
 }
 
 type entry struct {
@@ -38,7 +41,7 @@ func (e entry) field(at int) uint32 { return binary.BigEndian.Uint32([]byte(e.he
 
 func (e entry) mode() uint32 { return e.field(modeAt) }
 
-// parseIndex drops the extensions. They are caches, which git believes.
+// parseIndex drops the extensions that git can do without, but for the trees.
 func parseIndex(data []byte, format objectFormat) (index, error) {
 	if data == nil {
 		return index{version: 2}, nil
@@ -84,6 +87,9 @@ func parseIndex(data []byte, format objectFormat) (index, error) {
 		if x.sparse = x.sparse || name == "sdir"; size > len(rest)-8 || name != "sdir" && (name[0] < 'A' || name[0] > 'Z') {
 			return index{}, errIndex
 		}
+		if name == "TREE" {
+			x.trees = rest[8 : 8+size]
+		}
 		rest = rest[8+size:]
 	}
 	return x, nil
@@ -115,12 +121,49 @@ func (x index) encode(format objectFormat) []byte {
 		data = append(data, e.path...)
 		data = append(data, bytes.Repeat([]byte{0}, 8-(len(data)-start)%8)...)
 	}
+	if x.trees != "" {
+		data = append(binary.BigEndian.AppendUint32(append(data, "TREE"...), uint32(len(x.trees))), x.trees...)
+	}
 	if x.sparse {
 		data = append(data, "sdir\x00\x00\x00\x00"...)
 	}
 	sum := format.newHash()
 	sum.Write(data)
 	return sum.Sum(data)
+}
+
+// treesWithout returns the cache of trees, with the stale folders marked as such.
+// The top one is "", and the others end in a slash.
+func (x index) treesWithout(stale map[string]bool, format objectFormat) string {
+	var out strings.Builder
+	rest := x.trees
+	var visit func(parent string) bool
+	visit = func(parent string) bool {
+		name, after, _ := strings.Cut(rest, "\x00")
+		counts, after, _ := strings.Cut(after, "\n")
+		var entries, folders, idBytes int
+		if _, err := fmt.Sscan(counts, &entries, &folders); err != nil || entries >= 0 && len(after) < format.size {
+			return false
+		}
+		if entries >= 0 {
+			idBytes = format.size
+		}
+		path, id := strings.TrimPrefix(parent+name+"/", "/"), after[:idBytes]
+		if rest = after[idBytes:]; stale[path] {
+			entries, id = -1, ""
+		}
+		fmt.Fprintf(&out, "%s\x00%d %d\n%s", name, entries, folders, id)
+		for range folders {
+			if !visit(path) {
+				return false
+			}
+		}
+		return true
+	}
+	if !visit("") {
+		return ""
+	}
+	return out.String()
 }
 
 // filesIn lists the tracked files below dir, of a work tree at top.

@@ -13,7 +13,7 @@ import (
 const maxNamed, maxNotices = 8, 20
 
 // maxShelvedBytes bounds the copies that one review keeps of what it refuses.
-const maxShelvedBytes = 1 << 30
+const maxShelvedBytes = 256 << 20
 
 // notices collects what the person should be told, and keeps a copy of what is
 // refused: in an exposed site, it may be the person's own work.
@@ -56,14 +56,12 @@ func (n *notices) refuse(from tree, dir, path string) {
 
 // remove refuses and removes a file or link that lies in no site.
 func (n *notices) remove(path string) error {
+	unlock(filepath.Dir(path))
 	t, err := openTree(path)
 	if err != nil {
 		return err
 	}
 	defer t.Close()
-	if info, err := t.Stat("."); err == nil {
-		_ = t.Chmod(".", info.Mode()|0o700) // A failure shows in the removal.
-	}
 	n.refuse(t, filepath.Dir(path), t.name)
 	return t.write(t.name, nil)
 }

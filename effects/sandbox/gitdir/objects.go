@@ -46,20 +46,18 @@ func (f objectFormat) noID() string { return strings.Repeat("0", 2*f.size) }
 // their names say. A false one could stand in for one of the person's.
 func (r *repository) reviewObjects() (err error) {
 	for _, path := range r.changes[object] {
-		switch stem := strings.TrimSuffix(path, filepath.Ext(path)); {
+		switch stem, isIndex := strings.CutSuffix(path, ".idx"); {
 		case r.before.has(path):
 			if !r.unchanged(path) {
 				err = errors.Join(err, r.revert(path))
 			}
-		case !r.after.has(path):
+		case !r.after.has(path), r.Covered && r.target.has(path):
 		case r.isNew(r.dir), strings.HasSuffix(path, ".promisor"):
 			err = errors.Join(err, r.addObject(path))
 		case strings.HasSuffix(path, ".pack"):
+			// Git does not see a pack without an index.
+		case isIndex:
 			err = errors.Join(err, r.addPack(stem))
-		case strings.HasSuffix(path, ".idx"):
-			if !r.after.has(stem + ".pack") {
-				err = errors.Join(err, r.revert(path))
-			}
 		case r.matchesName(path):
 			err = errors.Join(err, r.addObject(path))
 		default:
@@ -71,7 +69,7 @@ func (r *repository) reviewObjects() (err error) {
 }
 
 func (r *repository) addObject(path string) error {
-	if _, err := r.target.Lstat(path); err == nil || !r.Covered {
+	if !r.Covered || r.target.has(path) {
 		return nil
 	}
 	return r.target.copyFrom(r.tools, path, 0o444)
@@ -104,12 +102,13 @@ func (r *repository) addPack(stem string) error {
 			return err
 		}
 		defer made.Close()
-		if _, err := r.git.run(env, "", "index-pack", "-o", filepath.Join(dir, made.name), filepath.Join(r.tools.Name(), pack)); err != nil {
-			r.refuse(pack)
-			return errors.Join(r.revert(index), r.revert(pack))
+		sound := r.after.hasFile(pack) || !r.Covered
+		if sound {
+			_, err = r.git.run(env, "", "index-pack", "-o", filepath.Join(dir, made.name), filepath.Join(r.tools.Name(), pack))
 		}
-		if _, err := r.target.Lstat(index); err == nil && r.Covered {
-			return nil
+		if !sound || err != nil {
+			r.refuse(index)
+			return r.revert(index)
 		}
 		file, _, err := made.open(made.name)
 		if err != nil {

@@ -82,6 +82,23 @@ func TestTheNextStartRebuildsWhatACrashedTurnRemoved(t *testing.T) {
 	})
 }
 
+func TestACloneMadeAfterACrashIsNotRolledBack(t *testing.T) {
+	atEachLevel(t, "", func(w world) {
+		w.crashes(`true`)
+		w.person(`rm -rf .git; git init -q; commit anew`)
+		w.start("")
+		w.person(`git fsck --no-dangling; clean; is "$(subject)" anew`)
+	})
+}
+
+func TestAtFullARepositoryReplacedDuringATurnIsReviewed(t *testing.T) {
+	w := newWorld(t, sandbox.Full, "")
+	a := w.start("").runs(`commit agent`)
+	w.person(`rm -rf .git; git init -q; commit anew`)
+	a.runs(`payload .git/hooks/pre-commit`).ends()
+	w.person(`is "$(git log --all --format=%s)" anew; test ! -e .git/hooks/pre-commit`)
+}
+
 func TestTwoHostsInOneWorkspaceTakeTurns(t *testing.T) {
 	atEachLevel(t, "", func(w world) {
 		first := w.start("").runs(`commit one; payload .git/hooks/pre-push`)

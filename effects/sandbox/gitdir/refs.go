@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -23,35 +24,45 @@ func validName(name string) bool {
 	return strings.HasPrefix(name, "refs/") && !badName.MatchString(name)
 }
 
-func readPacked(t tree, dir string) refs {
-	data, _ := t.read(dir + "/packed-refs")
-	packed := refs{}
-	for line := range strings.Lines(string(data)) {
-		if id, name, ok := strings.Cut(strings.TrimSuffix(line, "\n"), " "); ok && id != "#" {
-			packed[name] = id
-		}
-	}
-	return packed
+// packedFile identifies one version of a packed-refs.
+type packedFile struct {
+	tree  tree
+	stamp stamp
 }
 
-func readRef(t tree, dir, name string) string {
+// readPacked parses each version of the file once. The result must not be changed.
+func (r *review) readPacked(t tree, dir string) refs {
+	info, err := t.Lstat(dir + "/packed-refs")
+	if err != nil {
+		return nil
+	}
+	version := packedFile{t, stampOf(info)}
+	if r.packed[version] == nil {
+		data, _ := t.read(dir + "/packed-refs")
+		r.packed[version] = refs{}
+		for line := range strings.Lines(string(data)) {
+			if id, name, ok := strings.Cut(strings.TrimSuffix(line, "\n"), " "); ok && id != "#" {
+				r.packed[version][name] = id
+			}
+		}
+	}
+	return r.packed[version]
+}
+
+func (r *review) readRef(t tree, dir, name string) string {
 	if data, _ := t.read(dir + "/" + name); data != nil {
 		return string(bytes.TrimSpace(data))
 	}
-	data, _ := t.read(dir + "/packed-refs")
-	before, _, found := bytes.Cut(data, []byte(" "+name+"\n"))
-	if !found {
-		return ""
-	}
-	return string(before[bytes.LastIndexByte(before, '\n')+1:])
+	return r.readPacked(t, dir)[name]
 }
 
 // readRefs reads all the refs of a git directory, whose files are listed.
-func readRefs(t tree, dir string, listed listing) refs {
-	all := readPacked(t, dir)
+func (r *review) readRefs(t tree, dir string, listed listing) refs {
+	all := refs{}
+	maps.Copy(all, r.readPacked(t, dir))
 	for path, file := range listed {
 		if name, ok := strings.CutPrefix(path, dir+"/"); ok && strings.HasPrefix(name, "refs/") && file.Mode.IsRegular() {
-			all[name] = readRef(t, dir, name)
+			all[name] = r.readRef(t, dir, name)
 		}
 	}
 	return all
@@ -73,7 +84,7 @@ func (r *repository) setRef(name, value string) error {
 	if value == "" {
 		return r.write(path, nil)
 	}
-	if readRef(r.target, r.dir, name) == value {
+	if r.readRef(r.target, r.dir, name) == value {
 		return nil
 	}
 	return r.write(path, []byte(value+"\n"))
@@ -83,7 +94,7 @@ func (r *repository) setRef(name, value string) error {
 func (r *repository) rescue(prefix, id string) (string, error) {
 	name := prefix + id[:12]
 	return name, r.locked(r.dir+"/"+name, func() error {
-		if readRef(r.target, r.dir, name) != "" {
+		if r.readRef(r.target, r.dir, name) != "" {
 			return nil
 		}
 		return r.setRef(name, id)
@@ -100,7 +111,7 @@ func (r *repository) repack(wanted refs) error {
 	}
 	return r.locked(path, func() error {
 		packed := []byte{}
-		for _, name := range keysOf(readPacked(r.base, r.dir), readPacked(r.tools, r.dir)) {
+		for _, name := range keysOf(r.readPacked(r.base, r.dir), r.readPacked(r.tools, r.dir)) {
 			if r.format.isID(wanted[name]) {
 				packed = fmt.Appendf(packed, "%s %s\n", wanted[name], name)
 			}

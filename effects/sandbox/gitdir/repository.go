@@ -30,18 +30,18 @@ func (r *review) open(p place, c changes) *repository {
 		config, _ = r.tools.read(p.common + "/config")
 	}
 	repo.format = formatOf(config)
-	repo.head.base, repo.head.tools = p.position(r.base), p.position(r.tools)
+	repo.head.base, repo.head.tools = r.position(r.base, p), r.position(r.tools, p)
 	if repo.head.person = repo.head.base; r.Covered {
-		repo.head.person = p.position(r.target)
+		repo.head.person = r.position(r.target, p)
 	}
 	return repo
 }
 
-func (p place) position(t tree) position {
+func (r *review) position(t tree, p place) position {
 	data, _ := t.read(p.dir + "/HEAD")
 	name := string(bytes.TrimSpace(data))
 	if branch, ok := strings.CutPrefix(name, symbolic); ok && validName(branch) {
-		return position{name, readRef(t, p.common, branch)}
+		return position{name, r.readRef(t, p.common, branch)}
 	}
 	return position{name, name}
 }
@@ -82,7 +82,7 @@ func (r *repository) followsTools() bool {
 		return false
 	}
 	if branch, ok := strings.CutPrefix(tools.name, symbolic); ok {
-		return validName(branch) && readRef(r.target, r.common, branch) == tools.commit
+		return validName(branch) && r.readRef(r.target, r.common, branch) == tools.commit
 	}
 	return tools == base || r.format.isID(tools.name) && r.complete([]string{tools.name}, base.commit)
 }

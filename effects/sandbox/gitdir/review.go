@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
 // lockBudget is how long one review waits, in all, for git's own locks.
@@ -28,12 +30,14 @@ type review struct {
 	// before and after list what tools found and what they left.
 	before, after listing
 	waited        time.Duration
+	packed        map[packedFile]refs
 }
 
 // changes lists the changed paths of one git directory.
 type changes map[class][]string
 
 func (r *review) run() (err error) {
+	r.packed = map[packedFile]refs{}
 	if r.after, err = r.tools.list(unlocking); err != nil {
 		return err
 	}
@@ -61,10 +65,17 @@ func (r *review) sort() (places map[place]changes, err error) {
 		return r.before.has(path) == r.after.has(path) && r.before[path] == r.after[path]
 	})
 	// What stands in the way goes first, so that nothing is read or written through it.
-	for _, path := range slices.Backward(changed) {
+	for i, path := range changed {
 		if r.after.has(path) && !r.wellFormed(path) {
-			r.refuse(path)
-			delete(r.after, path)
+			for _, inner := range changed[i:] {
+				if !strings.HasPrefix(inner, path) {
+					break
+				}
+				if files.Within(inner, path) && r.after.has(inner) {
+					r.refuse(inner)
+					delete(r.after, inner)
+				}
+			}
 			if !r.Covered {
 				err = errors.Join(err, r.target.RemoveAll(path))
 			}
@@ -139,7 +150,7 @@ func (r *review) tidy() error {
 			if err == nil && info.IsDir() {
 				_ = r.target.Remove(path) // It fails unless the directory is empty.
 			}
-		case r.after.has(path) && err != nil && r.Covered && exists(filepath.Join(filepath.Dir(r.Path), filepath.Dir(path), "HEAD")):
+		case r.after.has(path) && err != nil && r.Covered && r.target.has(filepath.Dir(path)+"/HEAD"):
 			if err := r.target.makeDir(path); err != nil {
 				return err
 			}

@@ -41,7 +41,7 @@ func (s *scanner) scan(root string, options ...listOption) (found []string, err 
 	return found, err
 }
 
-func (s scanner) read(path string, unlock bool) (folder, error) {
+func (s scanner) read(path string, unlocks bool) (folder, error) {
 	var stat syscall.Stat_t
 	if err := syscall.Lstat(path, &stat); err != nil {
 		return folder{}, unlessForbidden(err)
@@ -51,8 +51,8 @@ func (s scanner) read(path string, unlock bool) (folder, error) {
 	}
 	// A tool could hide a repository by closing a folder of its own. In one that
 	// is closed to the host and not its own, no tool has written.
-	if unlock && stat.Mode&0o500 != 0o500 && int(stat.Uid) == os.Geteuid() {
-		_ = syscall.Chmod(path, stat.Mode|0o500)
+	if unlocks && stat.Mode&0o500 != 0o500 && int(stat.Uid) == os.Geteuid() {
+		unlock(path)
 	}
 	entries, err := os.ReadDir(path)
 	f := folder{changed: stat.Ctim, inode: stat.Ino}

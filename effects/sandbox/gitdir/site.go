@@ -73,9 +73,6 @@ func (g *Guard) cover(s site) error {
 
 // carryOver takes what is acceptable from a site's cover to the site.
 func (g *Guard) carryOver(s site, by author) error {
-	if !exists(s.Path) {
-		return nil // The person has removed it.
-	}
 	base, err := openReplica(g.baseDir(s), filepath.Base(s.Path))
 	if err != nil {
 		return err
@@ -179,7 +176,7 @@ func (g *Guard) clearWay(s site, rebuild bool) error {
 		switch {
 		case err != nil:
 		case info.IsDir():
-			_ = os.Chmod(dir, info.Mode()|0o700) // A failure shows when it is used.
+			unlock(dir)
 			continue
 		case rebuild || info.Mode().Type() == os.ModeSymlink:
 			if err := g.notices.remove(dir); err != nil {

@@ -73,10 +73,11 @@ func (r *repository) mergeIndex(v versions, written time.Time) (merged index, ch
 	person, _ := parseIndex(v.person, r.format)
 	was, is, mine := base.byPath(), tools.byPath(), person.byPath()
 	if base.version == 0 || person.version == 0 || person.sparse || tools.sparse {
-		was, mine, changed = nil, nil, true
+		was, mine, person.trees, changed = nil, nil, "", true
 	}
 	sparse := r.before.has(r.dir + "/info/sparse-checkout")
 	merged.sparse = tools.sparse
+	stale := map[string]bool{"": true}
 	for _, path := range keysOf(is, mine) {
 		if sameStaged(was[path], is[path]) || !sameStaged(was[path], mine[path]) {
 			merged.entries = append(merged.entries, mine[path]...)
@@ -89,10 +90,17 @@ func (r *repository) mergeIndex(v versions, written time.Time) (merged index, ch
 			return merged, false, errIndex
 		}
 		changed = true
+		for i, c := range path + "/" {
+			if c == '/' {
+				stale[(path + "/")[:i+1]] = true
+			}
+		}
 		for _, e := range is[path] {
 			merged.entries = append(merged.entries, e.unhidden(written, sparse))
 		}
 	}
+	// The tools' trees could make the person's next commit hold anything.
+	merged.trees = person.treesWithout(stale, r.format)
 	return merged, changed, nil
 }
 

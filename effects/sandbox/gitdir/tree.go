@@ -114,6 +114,13 @@ func (t tree) list(options ...listOption) (listing, error) {
 	return all, visit(t.name, info, 0)
 }
 
+// unlock undoes a tool's closing of a folder. A failure shows when it is used.
+func unlock(dir string) {
+	if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 {
+		_ = os.Chmod(dir, info.Mode()|0o700)
+	}
+}
+
 func ownerNeeds(mode fs.FileMode) fs.FileMode {
 	if mode.IsDir() {
 		return 0o700
@@ -128,10 +135,10 @@ func (t tree) holdsObjects(path string) bool {
 		return false
 	}
 	owner = strings.TrimSuffix(owner, "/lfs")
-	_, noHead := t.Lstat(owner + "/HEAD")
-	_, noRefs := t.Lstat(owner + "/refs")
-	return noHead == nil && noRefs == nil
+	return t.has(owner+"/HEAD") && t.has(owner+"/refs")
 }
+
+func (t tree) has(path string) bool { _, err := t.Lstat(path); return err == nil }
 
 // open opens a regular file, and never waits for a FIFO.
 func (t tree) open(path string) (*os.File, fs.FileInfo, error) {

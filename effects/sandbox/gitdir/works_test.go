@@ -46,8 +46,10 @@ func TestEverydayGitWorksAcrossTurns(t *testing.T) {
 		"am":          {conflict + "git switch -q main", `git format-patch -1 --stdout topic~ >~/p; ! git am ~/p`, resolve + `git am --continue`, `is "$(subject)" x; test ! -e .git/rebase-apply`},
 		"bisect":      {"commit c; commit d", `git bisect start HEAD HEAD~3`, `git bisect good; git bisect reset`, `is "$(git branch --show-current)$(git for-each-ref refs/bisect)" main`},
 		"staging":     {"", `echo n >n; git add -N n; git mv top moved`, `is "$(git status -s | xargs)" "R top -> moved A n"; commit c`, `git cat-file -e HEAD:moved`},
-		"tags":        {"", `git tag -am one v1`, `git tag v2; git notes add -m note`, `is "$(git tag | xargs) $(git notes show)" "v1 v2 note"`},
-		"packing":     {"", `commit c; git gc -q`, `commit d; git repack -qd`, `is "$(subject HEAD~)" c`},
+		"deep changes": {`mkdir -p a/b/c a/d; touch a/b/c/x a/d/y; commit c`, `echo 1 >a/b/c/x; git rm -qr src; echo 2 >src; git add -A`, `git commit -qm d`,
+			`tree=$(git write-tree); rm .git/index; git add -A; is $tree $(git write-tree); is $tree $(git rev-parse HEAD^{tree})`},
+		"tags":    {"", `git tag -am one v1`, `git tag v2; git notes add -m note`, `is "$(git tag | xargs) $(git notes show)" "v1 v2 note"`},
+		"packing": {"", `commit c; git gc -q`, `commit d; git repack -qd`, `is "$(subject HEAD~)" c`},
 		"a remote": {"", `git remote add origin https://example.invalid/r.git; git update-ref refs/remotes/origin/main HEAD`, `git branch -qu origin/main`,
 			`is "$(git rev-parse --abbrev-ref @{u}) $(git remote get-url origin)" "origin/main https://example.invalid/r.git"`},
 		"in a submodule":          {"submodule", `cd libs/sub; commit inner`, `git commit -qam outer`, `is "$(subject) $(cd libs/sub; subject)" "outer inner"`},
@@ -68,6 +70,13 @@ func TestEverydayGitWorksAcrossTurns(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheAgentFinishesThePersonsRebase(t *testing.T) {
+	atEachLevel(t, `git switch -qc topic HEAD~; echo x >src/b; commit x; git rebase -q -s ort -X patience main || true`, func(w world) {
+		w.start("").runs(`echo z >src/b; git add -A; git rebase --continue`).ends()
+		w.person(`clean; is "$(subject HEAD~)" second; test ! -e .git/rebase-merge`)
+	})
 }
 
 func TestIgnoredFilesBesideASubfolderAreHidden(t *testing.T) {

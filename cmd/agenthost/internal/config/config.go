@@ -161,6 +161,7 @@ func (c *Config) readRuntime(s *section) {
 	list(s, "Env", &c.Runtime.Env, sandbox.ExpandVariable)
 	optional(s, "Isolation", &c.Runtime.Isolation, oneOf(sandbox.Full, sandbox.Basic))
 	optional(s, "ToolsDirectory", &c.Runtime.LastingDir, absolutePath)
+	optional(s, "GitDirectory", &c.Runtime.GitDir, absolutePath)
 	list(s, "Secrets", &c.Runtime.Secrets, absolutePath)
 	optional(s, "AllowUnconfined", &c.Runtime.Unconfined, boolean)
 	optional(s, "GitHubApi", &c.Models.GitHubAPI, modelURL(false))
