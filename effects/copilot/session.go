@@ -67,6 +67,8 @@ func (s *session) watchProcess() {
 	select {
 	case <-s.process.confined.Done():
 		s.lose(wire.Errorf(wire.CodeNativeUnavailable, "the native runtime died"))
+	case <-s.process.confined.WorkspaceGone():
+		s.lose(wire.Errorf(wire.CodeNativeUnavailable, "the workspace was deleted or moved"))
 	case <-s.alive.Done():
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 
@@ -59,6 +60,8 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	gone := make(chan struct{})
+	p.workspaceGone, p.loseWorkspace = gone, sync.OnceFunc(func() { close(gone) })
 	if p.workspace, err = os.Stat(p.policy.workspace); err != nil {
 		return nil, err
 	}

@@ -29,14 +29,18 @@ type Process struct {
 	Path      string
 	Args, Env []string
 
-	jail      *Jail
-	program   Program
-	policy    policy
-	plan      plan
-	temp      string
-	workspace fs.FileInfo
-	listener  *net.UnixListener
-	sweeps    chan chan report
+	jail     *Jail
+	program  Program
+	policy   policy
+	plan     plan
+	temp     string
+	listener *net.UnixListener
+	sweeps   chan chan report
+
+	// workspace is the directory that was granted. loseWorkspace closes workspaceGone.
+	workspace     fs.FileInfo
+	workspaceGone <-chan struct{}
+	loseWorkspace func()
 
 	// connected is closed once control and supervisor are set.
 	connected  chan struct{}

@@ -14,6 +14,9 @@ import (
 
 var errWorkspaceReplaced = errors.New("the workspace was deleted or moved")
 
+// WorkspaceGone is closed when that is noticed, some time before Done.
+func (p *Process) WorkspaceGone() <-chan struct{} { return p.workspaceGone }
+
 // watchWorkspace ends the program as soon as its workspace has gone.
 func (p *Process) watchWorkspace() {
 	// Users get few of these. Without one, the next CheckWorkspace finds out.
@@ -41,5 +44,6 @@ func (p *Process) CheckWorkspace() error {
 	if now, err := os.Stat(p.policy.workspace); err == nil && os.SameFile(now, p.workspace) {
 		return nil
 	}
+	p.loseWorkspace()
 	return errors.Join(errWorkspaceReplaced, p.Kill())
 }
