@@ -73,7 +73,8 @@ func startPod(t *testing.T, b bundle, script scripted.Script) *harness.Stack {
 	// The embedded Environment knows the workspace by its path outside, so that must lead there too.
 	b.mount(t, mount{s.Workspace, s.Workspace, true})
 	b.Command, b.Env = slices.Concat(b.Command, p.Spec.Containers[0].Args), slices.Concat(b.Env, p.environ())
-	b.Withheld = []string{"PATH=", "HOME=", "ASPNETCORE_", "AgentHost__OwnerCaFile", "AgentHost__PrivateStateDirectory", "AgentHost__NativeRuntimeDirectory", "AgentHost__Secrets"}
+	b.Withheld = []string{"PATH=", "HOME=", "ASPNETCORE_", "AgentHost__OwnerCaFile", "AgentHost__PrivateStateDirectory", "AgentHost__NativeRuntimeDirectory", "AgentHost__Secrets",
+		"AgentHost__ToolsDirectory"}
 	b.Orphan = []string{"true"}
 	written := b.write(t)
 	succeed(t, os.Rename(written+".json", program+".json"), os.Rename(written, program), s.Replace(t.Context()))
@@ -150,6 +151,8 @@ func testPinnedCommand(t *testing.T, b bundle) {
 }
 
 func testPrivileges(t *testing.T, b bundle) {
+	// A restricted pod's seccomp profile forbids namespaces, and this engine has none.
+	b.Env = append(slices.Clip(b.Env), "AgentHost__Isolation=basic")
 	s := startPod(t, b, nil)
 	must.Contain(t, s.Ask(`run: grep -E '^(Name|Uid|CapEff|NoNewPrivs):' /proc/1/status | tr '\t' ' '`),
 		"Name: agenthost", "Uid: 65532 65532", "CapEff: 0000000000000000", "NoNewPrivs: 1")
