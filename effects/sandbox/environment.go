@@ -62,7 +62,8 @@ func ExpandVariable(entry string) (string, error) {
 type environment map[string]string
 
 func newEnvironment(added []string) (environment, error) {
-	env := environment{}
+	// As root, tar would fail for want of the right to give files away.
+	env := environment{"TAR_OPTIONS": "--no-same-owner"}
 	for _, entry := range os.Environ() {
 		if name, value, _ := strings.Cut(entry, "="); Inherited(name) {
 			env[name] = withoutCredentials(value)
