@@ -55,6 +55,15 @@ func (g *guard) AdmitTool(ctx context.Context, tool native.ToolCall) error {
 	return nil
 }
 
+func (g *guard) AdmitConnection(ctx context.Context, connection native.Connection) error {
+	shown := native.ToolCall{Tool: "network", Action: native.ActionConnect, InputHash: wire.HashText(connection.To), Subject: connection.To}
+	c := g.newCall(states.Request{Kind: states.UseNetwork, Action: shown.Action, Fingerprint: shown.InputHash, Listed: connection.Listed}, nil)
+	c.onSubmit = func() { g.host.board.MayAsk(c.request.ID, shown) }
+	err := g.host.ask(ctx, c)
+	context.AfterFunc(ctx, func() { g.host.tell(states.Ended{ID: c.request.ID}) })
+	return err
+}
+
 func toolJobs(c *turn.ToolCall) jobs {
 	return jobs{states.AuthorizeTool: plain(c.Authorize), states.VerifyTool: plain(c.Verify)}
 }

@@ -49,7 +49,7 @@ func (h *Host) Cancel(ctx context.Context, caller port.Caller, id wire.UUID) (ta
 }
 
 // Decide gives a person's answer to an approval. It is bound to the call's input hash.
-func (h *Host) Decide(ctx context.Context, caller port.Caller, approval tasks.Approval, approve bool) error {
-	decision := states.Request{Kind: states.Decide, Parent: approval.ID, Fingerprint: approval.Call.InputHash, Approve: approve}
+func (h *Host) Decide(ctx context.Context, caller port.Caller, approval tasks.Approval, consent wire.Consent) error {
+	decision := states.Request{Kind: states.Decide, Parent: approval.ID, Fingerprint: approval.Call.InputHash, Consent: consent}
 	return h.ask(ctx, h.newCall(ctx, caller, decision, nil))
 }

@@ -13,6 +13,7 @@ func (h *Host) Clone() *Host {
 	c := *h
 	c.tree, c.parked, c.callIDs = h.tree.Clone(&c), slices.Clone(h.parked), maps.Clone(h.callIDs)
 	c.finished.byMessage, c.finished.order = maps.Clone(h.finished.byMessage), slices.Clone(h.finished.order)
+	c.consents = maps.Clone(h.consents)
 	return &c
 }
 
@@ -31,6 +32,9 @@ func (h *Host) AppendKey(key []byte) []byte {
 	}
 	for _, id := range slices.Sorted(maps.Keys(h.callIDs)) {
 		key = append(append(key, id...), 0)
+	}
+	for _, to := range slices.Sorted(maps.Keys(h.consents)) {
+		key = append(append(key, to...), h.consents[to]...)
 	}
 	return key
 }

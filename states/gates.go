@@ -43,13 +43,21 @@ func (h *Host) decide(r Request) *wire.Error {
 		asked := q.asks()
 		return asked != nil && asked.ID == r.Parent && asked.Fingerprint == r.Fingerprint
 	})
-	switch {
-	case q == nil:
+	switch q.(type) {
+	case nil:
 		return errNoSuchApproval
-	case r.Approve:
-		q.approve()
+	case *connection:
+		h.decideDestination(r)
 	default:
-		q.Interrupt(errApprovalDenied)
+		settle(q, r.Consent, errApprovalDenied)
 	}
 	return nil
+}
+
+func settle(q question, consent wire.Consent, refusal *wire.Error) {
+	if consent == wire.ConsentOnce || consent == wire.ConsentAlways {
+		q.approve()
+	} else {
+		q.Interrupt(refusal)
+	}
 }

@@ -15,7 +15,7 @@ import (
 func Charts() []*fsm.Chart {
 	return []*fsm.Chart{
 		grantChart, registrationChart, shutdownChart, bootstrapChart, sessionChart, credentialChart, ledgerChart, usageChart,
-		rotationChart, requestChart, turnChart, watchChart, modelChart, toolChart, suspensionChart, resumptionChart,
+		rotationChart, requestChart, turnChart, watchChart, modelChart, toolChart, connectionChart, suspensionChart, resumptionChart,
 	}
 }
 
@@ -29,11 +29,13 @@ type Host struct {
 	finished finishedTurns
 	// callIDs are those of the send in progress, since the runtime runs a repeated one twice.
 	callIDs map[string]bool
+	// consents are the answers that outlast their connections, by the hash of host and port.
+	consents map[wire.Hash]wire.Consent
 }
 
 // New returns a host that waits for its configuration.
 func New(config Config) *Host {
-	h := &Host{config: config, finished: finishedTurns{unlisted: wire.SentUnknown}}
+	h := &Host{config: config, finished: finishedTurns{unlisted: wire.SentUnknown}, consents: map[wire.Hash]wire.Consent{}}
 	h.tree = fsm.NewTree(h, Charts()...)
 	return h
 }

@@ -37,28 +37,31 @@ const (
 	// Health is the anonymous probe. It has no caller.
 	Health Kind = "health"
 
-	// UseTool, UseModel and Meter come from the native session.
-	UseTool  Kind = "tool"
-	UseModel Kind = "model"
-	Meter    Kind = "meter"
+	// UseTool, UseNetwork, UseModel and Meter come from the native session.
+	UseTool    Kind = "tool"
+	UseNetwork Kind = "connection"
+	UseModel   Kind = "model"
+	Meter      Kind = "meter"
 )
 
 // Request gets exactly one Reply. Each kind uses only some of the fields.
 type Request struct {
 	ID   RequestID
 	Kind Kind
-	// Fingerprint tells a retry from a conflict. For UseTool and Decide it is the input hash.
+	// Fingerprint tells a retry from a conflict. For UseTool it is the input hash, for
+	// UseNetwork that of host and port, and for Decide that of what is decided.
 	Fingerprint wire.Hash
 	// Key is the message ID (Send, Follow, Cancel) or the operation ID (Refresh).
 	Key wire.UUID
-	// Parent is the Send of a UseTool or UseModel, or the UseTool of a Decide.
+	// Parent is the Send that a request of the native session belongs to, or the request that a Decide decides.
 	Parent RequestID
 
 	Profile             Profile       // Activate
 	Immediate, ReadOnly bool          // Send
 	CallID              string        // UseTool
 	Action              wire.ActionID // UseTool
-	Approve             bool          // Decide
+	Listed              bool          // UseNetwork: the host's settings allow it
+	Consent             wire.Consent  // Decide
 	Counted             bool          // Meter: the provider reported the cost
 }
 
@@ -74,7 +77,7 @@ type Profile struct {
 // Withdraw says that the caller of a request has hung up. Work that has begun goes on.
 type Withdraw struct{ ID RequestID }
 
-// Ended says that a model request or a tool call which was admitted is over.
+// Ended says that a model request or a tool call which was admitted is over, or a connection, admitted or not.
 type Ended struct{ ID RequestID }
 
 // Done reports that a job has returned.

@@ -16,6 +16,8 @@ type Limits struct {
 	ModelRequestsPerTurn int
 	// ToolCallsPerTurn bounds the table of call IDs. Default 10,000.
 	ToolCallsPerTurn int
+	// Destinations have a person's always or no remembered; about further ones they are asked each time. Default 1,024.
+	Destinations int
 }
 
 // DefaultLimits returns the defaults that the fields name.
@@ -27,6 +29,7 @@ func DefaultLimits() Limits {
 		UnacknowledgedUsage:  256,
 		ModelRequestsPerTurn: 1000,
 		ToolCallsPerTurn:     10_000,
+		Destinations:         1024,
 	}
 }
 

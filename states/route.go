@@ -11,6 +11,8 @@ func (h *Host) accept(r Request) {
 	switch {
 	case r.Kind == UseTool:
 		h.tree.Open(&toolCall{request: r}, r.ID, r.Parent)
+	case r.Kind == UseNetwork:
+		h.tree.Open(&connection{request: r}, r.ID, r.Parent)
 	case r.Kind == UseModel:
 		h.tree.Open(&modelRequest{}, r.ID, r.Parent)
 	case r.Kind == Meter:

@@ -170,6 +170,7 @@ func (h *Host) learnOfSend(t *turn, done Done) {
 		h.session().Tell(sessionLose)
 	}
 	h.callIDs = nil
+	h.forgetRefusals()
 }
 
 // sentIfFound is what a look at the journal shows. A prompt is stored before its send, so a miss proves that there was none.

@@ -10,6 +10,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/skills"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	netgate "github.com/agenthost/agenthost/effects/gate/net"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -32,6 +33,7 @@ type stackFlags struct {
 	AllowWrite      []string        `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
 	Env             []string        `group:"Tools" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
 	Isolation       *sandbox.Level  `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"full or basic. Default: the best that this machine allows."`
+	AllowNet        []string        `group:"Tools" placeholder:"HOST[:PORT]" help:"Let tools reach a host, *.suffix, * (any public address), an address or localhost:PORT. May be repeated. For any other you are asked."`
 	Ask             []wire.ActionID `group:"Tools" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval: tool.read, tool.write, exec.shell, exec.read, exec.write, exec.stop, skill.read."`
 	AllowUnconfined bool            `group:"Tools" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
 
@@ -56,6 +58,11 @@ func (f *stackFlags) Validate() error {
 		return errors.New("--owner-latency cannot be negative")
 	case f.MaxPending < 1:
 		return errors.New("--max-pending must be at least 1")
+	}
+	for _, text := range f.AllowNet {
+		if _, err := netgate.ParsePattern(text); err != nil {
+			return fmt.Errorf("--allow-net %.300q: %w", text, err)
+		}
 	}
 	model, modelErr := f.model()
 	return errors.Join(modelErr, f.expandEnv(model.Key),
@@ -97,6 +104,7 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 		AllowWrite:      f.AllowWrite,
 		Env:             f.Env,
 		Isolation:       orZero(f.Isolation),
+		AllowNet:        f.AllowNet,
 		Ask:             f.Ask,
 		AllowUnconfined: f.AllowUnconfined,
 		MaxPending:      f.MaxPending,

@@ -272,6 +272,8 @@ func (g *guard) AdmitTool(ctx context.Context, call native.ToolCall) error {
 	return nil
 }
 
+func (*guard) AdmitConnection(context.Context, native.Connection) error { return nil }
+
 func (g *guard) Meter(usage gated.Usage) {
 	g.locked(func() { g.usage = append(g.usage, usage) })
 }

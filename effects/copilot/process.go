@@ -95,7 +95,11 @@ func prepareProcess(options Options, tree manifest.Runtime, verified func() erro
 	if p.dirs, err = resetDirectories(options.StateDir); err != nil {
 		return nil, err
 	}
-	if p.confined, err = jail.Launch(p.program(tree, verified)); err != nil {
+	running, stop := context.WithCancel(context.Background())
+	program := p.program(tree, verified)
+	program.Services = append(program.Services, p.networkServices(running, options)...)
+	if p.confined, err = jail.Launch(program); err != nil {
+		stop()
 		return nil, err
 	}
 	p.client = sdk.NewClient(&sdk.ClientOptions{
@@ -107,6 +111,7 @@ func prepareProcess(options Options, tree manifest.Runtime, verified func() erro
 		RequestHandler:  p.requestHandler(),
 	})
 	p.close = sync.OnceValue(func() error {
+		stop()
 		// Nothing is flushed first: a log is only ever resumed from the host's copy.
 		err := p.confined.Close()
 		p.client.ForceStop()

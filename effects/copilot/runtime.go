@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
+	netgate "github.com/agenthost/agenthost/effects/gate/net"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -30,6 +31,8 @@ type Options struct {
 	// Options names the workspace and the state directory, which are required
 	// and absolute, and says what else tools may reach.
 	sandbox.Options
+	// AllowNet is what tools may reach through the gate of a ClosedNetwork with nobody asked.
+	AllowNet netgate.Allowlist
 	// RuntimeDir holds the manifest and the tree that it describes. It is required.
 	RuntimeDir string
 

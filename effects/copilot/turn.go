@@ -6,6 +6,7 @@ import (
 
 	sdk "github.com/github/copilot-sdk/go"
 
+	netgate "github.com/agenthost/agenthost/effects/gate/net"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -24,11 +25,12 @@ type turn struct {
 	mu         sync.Mutex
 	closed     bool
 	transcript transcript
-	screened   map[callKey]int // calls that passed the hook and await permission
+	screened   map[callKey]int              // calls that passed the hook and await permission
+	refused    map[netgate.Destination]bool // those that the person was told of
 }
 
 func newTurn(ctx context.Context, guard native.Turn) *turn {
-	t := &turn{guard: guard, changed: make(chan struct{}, 1), screened: map[callKey]int{}}
+	t := &turn{guard: guard, changed: make(chan struct{}, 1), screened: map[callKey]int{}, refused: map[netgate.Destination]bool{}}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
 	t.transcript.report = t.reportLocked
 	return t

@@ -17,6 +17,9 @@ import (
 	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
+// maxServices keeps their listeners within one message to the host.
+const maxServices = 250
+
 // Program is what a Jail runs.
 type Program struct {
 	// Path is the executable, which is granted by itself.
@@ -82,6 +85,9 @@ func (p *Process) listen() error {
 		return err
 	}
 	var addresses []netip.AddrPort
+	if len(p.program.Services) > maxServices {
+		return fmt.Errorf("at most %d ports can be opened in the sandbox, the host's own included", maxServices)
+	}
 	for _, service := range p.program.Services {
 		if slices.Contains(addresses, service.Address) {
 			return fmt.Errorf("the host itself uses %s in the sandbox", service.Address)

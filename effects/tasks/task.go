@@ -61,7 +61,7 @@ func (t Task) WithFeed() Task {
 	return feed.Task()
 }
 
-// Approval is a tool call that waits for a person.
+// Approval is a tool call or a connection that waits for a person.
 type Approval struct {
 	ID        states.RequestID
 	Call      native.ToolCall

@@ -17,6 +17,16 @@ const (
 	ActionSkillRead ActionID = "skill.read"
 )
 
+// Consent is a person's answer to an approval, as the word that gives it.
+type Consent string
+
+// The answers. Only a connection can be allowed always.
+const (
+	ConsentOnce   Consent = "approve"
+	ConsentAlways Consent = "always"
+	ConsentNo     Consent = "deny"
+)
+
 // Action asks Orchestrator to admit a turn or a tool call. A tool invocation takes one slot of the tool limit.
 type Action struct {
 	ContractVersion      int      `json:"contractVersion"`

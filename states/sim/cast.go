@@ -29,9 +29,14 @@ func send(n byte) states.Request {
 	return states.Request{Kind: states.Send, Key: message(n), Fingerprint: "text"}
 }
 
-func decide(tool uint8, input wire.Hash, approve bool) states.Request {
+func decide(tool uint8, input wire.Hash, consent wire.Consent) states.Request {
 	const m1 = 1
-	return states.Request{Kind: states.Decide, Parent: nativeID(m1, nativeTool, tool), Fingerprint: input, Approve: approve}
+	return states.Request{Kind: states.Decide, Parent: nativeID(m1, nativeTool, tool), Fingerprint: input, Consent: consent}
+}
+
+func decideConnection(consent wire.Consent) states.Request {
+	const followM1 = 9
+	return states.Request{Kind: states.Decide, Parent: nativeID(followM1, nativeConnection, 1), Fingerprint: destinations[0], Consent: consent}
 }
 
 var cast = [...]call{
@@ -51,11 +56,14 @@ var cast = [...]call{
 	{name: "cancel-m1", Request: states.Request{Kind: states.Cancel, Key: message(0)}},
 	{name: "cancel-m1-again", Request: states.Request{Kind: states.Cancel, Key: message(0)}, twin: "cancel-m1"},
 	{name: "cancel-m2", Request: states.Request{Kind: states.Cancel, Key: message(1)}},
-	{name: "approve-tool1", Request: decide(1, toolInput, true)},
-	{name: "approve-tool1-again", Request: decide(1, toolInput, true), twin: "approve-tool1"},
-	{name: "approve-other-input", Request: decide(1, "other", true)},
-	{name: "reject-tool1", Request: decide(1, toolInput, false)},
-	{name: "approve-tool2", Request: decide(2, toolInput, true)},
+	{name: "approve-tool1", Request: decide(1, toolInput, wire.ConsentOnce)},
+	{name: "approve-tool1-again", Request: decide(1, toolInput, wire.ConsentOnce), twin: "approve-tool1"},
+	{name: "approve-other-input", Request: decide(1, "other", wire.ConsentOnce)},
+	{name: "reject-tool1", Request: decide(1, toolInput, wire.ConsentNo)},
+	{name: "approve-tool2", Request: decide(2, toolInput, wire.ConsentOnce)},
+	{name: "approve-connection1", Request: decideConnection(wire.ConsentOnce)},
+	{name: "always-connection1", Request: decideConnection(wire.ConsentAlways)},
+	{name: "reject-connection1", Request: decideConnection(wire.ConsentNo)},
 
 	{name: "configure", Request: states.Request{Kind: states.Configure, Fingerprint: "delivery"}},
 	{name: "configure-again", Request: states.Request{Kind: states.Configure, Fingerprint: "delivery"}},
@@ -113,11 +121,12 @@ type nativeKind uint8
 const (
 	nativeModel nativeKind = iota
 	nativeTool
+	nativeConnection
 	nativeUsage
 	nativeUncounted
 )
 
-var nativeNames = [...]string{"model", "tool", "usage", "uncounted"}
+var nativeNames = [...]string{"model", "tool", "connection", "usage", "uncounted"}
 
 // toolInput is the input hash of every tool call.
 const toolInput wire.Hash = "input"
@@ -127,6 +136,9 @@ var toolScript = [...]struct {
 	callID string
 	action wire.ActionID
 }{{"a", wire.ActionExecShell}, {"b", wire.ActionExecShell}, {"c", wire.ActionToolRead}, {"a", wire.ActionExecShell}}
+
+// destinations are where a turn's connections go. The setup can list the first.
+var destinations = [...]wire.Hash{"here", "here", "there"}
 
 // nativeID numbers the nth request of its kind within a send, from one to fifteen.
 func nativeID(parent states.RequestID, kind nativeKind, n uint8) states.RequestID {
@@ -157,6 +169,9 @@ func (s setup) request(id states.RequestID) *states.Request {
 	case kind == nativeTool:
 		tool := toolScript[n-1]
 		r = states.Request{Kind: states.UseTool, Parent: parent, CallID: tool.callID, Action: tool.action, Fingerprint: toolInput}
+	case kind == nativeConnection:
+		to := destinations[n-1]
+		r = states.Request{Kind: states.UseNetwork, Parent: parent, Fingerprint: to, Listed: s.has(listing) && to == destinations[0]}
 	default:
 		r = states.Request{Kind: states.Meter, Parent: parent, Counted: kind == nativeUsage}
 	}

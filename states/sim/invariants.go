@@ -61,6 +61,8 @@ func (o *oracle) judgeStart(j fsm.Job) {
 		o.requireOf(j, !o.open(states.Meter), "starts while usage still needs the grant")
 	case c == states.FlushWorkspace:
 		o.requireOf(j, o.idle(), "starts with work open")
+	case c == states.AwaitApproval && r.kind == states.UseNetwork:
+		o.judgeQuestion(r)
 	case c == states.Check && r != nil && r.stage == approved:
 		r.stage = recheckedAfterApproval
 	}
@@ -124,7 +126,7 @@ func (o *oracle) judgeTurn(j fsm.Job, r *openRequest) {
 func (o *oracle) usageAcknowledged() bool { return !o.unsettled && !o.open(states.Meter) }
 
 func (o *oracle) idle() bool {
-	return len(o.turns) == 0 && !o.open(states.UseTool, states.UseModel) && o.usageAcknowledged()
+	return len(o.turns) == 0 && !o.open(states.UseTool, states.UseNetwork, states.UseModel) && o.usageAcknowledged()
 }
 
 func (o *oracle) hasEnded(id states.RequestID) bool { return o.ended&(1<<messageOf(id)) != 0 }

@@ -23,11 +23,13 @@ type nativeSend struct {
 	// parent is zero between sends.
 	parent            states.RequestID
 	models, tools     uint8
+	connections       uint8
 	admitted, metered uint8
 	// waiting is how many model requests and tool calls have no reply.
 	waiting uint8
-	// running has a bit for each of them that was admitted and is not over.
-	running [nativeTool + 1]uint16
+	// running has a bit for each of them that was admitted and is not over, and for each
+	// connection that its tool still wants. A send does not wait for those.
+	running [nativeConnection + 1]uint16
 }
 
 func (n *native) offerRequests(m *menu) {
@@ -39,8 +41,10 @@ func (n *native) offerRequests(m *menu) {
 		m.ask(nativeID(s.parent, nativeUsage, s.metered+1), due)
 		m.ask(nativeID(s.parent, nativeUncounted, s.metered+1), cutStream)
 	}
-	for rest := s.running[nativeTool]; rest != 0; rest &= rest - 1 {
-		m.about(nativeID(s.parent, nativeTool, uint8(bits.TrailingZeros16(rest))), verbEnd, due)
+	for kind := nativeTool; kind <= nativeConnection; kind++ {
+		for rest := s.running[kind]; rest != 0; rest &= rest - 1 {
+			m.about(nativeID(s.parent, kind, uint8(bits.TrailingZeros16(rest))), verbEnd, pick(kind == nativeTool, due, free))
+		}
 	}
 	if n.lost {
 		return
@@ -50,6 +54,9 @@ func (n *native) offerRequests(m *menu) {
 	}
 	if s.metered > 0 && int(s.tools) < len(toolScript) {
 		m.ask(nativeID(s.parent, nativeTool, s.tools+1), toolCall)
+	}
+	if s.metered > 0 && int(s.connections) < len(destinations) {
+		m.ask(nativeID(s.parent, nativeConnection, s.connections+1), connection)
 	}
 }
 
@@ -61,6 +68,9 @@ func (n *native) ask(kind nativeKind) {
 	case nativeTool:
 		s.tools++
 		s.waiting++
+	case nativeConnection:
+		s.connections++
+		s.running[kind] |= 1 << s.connections
 	case nativeUsage, nativeUncounted:
 		s.metered++
 	}
@@ -68,7 +78,11 @@ func (n *native) ask(kind nativeKind) {
 
 func (n *native) reply(id states.RequestID, err *wire.Error) {
 	parent, kind, number := splitID(id)
-	if s := &n.send; parent == s.parent && kind <= nativeTool {
+	switch s := &n.send; {
+	case parent != s.parent:
+	case kind == nativeConnection && err != nil:
+		s.running[kind] &^= 1 << number
+	case kind <= nativeTool:
 		s.waiting--
 		if err == nil {
 			s.running[kind] |= 1 << number
@@ -128,5 +142,6 @@ func (n *native) end(v verb, cut *wire.Error) (*wire.Error, fsm.Signal) {
 
 func (n *native) appendKey(key []byte) []byte {
 	s := &n.send
+	key = append(key, s.connections, byte(s.running[nativeConnection]))
 	return append(key, packed(n.lost), byte(s.parent), s.models, s.tools, s.admitted, s.metered, s.waiting, byte(s.running[nativeModel]>>1), byte(s.running[nativeTool]))
 }

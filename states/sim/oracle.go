@@ -49,6 +49,8 @@ type process struct {
 	probed, ended, stored uint8
 	// callIDs has a bit for each tool call ID that was admitted in this send.
 	callIDs uint8
+	// always is set once a person has said so of the first destination, and never while their no to it lasts.
+	always, never bool
 
 	// once has the commands that a replay may rely on, since an earlier request did them.
 	once tally
@@ -69,7 +71,7 @@ type openRequest struct {
 	worked bool
 }
 
-// stage is how far a turn, or a tool call that needs a person, has come.
+// stage is how far a turn, or a tool call or connection that needs a person, has come.
 type stage uint8
 
 const (
@@ -214,7 +216,7 @@ func (o *oracle) learn(done states.Done) {
 		if done.Err != nil {
 			sent = done.Err.Sent
 		}
-		o.fates[messageOf(r.id)].sent, o.callIDs = sent, 0
+		o.fates[messageOf(r.id)].sent, o.callIDs, o.never = sent, 0, false
 		o.tainted = o.tainted || sent == wire.SentUnknown
 	case c == states.OpenSession && done.Err == nil:
 		o.tainted = false
@@ -295,7 +297,7 @@ func (o *oracle) appendKey(key []byte) []byte {
 		key = append(key, byte(id))
 	}
 	flags := packed(o.ready, o.denied, o.terminated, o.doomed, o.suspended, o.unsettled, o.tainted)
-	return append(appendNumbers(key, uint64(o.held), uint64(o.once)), o.probed, o.ended, o.stored, o.callIDs, flags)
+	return append(appendNumbers(key, uint64(o.held), uint64(o.once)), o.probed, o.ended, o.stored, o.callIDs, flags, packed(o.always, o.never))
 }
 
 func appendNumbers(key []byte, numbers ...uint64) []byte {

@@ -24,7 +24,7 @@ func (o *oracle) judgeSuccess(r openRequest) {
 		o.require(r.did(states.HashWorkspace) || o.ready && o.once.has(states.HashWorkspace), r.id, "succeeds though the workspace was not hashed")
 	case states.Activate:
 		o.judgeActivation(r)
-	case states.UseModel, states.UseTool:
+	case states.UseModel, states.UseTool, states.UseNetwork:
 		o.judgeAdmission(r)
 	case states.Health:
 		o.require(r.stage != rejected, r.id, "succeeds on a host that takes no turns")
@@ -60,9 +60,10 @@ func (o *oracle) judgeService(r openRequest) {
 	case states.Decide:
 		decision := &cast[r.id-1]
 		tool := o.request(decision.Parent)
-		waiting := tool != nil && tool.stage == arrived && decision.Fingerprint == toolInput
+		waiting := tool != nil && tool.stage == arrived && decision.Fingerprint == o.setup.request(tool.id).Fingerprint
 		if o.require(waiting, r.id, "decides a call that is not waiting, or has another input"); waiting {
-			tool.stage = pick(decision.Approve, approved, rejected)
+			tool.stage = pick(decision.Consent == wire.ConsentNo, rejected, approved)
+			o.learnOfConsent(tool, decision.Consent)
 		}
 	case states.Suspend:
 		o.require(o.idle(), r.id, "gets its evidence with work open")
@@ -92,6 +93,10 @@ func (o *oracle) judgeAdmission(r openRequest) {
 	o.require(pending && !o.hasEnded(parent), r.id, "is admitted while its send is not pending")
 	if r.kind == states.UseModel {
 		o.require(int(n) <= o.setup.limits().ModelRequestsPerTurn, r.id, "is admitted past the limit")
+		return
+	}
+	if r.kind == states.UseNetwork {
+		o.judgeConnection(r)
 		return
 	}
 	tool := toolScript[n-1]

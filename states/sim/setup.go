@@ -30,9 +30,11 @@ const (
 	cold
 	// suspended starts cold, after an earlier host's suspend.
 	suspended
+	// listing allows one destination of connections with nobody asked.
+	listing
 )
 
-var setupNames = []string{"unbound", "zero-credit", "priced", "asking", "tight", "cold", "suspended"}
+var setupNames = []string{"unbound", "zero-credit", "priced", "asking", "tight", "cold", "suspended", "listing"}
 
 func (s setup) has(bits setup) bool { return s&bits != 0 }
 
@@ -62,7 +64,7 @@ func parseSetup(text string) (s setup, _ error) {
 
 func (s setup) limits() states.Limits {
 	if s.has(tight) {
-		return states.Limits{PendingTurns: 1, FinishedTurns: 1, Requests: 1, UnacknowledgedUsage: 1, ModelRequestsPerTurn: 2, ToolCallsPerTurn: 2}
+		return states.Limits{PendingTurns: 1, FinishedTurns: 1, Requests: 1, UnacknowledgedUsage: 1, ModelRequestsPerTurn: 2, ToolCallsPerTurn: 2, Destinations: 1}
 	}
 	return states.DefaultLimits()
 }
@@ -87,6 +89,7 @@ const (
 	free
 
 	toolCall
+	connection
 	extraModelRequest
 	poll
 	renewal
@@ -111,7 +114,7 @@ const (
 )
 
 var costNames = [costCount]string{
-	toolCall: "tool calls", extraModelRequest: "further model requests", poll: "authority polls", renewal: "credential renewals",
+	toolCall: "tool calls", connection: "connections", extraModelRequest: "further model requests", poll: "authority polls", renewal: "credential renewals",
 	revocation: "revocations", expiry: "expiries", change: "changed registrations", outage: "outages or lost replies",
 	refusal: "refusals", deadline: "missed deadlines", exhaustion: "exhausted owner limits", breakage: "lost sessions",
 	rejectedCache: "rejected caches", cutStream: "cut streams", hangUp: "callers who hang up", sigterm: "SIGTERMs", crash: "crashes",
@@ -137,7 +140,7 @@ func anyFaults(n uint8, each allowances) budget {
 	return budget{each, n}
 }
 
-var boundless = anyFaults(unlimited, allowances{toolCall: unlimited, extraModelRequest: unlimited, poll: unlimited, renewal: unlimited})
+var boundless = anyFaults(unlimited, allowances{toolCall: unlimited, connection: unlimited, extraModelRequest: unlimited, poll: unlimited, renewal: unlimited})
 
 func (b *budget) allows(c cost) bool {
 	return c <= free || b.each[c] > 0 && (c < firstFault || b.faults > 0)

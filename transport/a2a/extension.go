@@ -7,6 +7,7 @@ import (
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/go-json-experiment/json"
 
+	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -76,26 +77,36 @@ type Tool struct {
 	Text string `json:"text"`
 }
 
-// Approval is a tool call that waits for a person.
+// Approval is a tool call or a connection that waits for a person.
 type Approval struct {
 	ID        string        `json:"id"`
 	CallID    string        `json:"callId"`
 	Tool      string        `json:"tool"`
 	Action    wire.ActionID `json:"action"`
 	InputHash wire.Hash     `json:"inputHash"`
-	// Subject is the exact command, path or diff.
+	// Subject is the exact command, path or diff, or HOST:PORT.
 	Subject   string    `json:"subject"`
 	ExpiresAt time.Time `json:"expiresAt"`
 }
 
-const approveWord, denyWord = "approve", "deny"
+// Takes lists the answers that the approval can be given.
+func (a Approval) Takes() []wire.Consent {
+	if a.Action == native.ActionConnect {
+		return []wire.Consent{wire.ConsentOnce, wire.ConsentAlways, wire.ConsentNo}
+	}
+	return []wire.Consent{wire.ConsentOnce, wire.ConsentNo}
+}
 
 // Reply returns the text of the message that answers the approval.
-func (a Approval) Reply(approve bool) string {
-	if approve {
-		return approveWord + " " + a.ID
+func (a Approval) Reply(consent wire.Consent) string { return string(consent) + " " + a.ID }
+
+// question asks in words, for a client that does not know the extension.
+func (a Approval) question() string {
+	once, no := a.Reply(wire.ConsentOnce), a.Reply(wire.ConsentNo)
+	if a.Action == native.ActionConnect {
+		return fmt.Sprintf("Answer %q, %q or %q to a tool's connection to %s", once, a.Reply(wire.ConsentAlways), no, a.Subject)
 	}
-	return denyWord + " " + a.ID
+	return fmt.Sprintf("Answer %q or %q to this call of %s (%s):\n\n%s", once, no, a.Tool, a.Action, a.Subject)
 }
 
 // Usage is what a turn's model requests cost.

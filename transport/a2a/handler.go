@@ -108,11 +108,11 @@ func (h *handler) decide(ctx context.Context, id wire.UUID, text string) (tasks.
 	if err != nil {
 		return task, err
 	}
-	approve, err := readDecision(task, text)
+	consent, err := readDecision(task, text)
 	if err != nil {
 		return task, err
 	}
-	return atWork(task), h.host.Decide(ctx, caller, *task.Approval, approve)
+	return atWork(task), h.host.Decide(ctx, caller, *task.Approval, consent)
 }
 
 // atWork stands for a task at an earlier moment, when the events since then are about to follow.

@@ -91,18 +91,19 @@ func hasStrayOption(members map[string]any) bool {
 
 // readDecision reads the answer to a task's approval. Consent must name it: a
 // bare "yes" that comes late, or twice, would approve a call that nobody has seen.
-func readDecision(task tasks.Task, text string) (approve bool, _ error) {
+func readDecision(task tasks.Task, text string) (wire.Consent, error) {
 	if task.Approval == nil {
-		return false, wire.Errorf(wire.CodeApprovalInvalid, "%w: the task is %s and waits for no answer; leave out taskId to start a new turn",
+		return "", wire.Errorf(wire.CodeApprovalInvalid, "%w: the task is %s and waits for no answer; leave out taskId to start a new turn",
 			protocol.ErrUnsupportedOperation, task.State)
 	}
-	approval := approvalOf(task.Approval)
-	switch strings.ToLower(strings.Join(strings.Fields(text), " ")) {
-	case approval.Reply(true):
-		return true, nil
-	case approval.Reply(false), denyWord, "no":
-		return false, nil
-	default:
-		return false, wire.Errorf(wire.CodeApprovalInvalid, `read the task's status, and answer "%s ID" or "%s ID" with the ID that it gives`, approveWord, denyWord)
+	approval, words := approvalOf(task.Approval), strings.ToLower(strings.Join(strings.Fields(text), " "))
+	if words == string(wire.ConsentNo) || words == "no" {
+		return wire.ConsentNo, nil
 	}
+	for _, consent := range approval.Takes() {
+		if words == approval.Reply(consent) {
+			return consent, nil
+		}
+	}
+	return "", wire.Errorf(wire.CodeApprovalInvalid, `read the task's status, and answer "%s ID" or "%s ID" with the ID that it gives`, wire.ConsentOnce, wire.ConsentNo)
 }

@@ -69,7 +69,7 @@ func (s subject) status(task tasks.Task) protocol.TaskStatus {
 		status.Message = s.say("outcome", task.Err.Error())
 	case task.Approval != nil:
 		a := approvalOf(task.Approval)
-		status.Message = s.say(a.ID, fmt.Sprintf("Answer %q or %q to this call of %s (%s):\n\n%s", a.Reply(true), a.Reply(false), a.Tool, a.Action, a.Subject))
+		status.Message = s.say(a.ID, a.question())
 	}
 	return status
 }

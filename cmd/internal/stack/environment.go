@@ -84,6 +84,8 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	if s.Dir.isDefault() {
 		env.set("GitDirectory", filepath.Join(filepath.Dir(string(s.Dir)), "git"))
 	}
+	env.set("Network", "closed")
+	setList(env, "AllowNet", s.options.AllowNet...)
 	setList(env, "Ask", s.options.Ask...)
 	env.inherit(os.Environ(), s.options.Model.Key)
 	for name, value := range s.options.Settings {

@@ -46,6 +46,8 @@ type Options struct {
 	Env []string
 	// Isolation demands a level. The default is the best that can be set up.
 	Isolation sandbox.Level
+	// AllowNet names the hosts that tools may reach with nobody asked. The network is otherwise closed.
+	AllowNet []string
 	// Ask names the actions that need a person's approval.
 	Ask []wire.ActionID
 	// AllowUnconfined lets the host run where the kernel cannot confine tools.

@@ -55,6 +55,12 @@ func (t *turn) AdmitTool(ctx context.Context, call native.ToolCall) error {
 	return t.guard.AdmitTool(ctx, call)
 }
 
+func (t *turn) AdmitConnection(ctx context.Context, connection native.Connection) error {
+	t.silence.pause()
+	defer t.silence.resume()
+	return t.guard.AdmitConnection(ctx, connection)
+}
+
 func (t *turn) Report(progress native.Progress) { t.guard.Report(progress) }
 func (t *turn) Advanced()                       { t.silence.reset() }
 

@@ -95,6 +95,9 @@ func (g *Gate) pass(ctx context.Context, scheme string, to Destination, carry fu
 	permit, err := g.options.Admitter.Admit(ctx, request)
 	if err != nil {
 		refusal := &Refusal{To: to, Reason: err}
+		if ctx.Err() != nil {
+			refusal.Reason = errors.New("the tool stopped waiting")
+		}
 		if !request.Listed {
 			refusal.Allow = to.Host
 		}

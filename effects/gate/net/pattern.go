@@ -2,7 +2,6 @@ package netgate
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -13,7 +12,6 @@ import (
 // address, an IP address or a range of them, each with an optional :PORT; or
 // localhost:PORT. The zero Pattern matches nothing.
 type Pattern struct {
-	text string
 	// name is a host name, "*.suffix" or "*". It is empty where ranges are given.
 	name   string
 	ranges []netip.Prefix
@@ -21,22 +19,22 @@ type Pattern struct {
 	port uint16
 }
 
-// ParsePattern reads a Pattern.
+// ParsePattern reads a Pattern. Its error does not quote the text, where a URL may hold a password.
 func ParsePattern(text string) (Pattern, error) {
-	p := Pattern{text: strings.TrimSpace(text)}
-	if err := p.parse(); err != nil {
-		return Pattern{}, fmt.Errorf("%.300q is not a host to allow: %w", text, err)
+	var p Pattern
+	if err := p.parse(strings.TrimSpace(text)); err != nil {
+		return Pattern{}, err
 	}
 	return p, nil
 }
 
-func (p *Pattern) parse() error {
-	if strings.Contains(p.text, "://") {
+func (p *Pattern) parse(text string) error {
+	if strings.Contains(text, "://") {
 		return errors.New("give HOST or HOST:PORT, not a URL")
 	}
-	host, port, err := net.SplitHostPort(p.text)
+	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host = strings.Trim(p.text, "[]")
+		host = strings.Trim(text, "[]")
 	} else if p.port, err = parsePort(port); err != nil {
 		return err
 	}
@@ -71,17 +69,6 @@ func (p *Pattern) parse() error {
 		}
 	}
 	return nil
-}
-
-func (p Pattern) String() string { return p.text }
-
-// MarshalText implements encoding.TextMarshaler.
-func (p Pattern) MarshalText() ([]byte, error) { return []byte(p.text), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Pattern) UnmarshalText(text []byte) (err error) {
-	*p, err = ParsePattern(string(text))
-	return err
 }
 
 // Matches reports whether the pattern covers a destination as the tool wrote

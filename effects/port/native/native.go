@@ -100,10 +100,13 @@ type Conversation interface {
 	Close() error
 }
 
-// Guard decides on a turn's tool calls, and hears of its progress. Its methods are called concurrently.
+// Guard decides on a turn's tool calls and connections, and hears of its progress. Its methods are called concurrently.
 type Guard interface {
 	// AdmitTool blocks until the call is approved for one use, or refused.
 	AdmitTool(ctx context.Context, call ToolCall) error
+	// AdmitConnection blocks until the connection may be made, or is refused.
+	// ctx ends when the connection is over.
+	AdmitConnection(ctx context.Context, connection Connection) error
 	// Report passes on provisional progress, in order. It never blocks.
 	Report(progress Progress)
 }
@@ -134,6 +137,17 @@ type ToolCall struct {
 	InputHash wire.Hash
 	// Subject is the exact command, path or diff, for a person to judge.
 	Subject string
+}
+
+// ActionConnect is a Connection's action. It is put to a person, but never to Orchestrator.
+const ActionConnect wire.ActionID = "net.connect"
+
+// Connection is one that a tool wants to make out of the sandbox.
+type Connection struct {
+	// To is HOST:PORT.
+	To string
+	// Listed is true if the host's settings allow it. Otherwise it needs a person's consent.
+	Listed bool
 }
 
 // Result is a finished turn, with evidence from the SDK's connection.

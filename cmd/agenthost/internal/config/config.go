@@ -17,6 +17,7 @@ import (
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/gate/model"
+	netgate "github.com/agenthost/agenthost/effects/gate/net"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
@@ -164,7 +165,19 @@ func (c *Config) readRuntime(s *section) {
 	optional(s, "GitDirectory", &c.Runtime.GitDir, absolutePath)
 	list(s, "Secrets", &c.Runtime.Secrets, absolutePath)
 	optional(s, "AllowUnconfined", &c.Runtime.Unconfined, boolean)
+	c.readNetwork(s)
 	optional(s, "GitHubApi", &c.Models.GitHubAPI, modelURL(false))
+}
+
+// readNetwork leaves the network to Environment unless a setting speaks of it.
+func (c *Config) readNetwork(s *section) {
+	var network string
+	optional(s, "Network", &network, oneOf("open", "closed"))
+	list(s, "AllowNet", (*[]netgate.Pattern)(&c.Runtime.AllowNet), netgate.ParsePattern)
+	c.Runtime.ClosedNetwork = network == "closed" || len(c.Runtime.AllowNet) > 0
+	if network == "open" && c.Runtime.ClosedNetwork {
+		s.fail("Network", errors.New("is open, so AllowNet would limit nothing; leave one of them out"))
+	}
 }
 
 func (c *Config) readBehaviour(s *section) {

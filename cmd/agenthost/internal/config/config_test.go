@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"log/slog"
 	"net/http/httptest"
 	"os"
@@ -62,6 +63,16 @@ func (s site) sources(file string, variables ...string) Sources {
 		}
 	}
 	return Sources{ExecutableDir: s.dir, Environ: variables}
+}
+
+func TestTheNetworkIsClosedOnlyByASetting(t *testing.T) {
+	s := newSite(t)
+	const allow = "AgentHost__AllowNet__0=example.com"
+	for variable, closed := range map[string]bool{"AgentHost__Network=": false, "AgentHost__Network=open": false, "AgentHost__Network=Closed": true, allow: true} {
+		must.Equal(t, variable, must.Get(Load(s.sources(example(), variable))).Runtime.ClosedNetwork, closed)
+	}
+	_, err := Load(s.sources(example(), allow, "AgentHost__Network=open"))
+	must.Contain(t, fmt.Sprint(err), "AllowNet would limit nothing")
 }
 
 func TestVariablesOverrideTheFile(t *testing.T) {
@@ -197,6 +208,7 @@ func TestAllFaultsAreReportedAtOnce(t *testing.T) {
 		"Timeouts__Poll=-1s":                                "above zero",
 		"AllowUnconfined=yes":                               "true false",
 		"AllowRead=/opt":                                    "AgentHost__AllowRead__",
+		"AllowNet__0=https://me:hunter2@example.com":        "not a URL",
 		"Secrets__first=/keys":                              "0, 1, 2",
 		"Ask__0=exec.shel":                                  "exec.shell",
 		"ListenFd=1":                                        "from 3 to",

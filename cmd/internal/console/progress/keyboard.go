@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -77,16 +78,21 @@ func (k *Keyboard) discardTyped() {
 }
 
 // confirm takes anything but a yes for a no.
-func (k *Keyboard) confirm(ctx context.Context) bool {
+func (k *Keyboard) confirm(ctx context.Context, offered []wire.Consent) wire.Consent {
 	k.source.ctx = ctx
 	line, err := k.readLine()
 	k.echoed = k.editor != nil && err == nil
 	if err != nil {
 		k.discardTyped() // Half an answer is not the start of the next message.
 	}
-	answer := strings.ToLower(strings.TrimSpace(line))
-	return err == nil && (answer == "y" || answer == "yes")
+	if consent := consents[strings.ToLower(strings.TrimSpace(line))]; err == nil && slices.Contains(offered, consent) {
+		return consent
+	}
+	return wire.ConsentNo
 }
+
+// consents are the words that do not mean no.
+var consents = map[string]wire.Consent{"y": wire.ConsentOnce, "yes": wire.ConsentOnce, "once": wire.ConsentOnce, "a": wire.ConsentAlways, "always": wire.ConsentAlways}
 
 // source is a file whose reads end with a context. Stdin has no deadlines,
 // and making it non-blocking would change it for the shell too.

@@ -13,11 +13,11 @@ import (
 type question struct {
 	approval a2a.Approval
 	// answer gets one value, and is closed when the keyboard is free again.
-	answer chan bool
+	answer chan wire.Consent
 	stop   context.CancelFunc
 }
 
-func (q *question) answered() <-chan bool {
+func (q *question) answered() <-chan wire.Consent {
 	if q == nil {
 		return nil
 	}
@@ -28,16 +28,16 @@ func (c *connection) ask(ctx context.Context, approval a2a.Approval) error {
 	c.shown = approval.ID
 	if c.Keyboard == nil {
 		c.Screen.unasked(approval)
-		return c.decide(ctx, approval, false)
+		return c.decide(ctx, approval, wire.ConsentNo)
 	}
 	c.Keyboard.discardTyped()
 	c.Screen.ask(approval)
 	ctx, stop := context.WithCancel(ctx)
-	q := &question{approval: approval, answer: make(chan bool, 1), stop: stop}
+	q := &question{approval: approval, answer: make(chan wire.Consent, 1), stop: stop}
 	c.question = q
 	go func() {
 		defer close(q.answer)
-		q.answer <- c.Keyboard.confirm(ctx)
+		q.answer <- c.Keyboard.confirm(ctx, approval.Takes())
 	}()
 	return nil
 }
@@ -59,8 +59,8 @@ func (c *connection) dropQuestion() {
 	}
 }
 
-func (c *connection) decide(ctx context.Context, approval a2a.Approval, approve bool) error {
-	message := protocol.NewMessage(protocol.MessageRoleUser, protocol.NewTextPart(approval.Reply(approve)))
+func (c *connection) decide(ctx context.Context, approval a2a.Approval, consent wire.Consent) error {
+	message := protocol.NewMessage(protocol.MessageRoleUser, protocol.NewTextPart(approval.Reply(consent)))
 	message.TaskID = c.taskID()
 	_, err := c.host.SendMessage(ctx, c.header, &protocol.SendMessageRequest{Message: message, Config: &protocol.SendMessageConfig{ReturnImmediately: true}})
 	if err = explain(err); wire.CodeOf(err) == wire.CodeApprovalInvalid {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -194,11 +195,14 @@ func (s *Screen) ask(approval a2a.Approval) {
 		}
 		s.line(s.paint(dim, "│ ") + s.paint(look, line))
 	}
-	question := "Allow?"
-	if len(lines) > 1 { // The first ones may have scrolled away.
-		question = fmt.Sprintf("Allow all %d lines?", len(lines))
+	question := "Allow? [y/N] "
+	switch {
+	case slices.Contains(approval.Takes(), wire.ConsentAlways):
+		question = "Allow once (y), always (a), or not? [y/a/N] "
+	case len(lines) > 1: // The first ones may have scrolled away.
+		question = fmt.Sprintf("Allow all %d lines? [y/N] ", len(lines))
 	}
-	s.write(s.paint(bold, question+" [y/N] "))
+	s.write(s.paint(bold, question))
 	s.asking, s.midLine = true, true
 }
 

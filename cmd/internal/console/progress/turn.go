@@ -103,8 +103,8 @@ func (c *connection) follow(parent context.Context) error {
 		select {
 		case u := <-updates:
 			over, err = c.apply(ctx, u)
-		case yes := <-c.question.answered():
-			err = c.decide(ctx, c.closeQuestion(), yes)
+		case consent := <-c.question.answered():
+			err = c.decide(ctx, c.closeQuestion(), consent)
 		case <-c.Interrupts:
 			err = c.interrupt(ctx)
 		case <-clock.C:

@@ -86,14 +86,14 @@ func TestApproval(t *testing.T) {
 		approval := approvalOf(t, task)
 		must.Equal(t, "the subject", approval.Subject, name+"\n+one\n+two")
 		must.Contain(t, task.Status.Message.Parts[0].Text(), approval.Subject)
-		must.Contain(t, task.Status.Message.Parts[0].Text(), approval.Reply(true))
-		for _, vague := range []string{"yes", "approve", "approve 1-000000000000"} {
+		must.Contain(t, task.Status.Message.Parts[0].Text(), approval.Reply(wire.ConsentOnce))
+		for _, vague := range []string{"yes", "approve", "approve 1-000000000000", approval.Reply(wire.ConsentAlways)} {
 			_ = refused(t, c.trySend(replyTo(task.ID, vague)), protocol.ErrInvalidParams, wire.CodeApprovalInvalid)
 		}
 		must.Equal(t, "the file before", written(s, name), "")
-		answerOf(t, c.send(replyTo(task.ID, approval.Reply(true))))
+		answerOf(t, c.send(replyTo(task.ID, approval.Reply(wire.ConsentOnce))))
 		must.Equal(t, "the file after", written(s, name), "one\ntwo\n")
-		_ = refused(t, c.trySend(replyTo(task.ID, approval.Reply(true))), protocol.ErrUnsupportedOperation, wire.CodeApprovalInvalid)
+		_ = refused(t, c.trySend(replyTo(task.ID, approval.Reply(wire.ConsentOnce))), protocol.ErrUnsupportedOperation, wire.CodeApprovalInvalid)
 	})
 
 	overBoth(t, s, "a stream ends at the question, and the answer's goes on", func(t *testing.T, c caller) {
@@ -113,9 +113,9 @@ func TestApproval(t *testing.T) {
 		c := connect(t, s, rest)
 		task := c.send(message("go"))
 		first := approvalOf(t, task)
-		second := approvalOf(t, c.send(replyTo(task.ID, first.Reply(true))))
-		_ = refused(t, c.trySend(replyTo(task.ID, first.Reply(true))), protocol.ErrInvalidParams, wire.CodeApprovalInvalid)
-		answerOf(t, c.send(replyTo(task.ID, second.Reply(false))))
+		second := approvalOf(t, c.send(replyTo(task.ID, first.Reply(wire.ConsentOnce))))
+		_ = refused(t, c.trySend(replyTo(task.ID, first.Reply(wire.ConsentOnce))), protocol.ErrInvalidParams, wire.CodeApprovalInvalid)
+		answerOf(t, c.send(replyTo(task.ID, second.Reply(wire.ConsentNo))))
 		must.Equal(t, "the file", written(s, "twins"), "x\n")
 	})
 
@@ -130,7 +130,7 @@ func TestApproval(t *testing.T) {
 	// Consent does not stand in for authority.
 	task = c.send(message("run echo x > unanswered"))
 	must.OK(t, s.Revoke(owners.Lease))
-	_ = refused(t, c.trySend(replyTo(task.ID, approvalOf(t, task).Reply(true))), protocol.ErrUnauthorized, wire.CodePlacementNotReady)
+	_ = refused(t, c.trySend(replyTo(task.ID, approvalOf(t, task).Reply(wire.ConsentOnce))), protocol.ErrUnauthorized, wire.CodePlacementNotReady)
 	must.Equal(t, "the file", written(s, "unanswered"), "")
 }
 
