@@ -45,19 +45,72 @@ var statuses = [...]int{
 	ClassWrongMediaType:  http.StatusUnsupportedMediaType,
 }
 
-var classes = map[Code]Class{}
-
-// code declares a code of this class.
-func (c Class) code(code Code) Code {
-	classes[code] = c
-	return code
+// classes lists every code once; a test fails for one that is left out.
+var classes = map[Class][]Code{
+	ClassInvalid: {
+		CodeRequestInvalid, CodeConfigurationAudienceInvalid, CodeBindingInvalid, CodeIdentifierInvalid, CodeHashInvalid, CodeImageInvalid,
+		CodeDeliveryBindingInvalid, CodeConfigurationInvalid, CodeA2AMessageInvalid, CodeA2AContextInvalid, CodePromptCapacityExceeded,
+		CodeRefreshInvalid, CodeSuspendRequestInvalid, CodeWorkspaceFlushRequestMissing, CodeWorkspaceFlushScopeInvalid,
+		CodeResumeRequestInvalid, CodeResumeContentUnsupported, CodeResumeVerifyWorkspaceRequired, CodeResumeWorkspaceInvalid,
+		CodeResumeBootstrapRequestInvalid, CodeApprovalInvalid,
+	},
+	ClassUnauthenticated: {CodeUnauthenticated},
+	ClassNotFound:        {CodeTaskNotFound, CodeRouteNotFound},
+	ClassWrongMethod:     {CodeMethodNotAllowed},
+	ClassTooLarge:        {CodeBodyTooLarge},
+	ClassWrongMediaType:  {CodeMediaTypeUnsupported},
+	ClassBusy:            {CodeA2APendingCapacityExceeded},
+	ClassConflict: {
+		CodeDeliveryConflict, CodeConfigurationConflict, CodeA2AMessageConflict, CodeRefreshConflict, CodeSuspendOperationConflict,
+		CodeTurnAlreadyRecorded, CodeTurnInterrupted, CodeTurnCanceled, CodeTaskNotCancelable, CodeMaterialReadBindingInvalid,
+	},
+	ClassDenied: {
+		CodeRegistrationUnavailable, CodeRegistrationStale, CodeImageOrEndpointMismatch, CodeOwnerDenied, CodeOwnerBindingChanged,
+		CodeCredentialUnavailable, CodeActorExpired, CodePlacementNotReady, CodeOwnerContextStale, CodeSkillContentStale,
+		CodeSkillContentBindingMismatch, CodeSkillContentInvalid, CodeSessionProofInvalid, CodeHostNotReady, CodeReceiverUnavailable,
+		CodeDeliveryUnavailable, CodePendingDeliveryInvalid, CodeGrantReceiptInvalid, CodeGrantRegistrationMismatch, CodeModelGrantStale,
+		CodeSourceCredentialUnavailable, CodeRefreshCredentialUnavailable, CodeSessionSuspended, CodeSuspendAuthorityChanged,
+		CodeResumeAuthorityChanged, CodeResumeContentReceiptInvalid, CodeResumeConfigurationChanged, CodeNumericLimitsUnsupported,
+		CodeUsageAffinityUnavailable, CodeUsageAudienceInvalid, CodeMCPServerBindingChanged, CodeMCPToolInterceptionUnavailable,
+		CodeModelReferenceUnavailable, CodeModelDisabled, CodeModelSourceModeMismatch, CodeModelBindingPinMismatch,
+		CodeModelCredentialUnavailable, CodeBYOKBindingPinRequired, CodeReasoningEffortUnsupported, CodeSDKModelUnavailable,
+		CodeNativeVersionMismatch, CodeCopilotAccessTokenInvalid, CodeModelPromptCapacityUnavailable, CodeCostPreflightSourceMismatch,
+		CodeCostPreflightUnpriced,
+	},
+	ClassRefused: {
+		CodeActionDenied, CodeActionAdmissionChanged, CodeCostBudgetExhausted, CodeModelTurnLimitExhausted, CodeToolCallLimitExhausted,
+		CodeModelRequestLimitExhausted, CodeToolNotRegistered, CodeToolReadOnly, CodeToolWorkspaceContainmentDenied, CodeNativeTurnUnavailable,
+		CodeNativeToolCallConflict, CodeNativeToolCallUnavailable, CodeNativeToolCallIdentityInvalid, CodePermissionNotRegistered,
+		CodeApprovalDenied, CodeApprovalExpired,
+	},
+	ClassUnavailable: {
+		CodeOwnerUnavailable, CodeOwnerTimeout, CodeOwnerContractInvalid, CodeOwnerRedirectRejected, CodeOwnerCacheContractInvalid,
+		CodeOwnerResponseSizeInvalid, CodeUsageSourceUnavailable, CodeUsagePersistenceFailed, CodeFixedCreditGuardUnavailable,
+		CodeFixedCreditNoSendUnavailable, CodeExchangeReceiptInvalid, CodeModelGrantReceiptInvalid, CodeModelCredentialResponseInvalid,
+		CodeActionAdmissionInvalid, CodeSDKSourceReceiptInvalid, CodeUsageReceiptMismatch, CodeUsageAccountingMismatch,
+		CodeUsageCostSnapshotInvalid, CodeNativeTurnAdmissionInvalid, CodeNativeTurnReceiptInvalid, CodeNativeTurnAccountingInvalid,
+		CodeNativeCreditDenialInvalid, CodeMaterialReceiptInvalid, CodeMaterialReadInvalid, CodeJournalPageInvalid, CodeJournalCursorInvalid,
+		CodeJournalRoleInvalid, CodeJournalTurnInvalid, CodeStartupPhaseMissingOrImageMismatch, CodeStartupEvidenceInvalid,
+		CodeStartupTimeBudgetExceeded, CodeExecutionFailed, CodeNativeUnavailable, CodeNativeTurnIndeterminate, CodeModelRequestFailed,
+		CodeTurnSilenceExceeded, CodeDiskFull, CodeWorkspaceUnreadable, CodeTurnTimeExceeded, CodeModelContentFiltered, CodeModelRefused,
+		CodeAnswerIncomplete, CodeAnswerTooLarge, CodeJournalContextTooLarge, CodeShuttingDown, CodeDrainDeadlineExceeded,
+	},
 }
 
-// Class returns the class that the code was declared with. A code of another release is no verdict.
-func (c Code) Class() Class { return classes[c] }
+// Class returns the code's class. A code of another release is no verdict.
+func (c Code) Class() Class {
+	for class, codes := range classes {
+		if slices.Contains(codes, c) {
+			return class
+		}
+	}
+	return ClassUnavailable
+}
 
 // Status is the HTTP status of a response that carries the code.
 func (c Code) Status() int { return statuses[c.Class()] }
 
 // Codes lists every known code, sorted.
-func Codes() []Code { return slices.Sorted(maps.Keys(classes)) }
+func Codes() []Code {
+	return slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(classes))...)))
+}

@@ -1,185 +1,185 @@
 package wire
 
-// Code names a refusal or a failure on the wire. Each is declared through its [Class].
+// Code names a refusal or a failure on the wire. Each has a [Class].
 type Code string
 
 // Bad input.
-var (
-	CodeRequestInvalid                = ClassInvalid.code("runtime_request_invalid")
-	CodeConfigurationAudienceInvalid  = ClassInvalid.code("runtime_configuration_audience_invalid")
-	CodeBindingInvalid                = ClassInvalid.code("runtime_binding_invalid")
-	CodeIdentifierInvalid             = ClassInvalid.code("runtime_identifier_invalid")
-	CodeHashInvalid                   = ClassInvalid.code("runtime_hash_invalid")
-	CodeImageInvalid                  = ClassInvalid.code("runtime_image_invalid")
-	CodeDeliveryBindingInvalid        = ClassInvalid.code("runtime_delivery_binding_invalid")
-	CodeConfigurationInvalid          = ClassInvalid.code("runtime_configuration_invalid")
-	CodeA2AMessageInvalid             = ClassInvalid.code("runtime_a2a_message_invalid")
-	CodeA2AContextInvalid             = ClassInvalid.code("runtime_a2a_context_invalid")
-	CodePromptCapacityExceeded        = ClassInvalid.code("runtime_prompt_capacity_exceeded")
-	CodeRefreshInvalid                = ClassInvalid.code("runtime_refresh_invalid")
-	CodeSuspendRequestInvalid         = ClassInvalid.code("runtime_suspend_request_invalid")
-	CodeWorkspaceFlushRequestMissing  = ClassInvalid.code("runtime_workspace_flush_request_missing")
-	CodeWorkspaceFlushScopeInvalid    = ClassInvalid.code("runtime_workspace_flush_scope_invalid")
-	CodeResumeRequestInvalid          = ClassInvalid.code("runtime_resume_request_invalid")
-	CodeResumeContentUnsupported      = ClassInvalid.code("runtime_resume_content_unsupported")
-	CodeResumeVerifyWorkspaceRequired = ClassInvalid.code("runtime_resume_verify_workspace_required")
-	CodeResumeWorkspaceInvalid        = ClassInvalid.code("runtime_resume_workspace_invalid")
-	CodeResumeBootstrapRequestInvalid = ClassInvalid.code("runtime_resume_bootstrap_request_invalid")
-	CodeApprovalInvalid               = ClassInvalid.code("runtime_approval_invalid")
+const (
+	CodeRequestInvalid                Code = "runtime_request_invalid"
+	CodeConfigurationAudienceInvalid  Code = "runtime_configuration_audience_invalid"
+	CodeBindingInvalid                Code = "runtime_binding_invalid"
+	CodeIdentifierInvalid             Code = "runtime_identifier_invalid"
+	CodeHashInvalid                   Code = "runtime_hash_invalid"
+	CodeImageInvalid                  Code = "runtime_image_invalid"
+	CodeDeliveryBindingInvalid        Code = "runtime_delivery_binding_invalid"
+	CodeConfigurationInvalid          Code = "runtime_configuration_invalid"
+	CodeA2AMessageInvalid             Code = "runtime_a2a_message_invalid"
+	CodeA2AContextInvalid             Code = "runtime_a2a_context_invalid"
+	CodePromptCapacityExceeded        Code = "runtime_prompt_capacity_exceeded"
+	CodeRefreshInvalid                Code = "runtime_refresh_invalid"
+	CodeSuspendRequestInvalid         Code = "runtime_suspend_request_invalid"
+	CodeWorkspaceFlushRequestMissing  Code = "runtime_workspace_flush_request_missing"
+	CodeWorkspaceFlushScopeInvalid    Code = "runtime_workspace_flush_scope_invalid"
+	CodeResumeRequestInvalid          Code = "runtime_resume_request_invalid"
+	CodeResumeContentUnsupported      Code = "runtime_resume_content_unsupported"
+	CodeResumeVerifyWorkspaceRequired Code = "runtime_resume_verify_workspace_required"
+	CodeResumeWorkspaceInvalid        Code = "runtime_resume_workspace_invalid"
+	CodeResumeBootstrapRequestInvalid Code = "runtime_resume_bootstrap_request_invalid"
+	CodeApprovalInvalid               Code = "runtime_approval_invalid"
 )
 
 // Requests that the server turns away.
-var (
-	CodeUnauthenticated            = ClassUnauthenticated.code("runtime_unauthenticated")
-	CodeTaskNotFound               = ClassNotFound.code("runtime_task_not_found")
-	CodeRouteNotFound              = ClassNotFound.code("runtime_route_not_found")
-	CodeMethodNotAllowed           = ClassWrongMethod.code("runtime_method_not_allowed")
-	CodeBodyTooLarge               = ClassTooLarge.code("runtime_body_too_large")
-	CodeMediaTypeUnsupported       = ClassWrongMediaType.code("runtime_media_type_unsupported")
-	CodeA2APendingCapacityExceeded = ClassBusy.code("runtime_a2a_pending_capacity_exceeded")
+const (
+	CodeUnauthenticated            Code = "runtime_unauthenticated"
+	CodeTaskNotFound               Code = "runtime_task_not_found"
+	CodeRouteNotFound              Code = "runtime_route_not_found"
+	CodeMethodNotAllowed           Code = "runtime_method_not_allowed"
+	CodeBodyTooLarge               Code = "runtime_body_too_large"
+	CodeMediaTypeUnsupported       Code = "runtime_media_type_unsupported"
+	CodeA2APendingCapacityExceeded Code = "runtime_a2a_pending_capacity_exceeded"
 )
 
 // Conflicts with what has already happened. Repeating the request does not help.
-var (
-	CodeDeliveryConflict           = ClassConflict.code("runtime_delivery_conflict")
-	CodeConfigurationConflict      = ClassConflict.code("runtime_configuration_conflict")
-	CodeA2AMessageConflict         = ClassConflict.code("runtime_a2a_message_conflict")
-	CodeRefreshConflict            = ClassConflict.code("runtime_refresh_conflict")
-	CodeSuspendOperationConflict   = ClassConflict.code("runtime_suspend_operation_conflict")
-	CodeTurnAlreadyRecorded        = ClassConflict.code("runtime_turn_already_recorded")
-	CodeTurnInterrupted            = ClassConflict.code("runtime_turn_interrupted")
-	CodeTurnCanceled               = ClassConflict.code("runtime_turn_canceled")
-	CodeTaskNotCancelable          = ClassConflict.code("runtime_task_not_cancelable")
-	CodeMaterialReadBindingInvalid = ClassConflict.code("runtime_material_read_binding_invalid")
+const (
+	CodeDeliveryConflict           Code = "runtime_delivery_conflict"
+	CodeConfigurationConflict      Code = "runtime_configuration_conflict"
+	CodeA2AMessageConflict         Code = "runtime_a2a_message_conflict"
+	CodeRefreshConflict            Code = "runtime_refresh_conflict"
+	CodeSuspendOperationConflict   Code = "runtime_suspend_operation_conflict"
+	CodeTurnAlreadyRecorded        Code = "runtime_turn_already_recorded"
+	CodeTurnInterrupted            Code = "runtime_turn_interrupted"
+	CodeTurnCanceled               Code = "runtime_turn_canceled"
+	CodeTaskNotCancelable          Code = "runtime_task_not_cancelable"
+	CodeMaterialReadBindingInvalid Code = "runtime_material_read_binding_invalid"
 )
 
 // Authority that is missing, has changed or has run out.
-var (
-	CodeRegistrationUnavailable      = ClassDenied.code("runtime_registration_unavailable")
-	CodeRegistrationStale            = ClassDenied.code("runtime_registration_stale")
-	CodeImageOrEndpointMismatch      = ClassDenied.code("runtime_image_or_endpoint_mismatch")
-	CodeOwnerDenied                  = ClassDenied.code("runtime_owner_denied")
-	CodeOwnerBindingChanged          = ClassDenied.code("runtime_owner_binding_changed")
-	CodeCredentialUnavailable        = ClassDenied.code("runtime_credential_unavailable")
-	CodeActorExpired                 = ClassDenied.code("runtime_actor_expired")
-	CodePlacementNotReady            = ClassDenied.code("runtime_placement_not_ready")
-	CodeOwnerContextStale            = ClassDenied.code("runtime_owner_context_stale")
-	CodeSkillContentStale            = ClassDenied.code("runtime_skill_content_stale")
-	CodeSkillContentBindingMismatch  = ClassDenied.code("runtime_skill_content_binding_mismatch")
-	CodeSkillContentInvalid          = ClassDenied.code("runtime_skill_content_invalid")
-	CodeSessionProofInvalid          = ClassDenied.code("runtime_session_proof_invalid")
-	CodeHostNotReady                 = ClassDenied.code("runtime_host_not_ready")
-	CodeReceiverUnavailable          = ClassDenied.code("runtime_receiver_unavailable")
-	CodeDeliveryUnavailable          = ClassDenied.code("runtime_delivery_unavailable")
-	CodePendingDeliveryInvalid       = ClassDenied.code("runtime_pending_delivery_invalid")
-	CodeGrantReceiptInvalid          = ClassDenied.code("runtime_grant_receipt_invalid")
-	CodeGrantRegistrationMismatch    = ClassDenied.code("runtime_grant_registration_mismatch")
-	CodeModelGrantStale              = ClassDenied.code("runtime_model_grant_stale")
-	CodeSourceCredentialUnavailable  = ClassDenied.code("runtime_source_credential_unavailable")
-	CodeRefreshCredentialUnavailable = ClassDenied.code("runtime_refresh_credential_unavailable")
-	CodeSessionSuspended             = ClassDenied.code("runtime_session_suspended")
-	CodeSuspendAuthorityChanged      = ClassDenied.code("runtime_suspend_authority_changed")
-	CodeResumeAuthorityChanged       = ClassDenied.code("runtime_resume_authority_changed")
-	CodeResumeContentReceiptInvalid  = ClassDenied.code("runtime_resume_content_receipt_invalid")
-	CodeResumeConfigurationChanged   = ClassDenied.code("runtime_resume_configuration_changed")
+const (
+	CodeRegistrationUnavailable      Code = "runtime_registration_unavailable"
+	CodeRegistrationStale            Code = "runtime_registration_stale"
+	CodeImageOrEndpointMismatch      Code = "runtime_image_or_endpoint_mismatch"
+	CodeOwnerDenied                  Code = "runtime_owner_denied"
+	CodeOwnerBindingChanged          Code = "runtime_owner_binding_changed"
+	CodeCredentialUnavailable        Code = "runtime_credential_unavailable"
+	CodeActorExpired                 Code = "runtime_actor_expired"
+	CodePlacementNotReady            Code = "runtime_placement_not_ready"
+	CodeOwnerContextStale            Code = "runtime_owner_context_stale"
+	CodeSkillContentStale            Code = "runtime_skill_content_stale"
+	CodeSkillContentBindingMismatch  Code = "runtime_skill_content_binding_mismatch"
+	CodeSkillContentInvalid          Code = "runtime_skill_content_invalid"
+	CodeSessionProofInvalid          Code = "runtime_session_proof_invalid"
+	CodeHostNotReady                 Code = "runtime_host_not_ready"
+	CodeReceiverUnavailable          Code = "runtime_receiver_unavailable"
+	CodeDeliveryUnavailable          Code = "runtime_delivery_unavailable"
+	CodePendingDeliveryInvalid       Code = "runtime_pending_delivery_invalid"
+	CodeGrantReceiptInvalid          Code = "runtime_grant_receipt_invalid"
+	CodeGrantRegistrationMismatch    Code = "runtime_grant_registration_mismatch"
+	CodeModelGrantStale              Code = "runtime_model_grant_stale"
+	CodeSourceCredentialUnavailable  Code = "runtime_source_credential_unavailable"
+	CodeRefreshCredentialUnavailable Code = "runtime_refresh_credential_unavailable"
+	CodeSessionSuspended             Code = "runtime_session_suspended"
+	CodeSuspendAuthorityChanged      Code = "runtime_suspend_authority_changed"
+	CodeResumeAuthorityChanged       Code = "runtime_resume_authority_changed"
+	CodeResumeContentReceiptInvalid  Code = "runtime_resume_content_receipt_invalid"
+	CodeResumeConfigurationChanged   Code = "runtime_resume_configuration_changed"
 )
 
 // Bindings that this host cannot serve.
-var (
-	CodeNumericLimitsUnsupported       = ClassDenied.code("runtime_numeric_limits_unsupported")
-	CodeUsageAffinityUnavailable       = ClassDenied.code("runtime_usage_affinity_unavailable")
-	CodeUsageAudienceInvalid           = ClassDenied.code("runtime_usage_audience_invalid")
-	CodeMCPServerBindingChanged        = ClassDenied.code("runtime_mcp_server_binding_changed")
-	CodeMCPToolInterceptionUnavailable = ClassDenied.code("runtime_mcp_tool_interception_unavailable")
-	CodeModelReferenceUnavailable      = ClassDenied.code("runtime_model_reference_unavailable")
-	CodeModelDisabled                  = ClassDenied.code("runtime_model_disabled")
-	CodeModelSourceModeMismatch        = ClassDenied.code("runtime_model_source_mode_mismatch")
-	CodeModelBindingPinMismatch        = ClassDenied.code("runtime_model_binding_pin_mismatch")
-	CodeModelCredentialUnavailable     = ClassDenied.code("runtime_model_credential_unavailable")
-	CodeBYOKBindingPinRequired         = ClassDenied.code("runtime_byok_binding_pin_required")
-	CodeReasoningEffortUnsupported     = ClassDenied.code("runtime_reasoning_effort_unsupported")
-	CodeSDKModelUnavailable            = ClassDenied.code("runtime_sdk_model_unavailable")
-	CodeNativeVersionMismatch          = ClassDenied.code("runtime_native_version_mismatch")
-	CodeCopilotAccessTokenInvalid      = ClassDenied.code("runtime_copilot_access_token_invalid")
-	CodeModelPromptCapacityUnavailable = ClassDenied.code("runtime_model_prompt_capacity_unavailable")
-	CodeCostPreflightSourceMismatch    = ClassDenied.code("runtime_cost_preflight_source_mismatch")
-	CodeCostPreflightUnpriced          = ClassDenied.code("runtime_cost_preflight_unpriced")
+const (
+	CodeNumericLimitsUnsupported       Code = "runtime_numeric_limits_unsupported"
+	CodeUsageAffinityUnavailable       Code = "runtime_usage_affinity_unavailable"
+	CodeUsageAudienceInvalid           Code = "runtime_usage_audience_invalid"
+	CodeMCPServerBindingChanged        Code = "runtime_mcp_server_binding_changed"
+	CodeMCPToolInterceptionUnavailable Code = "runtime_mcp_tool_interception_unavailable"
+	CodeModelReferenceUnavailable      Code = "runtime_model_reference_unavailable"
+	CodeModelDisabled                  Code = "runtime_model_disabled"
+	CodeModelSourceModeMismatch        Code = "runtime_model_source_mode_mismatch"
+	CodeModelBindingPinMismatch        Code = "runtime_model_binding_pin_mismatch"
+	CodeModelCredentialUnavailable     Code = "runtime_model_credential_unavailable"
+	CodeBYOKBindingPinRequired         Code = "runtime_byok_binding_pin_required"
+	CodeReasoningEffortUnsupported     Code = "runtime_reasoning_effort_unsupported"
+	CodeSDKModelUnavailable            Code = "runtime_sdk_model_unavailable"
+	CodeNativeVersionMismatch          Code = "runtime_native_version_mismatch"
+	CodeCopilotAccessTokenInvalid      Code = "runtime_copilot_access_token_invalid"
+	CodeModelPromptCapacityUnavailable Code = "runtime_model_prompt_capacity_unavailable"
+	CodeCostPreflightSourceMismatch    Code = "runtime_cost_preflight_source_mismatch"
+	CodeCostPreflightUnpriced          Code = "runtime_cost_preflight_unpriced"
 )
 
 // Actions that an owner did not allow, and limits that were reached.
-var (
-	CodeActionDenied               = ClassRefused.code("runtime_action_denied")
-	CodeActionAdmissionChanged     = ClassRefused.code("runtime_action_admission_changed")
-	CodeCostBudgetExhausted        = ClassRefused.code("runtime_cost_budget_exhausted")
-	CodeModelTurnLimitExhausted    = ClassRefused.code("runtime_model_turn_limit_exhausted")
-	CodeToolCallLimitExhausted     = ClassRefused.code("runtime_tool_call_limit_exhausted")
-	CodeModelRequestLimitExhausted = ClassRefused.code("runtime_model_request_limit_exhausted")
+const (
+	CodeActionDenied               Code = "runtime_action_denied"
+	CodeActionAdmissionChanged     Code = "runtime_action_admission_changed"
+	CodeCostBudgetExhausted        Code = "runtime_cost_budget_exhausted"
+	CodeModelTurnLimitExhausted    Code = "runtime_model_turn_limit_exhausted"
+	CodeToolCallLimitExhausted     Code = "runtime_tool_call_limit_exhausted"
+	CodeModelRequestLimitExhausted Code = "runtime_model_request_limit_exhausted"
 )
 
 // Refusals of one tool call. They go to the model, not to the caller.
-var (
-	CodeToolNotRegistered              = ClassRefused.code("runtime_tool_not_registered")
-	CodeToolReadOnly                   = ClassRefused.code("runtime_tool_read_only")
-	CodeToolWorkspaceContainmentDenied = ClassRefused.code("runtime_tool_workspace_containment_denied")
-	CodeNativeTurnUnavailable          = ClassRefused.code("runtime_native_turn_unavailable")
-	CodeNativeToolCallConflict         = ClassRefused.code("runtime_native_tool_call_conflict")
-	CodeNativeToolCallUnavailable      = ClassRefused.code("runtime_native_tool_call_unavailable")
-	CodeNativeToolCallIdentityInvalid  = ClassRefused.code("runtime_native_tool_call_identity_invalid")
-	CodePermissionNotRegistered        = ClassRefused.code("runtime_permission_not_registered")
-	CodeApprovalDenied                 = ClassRefused.code("runtime_approval_denied")
-	CodeApprovalExpired                = ClassRefused.code("runtime_approval_expired")
+const (
+	CodeToolNotRegistered              Code = "runtime_tool_not_registered"
+	CodeToolReadOnly                   Code = "runtime_tool_read_only"
+	CodeToolWorkspaceContainmentDenied Code = "runtime_tool_workspace_containment_denied"
+	CodeNativeTurnUnavailable          Code = "runtime_native_turn_unavailable"
+	CodeNativeToolCallConflict         Code = "runtime_native_tool_call_conflict"
+	CodeNativeToolCallUnavailable      Code = "runtime_native_tool_call_unavailable"
+	CodeNativeToolCallIdentityInvalid  Code = "runtime_native_tool_call_identity_invalid"
+	CodePermissionNotRegistered        Code = "runtime_permission_not_registered"
+	CodeApprovalDenied                 Code = "runtime_approval_denied"
+	CodeApprovalExpired                Code = "runtime_approval_expired"
 )
 
 // Owners that cannot be reached, or whose reply is wrong.
-var (
-	CodeOwnerUnavailable               = ClassUnavailable.code("runtime_owner_unavailable")
-	CodeOwnerTimeout                   = ClassUnavailable.code("runtime_owner_timeout")
-	CodeOwnerContractInvalid           = ClassUnavailable.code("runtime_owner_contract_invalid")
-	CodeOwnerRedirectRejected          = ClassUnavailable.code("runtime_owner_redirect_rejected")
-	CodeOwnerCacheContractInvalid      = ClassUnavailable.code("runtime_owner_cache_contract_invalid")
-	CodeOwnerResponseSizeInvalid       = ClassUnavailable.code("runtime_owner_response_size_invalid")
-	CodeUsageSourceUnavailable         = ClassUnavailable.code("runtime_usage_source_unavailable")
-	CodeUsagePersistenceFailed         = ClassUnavailable.code("runtime_usage_persistence_failed")
-	CodeFixedCreditGuardUnavailable    = ClassUnavailable.code("runtime_fixed_credit_guard_unavailable")
-	CodeFixedCreditNoSendUnavailable   = ClassUnavailable.code("runtime_fixed_credit_no_send_unavailable")
-	CodeExchangeReceiptInvalid         = ClassUnavailable.code("runtime_exchange_receipt_invalid")
-	CodeModelGrantReceiptInvalid       = ClassUnavailable.code("runtime_model_grant_receipt_invalid")
-	CodeModelCredentialResponseInvalid = ClassUnavailable.code("runtime_model_credential_response_invalid")
-	CodeActionAdmissionInvalid         = ClassUnavailable.code("runtime_action_admission_invalid")
-	CodeSDKSourceReceiptInvalid        = ClassUnavailable.code("runtime_sdk_source_receipt_invalid")
-	CodeUsageReceiptMismatch           = ClassUnavailable.code("runtime_usage_receipt_mismatch")
-	CodeUsageAccountingMismatch        = ClassUnavailable.code("runtime_usage_accounting_mismatch")
-	CodeUsageCostSnapshotInvalid       = ClassUnavailable.code("runtime_usage_cost_snapshot_invalid")
-	CodeNativeTurnAdmissionInvalid     = ClassUnavailable.code("runtime_native_turn_admission_invalid")
-	CodeNativeTurnReceiptInvalid       = ClassUnavailable.code("runtime_native_turn_receipt_invalid")
-	CodeNativeTurnAccountingInvalid    = ClassUnavailable.code("runtime_native_turn_accounting_invalid")
-	CodeNativeCreditDenialInvalid      = ClassUnavailable.code("runtime_native_credit_denial_invalid")
-	CodeMaterialReceiptInvalid         = ClassUnavailable.code("runtime_material_receipt_invalid")
-	CodeMaterialReadInvalid            = ClassUnavailable.code("runtime_material_read_invalid")
-	CodeJournalPageInvalid             = ClassUnavailable.code("runtime_journal_page_invalid")
-	CodeJournalCursorInvalid           = ClassUnavailable.code("runtime_journal_cursor_invalid")
-	CodeJournalRoleInvalid             = ClassUnavailable.code("runtime_journal_role_invalid")
-	CodeJournalTurnInvalid             = ClassUnavailable.code("runtime_journal_turn_invalid")
+const (
+	CodeOwnerUnavailable               Code = "runtime_owner_unavailable"
+	CodeOwnerTimeout                   Code = "runtime_owner_timeout"
+	CodeOwnerContractInvalid           Code = "runtime_owner_contract_invalid"
+	CodeOwnerRedirectRejected          Code = "runtime_owner_redirect_rejected"
+	CodeOwnerCacheContractInvalid      Code = "runtime_owner_cache_contract_invalid"
+	CodeOwnerResponseSizeInvalid       Code = "runtime_owner_response_size_invalid"
+	CodeUsageSourceUnavailable         Code = "runtime_usage_source_unavailable"
+	CodeUsagePersistenceFailed         Code = "runtime_usage_persistence_failed"
+	CodeFixedCreditGuardUnavailable    Code = "runtime_fixed_credit_guard_unavailable"
+	CodeFixedCreditNoSendUnavailable   Code = "runtime_fixed_credit_no_send_unavailable"
+	CodeExchangeReceiptInvalid         Code = "runtime_exchange_receipt_invalid"
+	CodeModelGrantReceiptInvalid       Code = "runtime_model_grant_receipt_invalid"
+	CodeModelCredentialResponseInvalid Code = "runtime_model_credential_response_invalid"
+	CodeActionAdmissionInvalid         Code = "runtime_action_admission_invalid"
+	CodeSDKSourceReceiptInvalid        Code = "runtime_sdk_source_receipt_invalid"
+	CodeUsageReceiptMismatch           Code = "runtime_usage_receipt_mismatch"
+	CodeUsageAccountingMismatch        Code = "runtime_usage_accounting_mismatch"
+	CodeUsageCostSnapshotInvalid       Code = "runtime_usage_cost_snapshot_invalid"
+	CodeNativeTurnAdmissionInvalid     Code = "runtime_native_turn_admission_invalid"
+	CodeNativeTurnReceiptInvalid       Code = "runtime_native_turn_receipt_invalid"
+	CodeNativeTurnAccountingInvalid    Code = "runtime_native_turn_accounting_invalid"
+	CodeNativeCreditDenialInvalid      Code = "runtime_native_credit_denial_invalid"
+	CodeMaterialReceiptInvalid         Code = "runtime_material_receipt_invalid"
+	CodeMaterialReadInvalid            Code = "runtime_material_read_invalid"
+	CodeJournalPageInvalid             Code = "runtime_journal_page_invalid"
+	CodeJournalCursorInvalid           Code = "runtime_journal_cursor_invalid"
+	CodeJournalRoleInvalid             Code = "runtime_journal_role_invalid"
+	CodeJournalTurnInvalid             Code = "runtime_journal_turn_invalid"
 )
 
 // Failures of startup and execution.
-var (
-	CodeStartupPhaseMissingOrImageMismatch = ClassUnavailable.code("runtime_startup_phase_missing_or_image_mismatch")
-	CodeStartupEvidenceInvalid             = ClassUnavailable.code("runtime_startup_evidence_invalid")
-	CodeStartupTimeBudgetExceeded          = ClassUnavailable.code("runtime_startup_time_budget_exceeded")
-	CodeExecutionFailed                    = ClassUnavailable.code("runtime_execution_failed")
-	CodeNativeUnavailable                  = ClassUnavailable.code("runtime_native_unavailable")
-	CodeNativeTurnIndeterminate            = ClassUnavailable.code("runtime_native_turn_indeterminate")
-	CodeModelRequestFailed                 = ClassUnavailable.code("runtime_model_request_failed")
-	CodeTurnSilenceExceeded                = ClassUnavailable.code("runtime_turn_silence_exceeded")
-	CodeDiskFull                           = ClassUnavailable.code("runtime_disk_full")
-	CodeWorkspaceUnreadable                = ClassUnavailable.code("runtime_workspace_unreadable")
-	CodeTurnTimeExceeded                   = ClassUnavailable.code("runtime_turn_time_exceeded")
-	CodeModelContentFiltered               = ClassUnavailable.code("runtime_model_content_filtered")
-	CodeModelRefused                       = ClassUnavailable.code("runtime_model_refused")
-	CodeAnswerIncomplete                   = ClassUnavailable.code("runtime_answer_incomplete")
-	CodeAnswerTooLarge                     = ClassUnavailable.code("runtime_answer_too_large")
-	CodeJournalContextTooLarge             = ClassUnavailable.code("runtime_journal_context_too_large")
-	CodeShuttingDown                       = ClassUnavailable.code("runtime_shutting_down")
-	CodeDrainDeadlineExceeded              = ClassUnavailable.code("runtime_drain_deadline_exceeded")
+const (
+	CodeStartupPhaseMissingOrImageMismatch Code = "runtime_startup_phase_missing_or_image_mismatch"
+	CodeStartupEvidenceInvalid             Code = "runtime_startup_evidence_invalid"
+	CodeStartupTimeBudgetExceeded          Code = "runtime_startup_time_budget_exceeded"
+	CodeExecutionFailed                    Code = "runtime_execution_failed"
+	CodeNativeUnavailable                  Code = "runtime_native_unavailable"
+	CodeNativeTurnIndeterminate            Code = "runtime_native_turn_indeterminate"
+	CodeModelRequestFailed                 Code = "runtime_model_request_failed"
+	CodeTurnSilenceExceeded                Code = "runtime_turn_silence_exceeded"
+	CodeDiskFull                           Code = "runtime_disk_full"
+	CodeWorkspaceUnreadable                Code = "runtime_workspace_unreadable"
+	CodeTurnTimeExceeded                   Code = "runtime_turn_time_exceeded"
+	CodeModelContentFiltered               Code = "runtime_model_content_filtered"
+	CodeModelRefused                       Code = "runtime_model_refused"
+	CodeAnswerIncomplete                   Code = "runtime_answer_incomplete"
+	CodeAnswerTooLarge                     Code = "runtime_answer_too_large"
+	CodeJournalContextTooLarge             Code = "runtime_journal_context_too_large"
+	CodeShuttingDown                       Code = "runtime_shutting_down"
+	CodeDrainDeadlineExceeded              Code = "runtime_drain_deadline_exceeded"
 )
