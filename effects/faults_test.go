@@ -65,7 +65,8 @@ func TestATurnThatTheOwnersCompletedUnheardGoesToTheRetry(t *testing.T) {
 				return 0
 			}
 		})
-		refused(t, d.ask(m, caller()), errDown.Code, wire.SentYes)
+		_, err := d.submit(t, m).Feed.Await(t.Context())
+		refused(t, err, errDown.Code, wire.SentYes)
 		time.Sleep(time.Minute)
 		must.OK(t, d.ask(m, caller()))
 	})
@@ -81,7 +82,9 @@ func TestATurnWhoseAnswerWasNotStoredKeepsItsError(t *testing.T) {
 		})
 		refused(t, d.ask(m, caller()), errDown.Code, wire.SentYes)
 		time.Sleep(time.Minute)
+		began := time.Now() // The clock is fake.
 		refused(t, d.ask(m, caller()), errDown.Code, wire.SentYes)
+		must.Equal(t, "whether the old outage was waited out again", time.Since(began) > 5*time.Second, false)
 	})
 }
 
@@ -153,25 +156,42 @@ func TestATaskThatFailedInTheQueueStaysFailed(t *testing.T) {
 	})
 }
 
+func TestATurnThatMayBeSentAgainIsNeverShownAsFailed(t *testing.T) {
+	play(t, func(t *testing.T, d *driver) {
+		d.send(message{uuid.New(), "slow"}, caller(), wire.DeliveryEnqueue)
+		time.Sleep(time.Second)
+		m := message{uuid.New(), "queued"}
+		d.send(m, caller(), wire.DeliveryEnqueue)
+		time.Sleep(time.Second)
+		task := d.submit(t, m)
+		d.goesDown(orchestrator, 100*time.Second)
+		_, err := task.Feed.Await(t.Context())
+		refused(t, err, wire.CodeUsagePersistenceFailed, wire.SentNo)
+
+		time.Sleep(2 * time.Minute)
+		must.OK(t, d.ask(m, caller()))
+	})
+}
+
 func TestACleanUpThatFailsIsLogged(t *testing.T) {
 	play(t, func(t *testing.T, d *driver) {
 		d.goesDown(identity, time.Hour)
 		d.stop()
-		must.Contain(t, d.in.log.String(), `level=WARN msg="bootstrap release committed" from=closing to=closed undone.command="revoke grant" undone.code=`+string(errDown.Code))
+		must.Contain(t, d.in.log.String(), `level=WARN msg="bootstrap went on without revoke grant" code=`+string(errDown.Code))
 	})
 }
 
-func TestUsageIsRetriedUntilTheBearerExpiresAndThenTheGrantIsReleased(t *testing.T) {
+func TestUsageIsRetriedALittlePastTheBearersEndAndThenTheGrantIsReleased(t *testing.T) {
 	play(t, func(t *testing.T, d *driver) {
 		turn := d.send(message{uuid.New(), "slow"}, caller(), wire.DeliveryEnqueue)
 		time.Sleep(time.Second)
 		d.goesDown(events, time.Hour)
 		d.locked(func() { d.in.revoked[lease] = true })
 		refused(t, <-turn, errDenied.Code, wire.SentYes)
-		time.Sleep(bearerLife / 2)
+		time.Sleep(bearerLife + 5*time.Minute)
 		must.Equal(t, "the grant", d.grantState(), wire.GrantActive)
 
-		time.Sleep(bearerLife)
+		time.Sleep(5 * time.Minute)
 		must.Equal(t, "the grant", d.grantState(), wire.GrantRevoked)
 		d.stop()
 		must.Contain(t, d.in.log.String(), "usage is unsettled")

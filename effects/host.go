@@ -109,6 +109,8 @@ func (h *Host) step(input states.Input) {
 		case fsm.Stop:
 			h.recorder.Stopped(output.Job)
 			h.running[output.Job](asError(output.Cause))
+		case fsm.Undone:
+			h.recorder.Undone(output)
 		case fsm.Moved:
 			h.recorder.Moved(output)
 			delete(h.backoffs, output.Machine)

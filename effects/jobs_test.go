@@ -29,7 +29,8 @@ func TestEveryCommandHasAJob(t *testing.T) {
 		name := chart.Table().Name
 		for _, c := range chart.Commands() {
 			performs := func(table jobs) bool { return table[c] != nil }
-			found := c == states.CheckCaller || h.timer(fsm.Job{Command: c}) != nil || performs(a.serving) || slices.ContainsFunc(own[name], performs)
+			found := c == states.CheckCaller || h.timer(fsm.Job{Command: c}) != nil ||
+				name != states.BootstrapMachine && performs(a.serving) || slices.ContainsFunc(own[name], performs)
 			if c.HasJob() && !found {
 				t.Errorf("%s: nothing performs %q", name, c)
 			}

@@ -95,13 +95,13 @@ func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kin
 	}, nil)
 	m.jobs = a.turnJobs(m.turn, &guard{host: h, message: m, feed: m.card.Feed, permits: map[string]states.RequestID{}}, h.options.Timeouts.Turn)
 	finder := h.finder(a)
-	m.jobs[states.Fetch] = plain(func(ctx context.Context) error {
+	m.jobs[states.Fetch] = func(ctx context.Context) (fsm.Signal, error) {
 		task, err := finder.Find(ctx, sent.MessageID)
 		if m.found = &task; err == nil && kind == states.Send {
-			return asError(task.Err)
+			return states.Found, asError(task.Err) // The signal keeps the outage that failed the turn from being taken for a new one.
 		}
-		return err
-	})
+		return "", err
+	}
 	m.onSubmit = func() { h.board.Expect(m.request.ID, m.card) }
 	return m
 }

@@ -19,6 +19,9 @@ const (
 	longestPause = time.Second
 	// partingPatience is for work that holds up an exit or an error reply.
 	partingPatience = 3 * time.Second
+	// settlingGrace is how long usage is offered with a bearer that has expired. Our owners
+	// take it for ten minutes, which leaves one to revoke the grant.
+	settlingGrace = 9 * time.Minute
 	// reopenDeadline is a backstop: each step of a recovery has a limit of its own.
 	reopenDeadline = 5 * time.Minute
 )
@@ -87,7 +90,7 @@ func (h *Host) pause(j fsm.Job) job {
 		)
 	}
 	pause := h.backoffs[machine].NextBackOff()
-	if pause == backoff.Stop || j.Patience == states.Lasting && h.standing.agent.Load().Expired() != nil {
+	if pause == backoff.Stop || j.Patience == states.Lasting && h.standing.agent.Load().ExpiredAt(time.Now().Add(-settlingGrace)) != nil {
 		return plain(func(context.Context) error { return errOutOfPatience })
 	}
 	return plain(func(ctx context.Context) error { return await.For(ctx, pause) })

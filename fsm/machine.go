@@ -202,6 +202,6 @@ func (m *walk) report(r *row, origin string, phase Phase) {
 	final := phase == Committed && m.final()
 	m.tree.Emit(Moved{
 		Machine: m.ID(), From: origin, On: r.on, To: r.to, Phase: phase, Routine: r.routine, Caller: m.caller, Err: m.Failure(),
-		Final: final, Replies: m.caller != 0 && phase == Committed && (final || m.todo != 0), Undone: m.undone,
+		Final: final, Replies: m.caller != 0 && phase == Committed && (final || m.todo != 0),
 	})
 }

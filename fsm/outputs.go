@@ -41,7 +41,7 @@ type Signal string
 // Unreachable means that the owner gave no verdict, so the call may be retried.
 const Unreachable Signal = "unreachable"
 
-// Output is a Start, Stop, Reply or Moved.
+// Output is a Start, Stop, Reply, Moved or Undone.
 type Output interface{ output() }
 
 // Start asks the runner to perform a job and to report it as Done.
@@ -78,17 +78,18 @@ type Moved struct {
 	Final, Replies, Routine bool
 	Caller                  Caller
 	// Err is why the transition aborted, or the failure that it is settling.
-	Err    *wire.Error
-	Undone Undone
+	Err *wire.Error
 }
 
-// Undone is an optional command that failed, though its edge went on.
+// Undone reports an optional command that failed, though its edge goes on.
 type Undone struct {
+	Machine ID
 	Command *Command
 	Err     *wire.Error
 }
 
-func (Start) output() {}
-func (Stop) output()  {}
-func (Reply) output() {}
-func (Moved) output() {}
+func (Start) output()  {}
+func (Stop) output()   {}
+func (Reply) output()  {}
+func (Moved) output()  {}
+func (Undone) output() {}

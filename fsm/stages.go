@@ -16,7 +16,6 @@ type progress struct {
 	// outage is why the round must be retried after a pause.
 	outage   *wire.Error
 	aborting bool
-	undone   Undone
 }
 
 // advance performs the pending transition until it must wait, and reports whether it is over.
@@ -162,7 +161,7 @@ func (m *walk) fail(failed set, by *Command, cause *wire.Error) {
 	m.outage = nil
 	if failed != 0 && failed&^m.chart.optional == 0 {
 		for _, c := range m.chart.each(failed) {
-			m.undone = Undone{c, cause}
+			m.tree.Emit(Undone{m.ID(), c, cause})
 		}
 		m.todo &^= failed
 		return

@@ -19,15 +19,15 @@ type World interface {
 type Tree struct {
 	world  World
 	charts []*Chart
-	// walks are in the order of their charts, and then of arrival.
-	walks []*walk
+	// walks has a list for each chart, in order of arrival.
+	walks [][]*walk
 	out   []Output
 	moved bool
 }
 
 // NewTree starts the machine of each chart that has only one. Machines move in the order of the charts.
 func NewTree(world World, charts ...*Chart) *Tree {
-	t := &Tree{world: world, charts: charts}
+	t := &Tree{world: world, charts: charts, walks: make([][]*walk, len(charts))}
 	for _, c := range charts {
 		if !c.many {
 			t.Add(c.create(), 0, 0)
@@ -45,22 +45,13 @@ func (t *Tree) Add(n Node, instance, parent Caller) {
 	}
 	c, m := t.charts[rank], n.base()
 	*m = walk{tree: t, self: n, chart: c, parent: parent, ticket: Ticket{Machine: ID{c.name, instance}}, position: c.positionAt(c.initial())}
-	at := len(t.walks)
-	for at > 0 && slices.Index(t.charts, t.walks[at-1].chart) > rank {
-		at--
-	}
-	t.walks, t.moved = slices.Insert(t.walks, at, m), true
+	t.walks[rank], t.moved = append(t.walks[rank], m), true
 }
 
 // Open is Add for a machine that exists to answer one request, and is named after it.
 func (t *Tree) Open(n Node, caller, parent Caller) {
 	t.Add(n, caller, parent)
 	n.base().caller = caller
-}
-
-// Restore puts a machine that is at rest into a state that was stored.
-func Restore[S, E ~string](m *Machine[S, E], state S) {
-	m.position = m.chart.positionAt(string(state))
 }
 
 // Finish gives a job's result to its machine, and returns that. It returns nil for a job that is not out.
@@ -75,12 +66,13 @@ func (t *Tree) Finish(done Done) Node {
 func (t *Tree) Run() {
 	for t.moved = true; t.moved; {
 		t.moved = false
-		// A machine that is added meanwhile can shift the rest, but then there is another pass.
-		for i := 0; i < len(t.walks); i++ {
-			t.walks[i].run()
-		}
-		if t.moved {
-			t.walks = slices.DeleteFunc(t.walks, func(m *walk) bool { return m.chart.many && m.final() })
+		for rank, c := range t.charts {
+			for _, m := range t.walks[rank] {
+				m.run()
+			}
+			if c.many {
+				t.walks[rank] = slices.DeleteFunc(t.walks[rank], (*walk).final)
+			}
 		}
 	}
 }
@@ -90,7 +82,7 @@ func (t *Tree) Emit(o Output) { t.out, t.moved = append(t.out, o), true }
 
 // EndStep returns the step's outputs in order. They are valid until the next step emits one.
 func (t *Tree) EndStep() []Output {
-	for _, m := range t.walks {
+	for m := range t.all() {
 		m.endStep()
 	}
 	out := t.out
@@ -98,26 +90,48 @@ func (t *Tree) EndStep() []Output {
 	return out
 }
 
-func (t *Tree) find(id ID) *walk {
-	for _, m := range t.walks {
-		if m.ticket.Machine == id {
-			return m
+func (t *Tree) all() iter.Seq[*walk] {
+	return func(yield func(*walk) bool) {
+		for _, walks := range t.walks {
+			for _, m := range walks {
+				if !yield(m) {
+					return
+				}
+			}
 		}
+	}
+}
+
+func (t *Tree) find(id ID) *walk {
+	walks := t.walks[slices.IndexFunc(t.charts, func(c *Chart) bool { return c.name == id.Chart })]
+	if i := slices.IndexFunc(walks, func(m *walk) bool { return m.ID().Instance == id.Instance }); i >= 0 {
+		return walks[i]
 	}
 	return nil
 }
 
 // Has reports whether the tree has a machine of a chart, or a child that has outlasted one.
 func (t *Tree) Has(chart Name) bool {
-	return slices.ContainsFunc(t.walks, func(m *walk) bool { return (m.chart.name == chart || m.chart.parent.chart == chart) && !m.final() })
+	for rank, c := range t.charts {
+		if (c.name == chart || c.parent.chart == chart) && slices.ContainsFunc(t.walks[rank], func(m *walk) bool { return !m.final() }) {
+			return true
+		}
+	}
+	return false
 }
 
-// All yields the machines that have a type, oldest first, and none that has left the tree.
+// All yields the machines that have a type, chart by chart and oldest first.
 func All[M Node](t *Tree) iter.Seq[M] {
 	return func(yield func(M) bool) {
-		for _, m := range t.walks {
-			if n, ok := m.self.(M); ok && !(m.chart.many && m.final()) && !yield(n) {
-				return
+		for _, walks := range t.walks {
+			for _, m := range walks {
+				n, ok := m.self.(M)
+				if !ok {
+					break // The machines of one chart have one type.
+				}
+				if left := m.chart.many && m.final(); !left && !yield(n) {
+					return
+				}
 			}
 		}
 	}
@@ -146,12 +160,16 @@ func Count[M Node](t *Tree) (n int) {
 
 // Clone returns an independent copy for another world, from which another interleaving can be tried.
 func (t *Tree) Clone(world World) *Tree {
-	clone := &Tree{world: world, charts: t.charts, walks: make([]*walk, len(t.walks), len(t.walks)+1)}
-	for i, m := range t.walks {
-		m.shared = true
-		n := m.chart.clone(m.self)
-		clone.walks[i] = n.base()
-		clone.walks[i].tree, clone.walks[i].self = clone, n
+	clone := &Tree{world: world, charts: t.charts, walks: make([][]*walk, len(t.walks))}
+	all := make([]*walk, 0, 2*len(t.walks))
+	for rank, walks := range t.walks {
+		for _, m := range walks {
+			m.shared = true
+			n := m.chart.clone(m.self)
+			n.base().tree, n.base().self = clone, n
+			all = append(all, n.base())
+		}
+		clone.walks[rank] = slices.Clip(all[len(all)-len(walks):])
 	}
 	return clone
 }
@@ -159,8 +177,7 @@ func (t *Tree) Clone(world World) *Tree {
 // AppendKey appends bytes that are equal, within one process, for two trees that will
 // behave alike. Ticket serials are left out: they only count the transitions so far.
 func (t *Tree) AppendKey(key []byte) []byte {
-	key = binary.AppendUvarint(key, uint64(len(t.walks)))
-	for _, m := range t.walks {
+	for m := range t.all() {
 		key = appendTexts(key, string(m.chart.name), m.state(), m.told, string(m.signal))
 		key = appendNumbers(key, m.chart.digest(m.self), uint64(m.ID().Instance), uint64(m.parent), uint64(m.caller))
 		key = appendNumbers(key, uint64(m.chart.bit(m.failedBy)), uint64(slices.Index(m.chart.rows, m.pending)+1))
@@ -169,7 +186,7 @@ func (t *Tree) AppendKey(key []byte) []byte {
 			key = AppendError(appendNumbers(key, uint64(m.stage), uint64(m.todo), uint64(m.round), uint64(m.busy), uint64(m.stopped)), m.outage)
 		}
 	}
-	return key
+	return append(key, 0)
 }
 
 // AppendError appends the part of an error that a decision can depend on.

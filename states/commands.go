@@ -23,7 +23,7 @@ const (
 	Parting fsm.Patience = "parting"
 	// Paid edges would waste an answer that has cost money.
 	Paid fsm.Patience = "paid"
-	// Lasting edges go on for as long as the host has a bearer to call with.
+	// Lasting edges go on for as long as an owner might take the bearer.
 	Lasting fsm.Patience = "lasting"
 	// Endless edges go on until one of their checks is denied.
 	Endless fsm.Patience = "endless"

@@ -39,8 +39,8 @@ var (
 
 var (
 	failedByHalt = fsm.FailedAnd(when("the host is halted", func(h *Host) bool { return h.Halted() != nil }))
-	// A denial would have halted the host, so an owner made no sense.
-	failedAtCheck = fsm.FailedAnd(whenIt("only its check did", func(c *credential) bool { return c.FailedBy(Check) }))
+	// A denial would have halted the host.
+	failedAtCheck = fsm.FailedAnd(whenIt("that was a garbled reply to its check", func(c *credential) bool { return c.FailedBy(Check) }))
 )
 
 // Renewal outlasts any outage, so it fails only if Identity refuses, or makes no sense until the credential runs out.
@@ -48,7 +48,7 @@ var credentialChart = fsm.MustChart[credential](fsm.Spec[CredentialState, creden
 	Name: CredentialMachine, Purpose: "Renews the model credential before it expires.",
 	Edges: []fsm.Edge[CredentialState, credentialEvent]{
 		{From: from(CredentialAbsent), On: credentialAdopt, To: CredentialValid, When: hostReady, Routine: true},
-		{From: from(CredentialValid), On: credentialAge, To: CredentialAging, Do: do{{AwaitRenewal}}, Class: fsm.Recording, Routine: true},
+		{From: from(CredentialValid), On: credentialAge, To: CredentialAging, When: fsm.After("half its life has passed"), Do: do{{AwaitRenewal}}, Class: fsm.Recording, Routine: true},
 		{From: from(CredentialAging), On: credentialRenew, To: CredentialValid, Do: do{{RedeemCredential}}, Patience: Endless},
 
 		{From: from(CredentialValid, CredentialAging), On: credentialDrop, To: CredentialDropped, When: failedByHalt, Routine: true},

@@ -92,7 +92,7 @@ func (Ended) input()     {}
 func (Done) input()      {}
 func (Terminate) input() {}
 
-// Output is an [fsm.Start], [fsm.Stop], [fsm.Reply] or [fsm.Moved].
+// Output is an [fsm.Start], [fsm.Stop], [fsm.Reply], [fsm.Moved] or [fsm.Undone].
 type Output = fsm.Output
 
 // What a job can learn beyond success or failure, besides [fsm.Unreachable].
@@ -105,7 +105,7 @@ const (
 	Garbled fsm.Signal = "garbled"
 	// SecretLost means that Identity gave out a secret before, in a reply that was lost.
 	SecretLost fsm.Signal = "secret-lost"
-	// Found means that Probe saw the message in the journal, or that ReadHistory saw any.
+	// Found means that Probe or Fetch found the message, or that ReadHistory saw any.
 	Found fsm.Signal = "found"
 	// CreditSpent means that Orchestrator denied the turn at its hard limit.
 	CreditSpent fsm.Signal = "credit-spent"

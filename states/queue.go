@@ -26,7 +26,7 @@ func (h *Host) routeMessage(r Request) bool {
 	case fsm.Count[*turn](h.tree) > h.config.Limits.PendingTurns:
 		h.refuse(r, errQueueFull)
 	default:
-		h.tree.Open(&turn{request: r, followed: r.Kind == Follow, sent: h.finished.unlisted}, r.ID, 0)
+		h.tree.Open(&turn{request: r, sent: h.finished.unlisted}, r.ID, 0)
 	}
 	return true
 }
@@ -37,7 +37,6 @@ func (h *Host) routeCopy(t *turn, r Request) bool {
 	case t.request.Fingerprint != r.Fingerprint:
 		h.decline(r, errMessageConflict)
 	case r.Kind == Follow && t.accepted():
-		t.followed = true
 		h.serve(r, requestRead)
 	default:
 		return false

@@ -40,7 +40,10 @@ var (
 	})
 )
 
-var received = from(RequestReceived)
+var (
+	received = from(RequestReceived)
+	declined = fsm.FailedAnd(fsm.Told("")).Named("it is to be refused for a reason that tells of another request")
+)
 
 var requestChart = fsm.MustChart[request](fsm.Spec[RequestState, requestEvent]{
 	Name: RequestMachine, Purpose: "Serves one read, replay, cancellation or decision.",
@@ -52,7 +55,7 @@ var requestChart = fsm.MustChart[request](fsm.Spec[RequestState, requestEvent]{
 		{From: received, On: requestRead, To: RequestAnswered, When: fsm.Told("it reads a turn or a record"), Do: do{{Check, CheckCaller}, {Fetch}, {Answer}}},
 		{From: received, On: requestSteer, To: RequestAnswered, When: fsm.Told("it cancels a turn, or decides an approval"), Do: do{{Check, CheckCaller}, {Steer}, {Answer}}},
 		{From: received, On: requestFlushAgain, To: RequestAnswered, When: fsm.Told("it repeats the suspend"), Do: do{{Check, CheckCaller, ConfirmSuspend}, {FlushWorkspace}, {Answer}}},
-		{From: received, On: requestDecline, To: RequestRefused, When: fsm.FailedAnd(fsm.Told("the reason tells of another request")), Do: do{{Check, CheckCaller}}},
+		{From: received, On: requestDecline, To: RequestRefused, When: declined, Do: do{{Check, CheckCaller}}},
 		{From: received, On: requestRefuse, To: RequestRefused, When: fsm.Failed},
 	},
 })

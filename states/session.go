@@ -57,7 +57,7 @@ var sessionChart = fsm.MustChart[session](fsm.Spec[SessionState, sessionEvent]{
 	Name: SessionMachine, Purpose: "Replaces a native session that is lost.",
 	Edges: []fsm.Edge[SessionState, sessionEvent]{
 		{From: from(SessionAbsent), On: sessionAdopt, To: SessionOpen, When: hostReady},
-		{From: from(SessionOpen), On: sessionLose, To: SessionBroken, Do: do{{WatchSession}}, Class: fsm.Recording, Routine: true},
+		{From: from(SessionOpen), On: sessionLose, To: SessionBroken, When: fsm.After("the runtime has died, or a job has found it unusable"), Do: do{{WatchSession}}, Class: fsm.Recording, Routine: true},
 		{From: from(SessionBroken), On: sessionDiscard, To: SessionClosed, When: sessionWanted, Do: do{{CloseSession}}, Class: fsm.Settling},
 		{From: from(SessionClosed), On: sessionReopen, To: SessionOpen, When: sessionWanted, Do: do{{ReadHistory}, {OpenSession}}},
 

@@ -65,7 +65,7 @@ var toolChart = fsm.MustChart[toolCall](fsm.Spec[ToolState, toolEvent]{
 	Edges: []fsm.Edge[ToolState, toolEvent]{
 		{From: from(ToolRequested), On: toolAuthorize, To: ToolAuthorized, Do: do{{screenCall}, {Check, AuthorizeTool}}, Class: fsm.Recording},
 		{From: from(ToolAuthorized), On: toolAsk, To: ToolAsking, When: needsPerson, Do: do{{Check}}},
-		{From: from(ToolAsking), On: toolApprove, To: ToolApproved, Do: do{{AwaitApproval}}, Class: fsm.Recording},
+		{From: from(ToolAsking), On: toolApprove, To: ToolApproved, When: fsm.After("a person has said yes"), Do: do{{AwaitApproval}}, Class: fsm.Recording},
 		{From: from(ToolAuthorized, ToolApproved), On: toolPermit, To: ToolRunning, Do: do{{Check, VerifyTool}, {Answer}}},
 		{From: from(ToolRunning), On: toolFinish, To: ToolFinished, When: fsm.Told("the tool has returned")},
 

@@ -77,11 +77,11 @@ var (
 	zeroCredit     = when("the credit limit is zero", func(h *Host) bool { return h.profile().ZeroCredit })
 	itsTurn        = fsm.When("it is first in line, and the session is free", func(h *Host, t *turn) bool { return h.nextInLine() == t })
 
-	canceled    = fsm.FailedAnd(whenIt("a caller canceled it", func(t *turn) bool { return t.Failure() == errCanceled }))
+	canceled    = fsm.FailedAnd(whenIt("", func(t *turn) bool { return t.Failure() == errCanceled })).Named("a caller canceled it")
 	creditSpent = fsm.FailedAnd(whenIt("the credits are spent", func(t *turn) bool { return t.Signalled(CreditSpent) }))
-	// A client that has seen the turn as a task must never see it fail and then run.
-	unfollowed = fsm.FailedAnd(whenIt("no client follows it as a task", func(t *turn) bool { return !t.followed }))
-	unbegun    = fsm.FailedAnd(fsm.When("neither a workflow nor a client knows of it", func(h *Host, t *turn) bool { return !t.followed && !h.profile().Workflow }))
+	// A client that was given the turn as a task must never see it fail and then run.
+	senderWaits = fsm.FailedAnd(whenIt("its sender still waits for it", func(t *turn) bool { return t.request.Kind == Send }))
+	unbegun     = fsm.FailedAnd(fsm.When("its sender still waits, and no workflow has begun it", func(h *Host, t *turn) bool { return t.request.Kind == Send && !h.profile().Workflow }))
 )
 
 var turnChart = fsm.MustChart[turn](fsm.Spec[TurnState, turnEvent]{
@@ -110,20 +110,18 @@ var turnChart = fsm.MustChart[turn](fsm.Spec[TurnState, turnEvent]{
 		{From: from(TurnDispatched, TurnAuthorized, TurnAdmitted, TurnSending), On: turnCancel, To: TurnCanceled, When: canceled, Do: do{{SettleUsage}}, Class: fsm.Settling},
 		{From: from(TurnAuthorized), On: turnDenyCredit, To: TurnFailed, When: creditSpent, Do: do{{RecordNoSend}}},
 		{From: from(TurnReceived, TurnScreened), On: turnRefuse, To: TurnRefused, When: fsm.Failed},
-		{From: from(TurnQueued, TurnNext, TurnDispatched), On: turnRefuse, To: TurnRefused, When: unfollowed},
+		{From: from(TurnQueued, TurnNext, TurnDispatched), On: turnRefuse, To: TurnRefused, When: senderWaits},
 		{From: from(TurnAuthorized), On: turnRefuse, To: TurnRefused, When: unbegun},
 		{From: from(TurnQueued, TurnNext, TurnDispatched), On: turnFail, To: TurnFailed, When: fsm.Failed},
 		{From: from(TurnAuthorized, TurnAdmitted, TurnSending), On: turnFail, To: TurnFailed, When: fsm.Failed, Do: do{{SettleUsage}}, Class: fsm.Settling},
-		{From: from(TurnAnswered), On: turnFail, To: TurnUnconfirmed, When: fsm.Failed, Do: do{{SettleUsage}}, Class: fsm.Settling},
-		{From: from(TurnAccounted), On: turnWithhold, To: TurnWithheld, When: fsm.Failed},
+		{From: from(TurnAnswered), On: turnFail, To: TurnUnconfirmed, When: fsm.Failed.Named("it failed, though the owners may have all of it"), Do: do{{SettleUsage}}, Class: fsm.Settling},
+		{From: from(TurnAccounted), On: turnWithhold, To: TurnWithheld, When: fsm.Failed.Named("the check before the answer failed")},
 	},
 })
 
 type turn struct {
 	fsm.Machine[TurnState, turnEvent]
 	request Request
-	// followed tells that a client is told of the turn before it is over.
-	followed bool
 	// sent is what the caller is told about the model if the turn fails.
 	sent          wire.Sent
 	modelRequests int
@@ -148,7 +146,7 @@ func (t *turn) outcome() *wire.Error {
 		return nil
 	case failure == nil:
 		return errCreditSpent.WithSent(t.sent)
-	case failure.Sent != "":
+	case failure.Sent != "" && t.sent != wire.SentYes:
 		return failure
 	default:
 		return failure.WithSent(t.sent)

@@ -33,7 +33,7 @@ var watchChart = fsm.MustChart[watch](fsm.Spec[WatchState, watchEvent]{
 	Name: WatchMachine, Purpose: "Checks authority again and again while the model works.",
 	Many: true, Parent: whileSending,
 	Edges: []fsm.Edge[WatchState, watchEvent]{
-		{From: from(WatchResting), On: watchRest, To: WatchDue, Do: do{{AwaitPoll}}, Class: fsm.Recording, Routine: true},
+		{From: from(WatchResting), On: watchRest, To: WatchDue, When: fsm.After("the pause is over"), Do: do{{AwaitPoll}}, Class: fsm.Recording, Routine: true},
 		{From: from(WatchDue), On: watchPoll, To: WatchResting, Do: do{{Check}}, Routine: true},
 		{From: from(WatchResting, WatchDue), On: watchStop, To: WatchStopped, When: fsm.Failed, Do: do{{stopTurn}}, Routine: true},
 	},

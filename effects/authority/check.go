@@ -53,7 +53,7 @@ func (a *Authority) check(ctx context.Context, placement []ownerRead) (fsm.Signa
 		err = ask()
 	}
 	// The clock is read last, and speaks first: an owner would only say 401.
-	switch err = cmp.Or(a.Expired(), err); {
+	switch err = cmp.Or(a.ExpiredAt(time.Now()), err); {
 	case !denies(err):
 		return "", err
 	case errors.Is(err, errObserveGrant):
@@ -137,9 +137,9 @@ func (a *Authority) checkSkills(ctx context.Context) error {
 	}
 }
 
-// Expired returns which of the bearer and the grants has run out, or nil.
-func (a *Authority) Expired() error {
-	held, now := a.held(), time.Now()
+// ExpiredAt returns which of the bearer and the grants has run out by a time, or nil.
+func (a *Authority) ExpiredAt(now time.Time) error {
+	held := a.held()
 	if !held.bearer.ExpiresAt.After(now) {
 		return wire.Errorf(wire.CodeActorExpired, "the retained bearer expired before a refresh renewed it")
 	}

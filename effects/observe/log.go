@@ -29,18 +29,17 @@ func (r *Recorder) log(m fsm.Moved, t *transitionRecord) {
 	if m.Err != nil {
 		attrs = append(attrs, slog.String("code", string(m.Err.Code)))
 	}
-	if undone := m.Undone; undone.Err != nil {
-		fault := faultOf(undone.Err)
-		attrs = append(attrs, slog.Group("undone", "command", undone.Command.Name, "code", fault.Code, "detail", fault.Detail))
-	}
 	r.logger.LogAttrs(context.Background(), level, string(m.Machine.Chart)+" "+m.On+" "+string(m.Phase), attrs...)
+}
+
+// Undone logs a clean-up or a wait that was given up.
+func (r *Recorder) Undone(u fsm.Undone) {
+	r.logger.Warn(string(u.Machine.Chart)+" went on without "+u.Command.Name, "code", u.Err.Code, "detail", u.Err.LogDetail())
 }
 
 // levelOf keeps a healthy turn to one line, and a tool call to another.
 func levelOf(m fsm.Moved) slog.Level {
 	switch {
-	case m.Undone.Err != nil:
-		return slog.LevelWarn
 	case m.Phase != fsm.Committed || m.Routine || !notable(m):
 		return slog.LevelDebug
 	case m.Err != nil:

@@ -110,7 +110,8 @@ func (b *Board) Replied(reply fsm.Reply) {
 	task, answer := &card.shown, card.turn.Answer()
 	task.Tokens, task.answerParts = new(card.turn.Tokens()), len(wire.SplitAnswer(answer))
 	switch end, _, _ := b.core.Outcome(task.ID); end {
-	case states.TurnWithheld:
+	case "", states.TurnWithheld, states.TurnUnconfirmed:
+		// The message may yet run, or turn out to have an answer, so its readers are shown no final state.
 		card.Feed.change(func() { card.Feed.cut = reply.Err })
 		card.Feed, task.UpdatedAt = nil, time.Now()
 	case states.TurnCompleted:
@@ -128,7 +129,6 @@ func (b *Board) Replied(reply fsm.Reply) {
 	})
 }
 
-// stateOf takes a turn that the core has forgotten, since it was refused, for failed.
 func stateOf(end states.TurnState) State {
 	switch end {
 	case states.TurnCompleted, states.TurnWithheld:

@@ -26,7 +26,7 @@ var (
 	runsTurn    = commandSet{states.AuthorizeTurn, states.BeginTurn, states.StorePrompt, states.SendPrompt}
 
 	// A replay of the request that did one of these may succeed without doing it again.
-	replayable = commandSet{states.VerifyDelivery, states.HashWorkspace, states.RotateGrant}
+	replayable = commandSet{states.VerifyDelivery, states.HashWorkspace}
 
 	askedAbout = [...]states.Command{states.CheckCaller, states.Probe, states.AuthorizeTurn, states.BeginTurn, states.VerifyTurn,
 		states.StorePrompt, states.SendPrompt, states.RecordEvidence, states.StoreAnswer, states.StoreCache, states.AccountTurn,

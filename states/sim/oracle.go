@@ -54,6 +54,8 @@ type process struct {
 
 	// once has the commands that a replay may rely on, since an earlier request did them.
 	once tally
+	// rotatedBy is the last refresh that took effect.
+	rotatedBy states.RequestID
 
 	// doomed is a host that has lost a secret, and must exit.
 	ready, denied, terminated, doomed, suspended bool
@@ -205,6 +207,8 @@ func (o *oracle) learn(done states.Done) {
 		o.denied = true
 	case done.Signal == states.SecretLost, done.Signal == states.GrantDenied: // The world denies only a grant whose secret was lost.
 		o.denied, o.doomed = true, true
+	case c == states.RotateGrant && done.Err == nil:
+		o.rotatedBy = r.id
 	case c == states.StoreAnswer && done.Err == nil:
 		o.stored |= 1 << messageOf(r.id)
 	case c == states.RedeemCredential && r == nil && done.Err != nil && done.Signal == "":
@@ -297,7 +301,7 @@ func (o *oracle) appendKey(key []byte) []byte {
 		key = append(key, byte(id))
 	}
 	flags := packed(o.ready, o.denied, o.terminated, o.doomed, o.suspended, o.unsettled, o.tainted)
-	return append(appendNumbers(key, uint64(o.held), uint64(o.once)), o.probed, o.ended, o.stored, o.callIDs, flags, packed(o.always, o.never))
+	return append(appendNumbers(key, uint64(o.held), uint64(o.once), uint64(o.rotatedBy)), o.probed, o.ended, o.stored, o.callIDs, flags, packed(o.always, o.never))
 }
 
 func appendNumbers(key []byte, numbers ...uint64) []byte {

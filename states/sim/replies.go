@@ -70,7 +70,7 @@ func (o *oracle) judgeService(r openRequest) {
 		o.require(r.did(states.ConfirmSuspend, states.FlushWorkspace) && (o.suspended || r.did(states.StoreCache)), r.id, "gets its evidence before everything is saved")
 		o.suspended = true
 	case states.Refresh:
-		o.require(o.once.has(states.RotateGrant), r.id, "succeeds though no grant was rotated")
+		o.require(o.rotatedBy != 0 && cast[o.rotatedBy-1].Request == cast[r.id-1].Request, r.id, "succeeds though no grant was rotated for it")
 	case states.Read, states.Peek:
 		o.require(r.did(states.Fetch), r.id, "succeeds though nothing was read")
 	default:
