@@ -111,7 +111,7 @@ func (tx *Tx) ReadResumeConfiguration(asked wire.ResumeBootstrap) (wire.Material
 	if _, err := tx.EchoBootstrap(asked); err != nil {
 		return wire.MaterialRead{}, err
 	}
-	return tx.ReadMaterial(savedConfiguration(&asked).EventID, wire.MaterialConfiguration)
+	return tx.ReadMaterial(savedConfiguration(asked).EventID, wire.MaterialConfiguration)
 }
 
 // ReadMaterial returns what any instance of the session wrote. A cache object that has

@@ -40,10 +40,9 @@ type instance struct {
 	Rotated   heldGrant        `json:"rotated,omitzero"` // the observe grant's previous revision
 	Model     *wire.ModelGrant `json:"model,omitzero"`
 
-	Source   *wire.SourceReceipt   `json:"source,omitzero"`
-	Admitted bool                  `json:"admitted,omitzero"` // some turn was, so there may be usage
-	Suspend  *wire.SuspendRequest  `json:"suspend,omitzero"`
-	Resume   *wire.ResumeBootstrap `json:"resume,omitzero"`
+	Source   *wire.SourceReceipt  `json:"source,omitzero"`
+	Admitted bool                 `json:"admitted,omitzero"` // some turn was, so there may be usage
+	Suspend  *wire.SuspendRequest `json:"suspend,omitzero"`
 }
 
 func (in *instance) id() wire.UUID { return in.Registration.RuntimeInstanceID }

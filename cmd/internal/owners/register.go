@@ -133,10 +133,10 @@ func (s Session) Bootstrap() (Bootstrap, error) {
 			ContractVersion: wire.ContractVersion, Registration: in.Registration,
 			ConsumeOperationID: uuid.New(), ExchangeOperationID: uuid.New(), Configuration: []byte(configuration),
 		}
-		if r := in.Resume; r != nil {
+		if r, resuming := resumes.get(tx, in.id()); resuming {
 			delivery, hash = r.BootstrapOperationID, savedConfiguration(r).Reference.Material.SHA256
 			activate.ConsumeOperationID, activate.ExchangeOperationID = r.ConsumeOperationID, r.ExchangeOperationID
-			activate.Configuration, activate.ResumeBootstrap = nil, new(*r)
+			activate.Configuration, activate.ResumeBootstrap = nil, &r
 		}
 		var secret wire.Secret
 		in.Configure, secret = issueGrant(in.newGrant(wire.PurposeConfigure, hash), delivery,

@@ -135,11 +135,12 @@ func (s Session) RegisterResume(endpoint string, image wire.Image) (wire.ResumeR
 		in.Registration.Binding.ResumeOperationID, in.Registration.Binding.ResumeAttemptID = s.ResumeID, attempt
 		request := s.resumeRequest(in.Registration, in.Workspace)
 		operations := wire.ResumeOperationIDs(s.ResumeID, attempt)
-		in.Resume = &wire.ResumeBootstrap{
+		bootstrap := wire.ResumeBootstrap{
 			ContractVersion: wire.ContractVersion, Resume: request, Registration: in.Registration, ResumeAttemptID: attempt,
 			BootstrapOperationID: operations.Bootstrap, ConsumeOperationID: operations.Consume, ExchangeOperationID: operations.Exchange,
 		}
-		in.Resume.Resume.PhaseVersion = wire.PhaseResumeBootstrap
+		bootstrap.Resume.PhaseVersion = wire.PhaseResumeBootstrap
+		resumes.put(tx, in.id(), bootstrap)
 		tx.install(in)
 		return request, nil
 	})
@@ -182,7 +183,7 @@ func (tx *Tx) endSuspension() {
 	}
 }
 
-func savedConfiguration(r *wire.ResumeBootstrap) wire.Ack {
+func savedConfiguration(r wire.ResumeBootstrap) wire.Ack {
 	return r.Resume.SourceRelease.HostReceipt.ConfigurationAcknowledgment
 }
 
@@ -206,10 +207,13 @@ func (tx *Tx) EchoSuspend(asked wire.SuspendRequest) (wire.SuspendRequest, error
 // EchoResume confirms that a request belongs to the current attempt to resume.
 func (tx *Tx) EchoResume(asked wire.ResumeRequest) (wire.ResumeRequest, error) {
 	in := tx.session.Host
-	if in == nil || in.Resume == nil || asked.PhaseVersion != wire.PhaseVerifyWorkspace && asked.PhaseVersion != wire.PhaseResumeBootstrap {
+	if in == nil || asked.PhaseVersion != wire.PhaseVerifyWorkspace && asked.PhaseVersion != wire.PhaseResumeBootstrap {
 		return asked, errNotResuming
 	}
-	bootstrap := *in.Resume
+	bootstrap, found := resumes.get(tx, in.id())
+	if !found {
+		return asked, errNotResuming
+	}
 	bootstrap.Resume = asked
 	bootstrap.Resume.PhaseVersion = wire.PhaseResumeBootstrap
 	_, err := tx.EchoBootstrap(bootstrap)
@@ -219,10 +223,13 @@ func (tx *Tx) EchoResume(asked wire.ResumeRequest) (wire.ResumeRequest, error) {
 // EchoBootstrap confirms that a bootstrap is the current attempt to resume.
 func (tx *Tx) EchoBootstrap(asked wire.ResumeBootstrap) (wire.ResumeBootstrap, error) {
 	in, err := tx.authorized(asked.Registration.RuntimeInstanceID)
-	if err == nil && !wire.Same(&asked, in.Resume) {
-		err = errNotResuming
+	if err != nil {
+		return asked, err
 	}
-	return asked, err
+	if current, _ := resumes.get(tx, in.id()); !wire.Same(asked, current) {
+		return asked, errNotResuming
+	}
+	return asked, nil
 }
 
 var errNotResuming = denied(wire.CodeResumeAuthorityChanged, "this is not the current attempt to resume")

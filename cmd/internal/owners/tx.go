@@ -75,6 +75,7 @@ const (
 
 	guards  table[wire.FixedCreditDenial] = "guards"  // by instanceKey
 	denials table[wire.DenialRecord]      = "denials" // likewise
+	resumes table[wire.ResumeBootstrap]   = "resumes" // by instance ID; too large for the record that every check reads
 
 	// material holds the bytes of the journal's entries, under the same IDs.
 	material store.Table = "material"
