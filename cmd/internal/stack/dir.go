@@ -11,7 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/agenthost/agenthost/cmd/internal/owners/store"
+	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
 	"github.com/agenthost/agenthost/effects/sandbox/files"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -105,10 +105,10 @@ func (d Dir) requireOwn() error {
 	return nil
 }
 
-// requireWhole refuses a folder that has lost its owners. A stack starts its hosts' log only after them.
+// requireWhole refuses a folder that has lost its database. A stack starts its hosts' log only after that is made.
 func (d Dir) requireWhole() error {
-	if exists(d.HostLog()) && exists(d.File(lockFile)) && !exists(d.owners()) {
-		return advise(fmt.Errorf("%w: %s is missing", store.ErrDamaged, d.owners()))
+	if exists(d.HostLog()) && exists(d.File(lockFile)) {
+		return advise(embedded.Check(d.owners()))
 	}
 	return nil
 }

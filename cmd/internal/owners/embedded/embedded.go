@@ -25,6 +25,8 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners/store/sqlite"
 )
 
+const database = "owners.db"
+
 // Owners is the four running owners, and their session.
 type Owners struct {
 	owners.Session
@@ -44,8 +46,13 @@ type server struct {
 // Open starts the owners on a folder, new or used, which the caller must keep to itself.
 // The host of an earlier start is retired, since its keys are gone.
 func Open(dir string, options owners.Options, drills ownerstest.Options) (*Owners, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	// The certificates are written after the session. To start afresh where there was one would let old messages run again.
+	_, err := os.Stat(pki.Folder(dir).CAFile())
 	rules := &owners.Owners{Options: options}
-	session, err := openSession(dir, rules)
+	session, err := openSession(dir, rules, errors.Is(err, os.ErrNotExist))
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +66,7 @@ func Open(dir string, options owners.Options, drills ownerstest.Options) (*Owner
 // Read reads a folder's session, and starts nothing.
 func Read[T any](dir string, read func(owners.Session) (T, error)) (result T, _ error) {
 	var rules owners.Owners
-	session, err := openSession(dir, &rules)
+	session, err := openSession(dir, &rules, false)
 	if err != nil {
 		return result, err
 	}
@@ -67,18 +74,16 @@ func Read[T any](dir string, read func(owners.Session) (T, error)) (result T, _ 
 	return result, errors.Join(err, rules.Store.Close())
 }
 
-// openSession gives the rules their store. It starts a session only in a folder that has never had one,
-// which the certificates tell: they are written after it. To start afresh would let old messages run again.
-func openSession(dir string, rules *owners.Owners) (none owners.Session, _ error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return none, err
-	}
-	_, err := os.Stat(pki.Folder(dir).CAFile())
-	ctx, open, fresh := context.Background(), sqlite.Open, errors.Is(err, os.ErrNotExist)
+// Check is [sqlite.Check] for a folder that is known to have had a session.
+func Check(dir string) error { return sqlite.Check(filepath.Join(dir, database)) }
+
+// openSession gives the rules their store. It starts a session only in a fresh folder.
+func openSession(dir string, rules *owners.Owners, fresh bool) (none owners.Session, err error) {
+	ctx, open := context.Background(), sqlite.Open
 	if fresh {
 		open = sqlite.Create
 	}
-	if rules.Store, err = open(ctx, filepath.Join(dir, "owners.db")); err != nil {
+	if rules.Store, err = open(ctx, filepath.Join(dir, database)); err != nil {
 		return none, err
 	}
 	ids, err := rules.Sessions(ctx)

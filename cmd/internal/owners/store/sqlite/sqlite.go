@@ -6,9 +6,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 
 	"github.com/google/uuid"
 	"modernc.org/sqlite"
@@ -20,16 +23,23 @@ import (
 // readers lets the five reads of an authority check run at once.
 const readers = 5
 
+// pageSize is SQLite's default, which every database of ours has.
+const pageSize = 4096
+
 // Store is a [store.Store]. Updates take turns on one connection; views have their own.
 type Store struct {
 	path           string
-	writer, reader pool
+	db             *sql.DB
+	writer, reader chan *connection // the idle ones
+	opened         []io.Closer      // in order of acquisition
+	closing        sync.RWMutex     // read-held by each transaction
 }
 
-// pool is connections, and the statements that are prepared on them.
-type pool struct {
-	db                   *sql.DB
-	get, put, list, last *sql.Stmt
+// connection has all its statements prepared, also those that begin and end a transaction.
+// A [sql.Tx] would compile those each time, and start a goroutine for itself and for each query.
+type connection struct {
+	begin, commit, rollback *sql.Stmt
+	get, put, list, last    *sql.Stmt
 }
 
 // Create is [Open] for a database that may not have been made yet.
@@ -41,30 +51,44 @@ func Create(ctx context.Context, path string) (*Store, error) {
 	return open(ctx, path, true)
 }
 
-// Open opens a database, and brings it to the current format. One that is missing or empty is [store.ErrDamaged].
+// Open opens a database that passes [Check], and brings it to the current format.
 func Open(ctx context.Context, path string) (*Store, error) {
-	// SQLite would take an empty file for a new database, and delete the log beside it.
-	if info, err := os.Stat(path); errors.Is(err, os.ErrNotExist) || err == nil && info.Size() == 0 {
-		return nil, fmt.Errorf("%s: %w: it is missing or empty", path, store.ErrDamaged)
+	if err := Check(path); err != nil {
+		return nil, err
 	}
 	return open(ctx, path, false)
 }
 
+// Check finds the [store.ErrDamaged] that SQLite would pass over. It takes an empty file for a new database, and
+// deletes the log beside it. It fills a last page that was cut with zeros, which is right only if the log has that page.
+func Check(path string) error {
+	info, err := os.Stat(path)
+	_, noLog := os.Stat(path + "-wal")
+	switch {
+	case errors.Is(err, os.ErrNotExist), err == nil && info.Size() == 0:
+		return fmt.Errorf("%s: %w: it is missing or empty", path, store.ErrDamaged)
+	case err == nil && info.Size()%pageSize != 0 && noLog != nil:
+		return fmt.Errorf("%s: %w: it ends in the middle of a page", path, store.ErrDamaged)
+	}
+	return err
+}
+
 func open(ctx context.Context, path string, create bool) (*Store, error) {
+	const settings = "mode=rw&_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: path}
-	s.writer.db, err = connect(path, 1, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String())
 	if err != nil {
 		return nil, err
 	}
-	if s.reader.db, err = connect(path, readers, "_pragma=query_only(1)"); err != nil {
-		return nil, errors.Join(err, s.writer.db.Close())
+	s := &Store{path: path, db: db, opened: []io.Closer{db}}
+	if err = migrate(ctx, db, create); err == nil {
+		s.writer, err = s.connect(ctx, 1, "PRAGMA query_only = OFF", "BEGIN IMMEDIATE")
 	}
-	if err = migrate(ctx, s.writer.db, create); err == nil {
-		err = errors.Join(s.writer.prepare(ctx), s.reader.prepare(ctx))
+	if err == nil {
+		s.reader, err = s.connect(ctx, readers, "PRAGMA query_only = ON", "BEGIN")
 	}
 	if err != nil {
 		return nil, errors.Join(s.explain(err), s.Close())
@@ -72,29 +96,35 @@ func open(ctx context.Context, path string, create bool) (*Store, error) {
 	return s, nil
 }
 
-func connect(path string, connections int, settings string) (*sql.DB, error) {
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: "mode=rw&_pragma=busy_timeout(10000)&" + settings}).String())
-	if err == nil {
-		db.SetMaxOpenConns(connections)
-		db.SetMaxIdleConns(connections)
-	}
-	return db, err
-}
-
-func (p *pool) prepare(ctx context.Context) (err error) {
+func (s *Store) connect(ctx context.Context, connections int, setting, begin string) (chan *connection, error) {
 	const rows = " FROM records WHERE kind = ?1 AND session = ?2"
 	const last = "SELECT coalesce(max(position), 0)" + rows
-	for statement, query := range map[**sql.Stmt]string{
-		&p.get:  "SELECT record" + rows + " AND id = ?3",
-		&p.list: "SELECT record" + rows + " AND position > ?3 ORDER BY position LIMIT ?4",
-		&p.last: last,
-		&p.put:  "INSERT INTO records VALUES (?1, ?2, ?3, (" + last + ") + 1, ?4) ON CONFLICT (kind, session, id) DO UPDATE SET record = ?4",
-	} {
-		if *statement, err = p.db.PrepareContext(ctx, query); err != nil {
-			return err
+	pool := make(chan *connection, connections)
+	for range connections {
+		conn, err := s.db.Conn(ctx)
+		if err != nil {
+			return nil, err
 		}
+		s.opened = append(s.opened, conn)
+		if _, err := conn.ExecContext(ctx, setting); err != nil {
+			return nil, err
+		}
+		var c connection
+		for statement, query := range map[**sql.Stmt]string{
+			&c.begin: begin, &c.commit: "COMMIT", &c.rollback: "ROLLBACK",
+			&c.get:  "SELECT record" + rows + " AND id = ?3",
+			&c.list: "SELECT record" + rows + " AND position > ?3 ORDER BY position LIMIT ?4",
+			&c.last: last,
+			&c.put:  "INSERT INTO records VALUES (?1, ?2, ?3, (" + last + ") + 1, ?4) ON CONFLICT (kind, session, id) DO UPDATE SET record = ?4",
+		} {
+			if *statement, err = conn.PrepareContext(ctx, query); err != nil {
+				return nil, err
+			}
+			s.opened = append(s.opened, *statement)
+		}
+		pool <- &c
 	}
-	return nil
+	return pool, nil
 }
 
 // explain names the file in a failure, and tells damage from what may pass.
@@ -107,6 +137,8 @@ func (s *Store) explain(err error) error {
 		switch cause.Code() & 0xff {
 		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR:
 			err = fmt.Errorf("%w: %w", store.ErrDamaged, err)
+		case sqlite3.SQLITE_IOERR:
+			err = fmt.Errorf("%w, as when the disk is full", err)
 		}
 	}
 	return fmt.Errorf("%s: %w", s.path, err)
@@ -114,50 +146,70 @@ func (s *Store) explain(err error) error {
 
 // Update implements [store.Store].
 func (s *Store) Update(ctx context.Context, session uuid.UUID, step func(store.Tx) error) error {
-	return s.run(ctx, &s.writer, session, step)
+	return s.run(ctx, s.writer, session, step)
 }
 
 // View implements [store.Store].
 func (s *Store) View(ctx context.Context, session uuid.UUID, step func(store.Tx) error) error {
-	return s.run(ctx, &s.reader, session, step)
+	return s.run(ctx, s.reader, session, step)
 }
 
-func (s *Store) run(ctx context.Context, p *pool, session uuid.UUID, step func(store.Tx) error) error {
-	conn, err := p.db.Conn(ctx)
-	if err != nil {
-		return s.explain(err)
-	}
-	defer conn.Close()
-	// Only the wait for a connection is cut short. An interrupted connection would be thrown away.
-	begun, err := conn.BeginTx(context.WithoutCancel(ctx), nil)
-	if err != nil {
-		return s.explain(err)
-	}
-	defer begun.Rollback() //nolint:errcheck // It fails after a commit, and where SQLite has rolled back already.
-	if err := step(tx{s, p, begun, session.String()}); err != nil {
+// run lets ctx end only the wait for a connection, since one that was interrupted cannot be used again.
+func (s *Store) run(ctx context.Context, pool chan *connection, session uuid.UUID, step func(store.Tx) error) error {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return s.explain(begun.Commit())
+	var c *connection
+	select {
+	case c = <-pool:
+		defer func() { pool <- c }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s.closing.RLock()
+	defer s.closing.RUnlock()
+	if _, err := c.begin.Exec(); err != nil {
+		return s.explain(err)
+	}
+	committed := false
+	defer func() {
+		if !committed {
+			_, _ = c.rollback.Exec() // It fails where SQLite has rolled back already.
+		}
+	}()
+	if err := step(tx{s, c, session.String()}); err != nil {
+		return err
+	}
+	_, err := c.commit.Exec()
+	committed = err == nil
+	return s.explain(err)
 }
 
 // Holding implements [store.Store].
 func (s *Store) Holding(ctx context.Context, table store.Table) ([]uuid.UUID, error) {
-	sessions, err := column[uuid.UUID](s.reader.db.QueryContext(ctx, "SELECT DISTINCT session FROM records WHERE kind = ?", table))
+	sessions, err := column[uuid.UUID](s.db.QueryContext(ctx, "SELECT DISTINCT session FROM records WHERE kind = ?", table))
 	return sessions, s.explain(err)
 }
 
-// Close implements [store.Store]. The writer goes last, and folds the log into the file.
-func (s *Store) Close() error { return errors.Join(s.reader.db.Close(), s.writer.db.Close()) }
+// Close implements [store.Store]. It waits for the transactions that have begun. The last connection folds the log into the file.
+func (s *Store) Close() (err error) {
+	s.closing.Lock()
+	defer s.closing.Unlock()
+	for _, resource := range slices.Backward(s.opened) {
+		err = errors.Join(err, resource.Close())
+	}
+	s.opened = nil
+	return err
+}
 
 type tx struct {
-	store   *Store
-	pool    *pool
-	sql     *sql.Tx
+	store *Store
+	*connection
 	session string
 }
 
 func (t tx) Get(table store.Table, id uuid.UUID) (record []byte, _ error) {
-	err := t.sql.Stmt(t.pool.get).QueryRow(table, t.session, id[:]).Scan(&record)
+	err := t.get.QueryRow(table, t.session, id[:]).Scan(&record)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
@@ -165,17 +217,17 @@ func (t tx) Get(table store.Table, id uuid.UUID) (record []byte, _ error) {
 }
 
 func (t tx) Put(table store.Table, id uuid.UUID, record []byte) error {
-	_, err := t.sql.Stmt(t.pool.put).Exec(table, t.session, id[:], record)
+	_, err := t.put.Exec(table, t.session, id[:], record)
 	return t.store.explain(err)
 }
 
 func (t tx) List(table store.Table, after int64, limit int) ([][]byte, error) {
-	records, err := column[[]byte](t.sql.Stmt(t.pool.list).Query(table, t.session, after, limit))
+	records, err := column[[]byte](t.list.Query(table, t.session, after, limit))
 	return records, t.store.explain(err)
 }
 
 func (t tx) Last(table store.Table) (position int64, _ error) {
-	err := t.sql.Stmt(t.pool.last).QueryRow(table, t.session).Scan(&position)
+	err := t.last.QueryRow(table, t.session).Scan(&position)
 	return position, t.store.explain(err)
 }
 

@@ -2,9 +2,11 @@ package sqlite
 
 import (
 	"bytes"
+	"database/sql"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -43,9 +45,15 @@ func count(t *testing.T, s *Store) (n int, _ error) {
 
 func TestEveryCommitIsSynced(t *testing.T) {
 	const full = 2
-	var level int
-	must.OK(t, create(t).writer.db.QueryRow("PRAGMA synchronous").Scan(&level))
-	must.Equal(t, "the level", level, full)
+	var levels []int
+	for _, resource := range create(t).opened {
+		if conn, ok := resource.(*sql.Conn); ok {
+			var level int
+			must.OK(t, conn.QueryRowContext(t.Context(), "PRAGMA synchronous").Scan(&level))
+			levels = append(levels, level)
+		}
+	}
+	must.Equal(t, "the level of each connection", levels, slices.Repeat([]int{full}, 1+readers))
 }
 
 // The larger record overflows SQLite's cache, so that it fails before the commit does.
@@ -65,6 +73,15 @@ func TestADiskThatWasFullHeals(t *testing.T) {
 	}
 }
 
+func TestAClosedStoreIsOneFileAndRefusesWork(t *testing.T) {
+	s := create(t)
+	must.OK(t, errors.Join(put(t, s, 100), s.Close()))
+	must.Equal(t, "the files", must.Value(filepath.Glob(s.path+"*"))(t), []string{s.path})
+	if err := put(t, s, 100); err == nil || errors.Is(err, store.ErrDamaged) {
+		t.Errorf("a write after the end: %v", err)
+	}
+}
+
 func TestWhatCannotBeReadIsNamedAndLeftAlone(t *testing.T) {
 	const page, userVersion = 4096, 63
 	s := create(t)
@@ -81,6 +98,7 @@ func TestWhatCannotBeReadIsNamedAndLeftAlone(t *testing.T) {
 	}{
 		"empty":          {[]byte{}, store.ErrDamaged},
 		"cut short":      {whole[:page], store.ErrDamaged},
+		"cut in a page":  {whole[:len(whole)-1], store.ErrDamaged},
 		"no database":    {bytes.Repeat([]byte("text"), page), store.ErrDamaged},
 		"a zeroed page":  {with(page, make([]byte, page)...), store.ErrDamaged},
 		"another schema": {bytes.ReplaceAll(whole, []byte("position"), []byte("positiom")), store.ErrDamaged},
