@@ -35,7 +35,7 @@ func (tx *Tx) Authorize(a wire.Action) (none wire.ActionAdmission, _ error) {
 	switch {
 	case !decision.Allowed():
 	case isTurn:
-		err = tx.admitTurn(in, a)
+		err = tx.admitTurn(in.instance, a)
 	case a.IsToolInvocation:
 		ledger := tx.ledger()
 		err = tx.takeSlot(ledger, &ledger.ToolCalls, in.Registration.Binding.MaxToolCalls, wire.CodeToolCallLimitExhausted)

@@ -22,7 +22,7 @@ func (tx *Tx) outOfCredit(b *wire.Binding) bool {
 }
 
 // denyCredit returns the denial of a dispatch, which it records the first time. The dispatch stays prepared.
-func (tx *Tx) denyCredit(in *instance, dispatch wire.UUID) *wire.CreditDenial {
+func (tx *Tx) denyCredit(in serving, dispatch wire.UUID) *wire.CreditDenial {
 	key := instanceKey(in.id(), dispatch)
 	if record, found := denials.get(tx, key); found {
 		return record.Receipt
@@ -50,7 +50,7 @@ func (tx *Tx) denyCredit(in *instance, dispatch wire.UUID) *wire.CreditDenial {
 var errBadEvidence = denied(wire.CodeNativeCreditDenialInvalid, "the evidence does not show that the denied message was not sent")
 
 // quiet reports whether a range shows that this instance's native log did not move.
-func (in *instance) quiet(r wire.QuietRange) bool {
+func (in serving) quiet(r wire.QuietRange) bool {
 	return r.NativeSessionHash == wire.HashText(in.Source.Source.SDKSessionID) &&
 		r.BeforeCursorHash.Valid() && r.BeforeCursorHash == r.AfterCursorHash &&
 		r.ObservedEventCount == 0 && r.RangeComplete && !r.VerifiedAt.IsZero()
@@ -111,7 +111,7 @@ func (tx *Tx) RecordGuard(asked wire.GuardRequest) (wire.Guard, error) {
 	return record.Receipt, nil
 }
 
-func (in *instance) guardedBy(g wire.Guard) bool {
+func (in serving) guardedBy(g wire.Guard) bool {
 	limit, grant := hardLimit(&in.Registration.Binding), in.Observe.Grant
 	return limit != nil && limit.Sign() == 0 &&
 		g.ContractVersion == wire.ContractVersion && g.Stage == wire.GuardHostPreQueue && g.Code == wire.GuardHardLimitZero &&

@@ -73,7 +73,7 @@ func validateMaterial(w wire.MaterialWrite, role wire.Role) error {
 }
 
 // checkMaterial compares a write with what the other owners know.
-func (tx *Tx) checkMaterial(in *instance, w wire.MaterialWrite, role wire.Role, hash wire.Hash) error {
+func (tx *Tx) checkMaterial(in serving, w wire.MaterialWrite, role wire.Role, hash wire.Hash) error {
 	code := wire.CodeMaterialReceiptInvalid
 	source := &in.Source.Source
 	switch {
@@ -89,7 +89,7 @@ func (tx *Tx) checkMaterial(in *instance, w wire.MaterialWrite, role wire.Role, 
 	return nil
 }
 
-func (in *instance) acknowledge(w wire.MaterialWrite, hash wire.Hash, position int64) wire.Ack {
+func (in serving) acknowledge(w wire.MaterialWrite, hash wire.Hash, position int64) wire.Ack {
 	b, source := &in.Registration.Binding, &in.Source.Source
 	return wire.Ack{
 		ContractVersion: wire.ContractVersion, Identity: b.Identity(), EventID: w.EventID, Position: position,

@@ -40,7 +40,6 @@ type instance struct {
 	Rotated   heldGrant        `json:"rotated,omitzero"` // the observe grant's previous revision
 	Model     *wire.ModelGrant `json:"model,omitzero"`
 
-	Source   *wire.SourceReceipt  `json:"source,omitzero"`
 	Admitted bool                 `json:"admitted,omitzero"` // some turn was, so there may be usage
 	Suspend  *wire.SuspendRequest `json:"suspend,omitzero"`
 }
@@ -122,20 +121,32 @@ func (tx *Tx) authorized(id wire.UUID) (*instance, error) {
 	return in, nil
 }
 
-// servingAs returns an authorized instance that has registered its source, given a request's claims.
-func (tx *Tx) servingAs(id wire.UUID, revision, fence int64) (*instance, error) {
+// serving is an instance that has registered its source.
+type serving struct {
+	*instance
+	Source wire.SourceReceipt
+}
+
+func (tx *Tx) withSource(in *instance) (serving, error) {
+	source, found := sources.get(tx, in.id())
+	if !found {
+		return serving{}, denied(wire.CodeUsageSourceUnavailable, "the instance has not registered its source")
+	}
+	return serving{in, source}, nil
+}
+
+// servingAs returns an authorized instance with its source, given a request's claims.
+func (tx *Tx) servingAs(id wire.UUID, revision, fence int64) (none serving, _ error) {
 	in, err := tx.authorized(id)
 	switch {
 	case err != nil:
-		return nil, err
+		return none, err
 	case !in.names(id, revision, fence):
-		return nil, denied(wire.CodeRegistrationStale, "the registration's revision or fence is not the current one")
+		return none, denied(wire.CodeRegistrationStale, "the registration's revision or fence is not the current one")
 	case expired(in.Observe.Grant.ExpiresAt):
-		return nil, denied(wire.CodeCredentialUnavailable, "the instance holds no live observe grant")
-	case in.Source == nil:
-		return nil, errNoSource
+		return none, denied(wire.CodeCredentialUnavailable, "the instance holds no live observe grant")
 	}
-	return in, nil
+	return tx.withSource(in)
 }
 
 // observer returns an authorized instance, given its current observe grant.
@@ -148,12 +159,12 @@ func (tx *Tx) observer(auth wire.Auth) (*instance, error) {
 }
 
 // sourced is observer for the calls that need a registered source.
-func (tx *Tx) sourced(auth wire.Auth) (*instance, error) {
+func (tx *Tx) sourced(auth wire.Auth) (serving, error) {
 	in, err := tx.observer(auth)
-	if err == nil && in.Source == nil {
-		return nil, errNoSource
+	if err != nil {
+		return serving{}, err
 	}
-	return in, err
+	return tx.withSource(in)
 }
 
 // settler returns the instance that holds or held an observe grant, whatever has become of its authority.
@@ -164,8 +175,6 @@ func (tx *Tx) settler(auth wire.Auth) (*instance, error) {
 	}
 	return in, nil
 }
-
-var errNoSource = denied(wire.CodeUsageSourceUnavailable, "the instance has not registered its source")
 
 func now() wire.Time { return wire.NewTime(time.Now()) }
 

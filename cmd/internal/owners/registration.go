@@ -38,24 +38,25 @@ func (tx *Tx) assignSkills(in *instance, assigned []wire.Skill) {
 }
 
 // RegisterSource ties a native session to its instance, once.
-func (tx *Tx) RegisterSource(id wire.UUID, asked wire.SourceRequest) (*wire.SourceReceipt, error) {
+func (tx *Tx) RegisterSource(id wire.UUID, asked wire.SourceRequest) (none wire.SourceReceipt, _ error) {
 	in, err := tx.observer(asked.Authorization)
+	if err != nil {
+		return none, err
+	}
+	receipt, found := sources.get(tx, id)
 	switch {
-	case err != nil:
-		return nil, err
 	case id != in.id() || !describes(asked.Source, in.Registration):
-		return nil, denied(wire.CodeSDKSourceReceiptInvalid, "the source does not match the registration")
-	case in.Source == nil:
-		in.Source = &wire.SourceReceipt{
-			RuntimeInstanceID: in.id(), RegistrationRevision: in.Registration.Revision, SourceGrantID: in.Observe.Grant.GrantID,
+		return none, denied(wire.CodeSDKSourceReceiptInvalid, "the source does not match the registration")
+	case !found:
+		receipt = wire.SourceReceipt{
+			RuntimeInstanceID: id, RegistrationRevision: in.Registration.Revision, SourceGrantID: in.Observe.Grant.GrantID,
 			Source: asked.Source, CanonicalPayloadHash: wire.SourceHash(in.Registration, asked.Source), RecordedAt: now(),
 		}
-		tx.save(in)
-		return in.Source, nil
-	case !in.Source.Source.Equal(asked.Source):
-		return nil, conflict(wire.CodeSDKSourceReceiptInvalid, "the instance has registered another source")
+		sources.put(tx, id, receipt)
+	case !receipt.Source.Equal(asked.Source):
+		return none, conflict(wire.CodeSDKSourceReceiptInvalid, "the instance has registered another source")
 	}
-	return in.Source, nil
+	return receipt, nil
 }
 
 func describes(f wire.Facts, r wire.Registration) bool {

@@ -65,15 +65,15 @@ func (tx *Tx) BeginTurn(asked wire.BeginRequest) (none wire.BeginResult, _ error
 }
 
 // admitted returns the turn that an admission was given for.
-func (tx *Tx) admitted(auth wire.Auth, a wire.TurnAdmission) (*instance, turn, error) {
+func (tx *Tx) admitted(auth wire.Auth, a wire.TurnAdmission) (serving, turn, error) {
 	in, err := tx.sourced(auth)
 	if err != nil {
-		return nil, turn{}, err
+		return in, turn{}, err
 	}
 	t, _ := turns.get(tx, a.MessageID)
 	if t.Stage < begun || t.Instance != in.id() || a.PromptHash != t.PromptHash || a.RequestHash != t.RequestHash ||
 		a.OwnerRevision != int64(begun) || !a.Registration.Equal(in.Registration) || !a.Source.Equal(in.Source.Source) {
-		return nil, t, denied(wire.CodeNativeTurnAdmissionInvalid, "that admission was never given")
+		return in, t, denied(wire.CodeNativeTurnAdmissionInvalid, "that admission was never given")
 	}
 	return in, t, nil
 }

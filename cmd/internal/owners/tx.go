@@ -75,7 +75,10 @@ const (
 
 	guards  table[wire.FixedCreditDenial] = "guards"  // by instanceKey
 	denials table[wire.DenialRecord]      = "denials" // likewise
-	resumes table[wire.ResumeBootstrap]   = "resumes" // by instance ID; too large for the record that every check reads
+
+	// These are kept under an instance's ID and not in its record, which every read of an authority check decodes.
+	sources table[wire.SourceReceipt]   = "sources"
+	resumes table[wire.ResumeBootstrap] = "resumes"
 
 	// material holds the bytes of the journal's entries, under the same IDs.
 	material store.Table = "material"

@@ -28,11 +28,12 @@ func receiptID(event wire.UUID) wire.UUID {
 
 // RecordUsage settles: the money is spent, so it asks only that the instance once had a turn admitted.
 func (tx *Tx) RecordUsage(asked wire.UsageRequest) (none wire.UsageReceipt, _ error) {
-	in, err := tx.settler(asked.Authorization)
+	holder, err := tx.settler(asked.Authorization)
 	if err != nil {
 		return none, err
 	}
-	if !in.Admitted {
+	in, err := tx.withSource(holder)
+	if err != nil || !in.Admitted {
 		return none, denied(wire.CodeUsageSourceUnavailable, "no turn of that instance was admitted")
 	}
 	usage, source := asked.Observation, in.Source.Source
@@ -153,7 +154,7 @@ func (t *UsageTotals) add(r UsageRecord) {
 }
 
 // snapshot quotes a turn's price, beside the run's hosted totals.
-func snapshot(in *instance, dispatch wire.UUID, totals UsageTotals, required []wire.RequiredReceipt) wire.CostSnapshot {
+func snapshot(in serving, dispatch wire.UUID, totals UsageTotals, required []wire.RequiredReceipt) wire.CostSnapshot {
 	b, hosted := &in.Registration.Binding, totals.Priced+totals.Unpriced
 	s := wire.CostSnapshot{
 		ContractVersion: wire.ContractVersion, SourceHash: in.Source.CanonicalPayloadHash, Quote: quote(required),
@@ -185,14 +186,16 @@ func quote(required []wire.RequiredReceipt) wire.Quote {
 
 // Preflight tells whether an instance's usage can be priced.
 func (tx *Tx) Preflight(id wire.UUID, asked wire.PreflightRequest) (none wire.Preflight, _ error) {
-	in, err := tx.authorized(id)
+	host, err := tx.authorized(id)
 	switch {
 	case err != nil:
 		return none, err
 	case asked.ContractVersion != wire.ContractVersion:
 		return none, invalid("contractVersion must be 1")
-	case in.Source == nil:
-		return none, errNoSource
+	}
+	in, err := tx.withSource(host)
+	if err != nil {
+		return none, err
 	}
 	source := in.Source.Source
 	reason := tx.unpriced(source.MeterSource)

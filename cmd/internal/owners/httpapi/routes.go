@@ -150,7 +150,7 @@ func readJournal(r *request) ([]byte, error) {
 }
 
 func registerSource(r *request) ([]byte, error) {
-	return update(func(t tx, asked wire.SourceRequest) (*wire.SourceReceipt, error) {
+	return update(func(t tx, asked wire.SourceRequest) (wire.SourceReceipt, error) {
 		return t.RegisterSource(r.instance(), asked)
 	})(r)
 }
