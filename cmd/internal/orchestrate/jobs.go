@@ -72,6 +72,7 @@ var (
 
 func (o *operation) activateHost(ctx context.Context) error {
 	h := o.candidate
+	go h.watch()
 	if err := h.bootstrap(ctx); err != nil {
 		return err
 	}
@@ -79,7 +80,6 @@ func (o *operation) activateHost(ctx context.Context) error {
 	if !o.options.NoRefresh {
 		go h.keepFresh()
 	}
-	go h.watch()
 	context.AfterFunc(h.life, o.notice)
 	o.options.OnChange()
 	return nil
@@ -88,6 +88,8 @@ func (o *operation) activateHost(ctx context.Context) error {
 // fetchReceipt asks the host to suspend. A repeat is the same operation, which the host answers with the same receipt.
 func (o *operation) fetchReceipt(ctx context.Context) error {
 	h := o.Host()
+	ctx, leave := within(ctx, h.life) // A frozen host never answers, and is not killed while this request runs.
+	defer leave()
 	err := h.WithProof(ctx, func(wire.Proof) error {
 		request, err := o.options.Owners.PrepareSuspend()
 		if err != nil {

@@ -3,6 +3,7 @@ package stack_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -86,6 +87,29 @@ func TestAFrozenHostIsReplaced(t *testing.T) {
 	must.Receive(t, "the next host", endpoints)
 	must.Receive(t, "the frozen host's end", frozen.Exited())
 	wantEarlierTurns(t, s, 1)
+}
+
+func TestAHostThatFreezesDuringASuspendIsReplaced(t *testing.T) {
+	t.Parallel()
+	endpoints, announce := announcements()
+	s := harness.Start(t, nil, announce, func(o *stack.Options) { o.Silence = 3 * time.Second })
+	supervise(t, s)
+	<-endpoints
+	wantEarlierTurns(t, s, 0)
+	must.OK(t, s.Host().Signal(syscall.SIGSTOP))
+	suspended := make(chan error, 1)
+	go func() { suspended <- s.Suspend(t.Context()) }()
+	must.Contain(t, fmt.Sprint(must.Receive(t, "the end of the suspend", suspended)), "has not answered")
+	must.Receive(t, "the next host", endpoints)
+	wantEarlierTurns(t, s, 1)
+}
+
+func TestAHostThatFreezesBeforeItIsReadyIsGivenUp(t *testing.T) {
+	t.Parallel()
+	s := harness.Open(t, nil, func(o *stack.Options) { o.Silence = time.Second })
+	frozen := must.Value(s.Spawn())(t)
+	must.OK(t, frozen.Signal(syscall.SIGSTOP))
+	must.Contain(t, fmt.Sprint(frozen.Activate(t.Context())), "has not answered")
 }
 
 func TestAnEndpointThatCannotBePublishedCostsNoHost(t *testing.T) {
