@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,6 +36,8 @@ func (c *devCmd) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
+	// Output that nobody reads any more must not end the session. Hosts would inherit an ignored signal.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	options.OnEndpoint = publisher(out, dir)
 	return withStack(ctx, out, options, func(s *stack.Stack) error {
 		defer os.Remove(dir.DevFile())
