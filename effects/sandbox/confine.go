@@ -30,6 +30,8 @@ type grants struct {
 	Read, Write []string
 	// Connect is read like Read, and its sockets may be connected to.
 	Connect []string
+	// List is for directories whose names may be read, and not their files.
+	List []string
 	// Terminals opens the pseudo-terminals, which must not be the user's.
 	Terminals bool
 }
@@ -44,6 +46,9 @@ func (g grants) ruleset(scoped bool) (int, error) {
 	rules := []landlock.Rule{landlock.RWFiles(devices...).WithIoctlDev().IgnoreIfMissing()}
 	if g.Terminals {
 		rules = append(rules, landlock.RWFiles("/dev/ptmx").WithIoctlDev().IgnoreIfMissing(), landlock.RWDirs("/dev/pts").WithIoctlDev().IgnoreIfMissing())
+	}
+	if len(g.List) > 0 {
+		rules = append(rules, landlock.PathAccess(ll.AccessFSReadDir, g.List...))
 	}
 	for _, path := range slices.Concat(g.Read, g.Connect, g.Write) {
 		info, err := os.Stat(path)

@@ -21,16 +21,21 @@ type Access struct {
 	Read, Write []string
 	// Mounts go on in this order, after all others.
 	Mounts []Mount
+	// WorkTree is set if the workspace is only a folder of it. Tools must be able
+	// to read it, or git would stage the deletion of the rest. They have no need
+	// of what is Ignored there, which is where secrets are kept.
+	WorkTree string
+	Ignored  []string
 }
 
 // access decides what tools get, and which sites are covered.
 func (g *Guard) access(l layout) (a Access, err error) {
 	a = Access{Env: g.environment(), Read: []string{g.settingsDir()}}
 	if l.main.top != "" {
-		// Without the rest of the work tree, git would stage its deletion.
 		if l.main.top != g.Workspace {
-			a.Read = append(a.Read, l.main.top)
+			a.WorkTree, a.Ignored = l.main.top, g.ignoredOutside(l.main)
 		}
+		a.Read = append(a.Read, g.includedFiles(l)...)
 		a.Read = append(a.Read, slices.DeleteFunc(alternates(l.main.common+"/objects"), func(dir string) bool { return !g.MayShow(dir) })...)
 	}
 	if !g.Mounting {
@@ -41,7 +46,7 @@ func (g *Guard) access(l layout) (a Access, err error) {
 		}
 		return a, nil
 	}
-	mounts := slices.Concat(g.emptySubmodules(l), g.ignoredOutside(l.main))
+	mounts := g.emptySubmodules(l)
 	for _, s := range l.sites {
 		info, err := os.Lstat(s.Path)
 		switch {
@@ -97,26 +102,43 @@ func (g *Guard) emptySubmodules(l layout) (mounts []Mount) {
 	return mounts
 }
 
-// ignoredOutside hides the ignored files, such as .env, in the part of the work
-// tree that tools may read only for git's sake.
-func (g *Guard) ignoredOutside(c checkout) (mounts []Mount) {
-	inside, ok := strings.CutPrefix(g.Workspace, c.top+"/")
-	if !ok || c.top == "" {
-		return nil
-	}
+// maxIgnored bounds the time that a start spends on hiding ignored paths.
+const maxIgnored = 256
+
+// ignoredOutside lists what git ignores outside the workspace, nearest the top first.
+func (g *Guard) ignoredOutside(c checkout) (paths []string) {
 	out, _ := g.git.run(append(os.Environ(), "GIT_DIR="+c.dir, "GIT_WORK_TREE="+c.top), "", "-C", c.top, "-c", "core.fsmonitor=false",
-		"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--", ":(exclude,literal)"+inside)
+		"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	for name := range strings.SplitSeq(out, "\x00") {
 		path := filepath.Join(c.top, name)
-		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && len(mounts) < maxHidden {
-			mounts = append(mounts, Mount{os.DevNull, path, true})
+		// Git lists a folder that holds only ignored files, and then the files.
+		if !files.Within(path, g.Workspace) && !files.Within(g.Workspace, path) && !withinAny(path, paths[max(len(paths)-1, 0):]...) {
+			paths = append(paths, path)
 		}
 	}
-	return mounts
+	slices.SortStableFunc(paths, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	return paths[:min(len(paths), maxIgnored)]
 }
 
-// maxHidden bounds the time that a start spends on hiding files.
-const maxHidden = 1000
+// includedFiles returns the files outside that the repository's settings include,
+// but for those that may hold a token.
+func (g *Guard) includedFiles(l layout) (shown []string) {
+	closed := map[string]bool{}
+	for _, s := range l.settings {
+		if file := resolve("/", s.file); s.local && !withinAny(file, g.Workspace, l.main.common) {
+			closed[file] = closed[file] || !sharedKey.MatchString(s.key) && !signingKey.MatchString(s.key) || !g.MayShow(file)
+		}
+	}
+	for _, file := range keysOf(closed) {
+		if !closed[file] {
+			shown = append(shown, file)
+		} else if !g.Mounting {
+			// Git passes over a file that is missing, but not one that it cannot read.
+			g.notices.add("the repository's settings include %q, which may hold a secret. Unless you open it with --allow-read, the agent cannot use git.", file)
+		}
+	}
+	return shown
+}
 
 // alternates returns the object directories that one borrows from.
 func alternates(objects string) (dirs []string) {

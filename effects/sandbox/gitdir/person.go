@@ -43,6 +43,9 @@ func (p program) settings(c checkout) (all []setting) {
 var sharedKey = regexp.MustCompile(`^((user|author|committer)\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|` +
 	`pull\.(rebase|ff)|merge\.conflictstyle|filter\.lfs\.(clean|smudge|process|required))$`)
 
+// signingKey matches the settings for signing, which name a key and hold none.
+var signingKey = regexp.MustCompile(`^(user\.signingkey|(commit|tag)\.gpgsign|gpg\..+)$`)
+
 // defaultSettings let tools commit where the person has no name, and in a
 // volume that another user ID owns.
 const defaultSettings = `[user]

@@ -1,6 +1,7 @@
 package gitdir_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/agenthost/agenthost/effects/sandbox"
@@ -15,6 +16,8 @@ func TestTheAgentCommitsBranchesAndStashesAsThePerson(t *testing.T) {
 		"submodule":       {"submodule", "libs/sub"},
 		"shared clone":    {"git clone -q --shared . ../shared", "../shared"},
 		"shallow clone":   {"git clone -q --depth 1 file://$PWD ../shallow", "../shallow"},
+		"partial clone":   {"git config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD ../partial", "../partial"},
+		"included name":   {"git config -f ~/work user.name Dev; git config --global user.name Other; git config include.path ~/work", "."},
 		"sha256":          {"git init -q --object-format=sha256 ../new; cd ../new; commit first", "../new"},
 		"index version 4": {"git update-index --index-version 4", "."},
 		"split index":     {"git config core.splitIndex true; git update-index --split-index", "."},
@@ -80,8 +83,18 @@ func TestTheAgentFinishesThePersonsRebase(t *testing.T) {
 }
 
 func TestIgnoredFilesBesideASubfolderAreHidden(t *testing.T) {
-	w := newWorld(t, sandbox.Full, `echo secret >.env`)
-	w.start("src").runs(`is "$(cat ../.env ../top)" top; ! touch ../top`).endsQuietly()
+	const setup = `mkdir keys docs only; echo keys >.gitignore; commit docs/page; echo secret | tee .env keys/id docs/.env only/.env src/.env; touch $'\xff'; commit c`
+	atEachLevel(t, setup, func(w world) {
+		w.start("src").runs(`is "$(cat ../.env ../keys/id ../docs/.env ../only/.env ../top ../docs/page .env 2>/dev/null | xargs)" "top docs/page secret"
+			is "$(tee ../top ../new 2>&1 | wc -l)" 2`).endsQuietly()
+	})
+}
+
+func TestAnIncludedFileWithATokenStaysClosed(t *testing.T) {
+	atEachLevel(t, `git config -f ~/auth http.extraHeader secret; git config include.path ~/auth`, func(w world) {
+		notices := w.start("").runs(`! (cat $ROOT/home/auth; git config -l) | grep secret`).ends()
+		must.Equal(w, "whether the file is named", strings.Contains(notices, "/home/auth"), w.level == sandbox.Basic)
+	})
 }
 
 func TestARepositoryOfDotfilesDoesNotOpenTheHome(t *testing.T) {
