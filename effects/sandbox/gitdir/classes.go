@@ -62,7 +62,7 @@ var repositoryRules = []rule{
 
 // newRepositoryRules list what else git init and git clone write.
 var newRepositoryRules = []rule{
-	matching(plain, `description`, `info/exclude`, `hooks/[a-z-]+\.sample`, `shallow`, `reftable/[^/]+`),
+	matching(plain, `description`, `info/exclude`, `hooks/[a-z-]+\.sample`, `shallow`, `reftable/(tables\.list|[0-9a-fx-]+\.ref)`),
 }
 
 // hookName matches every name by which git would run a file in a hooks folder.
@@ -91,8 +91,9 @@ func (r *review) placeOf(path string) (place, string) {
 	for {
 		rest := strings.TrimPrefix(path, p.dir+"/")
 		if worktree, ok := strings.CutPrefix(rest, "worktrees/"); ok {
-			name, rest, _ := strings.Cut(worktree, "/")
-			return place{p.dir + "/worktrees/" + name, p.dir}, rest
+			var name string
+			name, rest, _ = strings.Cut(worktree, "/")
+			p = place{p.dir + "/worktrees/" + name, p.dir}
 		}
 		module := moduleOf(p.dir, rest, r.before)
 		if module == "" {
@@ -124,7 +125,8 @@ func (r *review) classify(path string) (place, class) {
 		return place{}, fixed
 	case hooksSite:
 		_, name, _ := strings.Cut(path, "/")
-		if r.before.has(path) && slices.Contains(r.Tracked, name) || !r.before.has(path) && name != "" && !hookName.MatchString(name) {
+		harmless := name != "" && !hookName.MatchString(name) && !slices.ContainsFunc(strings.Split(name, "/"), isDotGit)
+		if r.before.has(path) && slices.Contains(r.Tracked, name) || !r.before.has(path) && harmless {
 			return place{}, plain
 		}
 		return place{}, fixed

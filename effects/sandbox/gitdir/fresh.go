@@ -17,8 +17,8 @@ import (
 // person's git would work in one as soon as they entered its folder.
 func (g *Guard) disarmNew(by author) error {
 	found, err := g.scanner.scan(g.Workspace, unlocking)
-	found = slices.DeleteFunc(found, func(path string) bool { return slices.Contains(g.record.Found, path) || inSite(path, g.record.Sites) })
-	sites := slices.Clone(g.record.Sites)
+	sites := slices.DeleteFunc(slices.Clone(g.record.Sites), func(s site) bool { return s.Kind != repositorySite })
+	found = slices.DeleteFunc(found, func(path string) bool { return slices.Contains(g.record.Found, path) || inSite(path, sites) })
 	var links []string
 	for _, path := range found {
 		info, statErr := os.Lstat(path)
@@ -46,7 +46,7 @@ func (g *Guard) disarmNew(by author) error {
 	for _, path := range found {
 		if c, ok := openCheckout(path); ok && isDotGit(path) {
 			for _, s := range outermost(g.namedBy(g.git.settings(c), c)) {
-				if files.Within(s.Path, c.top) && !inSite(s.Path, sites) {
+				if files.Within(s.Path, c.top) && !inSite(s.Path, sites) && !inSite(s.Path, g.record.Sites) {
 					err = errors.Join(err, g.disarm(s))
 				}
 			}

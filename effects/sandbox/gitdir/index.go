@@ -97,7 +97,7 @@ func parseIndex(data []byte, format objectFormat) (index, error) {
 
 // readOffset reads git's own kind of variable-length number, and its length.
 func readOffset(text string) (value, length int) {
-	for i := 0; i < min(len(text), 4); i++ {
+	for i := range min(len(text), 4) {
 		if value |= int(text[i] & 0x7f); text[i] < 0x80 {
 			return value, i + 1
 		}

@@ -55,14 +55,15 @@ func TestEverydayGitWorksAcrossTurns(t *testing.T) {
 		"packing": {"", `commit c; git gc -q`, `commit d; git repack -qd`, `is "$(subject HEAD~)" c`},
 		"a remote": {"", `git remote add origin https://example.invalid/r.git; git update-ref refs/remotes/origin/main HEAD`, `git branch -qu origin/main`,
 			`is "$(git rev-parse --abbrev-ref @{u}) $(git remote get-url origin)" "origin/main https://example.invalid/r.git"`},
-		"in a submodule":          {"submodule", `cd libs/sub; commit inner`, `git commit -qam outer`, `is "$(subject) $(cd libs/sub; subject)" "outer inner"`},
-		"in a nested clone":       {"git clone -q . inner; echo inner >>~/.ignore", `cd inner; commit c`, `cd inner; commit d`, `cd inner; is "$(subject HEAD~)" c`},
-		"a new worktree":          {"echo wt >>~/.ignore", `git worktree add -q wt`, `cd wt; commit c`, `is "$(subject wt --)" c; cd wt; clean`},
-		"its own repository":      {"", `git init -q build/dep; cd build/dep; commit c`, `rm -r build`, `test ! -e build`},
-		"no repository":           {"rm -rf .git", `git init -q; commit c`, `commit d`, `is "$(git log --format='%s %an' | xargs)" "d Dev c Dev"`},
-		"the person's hooks":      {`printf '#!/bin/sh\necho hooked >"$1"' >.git/hooks/commit-msg; chmod +x .git/hooks/*`, `commit c`, ``, `is "$(subject)" hooked`},
-		"a tracked hook":          {`payload .hooks/post-merge; commit c; git config core.hooksPath .hooks`, `echo : >>.hooks/post-merge`, `git commit -qam hook`, `is "$(tail -1 .hooks/post-merge)" :`},
-		"signing is the person's": {`git config commit.gpgSign true`, `commit c`, ``, `is "$(subject) $(git config commit.gpgSign)" "c true"`},
+		"in a submodule":            {"submodule", `cd libs/sub; commit inner`, `git commit -qam outer`, `is "$(subject) $(cd libs/sub; subject)" "outer inner"`},
+		"in a worktree's submodule": {"submodule; echo wt >>~/.ignore; git worktree add -q wt; git -C wt submodule -q update --init", `cd wt/libs/sub; commit inner`, ``, `cd wt/libs/sub; is "$(subject)" inner`},
+		"in a nested clone":         {"git clone -q . inner; echo inner >>~/.ignore", `cd inner; commit c`, `cd inner; commit d`, `cd inner; is "$(subject HEAD~)" c`},
+		"a new worktree":            {"echo wt >>~/.ignore", `git worktree add -q wt`, `cd wt; commit c`, `is "$(subject wt --)" c; cd wt; clean`},
+		"its own repository":        {"", `git init -q build/dep; cd build/dep; commit c`, `rm -r build`, `test ! -e build`},
+		"no repository":             {"rm -rf .git", `git init -q; commit c`, `commit d`, `is "$(git log --format='%s %an' | xargs)" "d Dev c Dev"`},
+		"the person's hooks":        {`printf '#!/bin/sh\necho hooked >"$1"' >.git/hooks/commit-msg; chmod +x .git/hooks/*`, `commit c`, ``, `is "$(subject)" hooked`},
+		"a tracked hook":            {`payload .hooks/post-merge; commit c; git config core.hooksPath .hooks`, `echo : >>.hooks/post-merge`, `git commit -qam hook`, `is "$(tail -1 .hooks/post-merge)" :`},
+		"signing is the person's":   {`git config commit.gpgSign true`, `commit c`, ``, `is "$(subject) $(git config commit.gpgSign)" "c true"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			atEachLevel(t, c.setup, func(w world) {
