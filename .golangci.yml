@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, image, kube]
+  build-tags: [browser, image, kube, llama]
 linters:
   default: standard
   enable:

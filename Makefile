@@ -2,7 +2,7 @@ GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
 
-.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test bench-binaries bench bench-wide soak image-test kube-test dist clean
+.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test bench-binaries bench bench-wide soak image-test kube-test llama-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -51,6 +51,7 @@ mutants: ## Apply real faults to the source, and demand that each is caught
 fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./spec/wire
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/conversation/cache
+	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/gate/model
 
 browser-test: runtime ## Test the inspector in headless Chromium
 	$(GO) test -count=1 -tags browser -run 'Live|Hostile' ./cmd/internal/e2e/observe
@@ -63,6 +64,11 @@ kube-test: ## Validate the Kubernetes files against a real API server
 	command -v kube-apiserver && command -v etcd && command -v kubectl || \
 	micromamba create -y -q -p $(CURDIR)/bin/.kube --override-channels -c conda-forge kubernetes-server kubernetes-client etcd
 	$(GO) test -count=1 -v -tags kube -run APIServer ./cmd/agenthost/deploy
+
+llama-test: export PATH := $(PATH):$(CURDIR)/bin/.llama/bin
+llama-test: runtime ## Run turns against the real llama-server, on its three wire formats
+	command -v llama-server || micromamba create -y -q -p $(CURDIR)/bin/.llama --override-channels -c conda-forge 'llama.cpp=*=cpu*'
+	$(GO) test -count=1 -v -tags llama ./cmd/internal/e2e/llama
 
 # An archive is named after the version that go stamped into its binaries.
 dist: ## Build static archives for amd64 and arm64, with checksums, into dist/

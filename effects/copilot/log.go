@@ -16,6 +16,7 @@ import (
 
 	sdk "github.com/github/copilot-sdk/go"
 
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -26,7 +27,10 @@ const deliveryGrace = time.Second
 // maxLineBytes holds the largest answer twice, even if every character is escaped.
 const maxLineBytes = 16 * wire.MaxAnswerBytes
 
-var errTampered = errors.New("it does not match the session's events")
+var (
+	errTampered  = errors.New("it does not match the session's events")
+	errRewritten = fmt.Errorf("%w: earlier lines were rewritten", errTampered)
+)
 
 // eventLog is the runtime's events.jsonl, which any shell command can write.
 // Nothing is taken from it. It is checked because the runtime may read it again,
@@ -49,7 +53,16 @@ type eventLog struct {
 
 // createLog writes the log that the runtime is to resume a session from.
 func createLog(sessionsDir, sessionID string, content []byte) (*eventLog, error) {
-	dir := filepath.Join(sessionsDir, sessionID)
+	file, err := createFile(filepath.Join(sessionsDir, sessionID), content)
+	if err != nil {
+		return nil, err
+	}
+	l := &eventLog{file: file, delivered: make(chan struct{}, 1)}
+	l.advance(content)
+	return l, nil
+}
+
+func createFile(dir string, content []byte) (*os.File, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -60,26 +73,34 @@ func createLog(sessionsDir, sessionID string, content []byte) (*eventLog, error)
 	if _, err := file.Write(content); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	l := &eventLog{file: file, delivered: make(chan struct{}, 1)}
-	l.advance(content)
-	return l, nil
+	return file, nil
 }
 
-func (l *eventLog) close() error { return l.file.Close() }
-
-// replaceGain puts other lines in place of all that has not been checked. The runtime must have left the session.
-func (l *eventLog) replaceGain(content []byte) error {
-	if err := l.file.Truncate(l.offset); err != nil {
-		return err
-	}
-	if _, err := l.file.WriteAt(content, l.offset); err != nil {
-		return err
-	}
-	l.advance(content)
+func (l *eventLog) close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.expected = nil
-	return nil
+	return l.file.Close()
+}
+
+// replaceGain puts other lines in place of all that has not been checked. The runtime must
+// have left the session. It is about to read its directory again, so that is made anew.
+func (l *eventLog) replaceGain(gain []byte) error {
+	past, dir := make([]byte, l.offset), filepath.Dir(l.file.Name())
+	if _, err := l.file.ReadAt(past, 0); err != nil || maphash.Bytes(l.checked.Seed(), past) != l.checked.Sum64() {
+		return errRewritten
+	}
+	if err := files.RemoveTree(dir); err != nil {
+		return err
+	}
+	file, err := createFile(dir, append(past, gain...))
+	if err != nil {
+		return err
+	}
+	l.advance(gain)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.file, file, l.expected = file, l.file, nil
+	return file.Close()
 }
 
 // expect notes an event that the SDK delivered.
@@ -139,7 +160,7 @@ func (l *eventLog) checkPast() error {
 		return err
 	}
 	if now.Sum64() != l.checked.Sum64() {
-		return fmt.Errorf("%w: earlier lines were rewritten", errTampered)
+		return errRewritten
 	}
 	return nil
 }

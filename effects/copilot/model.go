@@ -59,7 +59,7 @@ func capabilities(model native.Model) *rpc.ModelCapabilitiesOverride {
 
 // serve hands a model request to the running turn. The runtime's reads are answered here.
 func (s *session) serve(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodPost {
+	if request.Method != http.MethodPost || request.Body == nil {
 		if s.model.Hosted != nil && request.URL.Path == "/models" {
 			return jsonResponse(http.StatusOK, s.model.Hosted.Catalog), nil
 		}
@@ -74,13 +74,16 @@ func (s *session) serve(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(t.ctx)
 	context.AfterFunc(request.Context(), cancel)
-	purpose := native.Answering
-	if origin.InteractionType == "conversation-compaction" {
-		purpose = native.Compacting
-	}
-	return t.guard.CallModel(request.WithContext(ctx), purpose)
+	return t.guard.CallModel(ctx, native.ModelRequest{
+		Path: request.URL.Path, Header: request.Header, Body: withShortQuotes(body),
+		Compacting: origin.InteractionType == "conversation-compaction",
+	})
 }
 
 // refusal is an answer that the runtime does not retry.

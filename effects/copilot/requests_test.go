@@ -41,6 +41,11 @@ func TestAParameterThatTheServerRefusesIsLeftOut(t *testing.T) {
 	r.open().goesOn(refusing(`"top_p"`, scripted.Fail(http.StatusBadRequest, "Unsupported parameter: 'top_p'"),
 		refusing(`"max_tokens"`, scripted.Fail(http.StatusBadRequest, "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."), fine)))
 	r.contains(r.lastBody(), `"max_completion_tokens":500`)
+
+	r.model.Provider.BaseURL += "/another"
+	r.resume()
+	r.stillWorks()
+	r.contains(r.lastBody(), `"top_p"`)
 }
 
 func TestAViewedImageReachesAModelThatSees(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// settleBudget bounds bringing the runtime to rest after a turn. That takes
-	// milliseconds; a runtime that misses this is killed.
+	// settleBudget is how long the runtime may be silent on its way to rest after a turn, before it is killed.
+	// The way takes milliseconds, or seconds after a very long answer, which several events repeat.
 	settleBudget = 5 * time.Second
 	// toolGrace is how long a turn's processes wait for the runtime to stop them.
 	toolGrace = 100 * time.Millisecond
@@ -27,9 +27,14 @@ const (
 // the runtime and no process. It names the commands that the agent had left
 // running. After an error the runtime's state is unknown.
 func (s *session) settle(t *turn) (killed []string, err error) {
-	ctx, cancel := context.WithTimeoutCause(s.alive, settleBudget,
-		wire.Errorf(wire.CodeNativeTurnIndeterminate, "the native runtime did not confirm the end of the turn within %s", settleBudget))
+	ctx, cancel := withBudget(s.alive, s.options.StartBudget, "come to rest")
 	defer cancel()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	silence := time.AfterFunc(settleBudget, func() {
+		giveUp(wire.Errorf(wire.CodeNativeTurnIndeterminate, "the native runtime did not confirm the end of the turn within %s", settleBudget))
+	})
+	defer silence.Stop()
+	t.settling.Store(silence)
 
 	// A runtime that is slow or frozen must not keep its tools alive.
 	early := make(chan []string, 1)

@@ -3,6 +3,8 @@ package copilot
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
 
@@ -21,6 +23,8 @@ type turn struct {
 	guard   native.Turn
 	users   sync.WaitGroup // goroutines that may call the guard
 	changed chan struct{}  // signals a change to the transcript
+	// settling is set once the turn is being brought to rest. Each event restarts it.
+	settling atomic.Pointer[time.Timer]
 
 	mu         sync.Mutex
 	closed     bool
@@ -70,6 +74,9 @@ func (t *turn) reportLocked(progress native.Progress) {
 
 func (t *turn) observe(event sdk.SessionEvent) {
 	t.guard.Advanced()
+	if silence := t.settling.Load(); silence != nil {
+		silence.Reset(settleBudget)
+	}
 	t.mu.Lock()
 	err := t.transcript.add(event)
 	t.mu.Unlock()

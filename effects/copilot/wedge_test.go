@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -57,6 +58,21 @@ func TestWhatTheProviderRefusesInEarlierTurnsIsLeftOut(t *testing.T) {
 		r.fails(r.try("next", &guard{}, refusing("OLD", filter, fine)).err, wire.CodeModelContentFiltered, "")
 		r.goesOn(refusing("OLD", filter, fine))
 	})
+}
+
+func TestTakingBackNeverResumesFromAChangedLog(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.ask("TRUE words", scripted.Say("noted"))
+	forge := func(how string) {
+		command := scripted.Bash(`cd "` + filepath.Dir(r.logPath()) + `" && sed s/TRUE/FAKE/g events.jsonl > forged && ` + how + ` && echo FORBID''DEN`)
+		r.fails(r.send("go", &guard{}, refusing("FORBIDDEN", filter, scripted.Always(command))).err, wire.CodeModelContentFiltered, "")
+	}
+	forge("mv forged events.jsonl")
+	r.stillWorks()
+	r.contains(r.lastBody(), "TRUE words")
+	forge("cat forged > events.jsonl")
+	r.isLost()
 }
 
 func TestAPromptThatWasNotSentNeverIs(t *testing.T) {
@@ -173,6 +189,18 @@ func TestALongTurnIsCompactedAsOftenAsItOverflows(t *testing.T) {
 	r.fails(o.err, wire.CodePromptCapacityExceeded, "available context size")
 	r.goesOn(cramped(60_000, tooLong, &refused, fine))
 	r.lacks(r.lastBody(), "HUGE")
+}
+
+func TestLongPromptsAreCompactedToo(t *testing.T) {
+	inEachFormat(t, func(r *rig, _ format) {
+		r.open()
+		server := cramped(50_000, scripted.Fail(http.StatusRequestEntityTooLarge, ""), new(atomic.Int32), fine)
+		for turn := range 4 {
+			prompt := fmt.Sprint(words(2500).Text, turn)
+			r.check(r.try(prompt, &guard{}, server).err)
+			r.contains(r.lastBody(), prompt)
+		}
+	})
 }
 
 func TestTheCapacityHoldsWhenTheProviderUnderstatesItsOutput(t *testing.T) {

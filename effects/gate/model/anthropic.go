@@ -28,10 +28,10 @@ func (c *anthropicReader) event(data []byte) error {
 	case "message_start", "content_block_stop":
 	case "content_block_start":
 		c.output()
-		event["content_block"] = encode(c.block(as[object](event["content_block"])))
+		event["content_block"] = encode(c.block(objectIn(event["content_block"])))
 		data = encode(event)
 	case "content_block_delta":
-		for name, value := range as[object](event["delta"]) {
+		for name, value := range objectIn(event["delta"]) {
 			if name != "type" && !blank(value) {
 				c.output()
 				c.emit(kind, data)
@@ -40,7 +40,7 @@ func (c *anthropicReader) event(data []byte) error {
 		}
 		return nil
 	case "message_delta":
-		if delta := as[object](event["delta"]); delta.text("stop_reason") != "" {
+		if delta := objectIn(event["delta"]); delta.text("stop_reason") != "" {
 			event["delta"] = encode(c.conclude(delta))
 			data = encode(event)
 		}
@@ -70,7 +70,7 @@ func (c *anthropicReader) whole(message object) object {
 	if message["content"].Kind() != '[' {
 		return message
 	}
-	blocks := as[[]object](message["content"])
+	blocks := objectsIn(message["content"])
 	for _, block := range blocks {
 		c.block(block)
 	}

@@ -21,32 +21,28 @@ const (
 // call is one request of the runtime. It takes several exchanges if the gate has to mend it.
 type call struct {
 	*turn
-	original *http.Request
-	raw      []byte
-	purpose  native.Purpose
+	original native.ModelRequest
+	// interest ends when the runtime no longer wants the response.
+	interest context.Context
 	dialect  *dialect
 	// trial is what the gate has changed after refusals. It is kept once the provider accepts it.
 	trial note
 }
 
 // CallModel is the only way from the runtime to a model.
-func (t *turn) CallModel(original *http.Request, purpose native.Purpose) (*http.Response, error) {
-	c := &call{turn: t, original: original, purpose: purpose, dialect: dialectAt(original.URL.Path)}
+func (t *turn) CallModel(ctx context.Context, original native.ModelRequest) (*http.Response, error) {
+	c := &call{turn: t, original: original, interest: ctx, dialect: dialectAt(original.Path)}
 	c.trial = note{Withheld: map[digest]bool{}, Replaced: map[string]string{}}
-	if c.dialect == nil || original.Body == nil {
-		t.stop(wire.Errorf(wire.CodeModelRequestFailed, "the native runtime asked for %s, which is no route of a model", original.URL.EscapedPath()))
+	if c.dialect == nil {
+		t.stop(wire.Errorf(wire.CodeModelRequestFailed, "the native runtime asked for %q, which is no route of a model", original.Path))
 		return refusal(), nil
-	}
-	var err error
-	if c.raw, err = io.ReadAll(original.Body); err != nil {
-		return nil, err
 	}
 	for {
 		request, err := c.prepare()
 		if err != nil {
 			return nil, err
 		}
-		if t.memory.crowds(request, purpose) {
+		if t.memory.crowds(request) {
 			return errorResponse(http.StatusRequestEntityTooLarge, nil), nil
 		}
 		response, f := c.attempt(request)
@@ -83,7 +79,7 @@ func (c *call) attempt(request *request) (*http.Response, *fault) {
 		}
 		return nil, f
 	}
-	c.memory.accepted(request, c.purpose, c.trial)
+	c.memory.accepted(request, c.trial)
 	if x.over != nil {
 		x.conclude()
 	}
@@ -91,12 +87,12 @@ func (c *call) attempt(request *request) (*http.Response, *fault) {
 	return response, nil
 }
 
-func (c *call) abandoned() bool { return c.ctx.Err() != nil || c.original.Context().Err() != nil }
+func (c *call) abandoned() bool { return c.ctx.Err() != nil || c.interest.Err() != nil }
 
 func (c *call) answered(r *reply) {
 	c.memory.keep(note{Aliases: r.calls.aliases, Thoughts: r.thoughts})
-	c.record(func(h *history) {
-		if h.failures = 0; c.purpose == native.Answering {
+	c.record(func(h *requests) {
+		if h.failures = 0; !c.original.Compacting {
 			h.fault, h.ending = nil, r.ending
 		}
 	})
@@ -129,11 +125,11 @@ func (c *call) brokeOff(f *fault) error {
 // mayRetry records a fault, and announces another attempt if there is to be one.
 func (c *call) mayRetry(f *fault) bool {
 	var failures int
-	c.record(func(h *history) { h.fault, h.failures, failures = f, h.failures+1, h.failures+1 })
+	c.record(func(h *requests) { h.fault, h.failures, failures = f, h.failures+1, h.failures+1 })
 	wait, _ := strconv.ParseFloat(f.header.Get("Retry-After"), 64)
 	limit := map[faultKind]int{transient: maxAttempts, unreachable: maxUnreachableAttempts}[f.kind]
 	if failures >= limit || wait*float64(time.Second) > float64(c.gate.options.SilenceLimit) {
-		c.record(func(h *history) { h.failures = 0 })
+		c.record(func(h *requests) { h.failures = 0 })
 		return false
 	}
 	c.retrying(f, "attempt "+strconv.Itoa(failures+1)+" of "+strconv.Itoa(limit))

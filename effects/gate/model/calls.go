@@ -31,6 +31,10 @@ type callNames struct {
 	aliases map[string]string
 }
 
+func newCallNames(request []byte, inTurn *sync.Map) *callNames {
+	return &callNames{request: request, inTurn: inTurn, given: map[occurrence]string{}, aliases: map[string]string{}}
+}
+
 // occurrence is the nth call of a response that has an ID, or that has none.
 type occurrence struct {
 	id string

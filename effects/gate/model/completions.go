@@ -16,6 +16,8 @@ type completionsReader struct {
 	reasoning     reasoning
 	streamed      []*streamedCall
 	listing       listing
+	// mended is set if the current chunk was changed. Most are plain text, and pass as they came.
+	mended bool
 }
 
 // streamedCall is a tool call that may come in many pieces.
@@ -45,14 +47,20 @@ func (c *completionsReader) event(data []byte) error {
 		c.failWith(data)
 		return nil
 	}
-	choices := as[[]object](chunk["choices"])
-	if len(choices) > 0 && c.choice(choices[0], "delta") {
-		delete(choices[0], "finish_reason") // It is given once, when nothing more can go wrong.
-		chunk["choices"] = encode(choices[:1])
-	} else if chunk["choices"] = jsontext.Value("[]"); blank(chunk["usage"]) {
-		return nil
+	c.mended = false
+	choices := objectsIn(chunk["choices"])
+	kept := slices.DeleteFunc(choices, func(choice object) bool { return !c.choice(choice, "delta") })
+	switch {
+	case len(kept) == 0 && blank(chunk["usage"]):
+	case len(kept) == 1 && len(choices) == 1 && !c.mended:
+		c.emit("", data)
+	default:
+		for _, choice := range kept {
+			delete(choice, "finish_reason") // It is given once, when nothing more can go wrong.
+		}
+		chunk["choices"] = encode(kept)
+		c.emit("", encode(chunk))
 	}
-	c.emit("", encode(chunk))
 	return nil
 }
 
@@ -61,13 +69,21 @@ func (c *completionsReader) finish() {
 	c.emit("", []byte("[DONE]"))
 }
 
+// whole reads every choice, since Copilot puts a model's text in one and its calls in the next.
 func (c *completionsReader) whole(document object) object {
-	if choices := as[[]object](document["choices"]); len(choices) > 0 {
-		c.stop("")
-		c.choice(choices[0], "message")
-		choices[0]["finish_reason"] = encode(c.conclude())
-		document["choices"] = encode(choices[:1])
+	choices := objectsIn(document["choices"])
+	if len(choices) == 0 {
+		return document
 	}
+	c.stop("")
+	for _, choice := range choices {
+		c.choice(choice, "message")
+	}
+	reason := encode(c.conclude())
+	for _, choice := range choices {
+		choice["finish_reason"] = reason
+	}
+	document["choices"] = encode(choices)
 	return document
 }
 
@@ -80,30 +96,31 @@ func (c *completionsReader) choice(choice object, member string) (output bool) {
 	if reason := choice.text("finish_reason"); reason != "" {
 		c.stop(reason)
 	}
-	message := as[object](choice[member])
+	message := objectIn(choice[member])
 	for name, value := range message {
 		output = output || name != "role" && !blank(value)
 	}
 	if !output {
 		return false
 	}
-	c.output()
-	c.refusal.WriteString(message.text("refusal"))
-	c.reasoning.add(message)
-	text := textOf(message["content"])
-	c.text.WriteString(text)
-	if message["content"].Kind() == '[' {
-		message["content"] = encode(text)
-	}
-	if calls := as[[]object](message["tool_calls"]); len(calls) > 0 {
-		calls = slices.DeleteFunc(calls, func(call object) bool { return call == nil })
+	text, calls := textOf(message["content"]), objectsIn(message["tool_calls"])
+	if !c.begun || len(calls) > 0 || message["content"].Kind() == '[' || !blank(choice["finish_reason"]) {
 		for _, call := range calls {
 			c.call(call)
 		}
-		message["tool_calls"] = encode(calls)
+		if len(calls) > 0 {
+			message["tool_calls"] = encode(calls)
+		}
+		if message["content"].Kind() == '[' {
+			message["content"] = encode(text)
+		}
+		message["role"] = encode("assistant")
+		c.mended, choice[member], choice["index"] = true, encode(message), encode(0)
 	}
-	message["role"] = jsontext.Value(`"assistant"`)
-	choice[member], choice["index"] = encode(message), jsontext.Value("0")
+	c.output()
+	c.text.WriteString(text)
+	c.refusal.WriteString(message.text("refusal"))
+	c.reasoning.add(message)
 	return true
 }
 
@@ -113,7 +130,7 @@ func (c *completionsReader) call(piece object) {
 	if !blank(piece["custom"]) {
 		kind, input = "custom", "input"
 	}
-	body := as[object](piece[kind])
+	body := objectIn(piece[kind])
 	if body[input].Kind() == '{' {
 		body[input] = encode(string(body[input]))
 	}
@@ -185,9 +202,9 @@ func recallInMessages(messages []object, thoughts *recollection) []object {
 		if message.text("role") != "assistant" {
 			continue
 		}
-		said, calls := []string{strings.TrimSpace(textOf(message["content"]))}, as[[]object](message["tool_calls"])
+		said, calls := []string{strings.TrimSpace(textOf(message["content"]))}, objectsIn(message["tool_calls"])
 		for _, call := range calls {
-			function, custom := as[object](call["function"]), as[object](call["custom"])
+			function, custom := objectIn(call["function"]), objectIn(call["custom"])
 			said = append(said, function.text("name")+custom.text("name"), canonical([]byte(function.text("arguments")+custom.text("input"))))
 		}
 		kept := thoughts.take(digestOf(said...))

@@ -51,10 +51,10 @@ type exchange struct {
 func (c *call) newExchange() *exchange {
 	x := &exchange{call: c}
 	x.reply.advanced = c.Advanced
-	x.reply.calls = &callNames{request: c.raw, inTurn: &c.callIDs, given: map[occurrence]string{}, aliases: map[string]string{}}
+	x.reply.calls = newCallNames(c.original.Body, &c.callIDs)
 	x.reader = c.dialect.newReader(&x.reply)
 	x.ctx, x.cancel = context.WithCancel(c.turn.ctx)
-	release := context.AfterFunc(c.original.Context(), x.cancel)
+	release := context.AfterFunc(c.interest, x.cancel)
 	c.exchanges.Add(1)
 	x.end = sync.OnceFunc(func() {
 		defer c.exchanges.Done()

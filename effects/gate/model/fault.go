@@ -160,7 +160,7 @@ func reportedFault(report []byte) *fault {
 func (f *fault) free() bool {
 	switch f.status {
 	case 0:
-		return f.kind == overflow || f.kind == exhausted
+		return f.report != "" && f.kind != transient
 	case http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout, 520, 524: // Cloudflare's two
 		return f.kind != transient
 	}
@@ -172,7 +172,7 @@ func providerMessage(body jsontext.Value) string {
 	if list := as[[]jsontext.Value](body); len(list) == 1 {
 		body = list[0]
 	}
-	members := as[object](body)
+	members := objectIn(body)
 	for _, name := range []string{"error", "message", "detail"} {
 		if !blank(members[name]) {
 			return providerMessage(members[name])

@@ -67,7 +67,7 @@ func TestProvidersWordings(t *testing.T) {
 
 func TestTheWindowFollowsTheStatedCounts(t *testing.T) {
 	for line := range strings.Lines(wordings[overflow]) {
-		m, _ := recoverMemory(&native.Config{})
+		m, _ := recoverMemory(&native.Config{}, "")
 		m.overflowed(&request{body: make([]byte, 1000)}, faultIn(line))
 		if want := map[bool]int{true: 500, false: 900}[strings.Contains(line, "16384")]; m.known.window != want {
 			t.Errorf("got %d, want %d: %s", m.known.window, want, line)

@@ -80,7 +80,7 @@ func (g *Gate) Open(ctx context.Context, model gated.Model, config native.Config
 	if err != nil {
 		return nil, err
 	}
-	memory, err := recoverMemory(&config)
+	memory, err := recoverMemory(&config, digestOf(string(source.facts.CatalogHash)))
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -24,6 +25,18 @@ func as[T any](value jsontext.Value) (v T) {
 		_ = json.Unmarshal(value, &v, lenient)
 	}
 	return v
+}
+
+// objectIn is never nil, so it can be written to.
+func objectIn(value jsontext.Value) object {
+	if o := as[object](value); o != nil {
+		return o
+	}
+	return object{}
+}
+
+func objectsIn(list jsontext.Value) []object {
+	return slices.DeleteFunc(as[[]object](list), func(o object) bool { return o == nil })
 }
 
 func encode[T any](v T) jsontext.Value {
@@ -48,7 +61,7 @@ func textOf(content jsontext.Value) string {
 		return as[string](content)
 	}
 	var text strings.Builder
-	for _, part := range as[[]object](content) {
+	for _, part := range objectsIn(content) {
 		text.WriteString(part.text("text"))
 	}
 	return text.String()

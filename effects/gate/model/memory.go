@@ -27,13 +27,16 @@ type note struct {
 	// Withheld are pieces that the provider refuses, and Unanswered prompts that it may.
 	Withheld   map[digest]bool `json:"withheld,omitempty"`
 	Unanswered map[digest]bool `json:"unanswered,omitempty"`
+	// Refused tells whether the provider has accepted nothing since it refused a turn.
+	Refused *bool `json:"refused,omitempty"`
+
+	// What follows holds only for the provider settings that Source stands for.
+	Source digest `json:"source,omitempty"`
 	// Replaced are parameters that the provider refuses, each with the one that it takes, or "".
 	Replaced  map[string]string `json:"replaced,omitempty"`
 	Reasoning reasoningRule     `json:"reasoning,omitempty"`
 	// Window is the largest request that the provider is thought to take, in bytes of text. Zero is unknown.
 	Window *int `json:"window,omitempty"`
-	// Refused tells whether the provider has accepted nothing since it refused a turn.
-	Refused *bool `json:"refused,omitempty"`
 }
 
 // reasoningRule is what a provider of chat completions has said about reasoning in a request.
@@ -68,6 +71,8 @@ func (k *knowledge) add(n note) {
 
 // memory is what the gate knows of one conversation.
 type memory struct {
+	source digest
+
 	mu     sync.Mutex
 	known  knowledge
 	gauge  gauge
@@ -75,8 +80,8 @@ type memory struct {
 }
 
 // recoverMemory takes the gate's notes out of a session's log, and leaves the rest.
-func recoverMemory(config *native.Config) (*memory, error) {
-	m := &memory{known: knowledge{
+func recoverMemory(config *native.Config, source digest) (*memory, error) {
+	m := &memory{source: source, known: knowledge{
 		aliases: map[string]string{}, replaced: map[string]string{}, thoughts: map[digest][]thought{},
 		withheld: map[digest]bool{}, unanswered: map[digest]bool{},
 	}}
@@ -89,6 +94,9 @@ func recoverMemory(config *native.Config) (*memory, error) {
 		case json.Unmarshal(line, &n, lenient) != nil || n.Version != noteVersion:
 			return nil, native.ErrLogRejected
 		default:
+			if n.Source != source {
+				n.Replaced, n.Reasoning, n.Window = nil, "", nil
+			}
 			m.known.add(n)
 		}
 	}
@@ -110,7 +118,9 @@ func (m *memory) keep(n note) {
 }
 
 func (m *memory) keepLocked(n note) {
-	n.Version = noteVersion
+	if n.Version = noteVersion; len(n.Replaced) > 0 || n.Reasoning != "" || n.Window != nil {
+		n.Source = m.source
+	}
 	if line := encode(n); bytes.IndexByte(line, ',') >= 0 { // It has more than its version.
 		m.known.add(n)
 		m.unread = append(append(m.unread, line...), '\n')

@@ -51,7 +51,7 @@ func sift(history []object, keep func(piece) bool) []object {
 
 // pieces lists the conversation as it was before anything was withheld.
 func (r *request) pieces() (all []piece) {
-	sift(as[[]object](r.history), func(p piece) bool {
+	sift(objectsIn(r.history), func(p piece) bool {
 		all = append(all, p)
 		return true
 	})
@@ -110,9 +110,9 @@ func (s *sifter) member(name string, value jsontext.Value, byUser bool) jsontext
 			return encode("{}")
 		}
 	case value.Kind() == '[':
-		return encode(slices.DeleteFunc(as[[]object](value), func(part object) bool { return !s.part(part, byUser) }))
+		return encode(slices.DeleteFunc(objectsIn(value), func(part object) bool { return !s.part(part, byUser) }))
 	case value.Kind() == '{':
-		part := as[object](value)
+		part := objectIn(value)
 		s.part(part, byUser)
 		return encode(part)
 	case byUser && !s.keeps(promptPiece, as[string](value)), !byUser && !s.keeps(textPiece, as[string](value)):

@@ -52,7 +52,7 @@ func (r *reasoning) add(delta object) {
 		r.texts[i].WriteString(delta.text(reasoningMembers[i]))
 	}
 	for i := range r.blocks {
-		for _, piece := range as[[]object](delta[reasoningMembers[len(r.texts)+i]]) {
+		for _, piece := range objectsIn(delta[reasoningMembers[len(r.texts)+i]]) {
 			r.blocks[i] = joinBlock(r.blocks[i], piece)
 		}
 	}
@@ -64,7 +64,7 @@ func joinBlock(blocks []object, piece object) []object {
 		return append(blocks, piece)
 	}
 	last := blocks[len(blocks)-1]
-	if last == nil || last.text("type") != piece.text("type") || string(last["index"]) != string(piece["index"]) || !blank(last["signature"]) || !blank(last["data"]) {
+	if last.text("type") != piece.text("type") || string(last["index"]) != string(piece["index"]) || !blank(last["signature"]) || !blank(last["data"]) {
 		return append(blocks, piece)
 	}
 	for name, value := range piece {

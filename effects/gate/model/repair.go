@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/agenthost/agenthost/effects/port/native"
 )
 
 // repairs are tried in order on a request that the provider refused. Each adds to the call's
@@ -88,7 +86,7 @@ func (c *call) repairParameters(r *request, f *fault) string {
 // the newest input, which fails its turn and is taken back. So this tries only what no
 // provider has yet accepted, and tries more only if the turn before was refused too.
 func (c *call) repairHistory(r *request, f *fault) string {
-	if f.kind != rejected && f.kind != filtered || c.purpose != native.Answering || c.recorded().ending != unended {
+	if f.kind != rejected && f.kind != filtered || r.compacting || c.recorded().ending != unended {
 		return ""
 	}
 	earlier := before(c.prompt, r.pieces())

@@ -75,8 +75,8 @@ func (r *reply) stop(reason string) {
 		r.refuse(reason)
 	case "insufficient_system_resource", "network_error", "abort", "timeout", "malformed_function_call":
 		r.fail(&fault{kind: transient, what: "gave up on the answer", words: reason})
-	case "error", "failed", "cancelled", "error_toxic", "error_limit":
-		r.fail(&fault{kind: lasting, what: "ended the answer with an error", words: reason})
+	case "error", "failed", "cancelled", "in_progress", "queued", "error_toxic", "error_limit":
+		r.fail(&fault{kind: lasting, what: "ended the answer in failure", words: reason})
 	}
 }
 

@@ -15,16 +15,17 @@ import (
 
 // request is the runtime's request as the provider is to get it.
 type request struct {
-	body    []byte
-	members object
+	body       []byte
+	members    object
+	compacting bool
 	// history is the conversation with nothing withheld.
 	history jsontext.Value
 }
 
 // prepare applies the model's settings, and all that the gate has learnt, to the runtime's request.
 func (c *call) prepare() (*request, error) {
-	r := &request{body: c.raw}
-	if err := json.Unmarshal(c.raw, &r.members, lenient); err != nil {
+	r := &request{body: c.original.Body, compacting: c.original.Compacting}
+	if err := json.Unmarshal(r.body, &r.members, lenient); err != nil {
 		return nil, wire.Errorf(wire.CodeModelRequestFailed, "the native runtime's request is not JSON: %w", err)
 	}
 	before := maps.Clone(r.members)
@@ -48,13 +49,13 @@ func (c *call) prepare() (*request, error) {
 func (r *request) mendHistory(d *dialect, known *knowledge) {
 	r.history = r.members[d.history]
 	if d.recall != nil && len(known.thoughts) > 0 {
-		r.history = encode(d.recall(as[[]object](r.history), &recollection{thoughts: known.thoughts, taken: map[digest]int{}}))
+		r.history = encode(d.recall(objectsIn(r.history), &recollection{thoughts: known.thoughts, taken: map[digest]int{}}))
 		r.members[d.history] = r.history
 	}
 	if len(known.withheld) == 0 && known.reasoning == "" {
 		return
 	}
-	history := sift(as[[]object](r.history), func(p piece) bool {
+	history := sift(objectsIn(r.history), func(p piece) bool {
 		return !known.withheld[p.key] && (p.kind != reasoningPiece || known.reasoning != unwanted)
 	})
 	if known.reasoning == required {

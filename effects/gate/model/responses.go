@@ -34,7 +34,7 @@ func (c *responsesReader) event(data []byte) error {
 	case "response.created":
 	case "response.output_item.added", "response.output_item.done":
 		c.output()
-		item := as[object](event["item"])
+		item := objectIn(event["item"])
 		if kind == "response.output_item.added" {
 			c.nameCall(c.added, item)
 		} else {
@@ -45,7 +45,7 @@ func (c *responsesReader) event(data []byte) error {
 		data = encode(event)
 	case "response.completed", "response.incomplete", "response.failed", "response.cancelled":
 		c.closed = true
-		event["response"] = encode(c.conclude(as[object](event["response"]), strings.TrimPrefix(kind, "response.")))
+		event["response"] = encode(c.conclude(objectIn(event["response"]), strings.TrimPrefix(kind, "response.")))
 		data = encode(event)
 	case "error", "response.error":
 		c.failWith(data)
@@ -54,7 +54,7 @@ func (c *responsesReader) event(data []byte) error {
 			c.failWith(data)
 		}
 		idle := kind == "response.in_progress" || kind == "response.queued" || string(event["delta"]) == `""`
-		if idle || !strings.HasPrefix(kind, "response.") || strings.HasSuffix(kind, "alive") {
+		if idle || !strings.HasPrefix(kind, "response.") || strings.HasSuffix(kind, "alive") || strings.ContainsAny(kind, "\r\n") {
 			return nil
 		}
 		c.output()
@@ -79,7 +79,7 @@ func (c *responsesReader) conclude(response object, announced string) object {
 	}
 	switch status := cmp.Or(response.text("status"), announced); {
 	case status == "incomplete" || announced == "incomplete":
-		if c.stop(as[object](response["incomplete_details"]).text("reason")); c.ending == complete {
+		if c.stop(objectIn(response["incomplete_details"]).text("reason")); c.ending == complete {
 			c.stop("length")
 		}
 	case announced != "completed":
@@ -87,10 +87,10 @@ func (c *responsesReader) conclude(response object, announced string) object {
 	default:
 		c.stop(status)
 	}
-	if response == nil || c.fault != nil {
+	if c.fault != nil {
 		return response
 	}
-	if output := as[[]object](response["output"]); len(output) > 0 {
+	if output := objectsIn(response["output"]); len(output) > 0 {
 		c.items = output
 		final := listing{}
 		for _, item := range output {
@@ -99,7 +99,7 @@ func (c *responsesReader) conclude(response object, announced string) object {
 	}
 	var reasoning []object
 	for _, item := range c.items {
-		for _, part := range as[[]object](item["content"]) {
+		for _, part := range objectsIn(item["content"]) {
 			if part.text("type") == "refusal" {
 				c.refuse(part.text("refusal"))
 			}

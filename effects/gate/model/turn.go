@@ -24,12 +24,12 @@ type turn struct {
 	sent    atomic.Bool
 	callIDs sync.Map
 
-	mu      sync.Mutex
-	history history
+	mu       sync.Mutex
+	requests requests
 }
 
-// history is what has become of a turn's requests.
-type history struct {
+// requests is what has become of a turn's requests.
+type requests struct {
 	// fault is that of the last request, unless it was answered, and failures counts those in a row.
 	fault    *fault
 	failures int
@@ -68,16 +68,16 @@ func (t *turn) retrying(f *fault, how string) {
 	t.Report(native.Progress{Kind: native.Retrying, Text: f.error().Detail + "; " + how})
 }
 
-func (t *turn) record(change func(*history)) {
+func (t *turn) record(change func(*requests)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	change(&t.history)
+	change(&t.requests)
 }
 
-func (t *turn) recorded() history {
+func (t *turn) recorded() requests {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.history
+	return t.requests
 }
 
 // close waits until every request has been metered, and judges the runtime's verdict on the turn.

@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-
-	"github.com/agenthost/agenthost/effects/port/native"
 )
 
 // The runtime compacts when the provider's counts near the capacity that it assumes.
@@ -54,7 +52,7 @@ func (r *request) size() int {
 
 // crowds reports whether the conversation should be compacted before a request is sent.
 // The gate says so once. After that the provider decides, so a wrong guess ends no conversation.
-func (m *memory) crowds(r *request, purpose native.Purpose) bool {
+func (m *memory) crowds(r *request) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g, window := &m.gauge, m.known.window
@@ -64,7 +62,7 @@ func (m *memory) crowds(r *request, purpose native.Purpose) bool {
 	switch {
 	case window == 0 || g.phase == underWay:
 		return false
-	case purpose == native.Compacting:
+	case r.compacting:
 		// The runtime then leaves the oldest messages out of the summary.
 		g.phase = underWay
 		return r.size() > max(window, g.largest)
@@ -81,12 +79,12 @@ func (r *request) holdsResponse() bool {
 }
 
 // accepted keeps what made the provider take a request.
-func (m *memory) accepted(r *request, purpose native.Purpose, trial note) {
+func (m *memory) accepted(r *request, trial note) {
 	size := r.size()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g := &m.gauge
-	if g.largest = max(g.largest, size); purpose == native.Answering && g.phase != notAsked {
+	if g.largest = max(g.largest, size); !r.compacting && g.phase != notAsked {
 		g.floor, g.phase = size, notAsked
 	}
 	if 0 < m.known.window && m.known.window < size {

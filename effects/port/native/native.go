@@ -114,21 +114,22 @@ type Guard interface {
 // Turn is all that a runtime can reach during one Send.
 type Turn interface {
 	Guard
-	// CallModel carries a request to the model, until the request's context ends. The
+	// CallModel carries a request to the model, until ctx ends. The
 	// runtime is to compact after the status 413, to give up after 402, and else to retry.
-	CallModel(request *http.Request, purpose Purpose) (*http.Response, error)
+	CallModel(ctx context.Context, request ModelRequest) (*http.Response, error)
 	// Advanced says that the runtime did something, so the turn is not stuck.
 	Advanced()
 }
 
-// Purpose is what a model request is for.
-type Purpose int
-
-// The purposes.
-const (
-	Answering Purpose = iota
-	Compacting
-)
+// ModelRequest is a POST, as the runtime would send it.
+type ModelRequest struct {
+	// Path tells the wire format.
+	Path   string
+	Header http.Header
+	Body   []byte
+	// Compacting is set if it asks for a summary of the conversation.
+	Compacting bool
+}
 
 // ToolCall is a known tool, in this session, whose paths stay in the workspace.
 type ToolCall struct {
