@@ -101,7 +101,7 @@ func TestWhatWillNotPassIsNotRetried(t *testing.T) {
 
 func TestKeepAlivesAreNotProgress(t *testing.T) {
 	inEachFormat(t, func(r *rig, f format) {
-		stalled := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
+		stalled := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			_, err := io.WriteString(w, f.text("so"))
 			for ; err == nil; time.Sleep(20 * time.Millisecond) {
 				_, _ = io.WriteString(w, f.keepAlive)

@@ -13,7 +13,7 @@ import (
 )
 
 func TestRequestsKeepToTheirWireFormat(t *testing.T) {
-	inEachFormat(t, func(r *rig, f format) {
+	inEachFormat(t, func(r *rig, _ format) {
 		for _, name := range []string{"gemini-3-pro-preview", "my-deployment"} {
 			r.model.ID, r.model.Options.MaxOutputTokens = name, 31_000
 			r.open().stillWorks()

@@ -47,7 +47,7 @@ func (tx *Tx) describe(e entry) JournalEntry {
 // UsageTotals sums the usage that Events has acknowledged.
 type UsageTotals struct {
 	Requests         int64        `json:"requests"`
-	Flagged          int64        `json:"flagged"` // requests whose token counts are not known, or not in full
+	Flagged          int64        `json:"flagged"` // requests whose token counts are not known, and so not in the sums
 	InputTokens      int64        `json:"inputTokens"`
 	OutputTokens     int64        `json:"outputTokens"`
 	CacheReadTokens  int64        `json:"cacheReadTokens"`

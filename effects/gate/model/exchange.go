@@ -53,7 +53,7 @@ func (c *call) newExchange() *exchange {
 	x.reply.advanced = c.Advanced
 	x.reply.calls = newCallNames(c.original.Body, &c.callIDs)
 	x.reader = c.dialect.newReader(&x.reply)
-	x.ctx, x.cancel = context.WithCancel(c.turn.ctx)
+	x.ctx, x.cancel = context.WithCancel(c.ctx)
 	release := context.AfterFunc(c.interest, x.cancel)
 	c.exchanges.Add(1)
 	x.end = sync.OnceFunc(func() {

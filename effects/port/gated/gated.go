@@ -76,9 +76,7 @@ type Usage struct {
 	CacheReadTokens, CacheWriteTokens *int64
 	ReasoningTokens                   *int64
 	NanoAIU                           *wire.Decimal
-	// Partial marks counts that may be too low, such as those of a stream that broke off.
-	Partial bool
 }
 
 // Counted reports whether the request's cost is known.
-func (u Usage) Counted() bool { return u.InputTokens != nil && u.OutputTokens != nil && !u.Partial }
+func (u Usage) Counted() bool { return u.InputTokens != nil && u.OutputTokens != nil }

@@ -25,10 +25,11 @@ type Meter struct {
 type Outcome int
 
 const (
-	// Answered is a response with output that reached its end, and Empty one that need have none.
+	// Answered is a response with output that reached its end.
 	Answered Outcome = iota
+	// Empty is one that reached its end, and need have no output.
 	Empty
-	// Interrupted is one that did not reach its end, so its last counts may not be all.
+	// Interrupted is one that did not reach its end, so its last count of output may be too low.
 	Interrupted
 	// Refused is a request that the provider turned away.
 	Refused
@@ -112,6 +113,11 @@ func (m *Meter) Usage(outcome Outcome) gated.Usage {
 	}
 	// No prompt and no answer is free, so such a zero stands for a count that the server lacks.
 	none := func(count *int64) bool { return count != nil && *count == 0 }
-	u.Partial = outcome == Interrupted || none(m.input) || outcome == Answered && none(m.output)
+	if none(u.InputTokens) {
+		u.InputTokens = nil
+	}
+	if outcome == Interrupted || outcome == Answered && none(u.OutputTokens) {
+		u.OutputTokens, u.ReasoningTokens = nil, nil
+	}
 	return u
 }
