@@ -99,6 +99,12 @@ func TestWhatWillNotPassIsNotRetried(t *testing.T) {
 	}
 }
 
+func TestAMessageThatStartsTwiceIsOneMessage(t *testing.T) {
+	t.Parallel()
+	o := anthropic.prepare(t).open().play(stream(messageStart, anthropic.text("once"), anthropic.stop(anthropic.done)))
+	equal(t, fmt.Sprint(o.Answer, o.err, o.admitted), "once<nil> 1")
+}
+
 func TestKeepAlivesAreNotProgress(t *testing.T) {
 	inEachFormat(t, func(r *rig, f format) {
 		stalled := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -8,8 +8,8 @@ import (
 type anthropicReader struct {
 	*reply
 	listing listing
-	// concluded is set once the runtime has been given a stop reason.
-	concluded bool
+	// opened and concluded are set once the runtime has been given the message's start, and a stop reason.
+	opened, concluded bool
 }
 
 func newAnthropicReader(r *reply) reader { return &anthropicReader{reply: r, listing: listing{}} }
@@ -25,7 +25,15 @@ func (c *anthropicReader) event(data []byte) error {
 	}
 	kind := event.text("type")
 	switch kind {
-	case "message_start", "content_block_stop":
+	case "message_start":
+		if c.begun {
+			c.fail(&fault{kind: transient, what: "began its answer anew"})
+		}
+		if c.opened { // LiteLLM sends it twice.
+			return nil
+		}
+		c.opened = true
+	case "content_block_stop":
 	case "content_block_start":
 		c.output()
 		event["content_block"] = encode(c.block(objectIn(event["content_block"])))

@@ -23,15 +23,17 @@ type call struct {
 	*turn
 	original native.ModelRequest
 	// interest ends when the runtime no longer wants the response.
-	interest context.Context
-	dialect  *dialect
+	interest     context.Context
+	loseInterest context.CancelFunc
+	dialect      *dialect
 	// trial is what the gate has changed after refusals. It is kept once the provider accepts it.
 	trial note
 }
 
 // CallModel is the only way from the runtime to a model.
 func (t *turn) CallModel(ctx context.Context, original native.ModelRequest) (*http.Response, error) {
-	c := &call{turn: t, original: original, interest: ctx, dialect: dialectAt(original.Path)}
+	c := &call{turn: t, original: original, dialect: dialectAt(original.Path)}
+	c.interest, c.loseInterest = context.WithCancel(ctx)
 	c.trial = note{Withheld: map[digest]bool{}, Replaced: map[string]string{}}
 	if c.dialect == nil {
 		t.stop(wire.Errorf(wire.CodeModelRequestFailed, "the native runtime asked for %q, which is no route of a model", original.Path))

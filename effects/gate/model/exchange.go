@@ -216,7 +216,7 @@ func (x *exchange) redacted(f *fault) *fault {
 func (x *exchange) Read(p []byte) (int, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for x.over == nil && (x.reply.out.Len() == 0 || x.reply.out.Len() < len(p) && x.events.buffered()) {
+	for x.over == nil && x.reply.out.Len() == 0 {
 		if x.step(); x.over != nil {
 			x.conclude()
 		}
@@ -237,6 +237,7 @@ func (x *exchange) conclude() {
 }
 
 func (x *exchange) Close() error {
+	x.loseInterest() // The read that this interrupts is no fault of the provider's.
 	x.end()
 	return nil
 }

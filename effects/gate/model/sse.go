@@ -87,10 +87,3 @@ func (e *events) readLine(limit int) error {
 	}
 	return errTooLarge
 }
-
-// buffered reports whether next can return without waiting, so that a burst is passed on as one piece.
-func (e *events) buffered() bool {
-	buffered, _ := e.body.Peek(e.body.Buffered())
-	return bytes.HasPrefix(buffered, []byte("data: {")) && bytes.Contains(buffered, []byte("\n\n")) ||
-		bytes.HasPrefix(buffered, []byte("event:")) && bytes.Contains(buffered, []byte("}\n\n"))
-}
