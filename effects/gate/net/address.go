@@ -50,25 +50,18 @@ func (a Allowlist) checkAddress(to Destination, addr netip.Addr, own []netip.Add
 
 // ownAddresses lists the addresses of this machine's network cards. A server
 // that listens on all addresses answers there, from behind the firewall.
-func ownAddresses() ([]netip.Addr, error) {
-	cards, err := net.Interfaces()
+func ownAddresses() (own []netip.Addr, err error) {
+	all, err := net.InterfaceAddrs()
 	if err != nil {
 		return nil, err
 	}
-	var own []netip.Addr
-	for _, card := range cards {
-		if card.Flags&net.FlagLoopback != 0 || card.Flags&net.FlagUp == 0 {
-			continue
-		}
-		addresses, err := card.Addrs()
-		if err != nil {
-			return nil, err
-		}
-		for _, address := range addresses {
-			if prefix, err := netip.ParsePrefix(address.String()); err == nil {
-				own = append(own, prefix.Addr())
-			}
+	// Loopback, which is the first in every namespace, has a public address only if one was put there to be used.
+	loopback, err := (&net.Interface{Index: 1}).Addrs()
+	for _, address := range all {
+		onLoopback := slices.ContainsFunc(loopback, func(other net.Addr) bool { return other.String() == address.String() })
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil && !onLoopback {
+			own = append(own, prefix.Addr())
 		}
 	}
-	return own, nil
+	return own, err
 }

@@ -152,6 +152,19 @@ func TestPersonsProxyIsUsed(t *testing.T) {
 	}
 }
 
+func TestPersonsSOCKSProxyIsUsed(t *testing.T) {
+	const name = "only-the-proxy-knows.invalid"
+	port := serve(t, func(conn net.Conn) {
+		greeting, request := make([]byte, 3), make([]byte, 5+len(name)+2)
+		must.Get(io.ReadFull(conn, greeting))
+		must.Get(conn.Write([]byte{5, 0}))
+		must.Get(io.ReadFull(conn, request))
+		must.Get(conn.Write(append([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0}, request[5:5+len(name)]...)))
+	})
+	response, _, _ := newRig(t, &url.URL{Scheme: "socks5", Host: "127.0.0.1:" + port}, name).ask(http.MethodConnect, name+":443", "")
+	must.Equal(t, "what the proxy was asked for", readAll(response.Body), name)
+}
+
 func TestConnectionsPastTheLimitWait(t *testing.T) {
 	listener := boundedListener{listen(t), make(chan struct{}, 1), t.Context().Done()}
 	dial(t, listener.Addr().String())

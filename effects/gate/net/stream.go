@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // maxConnections bounds the descriptors that tools can take from the host
@@ -56,7 +58,17 @@ func (l boundedListener) Accept() (net.Conn, error) {
 		release()
 		return nil, err
 	}
-	return boundedConn{conn.(*net.TCPConn), release}, nil
+	socket := conn.(*net.TCPConn)
+	unpace(socket)
+	return boundedConn{socket, release}, nil
+}
+
+// unpace spares a loopback connection the timers of BBR, where that is the
+// machine's default: they take a third of a download's CPU. It is only a saving, so it may fail.
+func unpace(conn *net.TCPConn) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") })
+	}
 }
 
 type boundedConn struct {
