@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
@@ -77,7 +78,8 @@ func TestRevocationCutsAConnection(t *testing.T) {
 	conn := must.Value(listener.Accept())(t)
 	defer conn.Close()
 	must.OK(t, r.Revoke(owners.Lease))
-	must.Receive(t, "the connection's end", harness.Background(func() error { _, err := io.ReadAll(conn); return err }))
+	must.OK(t, conn.SetReadDeadline(time.Now().Add(must.Patience)))
+	must.Value(io.ReadAll(conn))(t)
 	if must.Receive(t, "the turn's end", outcome) == nil {
 		t.Error("the turn succeeded")
 	}
