@@ -41,7 +41,7 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (n
 	if err := disk.Close(); err != nil && failure == nil {
 		guard.Report(native.Progress{Kind: native.Notice, Text: err.Error()})
 	}
-	s.afterTurn(context.WithoutCancel(ctx), guard)
+	s.afterTurn(guard)
 	s.cursor.Store(new(s.cache.cursor()))
 
 	if failure != nil {

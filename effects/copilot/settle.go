@@ -112,11 +112,11 @@ func killedNotice(killed []string) string {
 
 // afterTurn lets the sandbox put its affairs in order. The answer is paid for
 // by now, so a failure is told to the person and does not fail the turn.
-func (s *session) afterTurn(ctx context.Context, guard native.Turn) {
+func (s *session) afterTurn(guard native.Turn) {
 	if err := trimOutput(s.process.confined.Temp()); err != nil {
 		s.options.Logger.Warn("large tool output could not be removed", "error", err)
 	}
-	notices, err := s.process.confined.AfterTurn(ctx)
+	notices, err := s.process.confined.AfterTurn()
 	if err != nil {
 		s.options.Logger.Error("the sandbox could not settle the turn", "error", err)
 		notices = append(notices, err.Error())

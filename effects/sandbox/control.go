@@ -47,7 +47,7 @@ type plan struct {
 	Scoped bool
 	// Links are the links that lead to the grants, and Mounts go over them.
 	Links  map[string]string
-	Mounts []Mount
+	Mounts []mount
 
 	// broker is the warden's own, or nil.
 	broker *broker

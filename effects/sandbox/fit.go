@@ -30,14 +30,14 @@ func (p *Process) fitFull() error {
 		return err
 	}
 	if target, err := filepath.EvalSymlinks("/etc/passwd"); err == nil {
-		p.plan.Mounts = append(p.plan.Mounts, Mount{own, target, true})
+		p.plan.Mounts = append(p.plan.Mounts, mount{own, target, true})
 	}
 	for _, pattern := range rootSecrets {
 		paths, _ := filepath.Glob(pattern) // The patterns are well formed.
 		for _, path := range paths {
 			asked := slices.ContainsFunc(p.jail.allowed, func(dir string) bool { return files.Within(path, dir) })
 			if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && os.Geteuid() == 0 && !asked {
-				p.plan.Mounts = append(p.plan.Mounts, Mount{os.DevNull, path, true})
+				p.plan.Mounts = append(p.plan.Mounts, mount{os.DevNull, path, true})
 			}
 		}
 	}
@@ -69,7 +69,8 @@ func (p *Process) fitBasic() error {
 			}
 		}
 	}
-	return p.add(Additions{Env: []string{fmt.Sprintf(`%s="-Duser.home=%s" "-Djava.io.tmpdir=%s"`, javaOptions, p.jail.home, p.temp)}})
+	p.plan.Env = append(p.plan.Env, fmt.Sprintf(`%s="-Duser.home=%s" "-Djava.io.tmpdir=%s"`, javaOptions, p.jail.home, p.temp))
+	return nil
 }
 
 // InContainer reports whether this process has /tmp, /dev/shm and the terminals to itself.

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,60 +13,56 @@ import (
 	"github.com/agenthost/agenthost/effects/sandbox/gitdir"
 )
 
-// gitExtension keeps one Process's tools from harming the person through git.
-type gitExtension struct {
-	process *Process
-	guard   *gitdir.Guard
-}
-
-func (e *gitExtension) Start(site Site) (Additions, error) {
-	store, err := e.process.policy.resolve(cmp.Or(e.process.jail.options.GitDir, filepath.Join(site.Lasting, "git")))
+// guardGit keeps tools from harming the person through git, and mends what a crash left.
+func (p *Process) guardGit() error {
+	store, err := p.policy.resolve(cmp.Or(p.jail.options.GitDir, filepath.Join(p.policy.lasting, "git")))
 	if err != nil {
-		return Additions{}, err
+		return err
 	}
 	guard, access, err := gitdir.Open(gitdir.Options{
-		Workspace: site.Workspace, Store: store, Mounting: site.Level == Full,
-		Writable: slices.Clone(e.process.plan.Grants.Write), MayShow: e.mayShow,
+		Workspace: p.policy.workspace, Store: store, Mounting: p.isolation.Level == Full,
+		Writable: slices.Clone(p.plan.Grants.Write), MayShow: p.mayShow,
 	})
 	if err != nil {
-		return Additions{}, err
+		return err
 	}
-	e.guard = guard
-	additions := Additions{ReadOnly: access.Read, Writable: access.Write, Env: access.Env}
-	for _, mount := range access.Mounts {
-		additions.Mounts = append(additions.Mounts, Mount(mount))
+	p.mu.Lock()
+	p.git = guard
+	p.mu.Unlock()
+	for _, m := range access.Mounts {
+		p.plan.Mounts = append(p.plan.Mounts, mount(m))
 	}
-	if access.WorkTree == "" {
-		return additions, nil
+	empty := filepath.Join(p.policy.state, "empty")
+	masks := p.masks(access.Ignored, empty)
+	if err := p.grant(access.Read, access.Write, access.Env...); err != nil || access.WorkTree == "" {
+		return err
 	}
-	if site.Level == Full {
-		empty := filepath.Join(e.process.policy.state, "empty")
-		additions.ReadOnly = append(additions.ReadOnly, access.WorkTree)
-		additions.Mounts = append(additions.Mounts, e.masks(access.Ignored, empty)...)
-		return additions, os.MkdirAll(empty, 0o700)
+	if p.isolation.Level == Full {
+		p.plan.Mounts = append(p.plan.Mounts, masks...)
+		return errors.Join(p.grant([]string{access.WorkTree}, nil), os.MkdirAll(empty, 0o700))
 	}
 	// Landlock can only allow, so the work tree is granted in pieces.
-	around, granted := e.process.policy, &e.process.plan.Grants
+	around, granted := p.policy, &p.plan.Grants
 	around.closed = nil
 	for _, path := range access.Ignored {
 		around.closed = append(around.closed, zone{path: path})
 	}
 	granted.List = append(granted.List, access.WorkTree)
 	granted.Read = append(granted.Read, slices.DeleteFunc(around.carve(access.WorkTree), cannotSend)...)
-	return additions, nil
+	return nil
 }
 
 // masks covers with something empty each path that has no grant of its own.
-func (e *gitExtension) masks(paths []string, emptyDir string) (mounts []Mount) {
-	granted := e.process.plan.Grants
+func (p *Process) masks(paths []string, emptyDir string) (mounts []mount) {
+	granted := p.plan.Grants
 	for _, path := range paths {
 		overlaps := func(grant string) bool { return files.Within(path, grant) || files.Within(grant, path) }
 		switch info, err := os.Lstat(path); {
 		case err != nil, cannotSend(path), slices.ContainsFunc(slices.Concat(granted.Read, granted.Connect, granted.Write), overlaps):
 		case info.IsDir():
-			mounts = append(mounts, Mount{emptyDir, path, true})
+			mounts = append(mounts, mount{emptyDir, path, true})
 		case info.Mode().IsRegular():
-			mounts = append(mounts, Mount{os.DevNull, path, true})
+			mounts = append(mounts, mount{os.DevNull, path, true})
 		}
 	}
 	return mounts
@@ -74,15 +71,28 @@ func (e *gitExtension) masks(paths []string, emptyDir string) (mounts []Mount) {
 // cannotSend reports whether a plan, which is JSON, cannot hold a path.
 func cannotSend(path string) bool { return !utf8.ValidString(path) }
 
-func (e *gitExtension) mayShow(dir string) bool {
-	granted, err := e.process.policy.allow(dir)
+func (p *Process) mayShow(dir string) bool {
+	granted, err := p.policy.allow(dir)
 	return err == nil && slices.Equal(granted, []string{dir})
 }
 
-func (e *gitExtension) BeforeWrite(ctx context.Context, tell func(notice string)) error {
-	return e.guard.Begin(ctx, func() { tell("Waiting for another agent's turn in this workspace to end.") })
+// BeforeWrite must be called before each tool that can write, which an error
+// refuses. It can tell the person why it waits.
+func (p *Process) BeforeWrite(ctx context.Context, tell func(notice string)) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.git == nil {
+		return ErrEnded
+	}
+	return p.git.Begin(ctx, func() { tell("Waiting for another agent's turn in this workspace to end.") })
 }
 
-func (e *gitExtension) AfterTurn(context.Context) ([]string, error) { return e.guard.End() }
-
-func (e *gitExtension) Close() { e.guard.Close() }
+// AfterTurn settles what a turn did in Git. Call it after Sweep or Kill. Its notices are for the person.
+func (p *Process) AfterTurn() (notices []string, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.git == nil {
+		return nil, nil
+	}
+	return p.git.End()
+}

@@ -35,8 +35,6 @@ type Options struct {
 	Isolation Level
 	// ClosedNetwork leaves tools only their own servers and a Program's Services.
 	ClosedNetwork bool
-	// Extensions take part in the start of each Process and in each turn.
-	Extensions []Extension
 	// AllowRead lists more files and directories that tools may read and run.
 	AllowRead []string
 	// AllowWrite lists more that they may change.

@@ -43,6 +43,16 @@ type Program struct {
 	Opaque bool
 }
 
+// Service is a server of the host's on the tools' loopback.
+type Service struct {
+	// Address is where tools find it if their network is closed. Otherwise that
+	// is a free port of 127.0.0.1. At Basic, an Opaque program reaches only the first Service.
+	Address netip.AddrPort
+	// Serve is given the listener, which it must close, and returns the variables
+	// that tell the program of it. It must not block.
+	Serve func(listener net.Listener) (env []string)
+}
+
 // Launch prepares a run of the program. It starts nothing by itself.
 func (j *Jail) Launch(program Program) (*Process, error) {
 	p := &Process{
@@ -58,7 +68,7 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 	path, err := p.policy.exact([]string{program.Path})
 	if err == nil {
 		p.plan.Path = path[0]
-		err = p.add(Additions{ReadOnly: append(path, program.ReadOnly...), Writable: program.Writable})
+		err = p.grant(append(path, program.ReadOnly...), program.Writable)
 	}
 	if err != nil {
 		return nil, err
@@ -81,7 +91,7 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 // listen makes the address that the supervisor calls back: whoever starts the
 // command can pass it no descriptor.
 func (p *Process) listen() error {
-	if err := p.add(Additions{Writable: []string{p.temp}, Env: []string{"TMPDIR=" + p.temp}}); err != nil {
+	if err := p.grant(nil, []string{p.temp}, "TMPDIR="+p.temp); err != nil {
 		return err
 	}
 	var addresses []netip.AddrPort
@@ -112,21 +122,11 @@ func (p *Process) completePlan(listeners []net.Listener) error {
 	if err := p.jail.options.accept(p.isolation); err != nil {
 		return err
 	}
-	site := Site{Level: p.isolation.Level, Workspace: p.policy.workspace, Home: p.jail.home, Lasting: p.policy.lasting}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, extension := range append([]Extension{&gitExtension{process: p}}, p.jail.options.Extensions...) {
-		additions, err := extension.Start(site)
-		if err != nil {
-			return err
-		}
-		p.extensions = append(p.extensions, extension)
-		if err := p.add(additions); err != nil {
-			return err
-		}
+	if err := p.guardGit(); err != nil {
+		return err
 	}
 	fit := p.fitBasic
-	if site.Level == Full {
+	if p.isolation.Level == Full {
 		fit = p.fitFull
 	}
 	if err := fit(); err != nil {
@@ -142,10 +142,11 @@ func (p *Process) completePlan(listeners []net.Listener) error {
 	return nil
 }
 
-func (p *Process) add(additions Additions) error {
-	read, readErr := p.policy.exact(additions.ReadOnly)
-	write, writeErr := p.policy.exact(additions.Writable)
+// grant adds paths that must be granted whole, and variables.
+func (p *Process) grant(readOnly, writable []string, env ...string) error {
+	read, readErr := p.policy.exact(readOnly)
+	write, writeErr := p.policy.exact(writable)
 	p.plan.Grants.Read, p.plan.Grants.Write = append(p.plan.Grants.Read, read...), append(p.plan.Grants.Write, write...)
-	p.plan.Mounts, p.plan.Env = append(p.plan.Mounts, additions.Mounts...), append(p.plan.Env, additions.Env...)
+	p.plan.Env = append(p.plan.Env, env...)
 	return errors.Join(readErr, writeErr)
 }

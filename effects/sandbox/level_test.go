@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net"
@@ -99,45 +98,4 @@ func TestAClosedNetworkLeavesOnlyTheServices(t *testing.T) {
 	sh := startShell(t, options, Program{Services: []Service{{netip.MustParseAddrPort("127.0.0.1:80"), greeter}, {netip.MustParseAddrPort("127.0.0.1:8080"), greeter}}})
 	must.Equal(t, "the greetings", sh.succeeds("cat </dev/tcp/127.0.0.1/80; cat </dev/tcp/127.0.0.1/$PORT"), "hellohello")
 	sh.isDenied(fmt.Sprint("cat </dev/tcp/127.0.0.1/", outside.Addr().(*net.TCPAddr).Port))
-}
-
-// overlay is an extension that adds what it is given, and records its calls.
-type overlay struct {
-	additions Additions
-	calls     []string
-}
-
-func (o *overlay) Start(site Site) (Additions, error) {
-	o.calls = append(o.calls, "start at "+string(site.Level))
-	return o.additions, nil
-}
-
-func (*overlay) Close() {}
-
-func (o *overlay) BeforeWrite(context.Context, func(string)) error {
-	o.calls = append(o.calls, "before")
-	return nil
-}
-
-func (o *overlay) AfterTurn(context.Context) ([]string, error) {
-	o.calls = append(o.calls, "after")
-	return []string{"settled"}, nil
-}
-
-func TestAnExtensionMountsGrantsAndSettles(t *testing.T) {
-	root, options := layout(t)
-	write(t, options.Workspace+"/d/f", "real")
-	write(t, options.StateDir+"/copy/f", "copy")
-	extension := &overlay{additions: Additions{
-		Mounts:   []Mount{{options.StateDir + "/copy", options.Workspace + "/d", false}, {options.Workspace + "/d", "/original", true}},
-		ReadOnly: []string{write(t, root+"/granted", "granted")}, Env: []string{"ADDED=added"},
-	}}
-	options.Extensions = []Extension{extension}
-	sh := startShell(t, options, Program{})
-	must.OK(t, sh.BeforeWrite(t.Context(), nil))
-	must.Equal(t, "the view", sh.succeeds("echo $ADDED >>d/f; cat /original/f ../granted d/f"), "realgrantedcopyadded")
-	sh.isDenied("echo x >/original/f")
-	must.Equal(t, "the notices", must.Get(sh.AfterTurn(t.Context())), []string{"settled"})
-	must.OK(t, sh.Close())
-	must.Equal(t, "the calls", extension.calls, []string{"start at full", "before", "after", "after"})
 }

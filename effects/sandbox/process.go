@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agenthost/agenthost/effects/sandbox/files"
+	"github.com/agenthost/agenthost/effects/sandbox/gitdir"
 )
 
 // killTimeout bounds the wait for processes that are stuck in the kernel.
@@ -51,8 +52,8 @@ type Process struct {
 	isolation      Isolation
 	failure        error
 
-	mu         sync.Mutex  // held around each call to an extension
-	extensions []Extension // those that have started
+	mu  sync.Mutex    // held around each use of git
+	git *gitdir.Guard // nil before the start and after Close
 }
 
 // Started waits until the program runs, and returns how it is isolated, or why
@@ -107,18 +108,18 @@ func (p *Process) Kill() error {
 	}
 }
 
-// Close is Kill, after which the extensions settle what is left. It is idempotent.
+// Close is Kill, after which what tools did in Git is settled. It is idempotent.
 func (p *Process) Close() error {
 	if err := p.Kill(); err != nil {
 		return err
 	}
-	_, err := p.AfterTurn(context.Background())
+	_, err := p.AfterTurn()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, extension := range p.extensions {
-		extension.Close()
+	if p.git != nil {
+		p.git.Close()
+		p.git = nil
 	}
-	p.extensions = nil
 	return errors.Join(err, files.RemoveTree(p.temp))
 }
 

@@ -34,6 +34,13 @@ var deviceLinks = map[string]string{
 	"/dev/stdin": "/proc/self/fd/0", "/dev/stdout": "/proc/self/fd/1", "/dev/stderr": "/proc/self/fd/2",
 }
 
+// mount shows tools the file or directory Source at Target, and grants it.
+// Both are absolute and hold no links. A missing Target is made.
+type mount struct {
+	Source, Target string
+	ReadOnly       bool
+}
+
 // makeRoot moves to a new root that holds what every sandbox has.
 func makeRoot() error {
 	const stage = "/dev" // Any directory serves, and is uncovered again by the pivot.
@@ -53,7 +60,7 @@ func makeRoot() error {
 	}
 	for _, device := range devices {
 		// A read-only mount still lets a device be written, but keeps its mode safe.
-		if err := (Mount{device, device, true}).apply(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := (mount{device, device, true}).apply(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -67,12 +74,12 @@ func (p plan) furnishRoot() (grants, error) {
 		return grants{}, err
 	}
 	inside := grants{Read: []string{"/"}, Connect: p.Grants.Connect, Write: []string{"/tmp", "/dev/shm"}, Terminals: true}
-	for _, mount := range append(p.Grants.mounts(), p.Mounts...) {
-		if err := mount.apply(); err != nil {
+	for _, m := range append(p.Grants.mounts(), p.Mounts...) {
+		if err := m.apply(); err != nil {
 			return grants{}, err
 		}
-		if !mount.ReadOnly {
-			inside.Write = append(inside.Write, mount.Target)
+		if !m.ReadOnly {
+			inside.Write = append(inside.Write, m.Target)
 		}
 	}
 	// A browser writes to /proc to set up its own sandbox. But the machine's root
@@ -86,26 +93,26 @@ func (p plan) furnishRoot() (grants, error) {
 }
 
 // mounts lists the fewest mounts that show the grants, outer ones first.
-func (g grants) mounts() []Mount {
-	var all, needed []Mount
+func (g grants) mounts() []mount {
+	var all, needed []mount
 	for _, path := range slices.Concat(g.Write, g.Read, g.Connect) {
 		if _, err := os.Lstat(oldRoot + path); err == nil && !files.Within(path, "/proc") {
-			all = append(all, Mount{path, path, !slices.Contains(g.Write, path)})
+			all = append(all, mount{path, path, !slices.Contains(g.Write, path)})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b Mount) int { return strings.Compare(a.Target, b.Target) })
-	for _, mount := range all {
-		covers := func(outer Mount) bool {
-			return files.Within(mount.Target, outer.Target) && (mount.ReadOnly || !outer.ReadOnly)
+	slices.SortStableFunc(all, func(a, b mount) int { return strings.Compare(a.Target, b.Target) })
+	for _, m := range all {
+		covers := func(outer mount) bool {
+			return files.Within(m.Target, outer.Target) && (m.ReadOnly || !outer.ReadOnly)
 		}
 		if !slices.ContainsFunc(needed, covers) {
-			needed = append(needed, mount)
+			needed = append(needed, m)
 		}
 	}
 	return needed
 }
 
-func (m Mount) apply() error {
+func (m mount) apply() error {
 	source := oldRoot + m.Source
 	info, err := os.Lstat(source)
 	if err == nil {

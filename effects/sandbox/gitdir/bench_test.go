@@ -38,7 +38,7 @@ func benchmarkGuard(b *testing.B, w world) {
 	})
 	b.Run("no tool", func(b *testing.B) {
 		for b.Loop() {
-			must.Value(a.process.AfterTurn(b.Context()))(b)
+			must.Value(a.process.AfterTurn())(b)
 		}
 	})
 	for name, tool := range map[string]string{"tool": "true", "commit": "date +%N >top; git commit -qam next"} {
@@ -48,7 +48,7 @@ func benchmarkGuard(b *testing.B, w world) {
 				b.StopTimer()
 				a.runs(tool)
 				b.StartTimer()
-				must.Value(a.process.AfterTurn(b.Context()))(b)
+				must.Value(a.process.AfterTurn())(b)
 			}
 		})
 	}

@@ -133,7 +133,7 @@ func (a *agent) runs(script string) *agent {
 func (a *agent) ends() string {
 	a.Helper()
 	must.Value(a.process.Sweep(a.Context()))(a)
-	return strings.Join(must.Value(a.process.AfterTurn(a.Context()))(a), "\n")
+	return strings.Join(must.Value(a.process.AfterTurn())(a), "\n")
 }
 
 func (a *agent) endsQuietly() {
