@@ -58,6 +58,10 @@ func TestAViewedImageReachesAModelThatSees(t *testing.T) {
 
 		r.check(r.open().play(view).err)
 		r.contains(r.lastBody(), pngInBase64)
+		busy := scripted.Fail(http.StatusTooManyRequests, "rate limit reached on images per minute")
+		busy.Header = map[string]string{"Retry-After": "0"}
+		r.check(r.play(busy).err)
+		r.contains(r.lastBody(), pngInBase64)
 		r.goesOn(refusing(pngInBase64, scripted.Fail(http.StatusInternalServerError, "image input is not supported"), fine))
 
 		r.config.Log, r.model.Options.Vision = nil, new(false)

@@ -1,9 +1,5 @@
 package model
 
-import (
-	"github.com/go-json-experiment/json"
-)
-
 // anthropicReader follows a response of Anthropic's Messages.
 type anthropicReader struct {
 	*reply
@@ -14,15 +10,7 @@ type anthropicReader struct {
 
 func newAnthropicReader(r *reply) reader { return &anthropicReader{reply: r, listing: listing{}} }
 
-func (c *anthropicReader) event(data []byte) error {
-	if string(data) == "[DONE]" { // Gateways add it, also to a stream that they lost.
-		c.closed = true
-		return nil
-	}
-	var event object
-	if err := json.Unmarshal(data, &event, lenient); err != nil {
-		return err
-	}
+func (c *anthropicReader) event(event object, data []byte) {
 	kind := event.text("type")
 	switch kind {
 	case "message_start":
@@ -30,7 +18,7 @@ func (c *anthropicReader) event(data []byte) error {
 			c.fail(&fault{kind: transient, what: "began its answer anew"})
 		}
 		if c.opened { // LiteLLM sends it twice.
-			return nil
+			return
 		}
 		c.opened = true
 	case "content_block_stop":
@@ -46,7 +34,7 @@ func (c *anthropicReader) event(data []byte) error {
 				break
 			}
 		}
-		return nil
+		return
 	case "message_delta":
 		if delta := objectIn(event["delta"]); delta.text("stop_reason") != "" {
 			event["delta"] = encode(c.conclude(delta))
@@ -56,15 +44,14 @@ func (c *anthropicReader) event(data []byte) error {
 		if c.closed = true; c.begun && c.ending == unended {
 			c.stop("")
 		}
-		return nil
+		return
 	default:
 		if kind == "error" || !blank(event["error"]) {
 			c.failWith(data)
 		}
-		return nil
+		return
 	}
 	c.emit(kind, data)
-	return nil
 }
 
 func (c *anthropicReader) finish() {

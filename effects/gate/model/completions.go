@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -32,20 +31,10 @@ type streamedCall struct {
 
 func newCompletionsReader(r *reply) reader { return &completionsReader{reply: r, listing: listing{}} }
 
-func (c *completionsReader) event(data []byte) error {
-	if string(data) == "[DONE]" {
-		if c.closed = true; c.begun && c.ending == unended {
-			c.stop("")
-		}
-		return nil
-	}
-	var chunk object
-	if err := json.Unmarshal(data, &chunk, lenient); err != nil {
-		return err
-	}
+func (c *completionsReader) event(chunk object, data []byte) {
 	if !blank(chunk["error"]) || chunk.text("object") == "error" {
 		c.failWith(data)
-		return nil
+		return
 	}
 	c.mended = false
 	choices := objectsIn(chunk["choices"])
@@ -61,7 +50,6 @@ func (c *completionsReader) event(data []byte) error {
 		chunk["choices"] = encode(kept)
 		c.emit("", encode(chunk))
 	}
-	return nil
 }
 
 func (c *completionsReader) finish() {

@@ -2,7 +2,6 @@ package model
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -174,9 +173,9 @@ func (x *exchange) readWhole(path string, body io.Reader) {
 // step reads one event of a stream.
 func (x *exchange) step() {
 	data, err := x.events.next()
-	if err == nil && (data[0] == '{' || bytes.Equal(data, []byte("[DONE]"))) {
+	if err == nil {
 		x.meter.Read(data)
-		err = x.reader.event(data)
+		err = x.dialect.read(data, x.reader, &x.reply)
 	}
 	r := &x.reply
 	switch {

@@ -24,10 +24,8 @@ func FuzzReaders(f *testing.F) {
 			r := newTestReply()
 			stream := d.newReader(r)
 			for data := range strings.FieldsFuncSeq(events, func(r rune) bool { return r == '\n' || r == '\r' }) {
-				if data[0] == '{' || data == "[DONE]" {
-					_ = stream.event([]byte(data))
-					d.newReader(newTestReply()).whole(objectIn([]byte(data)))
-				}
+				_ = d.read([]byte(data), stream, r)
+				d.newReader(newTestReply()).whole(objectIn([]byte(data)))
 			}
 			stream.finish()
 			for line := range bytes.Lines(r.out.Bytes()) {
@@ -45,7 +43,7 @@ func BenchmarkTextChunk(b *testing.B) {
 	stream := completions.newReader(r)
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := stream.event(chunk); err != nil {
+		if err := completions.read(chunk, stream, r); err != nil {
 			b.Fatal(err)
 		}
 		r.out.Reset()

@@ -50,7 +50,8 @@ func (c *call) repairReasoning(r *request, f *fault) string {
 
 // repairImages is how the gate finds out that a model cannot see. Some servers say so with a status of 404 or 500.
 func (c *call) repairImages(r *request, f *fault) string {
-	if !saysImage.MatchString(f.report) {
+	passing := f.kind == transient && !saysUnsupported.MatchString(f.report) && !saysMissing.MatchString(f.report)
+	if passing || !saysImage.MatchString(f.report) {
 		return ""
 	}
 	return c.withhold(r.piecesOf(imagePiece), "without images")
@@ -86,7 +87,8 @@ func (c *call) repairParameters(r *request, f *fault) string {
 // the newest input, which fails its turn and is taken back. So this tries only what no
 // provider has yet accepted, and tries more only if the turn before was refused too.
 func (c *call) repairHistory(r *request, f *fault) string {
-	if f.kind != rejected && f.kind != filtered || r.compacting || c.recorded().ending != unended {
+	blamed := f.kind == filtered || f.kind == rejected && f.status != 0
+	if !blamed || r.compacting || c.recorded().ending != unended {
 		return ""
 	}
 	earlier := before(c.prompt, r.pieces())

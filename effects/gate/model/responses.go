@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 // responsesReader follows a response of OpenAI's Responses.
@@ -20,15 +18,7 @@ func newResponsesReader(r *reply) reader {
 	return &responsesReader{reply: r, added: listing{}, done: listing{}}
 }
 
-func (c *responsesReader) event(data []byte) error {
-	if string(data) == "[DONE]" { // Gateways add it, also to a stream that they lost.
-		c.closed = true
-		return nil
-	}
-	var event object
-	if err := json.Unmarshal(data, &event, lenient); err != nil {
-		return err
-	}
+func (c *responsesReader) event(event object, data []byte) {
 	kind := event.text("type")
 	switch kind {
 	case "response.created":
@@ -55,12 +45,11 @@ func (c *responsesReader) event(data []byte) error {
 		}
 		idle := kind == "response.in_progress" || kind == "response.queued" || string(event["delta"]) == `""`
 		if idle || !strings.HasPrefix(kind, "response.") || strings.HasSuffix(kind, "alive") || strings.ContainsAny(kind, "\r\n") {
-			return nil
+			return
 		}
 		c.output()
 	}
 	c.emit(kind, data)
-	return nil
 }
 
 func (*responsesReader) finish() {}
