@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -92,6 +93,12 @@ func (p *pod) remove(dirs ...string) {
 	}
 }
 
+func childrensCPU() time.Duration {
+	var used unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &used) // It fails only on a bad argument.
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
+}
+
 // goSource returns the first size bytes of the Go toolchain's own source files.
 func goSource(b *testing.B, size int) []byte {
 	root, err := exec.CommandContext(b.Context(), "go", "env", "GOROOT").Output()
@@ -118,8 +125,10 @@ func (p *pod) measure(name string, work func(*pod)) {
 	p.TB.(*testing.B).Run(name, func(b *testing.B) {
 		timed := *p
 		timed.TB = b
+		began := childrensCPU()
 		for b.Loop() {
 			work(&timed)
 		}
+		b.ReportMetric((childrensCPU()-began).Seconds()/float64(b.N), "cpu-s/op")
 	})
 }

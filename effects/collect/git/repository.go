@@ -112,6 +112,8 @@ func (r Repository) git(ctx context.Context, stdin io.Reader, stdout io.Writer, 
 	settings := []string{"-c", "core.logAllRefUpdates=false", "-c", "core.fsync=none", "-c", "core.protectNTFS=false", "-c", "pack.compression=0"}
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(settings, args)...)
 	cmd.Env = []string{"GIT_DIR=.git", "GIT_DEFAULT_HASH=sha1", "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "LC_ALL=C"}
+	// Otherwise glibc gives zlib's buffers back to the kernel after each object, which doubles the time of an import.
+	cmd.Env = append(cmd.Env, "MALLOC_TRIM_THRESHOLD_=4000000")
 	var complaint bytes.Buffer
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.Dir, stdin, stdout, &complaint
 	if err := cmd.Run(); err != nil {

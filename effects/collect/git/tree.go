@@ -48,7 +48,8 @@ var quoter = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 // writeImport writes a script for git-fast-import(1). Flush reports any write that failed.
 func writeImport(w io.Writer, files []File) error {
-	out := bufio.NewWriter(w)
+	const pipeBytes = 64 << 10
+	out := bufio.NewWriterSize(w, pipeBytes)
 	fmt.Fprintf(out, "commit %s\ncommitter collector <> 0 +0000\ndata 0\n", importRef)
 	for _, f := range files {
 		fmt.Fprintf(out, "M %s inline \"%s\"\ndata %d\n", f.Mode, quoter.Replace(f.Path), f.Content.Size())
