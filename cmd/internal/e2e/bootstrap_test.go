@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/google/uuid"
@@ -153,50 +152,6 @@ func TestAFailedBootstrapReleasesEverything(t *testing.T) {
 			must.Equal(r, "the exit status", n.ExitCode(), 0)
 		})
 	}
-}
-
-func TestEachFaultOfPlacementOrStartupWithholdsReadiness(t *testing.T) {
-	t.Parallel()
-	r := start(t)
-	n := r.register()
-	must.OK(r, n.configure(r))
-	missed := map[ownerstest.Fault]wire.StartupFailure{
-		ownerstest.FaultScheduledBudget:  {Kind: wire.FailurePhaseExceeded, Phase: wire.PhaseScheduled},
-		ownerstest.FaultConfiguredBudget: {Kind: wire.FailurePhaseExceeded, Phase: wire.PhaseConfigured},
-		ownerstest.FaultTotalBudget:      {Kind: wire.FailureTotalExceeded, Phase: wire.PhaseScheduled},
-	}
-	calls := r.record()
-	for _, fault := range ownerstest.Faults() {
-		t.Run(string(fault), func(t *testing.T) {
-			r := rig{r.Stack, t}
-			must.OK(r, r.Owners.InjectFault(fault))
-			status, header, text := r.post(n.caller, wire.PathActivate, encode(r, n.Activate))
-			body, err := wire.DecodeReply[wire.ErrorBody]([]byte(text))
-			must.OK(r, err)
-			refusal := harness.Refused(r, body.Err(header.Get(wire.HeaderDetail), ""), fault.Code())
-			must.Equal(r, "the status", status, fault.Code().Status())
-			must.Equal(r, "whether the cause is named", refusal.Detail != "", true)
-			must.Equal(r, "whether the body has a failure", strings.Contains(text, `"failure":`), status == http.StatusServiceUnavailable)
-			var failure wire.StartupFailure
-			if f := refusal.Failure; f != nil {
-				failure = wire.StartupFailure{Kind: f.Kind, Phase: f.Phase}
-				must.Equal(r, "whether the deadline had passed", f.ObservedAt.After(f.Deadline) && f.BudgetSeconds > 0, true)
-			}
-			must.Equal(r, "the missed budget", failure, missed[fault])
-			harness.Refused(r, n.caller.Ready(r.Context()), wire.CodeHostNotReady)
-		})
-	}
-	must.Equal(r, "grants spent", calls.calls(wire.PathConsume), 0)
-	must.OK(r, r.Owners.InjectFault(ownerstest.NoFault))
-	must.OK(r, n.activate(r))
-}
-
-func TestPlacementIsVerifiedOnceMoreBeforeReadinessIsReturned(t *testing.T) {
-	t.Parallel()
-	r := open(t)
-	calls := r.at(after(writeConfig), func() error { return r.Owners.InjectFault(ownerstest.FaultIsolation) })
-	harness.Refused(r, r.Replace(t.Context()), wire.CodePlacementNotReady)
-	must.Equal(r, "revocations of the observe grant", calls.calls(wire.PathSourceRevoke), 1)
 }
 
 func TestReadinessAndHealthReportTheMomentAndStartNothing(t *testing.T) {

@@ -150,17 +150,12 @@ func (r rig) refuseAll(err error, names ...callName) *trace {
 }
 
 // rewrite changes an owner's replies to the calls of one name.
-func rewrite[Reply any](r rig, name callName, change func(*Reply)) {
-	r.intercept(func(_ context.Context, p point, call *ownerstest.Call) error {
-		if p.call != name || p.stage != ownerstest.After {
+func rewrite[Reply any](r rig, name callName, change func(*Reply)) *trace {
+	return r.intercept(func(_ context.Context, p point, call *ownerstest.Call) error {
+		if p.call != name {
 			return nil
 		}
-		reply, err := wire.DecodeReply[Reply](call.Reply)
-		if err == nil {
-			change(&reply)
-			call.Reply, err = wire.Encode(reply)
-		}
-		return err
+		return ownerstest.Rewrite(call, change)
 	})
 }
 

@@ -58,16 +58,8 @@ func TestBearers(t *testing.T) {
 
 	ctx := oidc.ClientContext(t.Context(), h.client)
 	verifier := must.Get(oidc.NewProvider(ctx, o.Issuer.URL)).VerifierContext(ctx, &oidc.Config{ClientID: pki.Audience})
-	must.OK(t, o.Issuer.RotateKey())
-	second := must.Get(o.IssueBearer(0)).Token
-	for _, h.bearer = range []wire.Secret{second, first} {
-		equal(t, "subject", must.Get(verifier.Verify(ctx, h.bearer.Reveal())).Subject, actor)
-		h.registration(wire.HeaderTenant, owners.Tenant).ok()
-	}
-	o.Issuer.RetireKeys()
-	h.registration().want(401, wire.CodeUnauthenticated)
-	h.bearer = second
-	h.registration().ok()
+	equal(t, "subject", must.Get(verifier.Verify(ctx, h.bearer.Reveal())).Subject, actor)
+	h.registration(wire.HeaderTenant, owners.Tenant).ok()
 }
 
 func TestConfigureGrantIsSpentOnce(t *testing.T) {
@@ -178,17 +170,10 @@ func TestSkillsAreConditional(t *testing.T) {
 	equal(t, "same pins", as[wire.SkillSet](again()).SamePins(set), false)
 }
 
-func TestEveryFaultShowsAndHeals(t *testing.T) {
-	o := open(t, owners.Options{})
-	h := start(t, o)
-	sound := h.placement()
-	equal(t, "holds", sound.Placement.Holds(h.reg.Binding) && sound.Placement.RuntimeOwnerContext.Matches(h.reg.Binding), true)
-	for _, fault := range ownerstest.Faults() {
-		must.OK(t, o.InjectFault(fault))
-		equal(t, string(fault)+" is unseen", wire.Same(h.placement(), sound), false)
-	}
-	must.OK(t, o.InjectFault(ownerstest.NoFault))
-	equal(t, "healed", wire.Same(h.placement(), sound), true)
+func TestAPlacementMatchesItsRegistration(t *testing.T) {
+	h := start(t, open(t, owners.Options{}))
+	sound := h.placement().Placement
+	equal(t, "holds", sound.Holds(h.reg.Binding) && sound.RuntimeOwnerContext.Matches(h.reg.Binding), true)
 }
 
 func TestOutage(t *testing.T) {

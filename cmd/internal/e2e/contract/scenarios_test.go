@@ -2,6 +2,7 @@ package contract
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -180,7 +181,14 @@ func (r *rig) overfillQueue() {
 
 func lateStartup(t *testing.T, c contracts) {
 	r := open(t, c)
-	must.OK(t, r.stack.Owners.InjectFault(ownerstest.FaultScheduledBudget))
+	r.stack.Owners.Intercept(func(ctx context.Context, call *ownerstest.Call) (err error) {
+		if call.Pattern == wire.PatternPlacement {
+			err = ownerstest.Rewrite(call, func(p *wire.PlacementReadiness) {
+				p.LeaseCreatedAt = wire.NewTime(p.LeaseCreatedAt.Time().Add(-2 * owners.PhaseBudget))
+			})
+		}
+		return errors.Join(err, r.watchOwners(ctx, call))
+	})
 	_, err := r.caller.Activate(t.Context(), r.deliver())
 	must.Equal(r, "the reply", harness.Refused(r, err, wire.CodeStartupTimeBudgetExceeded).Failure.Phase, wire.PhaseScheduled)
 }

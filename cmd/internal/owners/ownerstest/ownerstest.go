@@ -1,5 +1,5 @@
 // Package ownerstest makes the owners misbehave, for tests and for agentctl's drills: it adds latency,
-// outages, faults and hooks to their routes, as middleware. The rules and the handlers know nothing of it.
+// outages and hooks to their routes, as middleware. The rules and the handlers know nothing of it.
 package ownerstest
 
 import (
@@ -34,7 +34,6 @@ type Options struct {
 type Drills struct {
 	latency time.Duration
 	hook    atomic.Pointer[Hook]
-	fault   atomic.Pointer[Fault]
 	outages sync.Map // the time at which each owner's ends
 }
 
@@ -42,7 +41,6 @@ type Drills struct {
 func New(options Options) *Drills {
 	d := &Drills{latency: options.Latency}
 	d.hook.Store(&options.Intercept)
-	d.fault.Store(new(NoFault))
 	return d
 }
 
@@ -83,6 +81,19 @@ func Refuse(status int, code wire.Code) error {
 	return &httpapi.Error{Status: status, Code: code, Detail: "a hook refused the call"}
 }
 
+// Rewrite, in a [Hook], changes a successful reply. At [Before] it does nothing.
+func Rewrite[Reply any](call *Call, change func(*Reply)) error {
+	if call.Status != http.StatusOK {
+		return nil
+	}
+	reply, err := wire.DecodeReply[Reply](call.Reply)
+	if err == nil {
+		change(&reply)
+		call.Reply, err = wire.Encode(reply)
+	}
+	return err
+}
+
 // Intercept sets the hook for the calls that arrive from now on. Nil removes it.
 func (d *Drills) Intercept(hook Hook) { d.hook.Store(&hook) }
 
@@ -106,7 +117,7 @@ func (d *Drills) Wrap(owner owners.Owner, route http.Handler) http.Handler {
 		route.ServeHTTP(w, r)
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if *d.hook.Load() == nil && *d.fault.Load() == NoFault && d.latency == 0 {
+		if *d.hook.Load() == nil && d.latency == 0 {
 			answer(w, r)
 			return
 		}
@@ -142,10 +153,5 @@ func (d *Drills) follow(call *Call, header http.Header, r *http.Request, answer 
 	answer(reply, r)
 	maps.Copy(header, reply.Header())
 	call.Stage, call.Status, call.Reply = After, reply.Code, reply.Body.Bytes()
-	if fault := *d.fault.Load(); fault != NoFault && call.Pattern == wire.PatternPlacement && call.Status == http.StatusOK {
-		if call.Reply, err = fault.spoil(call.Reply); err != nil {
-			return err
-		}
-	}
 	return hook(r.Context(), call)
 }

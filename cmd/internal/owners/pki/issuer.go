@@ -49,16 +49,22 @@ type Issuer struct {
 	// URL is the issuer as bearers and discovery spell it.
 	URL string
 
-	mu       sync.RWMutex
-	signer   jose.Signer
-	public   jose.JSONWebKeySet // the current key is last
-	verified map[string]Claims  // spares each read of a check a signature
+	signer jose.Signer
+	public jose.JSONWebKeySet
+
+	mu       sync.Mutex
+	verified map[string]Claims // spares each read of a check a signature
 }
 
 // NewIssuer returns an issuer with a new key.
 func NewIssuer(url string) (*Issuer, error) {
-	i := &Issuer{URL: url, verified: map[string]Claims{}}
-	return i, i.RotateKey()
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, fmt.Errorf("make a signing key: %w", err)
+	}
+	key := jose.JSONWebKey{Key: private, KeyID: rand.Text(), Algorithm: string(jose.ES256), Use: "sig"}
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, new(jose.SignerOptions).WithType("JWT"))
+	return &Issuer{URL: url, signer: signer, public: jose.JSONWebKeySet{Keys: []jose.JSONWebKey{key.Public()}}, verified: map[string]Claims{}}, err
 }
 
 // Issue signs a bearer. Its lifetime is rounded up to a whole second.
@@ -76,35 +82,8 @@ func (i *Issuer) Issue(actor, session wire.UUID, lifetime time.Duration) (Bearer
 func (i *Issuer) SignBearer(claims jwt.Claims) (wire.Secret, error) { return i.sign(uuid.Nil, claims) }
 
 func (i *Issuer) sign(session wire.UUID, claims jwt.Claims) (wire.Secret, error) {
-	i.mu.RLock()
-	defer i.mu.RUnlock()
 	token, err := jwt.Signed(i.signer).Claims(claims).Claims(sessionClaim{session}).Serialize()
 	return wire.Secret(token), err
-}
-
-// RetireKeys withdraws every key but the current one, and with them the bearers that they signed.
-func (i *Issuer) RetireKeys() {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.public.Keys = i.public.Keys[len(i.public.Keys)-1:]
-	clear(i.verified)
-}
-
-// RotateKey signs later bearers with a new key. Earlier keys stay good until [Issuer.RetireKeys].
-func (i *Issuer) RotateKey() error {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return fmt.Errorf("make a signing key: %w", err)
-	}
-	key := jose.JSONWebKey{Key: private, KeyID: rand.Text(), Algorithm: string(jose.ES256), Use: "sig"}
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, new(jose.SignerOptions).WithType("JWT"))
-	if err != nil {
-		return fmt.Errorf("make a signer: %w", err)
-	}
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.signer, i.public.Keys = signer, append(i.public.Keys, key.Public())
-	return nil
 }
 
 // Verify returns the claims of a genuine bearer, which may have expired.
@@ -144,8 +123,4 @@ func (i *Issuer) Discovery() ([]byte, error) {
 }
 
 // Keys is the document at [PathKeys].
-func (i *Issuer) Keys() ([]byte, error) {
-	i.mu.RLock()
-	defer i.mu.RUnlock()
-	return wire.Encode(i.public)
-}
+func (i *Issuer) Keys() ([]byte, error) { return wire.Encode(i.public) }
