@@ -162,6 +162,8 @@ func TestAFailureOfAnyStatementIsNoVerdictAndLeavesNothing(t *testing.T) {
 func TestMaterialThatRottedIsNeverServed(t *testing.T) {
 	r := replicate(t, 1)
 	h, session := r.start(t, uuid.New(), r)
+	var reported error
+	r.all[0].Options.OnStoreFailure = func(err error) { reported = err }
 	rot := func(stored reply, kind wire.MaterialKind) reply {
 		id := as[wire.Ack](stored).EventID
 		must.OK(t, r.all[0].Store.Update(t.Context(), uuid.MustParse(h.session()), func(tx store.Tx) error {
@@ -170,7 +172,9 @@ func TestMaterialThatRottedIsNeverServed(t *testing.T) {
 		return h.get(events, wire.MaterialReadPath(h.session(), id, kind))
 	}
 	rot(h.writeCache(), wire.MaterialSDKCache).want(404, "")
+	must.OK(t, reported)
 	rot(h.writePrompt(uuid.New(), "hi"), wire.MaterialTurnContent).want(410, "database_damaged")
+	equal(t, "whether the operator is told", errors.Is(reported, store.ErrDamaged), true)
 	prompt := must.Get(session.Journal())[2]
 	equal(t, "what the journal shows", prompt.Damaged && prompt.Text == "h\uFFFD", true)
 }

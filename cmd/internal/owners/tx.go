@@ -43,6 +43,9 @@ func transact[T any](within func(context.Context, uuid.UUID, func(store.Tx) erro
 		} else {
 			verdict = ErrNoSession
 		}
+		if tx.failure != nil {
+			verdict = nil // It may be that failure itself, which must still be reported.
+		}
 		return cmp.Or(tx.failure, verdict)
 	})
 	if report := s.owners.Options.OnStoreFailure; err != nil && !errors.Is(err, verdict) && s.ctx.Err() == nil && report != nil {

@@ -29,6 +29,7 @@ const pageSize = 4096
 // Store is a [store.Store]. Updates take turns on one connection; views have their own.
 type Store struct {
 	path           string
+	file           os.FileInfo // what was at path when it was opened
 	db             *sql.DB
 	writer, reader chan *connection // the idle ones
 	opened         []io.Closer      // in order of acquisition
@@ -79,11 +80,15 @@ func open(ctx context.Context, path string, create bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String())
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: path, db: db, opened: []io.Closer{db}}
+	s := &Store{path: path, file: file, db: db, opened: []io.Closer{db}}
 	if err = migrate(ctx, db, create); err == nil {
 		s.writer, err = s.connect(ctx, 1, "PRAGMA query_only = OFF", "BEGIN IMMEDIATE")
 	}
@@ -146,6 +151,10 @@ func (s *Store) explain(err error) error {
 
 // Update implements [store.Store].
 func (s *Store) Update(ctx context.Context, session uuid.UUID, step func(store.Tx) error) error {
+	// SQLite would go on writing to a file that has no name, and all of it would be lost.
+	if now, err := os.Stat(s.path); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(now, s.file) {
+		return fmt.Errorf("%s: %w: it was deleted or replaced while in use", s.path, store.ErrDamaged)
+	}
 	return s.run(ctx, s.writer, session, step)
 }
 

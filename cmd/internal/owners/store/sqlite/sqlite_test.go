@@ -82,6 +82,14 @@ func TestAClosedStoreIsOneFileAndRefusesWork(t *testing.T) {
 	}
 }
 
+func TestNothingIsWrittenToAFileThatHasLostItsName(t *testing.T) {
+	s := create(t)
+	must.OK(t, os.Remove(s.path))
+	must.Equal(t, "whether a deleted one is damage", errors.Is(put(t, s, 100), store.ErrDamaged), true)
+	must.OK(t, os.WriteFile(s.path, nil, 0o600))
+	must.Equal(t, "whether a replaced one is", errors.Is(put(t, s, 100), store.ErrDamaged), true)
+}
+
 func TestWhatCannotBeReadIsNamedAndLeftAlone(t *testing.T) {
 	const page, userVersion = 4096, 63
 	s := create(t)
