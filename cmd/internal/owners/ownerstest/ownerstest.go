@@ -81,7 +81,7 @@ func Refuse(status int, code wire.Code) error {
 	return &httpapi.Error{Status: status, Code: code, Detail: "a hook refused the call"}
 }
 
-// Rewrite, in a [Hook], changes a successful reply. At [Before] it does nothing.
+// Rewrite lets a [Hook] change a successful reply. At [Before] it does nothing.
 func Rewrite[Reply any](call *Call, change func(*Reply)) error {
 	if call.Status != http.StatusOK {
 		return nil
