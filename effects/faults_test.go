@@ -173,6 +173,20 @@ func TestATurnThatMayBeSentAgainIsNeverShownAsFailed(t *testing.T) {
 	})
 }
 
+func TestATurnThatFailedDoesNotCostACrashedHostItsCache(t *testing.T) {
+	play(t, func(t *testing.T, d *driver) {
+		m := message{uuid.New(), "slow"}
+		d.send(m, caller(), wire.DeliveryEnqueue)
+		time.Sleep(time.Second)
+		must.Value(d.host.Cancel(d.begin("cancel"), caller(), m.id))(t)
+		time.Sleep(time.Second)
+		d.locked(func() { d.in.dead = true })
+		d.stop()
+		must.OK(t, d.boot())
+		must.Equal(t, "the recovery", must.Value(d.host.Snapshot(t.Context()))(t).RecoveryMode, wire.RecoveryNativeCache)
+	})
+}
+
 func TestACleanUpThatFailsIsLogged(t *testing.T) {
 	play(t, func(t *testing.T, d *driver) {
 		d.goesDown(identity, time.Hour)

@@ -67,6 +67,7 @@ func newAgent(a *authority.Authority, c *conversation.Conversation) *agent {
 		states.ReadHistory:  func(ctx context.Context) (fsm.Signal, error) { return c.ReadHistory(ctx, nil) },
 		states.WatchSession: plain(c.Watch),
 		states.StoreCache:   c.StoreLastCache,
+		states.CatchUpCache: c.CatchUpCache,
 	}
 	maps.Copy(starting, shared)
 	maps.Copy(serving, shared)

@@ -10,7 +10,10 @@ type Command = *fsm.Command
 
 // The commands of the engine, and the one that goes with them on every caller's request.
 var (
-	Check, Backoff, Answer, Refuse = fsm.Check, fsm.Backoff, fsm.Answer, fsm.Refuse
+	Check   = fsm.Check
+	Backoff = fsm.Backoff
+	Answer  = fsm.Answer
+	Refuse  = fsm.Refuse
 	// CheckCaller asks Orchestrator whether the caller's own bearer may act.
 	CheckCaller = &fsm.Command{Name: "check caller", Traits: fsm.Read, Work: wire.WorkCheck, Owners: []wire.Owner{orchestrator}}
 )

@@ -38,12 +38,16 @@ var (
 	WatchSession = &fsm.Command{Name: "watch session", Traits: fsm.Optional, Work: wire.WorkRuntime, Until: fsm.Until(func(*Host, *session) (bool, *wire.Error) { return false, nil })}
 	CloseSession = local("close session", fsm.Optional, wire.WorkRuntime)
 	StoreCache   = call("store cache", fsm.Protected, events)
-	AwaitSession = wait("await session", 0, func(h *Host) (bool, *wire.Error) { return h.session().Stays(SessionOpen), nil })
+	AwaitSession = wait("await session", 0, func(h *Host) (bool, *wire.Error) {
+		return h.session().Stays(SessionOpen) && h.cache().Stays(CacheIdle), nil
+	})
 )
 
 var (
 	// It heals only for someone who waits, so a runtime that cannot start is not retried in a loop.
-	sessionWanted = when("a turn or a suspend waits for it", func(h *Host) bool { return h.Halted() == nil && h.sessionWaiter() != nil })
+	sessionWanted = when("a turn or a suspend waits for it", func(h *Host) bool {
+		return h.Halted() == nil && h.cache().AtRest() && h.sessionWaiter() != nil
+	})
 	cacheRejected = fsm.FailedAnd(whenIt("the runtime rejected the cache", func(m fsm.Node) bool { return m.Signalled(CacheRejected) }))
 
 	failWaiter = act("fail whoever waits", func(h *Host, s *session) {

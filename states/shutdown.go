@@ -49,7 +49,7 @@ var (
 		}
 	})
 
-	idle        = when("no turn, suspend or resume is left", func(h *Host) bool { return !h.busy() })
+	idle        = when("no turn, suspend, resume or cache write is left", func(h *Host) bool { return !h.busy() && h.cache().Stays(CacheIdle) })
 	worthSaving = when("the session is open and in use", func(h *Host) bool {
 		return h.Halted() == nil && h.session().Stays(SessionOpen) && h.suspension().admitsTurns()
 	})

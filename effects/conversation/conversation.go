@@ -46,9 +46,9 @@ type Conversation struct {
 	chain cache.Chain
 	// unshipped is the end of the native log, which no acknowledged cache has.
 	unshipped []byte
-	// lastPrompt is the newest prompt in the journal.
-	lastPrompt wire.UUID
-	shipment   shipment
+	// lastPrompt is the newest prompt in the journal, and cached the newest that this session was opened after or has a cache for.
+	lastPrompt, cached wire.UUID
+	shipment           shipment
 }
 
 type opened struct {
@@ -89,7 +89,7 @@ func (c *Conversation) Open(ctx context.Context) (fsm.Signal, error) {
 	if past.Cache != nil && past.Cache.Reference.Material.MaxPromptTokens != c.authority.Source().MaxPromptTokens {
 		return states.CacheRejected, errors.Join(c.reject(past.Cache, "maxPromptTokens differs"), session.Close())
 	}
-	c.chain, c.unshipped, c.lastPrompt, c.shipment = past.chain, nil, past.lastPrompt, shipment{}
+	c.chain, c.unshipped, c.lastPrompt, c.cached, c.shipment = past.chain, nil, past.lastPrompt, past.lastPrompt, shipment{}
 	c.opened.Store(&opened{session, past.Recovery, session.Close})
 	c.options.Logger.InfoContext(ctx, "session opened", "recoveryMode", past.Mode)
 	return "", nil

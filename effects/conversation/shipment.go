@@ -33,12 +33,20 @@ func (c *Conversation) StoreCache(ctx context.Context, message wire.UUID) (fsm.S
 	return "", c.ship(ctx)
 }
 
-// StoreLastCache ships what a turn that failed has left in the log, before the process exits.
+// CatchUpCache is StoreCache for a turn that ended without it.
+func (c *Conversation) CatchUpCache(ctx context.Context) (fsm.Signal, error) {
+	if c.cached == c.lastPrompt {
+		return "", nil
+	}
+	return c.StoreCache(ctx, c.lastPrompt)
+}
+
+// StoreLastCache ships whatever no cache has, before the process exits.
 func (c *Conversation) StoreLastCache(ctx context.Context) (fsm.Signal, error) {
 	if err := c.readLog(ctx); err != nil {
 		return c.giveUpLog(ctx, err), nil
 	}
-	if len(c.unshipped) == 0 {
+	if len(c.unshipped) == 0 && c.cached == c.lastPrompt {
 		return "", nil
 	}
 	return c.StoreCache(ctx, uuid.Nil)
@@ -92,7 +100,7 @@ func (c *Conversation) ship(ctx context.Context) error {
 	s := &c.shipment
 	acks, err := await.Each(ctx, s.materials, c.write)
 	if err == nil && len(acks) > 0 {
-		c.chain, c.unshipped = s.next, append([]byte(nil), c.unshipped[s.length:]...)
+		c.chain, c.cached, c.unshipped = s.next, s.covers, append([]byte(nil), c.unshipped[s.length:]...)
 		s.ack, s.materials = acks[0], nil
 	}
 	return err

@@ -51,7 +51,7 @@ func levelOf(m fsm.Moved) slog.Level {
 
 func notable(m fsm.Moved) bool {
 	switch m.Machine.Chart {
-	case states.CredentialMachine, states.RotationMachine, states.RequestMachine, states.ModelMachine, states.UsageMachine, states.SessionMachine:
+	case states.CredentialMachine, states.RotationMachine, states.RequestMachine, states.ModelMachine, states.UsageMachine, states.SessionMachine, states.CacheMachine:
 		return false
 	default:
 		// Of a machine that serves a request, only the edge that replies.

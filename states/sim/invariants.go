@@ -15,14 +15,14 @@ import (
 var (
 	protected = commandSet{states.ConsumeProof, states.ExchangeProof, states.GrantModel, states.RedeemCredential, states.RotateGrant,
 		states.OpenSession, states.SendPrompt, states.StoreConfiguration, states.StorePrompt, states.StoreAnswer, states.StoreCache,
-		states.RecordGuard, states.RecordNoSend, states.FlushWorkspace, states.HashWorkspace}
+		states.CatchUpCache, states.RecordGuard, states.RecordNoSend, states.FlushWorkspace, states.HashWorkspace}
 	// reads change nothing, so they may run beside a check as a part of it.
 	reads = commandSet{states.Check, states.CheckCaller, states.Probe, states.VerifyTurn, states.VerifyTool,
 		states.ReadSkills, states.ReadConfiguration, states.ConfirmSuspend}
 	acquisitions = commandSet{states.OpenSession, states.ExchangeProof, states.GrantModel, states.RedeemCredential, states.RotateGrant}
 	givesSecret  = commandSet{states.ExchangeProof, states.RotateGrant}
 	// usesSession may be out on only one path at a time.
-	usesSession = commandSet{states.ReadHistory, states.OpenSession, states.SendPrompt, states.StoreCache, states.CloseSession}
+	usesSession = commandSet{states.ReadHistory, states.OpenSession, states.SendPrompt, states.StoreCache, states.CatchUpCache, states.CloseSession}
 	runsTurn    = commandSet{states.AuthorizeTurn, states.BeginTurn, states.StorePrompt, states.SendPrompt}
 
 	// A replay of the request that did one of these may succeed without doing it again.
@@ -55,7 +55,7 @@ func (o *oracle) judgeStart(j fsm.Job) {
 	switch {
 	case c == states.OpenSession:
 		o.requireOf(j, !o.held.has(c), "starts before the last session is closed")
-	case c == states.StoreCache:
+	case c == states.StoreCache, c == states.CatchUpCache:
 		o.requireOf(j, o.held.has(states.OpenSession), "starts without a session")
 	case c == states.RevokeGrant:
 		o.requireOf(j, !o.open(states.Meter), "starts while usage still needs the grant")

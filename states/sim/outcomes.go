@@ -108,7 +108,7 @@ func (w *world) offerWork(m *menu, j *job) {
 		m.offer(verbExhaust, exhaustion)
 	case states.OpenSession:
 		m.offer(verbRejectCache, rejectedCache)
-	case states.StoreCache:
+	case states.StoreCache, states.CatchUpCache:
 		m.offer(verbBreak, breakage)
 	default:
 	}
