@@ -15,9 +15,9 @@ import (
 
 // The host and the warden exchange JSON objects. The warden greets the host with
 // the Isolation that it has set up and the listeners that it has made. The host
-// sends a plan and then sweep requests, and the warden answers each with a
-// report. When the host's side closes, for whatever reason, the warden kills
-// everything; the other side closes once that is done.
+// sends a plan, a request to start and then sweep requests, and the warden answers
+// each request with a report. When the host's side closes, for whatever reason, the
+// warden kills everything; the other side closes once that is done.
 
 // setup is what the supervisor and the warden must know before the greeting.
 type setup struct {
@@ -53,9 +53,10 @@ type plan struct {
 	broker *broker
 }
 
-const sweepRequest = "{}\n"
+// bareRequest asks for the start the first time, and then for a sweep.
+const bareRequest = "{}\n"
 
-// report answers a plan or a sweep request.
+// report answers a request.
 type report struct {
 	// Killed names the programs that a sweep found running.
 	Killed  []string `json:",omitzero"`

@@ -33,7 +33,7 @@ type Program struct {
 	ReadOnly, Writable []string
 	// Services stay within the program's reach when the network is closed.
 	Services []Service
-	// Verified, if set, is waited for once the sandbox is ready. After an error the program does not run.
+	// Verified, if set, is waited for while the sandbox is built. After an error the program does not run.
 	Verified func() error
 	// Dir is the working directory; by default, the workspace.
 	Dir string
@@ -136,9 +136,6 @@ func (p *Process) completePlan(listeners []net.Listener) error {
 		p.plan.Env = append(p.plan.Env, service.Serve(listeners[i])...)
 	}
 	p.plan.Env = append(p.plan.Env, p.program.Env...)
-	if p.program.Verified != nil {
-		return p.program.Verified()
-	}
 	return nil
 }
 

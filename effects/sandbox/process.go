@@ -148,7 +148,7 @@ func (p *Process) serve() {
 		select {
 		case waiting = <-sweeps:
 			sweeps = nil
-			_, _ = p.control.Write([]byte(sweepRequest)) // A failure shows as the end of the reports.
+			_, _ = p.control.Write([]byte(bareRequest)) // A failure shows as the end of the reports.
 		case swept, ok := <-reports:
 			if !ok {
 				return
@@ -167,14 +167,14 @@ func (p *Process) start() (<-chan report, error) {
 	} else {
 		err = p.completePlan(listeners)
 	}
+	if err == nil {
+		err = p.sendPlan()
+	}
 	if err != nil {
 		for _, listener := range listeners {
 			_ = listener.Close()
 		}
 		return nil, err
-	}
-	if err := json.MarshalWrite(p.control, p.plan); err != nil {
-		return nil, fmt.Errorf("describe the confinement: %w", err)
 	}
 	reports := readMessages[report](p.control)
 	outcome, ok := <-reports
@@ -182,6 +182,20 @@ func (p *Process) start() (<-chan report, error) {
 		return nil, ErrEnded
 	}
 	return reports, outcome.err()
+}
+
+// sendPlan has the warden build the sandbox at once, and run the program when that is verified.
+func (p *Process) sendPlan() error {
+	if err := json.MarshalWrite(p.control, p.plan); err != nil {
+		return fmt.Errorf("describe the confinement: %w", err)
+	}
+	if p.program.Verified != nil {
+		if err := p.program.Verified(); err != nil {
+			return err
+		}
+	}
+	_, _ = p.control.Write([]byte(bareRequest)) // A warden that has given up says why in its report.
+	return nil
 }
 
 // accept waits for the supervisor, or returns nil after Kill. Any user can see

@@ -18,6 +18,8 @@ const (
 	lifelineFD = 4
 )
 
+var errHostGone = errors.New("the host has refused or gone")
+
 // ward sets up the isolation, runs the host's program in it, and returns the
 // program's exit status once nothing that it started is left.
 func ward(s setup, args []string) (int, error) {
@@ -44,11 +46,11 @@ func ward(s setup, args []string) (int, error) {
 	requests := readMessages[plan](host)
 	order, ok := <-requests
 	if !ok {
-		return 0, errors.New("the host has refused or gone")
+		return 0, errHostGone
 	}
 	order.broker = b
 	var f family
-	f.program, err = order.start(s, args)
+	f.program, err = order.start(s, args, requests)
 	// A host that cannot be told anything has gone, which ends requests.
 	_ = json.MarshalWrite(host, newReport(nil, err))
 	if err != nil {
@@ -88,12 +90,15 @@ func (s setup) isolate() (Isolation, error) {
 	return isolation, detach()
 }
 
-// start runs the program, confined, on the warden's own standard streams.
-func (p plan) start(s setup, args []string) (pid int, err error) {
+// start runs the program, confined, on the warden's own standard streams, at the next request.
+func (p plan) start(s setup, args []string, requests <-chan plan) (pid int, err error) {
 	if s.Namespaces {
 		if p.Grants, err = p.furnishRoot(); err != nil {
 			return 0, fmt.Errorf("build the tools' file system: %w", err)
 		}
+	}
+	if _, ok := <-requests; !ok {
+		return 0, errHostGone
 	}
 	path := p.Path
 	if p.Opaque {
