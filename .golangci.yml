@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, image, kube, llama]
+  build-tags: [browser, image, kube, llama, root]
 linters:
   default: standard
   enable:

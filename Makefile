@@ -2,7 +2,7 @@ GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
 
-.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test bench-binaries bench bench-wide soak image-test kube-test llama-test dist clean
+.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test bench-binaries bench bench-wide soak image-test root-test kube-test llama-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -58,6 +58,9 @@ browser-test: runtime ## Test the inspector in headless Chromium
 
 image-test: runtime ## Run the image's layout as PID 1; needs root or user namespaces
 	$(GO) test -count=1 -tags image -run Image ./cmd/agenthost/deploy
+
+root-test: ## Test what only root can set up
+	$(GO) test -count=1 -tags root -run Root ./effects/sandbox
 
 kube-test: export PATH := $(PATH):$(CURDIR)/bin/.kube/bin
 kube-test: ## Validate the Kubernetes files against a real API server

@@ -87,18 +87,6 @@ func (e environment) list() (entries []string) {
 	return entries
 }
 
-// The two places of a URL that are made for credentials. People leave / and @
-// unescaped in passwords; what follows a colon is one unless it is a port.
-var (
-	urlUser  = regexp.MustCompile(`://[^/\s]*@|://[^/\s:]*:\d*[^\d/\s,|]\S*?@`)
-	urlQuery = regexp.MustCompile(`(://[^\s?]*)\?[^\s"',|]*`)
-)
-
-// withoutCredentials cleans every URL in a text.
-func withoutCredentials(text string) string {
-	return urlQuery.ReplaceAllString(urlUser.ReplaceAllString(text, "://"), "$1")
-}
-
 // mergeEnv keeps the last value of each name, but all of the JVM's options.
 func mergeEnv(entries []string) []string {
 	env := environment{}

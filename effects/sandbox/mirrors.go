@@ -23,7 +23,7 @@ var settingsFiles = []struct {
 	keep func(text string) string
 }{
 	{".npmrc", keepLines(``, `(@[\w.-]+:)?registry|cafile`)},
-	{".yarnrc.yml", keepLines(``, `npmRegistryServer`)},
+	{".yarnrc.yml", keepYarnRegistries},
 	{".config/pip/pip.conf", keepPip},
 	{".pip/pip.conf", keepPip},
 	{".config/uv/uv.toml", keepLines(`pip|\[index\]`, `(extra-)?index-url|name|url|default|explicit|native-tls`)},
@@ -67,6 +67,24 @@ func keepLines(sections, keys string) func(string) string {
 		}
 		return kept.String()
 	}
+}
+
+// keepYarnRegistries keeps the indentation, which says whose registry a line names.
+func keepYarnRegistries(text string) string {
+	registry, scope := regexp.MustCompile(`^\s*npmRegistryServer:`), regexp.MustCompile(`^\s*["']?[\w@.-]+["']?:$`)
+	var kept strings.Builder
+	inScopes := false
+	for raw := range strings.Lines(text) {
+		line := strings.TrimRight(trailingComment.ReplaceAllString(raw, ""), " \t\r\n")
+		top := line != "" && line[0] != ' ' && line[0] != '#'
+		if top {
+			inScopes = line == "npmScopes:"
+		}
+		if (top || inScopes) && registry.MatchString(line) || inScopes && scope.MatchString(line) {
+			kept.WriteString(withoutCredentials(line) + "\n")
+		}
+	}
+	return kept.String()
 }
 
 func keepMavenMirrors(text string) string {

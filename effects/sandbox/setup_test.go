@@ -11,14 +11,23 @@ import (
 
 func TestURLsLoseTheirCredentials(t *testing.T) {
 	for text, want := range map[string]string{
-		"https://mirror.example/simple":                          "https://mirror.example/simple",
-		"https://mirror.example:8443/@scope/":                    "https://mirror.example:8443/@scope/",
-		"https://secret@mirror.example/":                         "https://mirror.example/",
-		"https://me@corp:sec@ret@mirror.example/x":               "https://mirror.example/x",
-		"https://me:se/cret@mirror.example/x":                    "https://mirror.example/x",
-		`url = "https://mirror.example/x?token=secret"`:          `url = "https://mirror.example/x"`,
-		"https://a:secret@one.example/,https://b:c@two.example/": "https://one.example/,https://two.example/",
-		"https://one.example,https://b:secret@two.example|off":   "https://one.example,https://two.example|off",
+		"https://mirror.example/simple":                              "https://mirror.example/simple",
+		"https://mirror.example:8443/@scope/":                        "https://mirror.example:8443/@scope/",
+		"https://secret@mirror.example/":                             "https://mirror.example/",
+		"https://me@corp:sec@ret@mirror.example/x":                   "https://mirror.example/x",
+		"https://me:se/cret@mirror.example/x":                        "https://mirror.example/x",
+		`url = "https://mirror.example/x?token=secret"`:              `url = "https://mirror.example/x"`,
+		"https://a:secret@one.example/,https://b:c@two.example/":     "https://one.example/,https://two.example/",
+		"https://me:12/secret@mirror.example/":                       "https://mirror.example/",
+		"https://me:/se@cret@mirror.example/":                        "https://mirror.example/",
+		"https://sec/ret@mirror.example/x#secret":                    "https://mirror.example/x",
+		"GOPROXY=me:secret@go.example,direct":                        "GOPROXY=go.example,direct",
+		"https://dl.example/x7KqPz2mVb9LtR4w/corp/simple/":           "https://dl.example/corp/simple/",
+		"https://dl.example/t/0f1e2d3c4b5a69788796a5b4c3d2e1f0/x":    "https://dl.example/t/x",
+		"https://dl.example/CorpPackages2024Release/feed@Local/npm/": "https://dl.example/CorpPackages2024Release/feed@Local/npm/",
+		"https://dl.example/0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0/x":  "https://dl.example/0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0/x",
+		"sr:sr_RS@latin": "sr:sr_RS@latin",
+		"https://one.example,https://b:secret@two.example|off": "https://one.example,https://two.example|off",
 	} {
 		must.Equal(t, text, withoutCredentials(text), want)
 	}
@@ -64,6 +73,10 @@ func TestMirrorsArePassedOnWithoutTheirTokens(t *testing.T) {
 		".cargo/config.toml": {
 			"[source.crates-io]\n  replace-with = 'corp'\n[registries.corp]\n  index = \"sparse+https://c.example/\"\n  token=\"hunter2\"\n[env]\nindex = \"hunter2\"\n",
 			"[source.crates-io]\nreplace-with = 'corp'\n[registries.corp]\nindex = \"sparse+https://c.example/\"",
+		},
+		".yarnrc.yml": {
+			"npmScopes:\r\n  corp:\r\n    npmRegistryServer: https://corp.example\r\n    npmAuthToken: hunter2\r\nnpmRegistryServer: 'https://me:hunter2@y.example'\r\n",
+			"npmScopes:\n  corp:\n    npmRegistryServer: https://corp.example\nnpmRegistryServer: 'https://y.example'",
 		},
 		".config/go/env": {"GOPROXY=https://me:hunter2@go.example\nGOAUTH=hunter2\n", "GOPROXY=https://go.example"},
 		".m2/settings.xml": {
@@ -121,21 +134,4 @@ func TestAContainersTmpIsOpenedOnlyIfNothingInItIsProtected(t *testing.T) {
 	sh := startShell(t, options, Program{})
 	sh.succeeds(`rm $(mktemp -p /dev/shm) && script -qec tty /dev/null`)
 	sh.isDenied("ls " + root)
-}
-
-func TestRootWorksInAnotherUsersWorkspace(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("only root can make another user's workspace")
-	}
-	atEachLevel(t, func(t *testing.T, root string, options Options) {
-		theirs, outside := write(t, options.Workspace+"/file", ""), write(t, root+"/outside", "private")
-		for _, path := range []string{options.Workspace, theirs, outside} {
-			must.OK(t, os.Chown(path, 65534, 65534))
-		}
-		sh := startShell(t, options, Program{Opaque: true})
-		sh.succeeds("echo x >>file && chmod +x file && mkdir new && tar c file | tar x -C new")
-		for _, script := range []string{"cat " + outside, "echo x >/etc/new", "cat /proc/$$/environ", "cat /proc/$PPID/environ"} {
-			sh.isDenied(script)
-		}
-	})
 }

@@ -144,6 +144,8 @@ func TestPersonsProxyIsUsed(t *testing.T) {
 			t.Errorf("%s did not reach the proxy: %s", method, response.Status)
 		}
 	}
+	traced, _, _ := r.ask(http.MethodTrace, "http://only-the-proxy-knows.invalid/", "")
+	must.Equal(t, "the answer to TRACE", traced.StatusCode, http.StatusMethodNotAllowed)
 
 	upstream = must.Get(url.Parse("http://me:wrong-password@127.0.0.1:" + port))
 	response, _, _ := newRig(t, upstream, "*").ask(http.MethodConnect, "a.invalid:443", "")

@@ -41,6 +41,11 @@ func (g *Gate) proxy(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, "AgentHost's proxy takes CONNECT, or a request for an http:// URL", http.StatusBadRequest)
 			return
 		}
+		// The answer would repeat the request, with the password of the person's proxy in it.
+		if strings.EqualFold(r.Method, http.MethodTrace) {
+			http.Error(w, "AgentHost's proxy does not pass TRACE on", http.StatusMethodNotAllowed)
+			return
+		}
 		carry, port = g.relay, cmp.Or(port, "80")
 	}
 	to, err := parseDestination(r.URL.Hostname(), port)
