@@ -17,6 +17,7 @@ type launcher func(args ...string) (*exec.Cmd, func() error)
 func eachLauncher(b *testing.B, measure func(*testing.B, launcher)) {
 	// Most of a start is the supervisor's and the warden's own, so they are the real binary.
 	host := filepath.Join(b.TempDir(), "agenthost")
+	b.Setenv("CGO_ENABLED", "0") // As it is shipped.
 	must.OK(b, exec.Command("go", "build", "-o", host, "../../cmd/agenthost").Run())
 	b.Run("direct", func(b *testing.B) {
 		measure(b, func(args ...string) (*exec.Cmd, func() error) {

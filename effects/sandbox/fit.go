@@ -63,7 +63,7 @@ func withHome(passwd, home string) string {
 func (p *Process) fitBasic() error {
 	if InContainer() {
 		p.plan.Grants.Terminals = true
-		for _, dir := range []string{"/tmp", "/dev/shm"} {
+		for _, dir := range []string{"/tmp", "/var/tmp", "/dev/shm"} {
 			if !p.holdsProtected(dir) {
 				p.plan.Grants.Write = append(p.plan.Grants.Write, dir)
 			}

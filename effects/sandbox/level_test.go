@@ -75,7 +75,7 @@ func TestFullHoldsWithoutLandlock(t *testing.T) {
 func TestFullHasItsOwnTmpAndTerminals(t *testing.T) {
 	_, options := layout(t)
 	sh := startShell(t, options, Program{})
-	sh.succeeds(`echo x >/tmp/own-$$ && echo x >/dev/shm/own && echo x | cat /dev/stdin`)
+	sh.succeeds(`echo x >/tmp/own-$$ && echo x >/var/tmp/own && echo x >/dev/shm/own && echo x | cat /dev/stdin`)
 	must.Equal(t, "the terminal", sh.succeeds("script -qec tty /dev/null"), "/dev/pts/0")
 	must.Equal(t, "the machine's /dev/shm", unix.Access("/dev/shm/own", unix.F_OK), error(unix.ENOENT))
 }

@@ -55,6 +55,9 @@ func answerCalls(listener int, b *broker) {
 			switch c.number {
 			case unix.SYS_CONNECT:
 				c.finish(b.connect(c))
+			case unix.SYS_BIND, unix.SYS_LISTEN:
+				b.fresh.release(c)
+				c.proceed()
 			case unix.SYS_SOCKET:
 				if err := b.socket(c); err != nil {
 					c.finish(err)

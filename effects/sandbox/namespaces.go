@@ -51,12 +51,15 @@ func (s setup) enterNamespaces() error {
 			return err
 		}
 	}
-	if s.ClosedNetwork {
-		if err := raiseLoopback(); err != nil {
-			return fmt.Errorf("bring loopback up: %w", err)
-		}
+	if err := makeRoot(); err != nil || !s.ClosedNetwork {
+		return err
 	}
-	return makeRoot()
+	if err := raiseLoopback(); err != nil {
+		return fmt.Errorf("bring loopback up: %w", err)
+	}
+	// The network is the tools' own, so their servers may take any port, where the kernel has this setting.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
+	return nil
 }
 
 // mapOwnIDs is done from inside, because the supervisor is non-dumpable: an

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -49,6 +51,31 @@ var networkTools = map[string]func(network, address string) error{
 		fmt.Print(must.Get(unix.GetsockoptString(socket, unix.SOL_SOCKET, unix.SO_BINDTODEVICE)))
 		return nil
 	},
+	// "epoll" connects as nginx does: after it has set options and registered the socket.
+	"epoll": func(_, address string) error {
+		socket, set := must.Get(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK, 0)), must.Get(unix.EpollCreate1(0))
+		must.Do(unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1))
+		must.Do(unix.EpollCtl(set, unix.EPOLL_CTL_ADD, socket, &unix.EpollEvent{Events: unix.EPOLLIN}))
+		if err := unix.Connect(socket, sockaddr(netip.MustParseAddrPort(address))); err != nil && !errors.Is(err, unix.EINPROGRESS) {
+			return err
+		}
+		fmt.Print("keep-alive ", must.Get(unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_KEEPALIVE)))
+		return unix.EpollCtl(set, unix.EPOLL_CTL_MOD, socket, &unix.EpollEvent{Events: unix.EPOLLOUT})
+	},
+	// "again" takes a port that it has just given up.
+	"again": func(network, address string) error {
+		first := must.Get(net.Listen(network, address))
+		must.Do(first.Close())
+		return useOwnServer(network, first.Addr().String(), 0)
+	},
+	"share": func(network, address string) error {
+		_, err := sharedPort.Listen(context.Background(), network, address)
+		return err
+	},
+	"vsock": func(string, string) error {
+		_, err := unix.Socket(unix.AF_VSOCK, unix.SOCK_STREAM, 0)
+		return err
+	},
 	// "mapped" connects as the JVM does: blocking, and to an IPv4 address from an IPv6 socket.
 	"mapped": func(_, address string) error {
 		socket, to := must.Get(unix.Socket(unix.AF_INET6, unix.SOCK_STREAM, 0)), netip.MustParseAddrPort(address)
@@ -62,6 +89,11 @@ var networkTools = map[string]func(network, address string) error{
 		return err
 	},
 }
+
+// sharedPort listens as gRPC's servers do.
+var sharedPort = net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
+	return raw.Control(func(fd uintptr) { must.Do(unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, 1)) })
+}}
 
 func playTool(name string) {
 	if err := networkTools[name](os.Args[1], os.Args[2]); err != nil {
@@ -136,6 +168,9 @@ func TestClosedNetworkKeepsOwnServersAndServices(t *testing.T) {
 		s := closedShell(t, options)
 		for command, want := range map[string]string{
 			"dial tcp $SERVICE":                "host",
+			"epoll tcp $SERVICE":               "keep-alive 1",
+			"again tcp 127.0.0.1:0":            "own",
+			"share tcp 127.0.0.1:0":            "",
 			"mapped tcp $SERVICE":              "host",
 			"dial unix " + granted + "/socket": "person",
 			"own tcp 127.0.0.1:0":              "own",
@@ -162,7 +197,7 @@ func TestClosedNetworkHidesThePersonsServers(t *testing.T) {
 		for _, command := range []string{
 			"dial tcp " + tcp, "dial tcp 0.0.0.0:" + port, "mapped tcp " + tcp, "fastopen tcp " + tcp,
 			"dial tcp " + personsServer(t, "tcp", otherLoopback()),
-			"dial unix " + socket, "dial unix link", "dial unix " + personsServer(t, "unix", "@"+root),
+			"dial unix " + socket, "dial unix link", "dial unix " + personsServer(t, "unix", "@"+root), "vsock - -",
 		} {
 			s.isDenied("tool " + command)
 		}
@@ -182,4 +217,19 @@ func TestToolsServersStayOnLoopbackAtBasic(t *testing.T) {
 	_, options := layout(t)
 	options.Isolation = Basic
 	must.Equal(t, "the socket's network card", closedShell(t, options).succeeds("tool card - -"), "lo")
+}
+
+func TestToolsCannotShareThePersonsPortAtBasic(t *testing.T) {
+	_, options := layout(t)
+	options.Isolation = Basic
+	persons := must.Value(sharedPort.Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
+	defer persons.Close()
+	output, _ := closedShell(t, options).run("tool share tcp " + persons.Addr().String())
+	must.Contain(t, output, "address already in use")
+}
+
+func TestToolsServersTakeAnyPortAtFull(t *testing.T) {
+	_, options := layout(t)
+	options.Isolation = Full
+	must.Equal(t, "the greeting", closedShell(t, options).succeeds("tool own tcp 127.0.0.1:443"), "own")
 }

@@ -22,11 +22,12 @@ const (
 
 // broker closes the network where there is no namespace to do it. It runs in
 // the warden, and makes tools' TCP sockets and all their connections for
-// them. No call is let through to the kernel, so none can change after it is judged.
+// them. No connect is let through to the kernel, so none can change after it is judged.
 type broker struct {
 	doors []door
 	// sockets lists the directories and files whose Unix sockets tools may use.
 	sockets []string
+	fresh   freshSockets
 
 	mu sync.Mutex
 	// made identifies the TCP sockets that tools were given, oldest first.
@@ -45,6 +46,10 @@ func (b *broker) socket(c brokeredCall) error {
 	defer func() { _ = unix.Close(socket) }()
 	if err := b.remember(socket); err != nil {
 		return err
+	}
+	// The copy is in place before the tool can use its socket.
+	if spare, err := unix.FcntlInt(uintptr(socket), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+		b.fresh.keep(spare)
 	}
 	return c.give(socket, flags)
 }
@@ -79,25 +84,18 @@ func (b *broker) connect(c brokeredCall) error {
 	if err != nil {
 		return err
 	}
-	dial := b.dialUnix
-	if to.tcp.IsValid() {
-		dial = b.dialTCP
+	if !to.tcp.IsValid() {
+		return b.dialUnix(to, func(socket int) error { return c.replace(socket, to.flags) })
 	}
-	return dial(to, func(socket int) error { return c.replace(socket, to.flags) })
+	if socket, err := b.fresh.take(c); err == nil {
+		defer func() { _ = unix.Close(socket) }()
+		return b.dialTCP(socket, to.tcp)
+	}
+	return b.replaceTCP(c, to)
 }
 
-// dialTCP reaches a door or a tool's own server, and fails as an empty network namespace would.
-func (b *broker) dialTCP(to peer, deliver func(socket int) error) error {
-	target := netip.AddrPortFrom(to.tcp.Addr().Unmap(), to.tcp.Port())
-	switch target.Addr() {
-	case netip.IPv4Unspecified():
-		target = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), target.Port())
-	case netip.IPv6Unspecified():
-		target = netip.AddrPortFrom(netip.IPv6Loopback(), target.Port())
-	}
-	if !target.Addr().IsLoopback() {
-		return unix.ENETUNREACH
-	}
+// replaceTCP gives the caller a connected socket in the place of one that the broker has no copy of.
+func (b *broker) replaceTCP(c brokeredCall, to peer) error {
 	socket, err := loopbackSocket(familyOf(to.tcp), to.flags)
 	if err != nil {
 		return err
@@ -107,17 +105,30 @@ func (b *broker) dialTCP(to peer, deliver func(socket int) error) error {
 	if err := unix.SetsockoptInt(socket, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(b.doors, func(d door) bool { return d.address == target }); i >= 0 {
-		err = b.doors[i].enter(socket, to.tcp.Addr())
-	} else if b.toolListensAt(target) {
-		err = connectTCP(socket, to.tcp)
-	} else {
-		err = unix.ECONNREFUSED
-	}
-	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+	if err = b.dialTCP(socket, to.tcp); err != nil && !errors.Is(err, unix.EINPROGRESS) {
 		return err
 	}
-	return errors.Join(deliver(socket), err)
+	return errors.Join(c.replace(socket, to.flags), err)
+}
+
+// dialTCP reaches a door or a tool's own server, and fails as an empty network namespace would.
+func (b *broker) dialTCP(socket int, to netip.AddrPort) error {
+	target := netip.AddrPortFrom(to.Addr().Unmap(), to.Port())
+	switch target.Addr() {
+	case netip.IPv4Unspecified():
+		target = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), target.Port())
+	case netip.IPv6Unspecified():
+		target = netip.AddrPortFrom(netip.IPv6Loopback(), target.Port())
+	}
+	switch i := slices.IndexFunc(b.doors, func(d door) bool { return d.address == target }); {
+	case !target.Addr().IsLoopback():
+		return unix.ENETUNREACH
+	case i >= 0:
+		return b.doors[i].enter(socket, to.Addr())
+	case b.toolListensAt(target):
+		return connectTCP(socket, to)
+	}
+	return unix.ECONNREFUSED
 }
 
 func (b *broker) toolListensAt(address netip.AddrPort) bool {
@@ -152,7 +163,7 @@ func (b *broker) dialUnix(to peer, deliver func(socket int) error) error {
 		if err := unix.Connect(socket, &unix.SockaddrUnix{Name: to.name}); err != nil {
 			return err
 		}
-		if server, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED); abstract && (err != nil || !descendant(int(server.Pid))) {
+		if server, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED); abstract && (err != nil || !isDescendant(int(server.Pid))) {
 			return unix.ECONNREFUSED
 		}
 		return deliver(socket)
@@ -163,9 +174,4 @@ func (b *broker) dialUnix(to peer, deliver func(socket int) error) error {
 		return dial(unix.SOCK_SEQPACKET)
 	}
 	return err
-}
-
-func descendant(pid int) bool {
-	s, err := readStat(pid)
-	return err == nil && (s.parent == os.Getpid() || descendant(s.parent))
 }

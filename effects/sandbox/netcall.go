@@ -76,7 +76,7 @@ func (c brokeredCall) finish(err error) {
 	_ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &reply) // It fails if the caller has gone.
 }
 
-// proceed lets the kernel make the call, so it is only for one that points to no memory.
+// proceed lets the kernel make the call, so it is not for one that was judged by what it points to.
 func (c brokeredCall) proceed() {
 	_ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &notificationReply{id: c.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}) // As in finish.
 }

@@ -5,9 +5,12 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+const handshakeTimeout = 10 * time.Second
 
 // door is an address at which the broker connects tools to the host. Nothing
 // listens there, since the machine's other users would reach it too: the host
@@ -34,6 +37,10 @@ func (d door) enter(socket int, address netip.Addr) error {
 		return err
 	}
 	defer listener.Close()
+	// A tool's options on the socket can keep the handshake from ever ending.
+	if err := listener.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+		return err
+	}
 	err = connectTCP(socket, netip.AddrPortFrom(address, listener.Addr().(*net.TCPAddr).AddrPort().Port()))
 	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
 		return err

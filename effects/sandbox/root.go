@@ -25,6 +25,7 @@ const oldRoot = "/.old"
 var private = []struct{ path, kind, options string }{
 	{"/proc", "proc", ""},
 	{"/tmp", "tmpfs", "mode=1777"},
+	{"/var/tmp", "tmpfs", "mode=1777"},
 	{"/dev/shm", "tmpfs", "mode=1777"},
 	{"/dev/pts", "devpts", "newinstance,ptmxmode=0666,mode=0620"},
 }
@@ -73,7 +74,7 @@ func (p plan) furnishRoot() (grants, error) {
 	if err := makeLinks(p.Links); err != nil {
 		return grants{}, err
 	}
-	inside := grants{Read: []string{"/"}, Connect: p.Grants.Connect, Write: []string{"/tmp", "/dev/shm"}, Terminals: true}
+	inside := grants{Read: []string{"/"}, Connect: p.Grants.Connect, Write: []string{"/tmp", "/var/tmp", "/dev/shm"}, Terminals: true}
 	for _, m := range append(p.Grants.mounts(), p.Mounts...) {
 		if err := m.apply(); err != nil {
 			return grants{}, err

@@ -61,7 +61,7 @@ func Env(address netip.AddrPort) []string {
 		"-Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]d -Daether.connector.http.useSystemProperties=true", address.Addr(), address.Port())}
 	proxy := "http://" + address.String()
 	// Some programs read only one case.
-	for _, entry := range []string{"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=localhost,127.0.0.1,::1,0.0.0.0"} {
+	for _, entry := range []string{"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=localhost,127.0.0.1,::1,0.0.0.0,127.0.0.0/8"} {
 		env = append(env, entry, strings.ToLower(entry))
 	}
 	return env
