@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"fmt"
+	"net"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -29,4 +32,14 @@ func TestAWorkspaceThatIsMadeAgainCostsNoTurn(t *testing.T) {
 	r.shell("echo new > file")
 	must.Equal(r, "the file", string(must.Get(os.ReadFile(r.path("file")))), "new\n")
 	r.remembers("first")
+}
+
+func TestAHostThatLingersStillSaysWhatTheSandboxRefused(t *testing.T) {
+	t.Parallel()
+	s := harness.Open(t, nil, func(o *stack.Options) { o.AllowWrite = []string{"/proc"} })
+	host := must.Value(s.Spawn())(t)
+	// A stopping host waits for a connection that has sent nothing yet.
+	silent := must.Value(net.Dial("tcp", strings.TrimPrefix(host.URL, "https://")))(t)
+	defer silent.Close()
+	must.Contain(t, fmt.Sprint(host.Activate(t.Context())), "cannot let tools write /proc")
 }

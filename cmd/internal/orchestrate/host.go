@@ -125,9 +125,9 @@ func unanswered(err error) bool {
 }
 
 // CauseOr returns the reason that the host or ctx ended, or err if neither has.
-// A dying host fails its calls a moment before it is reaped.
+// A dying host fails its calls before it is reaped: by 3 s, if it waits for a caller's connection.
 func (h *Host) CauseOr(ctx context.Context, err error) error {
-	const reaping = 2 * time.Second
+	const reaping = 6 * time.Second
 	select {
 	case <-h.life.Done():
 		return context.Cause(h.life)
