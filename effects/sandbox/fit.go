@@ -32,16 +32,40 @@ func (p *Process) fitFull() error {
 	if target, err := filepath.EvalSymlinks("/etc/passwd"); err == nil {
 		p.plan.Mounts = append(p.plan.Mounts, mount{own, target, true})
 	}
+	for _, path := range p.findRootSecrets() {
+		p.plan.Mounts = append(p.plan.Mounts, mount{os.DevNull, path, true})
+	}
+	return nil
+}
+
+// findRootSecrets lists those that tools could read, and that the person did not open.
+func (p *Process) findRootSecrets() (secrets []string) {
+	if os.Geteuid() != 0 {
+		return nil
+	}
 	for _, pattern := range rootSecrets {
 		paths, _ := filepath.Glob(pattern) // The patterns are well formed.
 		for _, path := range paths {
 			asked := slices.ContainsFunc(p.jail.allowed, func(dir string) bool { return files.Within(path, dir) })
-			if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && os.Geteuid() == 0 && !asked {
-				p.plan.Mounts = append(p.plan.Mounts, mount{os.DevNull, path, true})
+			if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && !asked {
+				secrets = append(secrets, path)
 			}
 		}
 	}
-	return nil
+	return secrets
+}
+
+// readAround grants a path but for what is hidden in it. Landlock can only allow,
+// so that is done in pieces, and what is made beside them later stays closed.
+func (p *Process) readAround(path string, hidden []string) {
+	around, granted := policy{links: p.policy.links, shared: p.policy.shared}, &p.plan.Grants
+	for _, path := range hidden {
+		around.closed = append(around.closed, zone{path: path})
+	}
+	if around.whole(path) != nil && !isZone(around.closed, path) {
+		granted.List = append(granted.List, path)
+	}
+	granted.Read = append(granted.Read, slices.DeleteFunc(around.carve(path), cannotSend)...)
 }
 
 // withHome gives this user an entry with that home.
@@ -58,9 +82,14 @@ func withHome(passwd, home string) string {
 	return fmt.Sprintf("%s:x:%d:%d::%s:/bin/bash\n%s", name, os.Geteuid(), os.Getegid(), home, others)
 }
 
-// fitBasic opens what a container has to itself, and tells the JVM what it
-// would not learn from HOME and TMPDIR.
+// fitBasic closes root's secrets, opens what a container has to itself, and tells
+// the JVM what it would not learn from HOME and TMPDIR.
 func (p *Process) fitBasic() error {
+	read, secrets := p.plan.Grants.Read, p.findRootSecrets()
+	p.plan.Grants.Read = nil
+	for _, path := range read {
+		p.readAround(path, secrets)
+	}
 	if InContainer() {
 		p.plan.Grants.Terminals = true
 		for _, dir := range []string{"/tmp", "/var/tmp", "/dev/shm"} {

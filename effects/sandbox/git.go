@@ -41,14 +41,7 @@ func (p *Process) guardGit() error {
 		p.plan.Mounts = append(p.plan.Mounts, masks...)
 		return errors.Join(p.grant([]string{access.WorkTree}, nil), os.MkdirAll(empty, 0o700))
 	}
-	// Landlock can only allow, so the work tree is granted in pieces.
-	around, granted := p.policy, &p.plan.Grants
-	around.closed = nil
-	for _, path := range access.Ignored {
-		around.closed = append(around.closed, zone{path: path})
-	}
-	granted.List = append(granted.List, access.WorkTree)
-	granted.Read = append(granted.Read, slices.DeleteFunc(around.carve(access.WorkTree), cannotSend)...)
+	p.readAround(access.WorkTree, access.Ignored)
 	return nil
 }
 

@@ -23,3 +23,10 @@ func TestRootWorksInAnotherUsersWorkspace(t *testing.T) {
 		}
 	})
 }
+
+func TestRootsSecretsStayClosed(t *testing.T) {
+	must.Contain(t, string(must.Value(os.ReadFile("/etc/shadow"))(t)), "root:")
+	atEachLevel(t, func(t *testing.T, _ string, options Options) {
+		startShell(t, options, Program{}).succeeds("! grep -q . /etc/shadow && ls /etc /etc/ssl && cat /etc/passwd /etc/os-release")
+	})
+}

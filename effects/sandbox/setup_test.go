@@ -124,7 +124,7 @@ func TestAnEnvironmentFindsItsInterpreterButGrantsNothing(t *testing.T) {
 
 func TestTheUsersEntryHasTheToolsHome(t *testing.T) {
 	_, options := layout(t)
-	startShell(t, options, Program{}).succeeds(`test "$(getent passwd $(id -u) | cut -d: -f6)" = "$HOME" && ! grep -q . /etc/shadow`)
+	startShell(t, options, Program{}).succeeds(`test "$(getent passwd $(id -u) | cut -d: -f6)" = "$HOME"`)
 }
 
 func TestAContainersTmpIsOpenedOnlyIfNothingInItIsProtected(t *testing.T) {
