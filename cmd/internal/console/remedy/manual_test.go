@@ -32,7 +32,7 @@ func TestTheManualMatchesTheTable(t *testing.T) {
 
 func markdown(t *testing.T) string {
 	var out strings.Builder
-	for _, section := range Sections() {
+	for _, section := range table {
 		fmt.Fprintf(&out, "\n### %s\n\n| Code | Status | Cause | Remedy |\n|---|---|---|---|\n", section.Title)
 		for _, entry := range section.Entries {
 			status := entry.Codes[0].Status()

@@ -14,30 +14,15 @@ type Entry struct {
 	Cause, Action string
 }
 
-// Section is a run of entries under a heading.
-type Section struct {
+// section is a run of entries under a heading.
+type section struct {
 	Title   string
 	Entries []Entry
 }
 
-// Sections returns the whole table, in which each of [wire.Codes] stands once.
-func Sections() []Section {
-	return []Section{
-		{"Bad requests", badRequests()},
-		{"Conflicts", conflicts()},
-		{"Authority", authority()},
-		{"Suspend and resume", suspension()},
-		{"Models and bindings", bindings()},
-		{"Limits", limits()},
-		{"Refused tool calls", tools()},
-		{"Owners", owners()},
-		{"Startup and execution", execution()},
-	}
-}
-
 // For returns the entry for a code. A host of another release may give one that is not in the table.
 func For(code wire.Code) Entry {
-	for _, section := range Sections() {
+	for _, section := range table {
 		for _, entry := range section.Entries {
 			if slices.Contains(entry.Codes, code) {
 				return entry

@@ -9,7 +9,7 @@ import (
 
 func TestEveryCodeStandsOnce(t *testing.T) {
 	seen := map[wire.Code]int{}
-	for _, section := range Sections() {
+	for _, section := range table {
 		for _, entry := range section.Entries {
 			for _, code := range entry.Codes {
 				seen[code]++

@@ -7,8 +7,9 @@ const (
 	checkOwner  = "Check that the owner speaks this protocol version; the detail names the call."
 )
 
-func badRequests() []Entry {
-	return []Entry{
+// table has each of [wire.Codes] once, under the headings of the manual.
+var table = []section{
+	{"Bad requests", []Entry{
 		row("The request, or a member of it, is malformed.", "Correct the member that the detail names. Nothing was stored.",
 			wire.CodeRequestInvalid, wire.CodeBindingInvalid, wire.CodeIdentifierInvalid, wire.CodeHashInvalid, wire.CodeImageInvalid,
 			wire.CodeRefreshInvalid),
@@ -29,11 +30,8 @@ func badRequests() []Entry {
 		row("The request body is over 2 MiB.", "Put large input in a workspace file and name it in the prompt.", wire.CodeBodyTooLarge),
 		row("The body is not declared as JSON in UTF-8, or is compressed.", "Send `Content-Type: application/json` and no `Content-Encoding`.",
 			wire.CodeMediaTypeUnsupported),
-	}
-}
-
-func conflicts() []Entry {
-	return []Entry{
+	}},
+	{"Conflicts", []Entry{
 		row("That message ID was used for other content.", "Use a new ID, or repeat the first message exactly to get its answer.",
 			wire.CodeA2AMessageConflict),
 		row("That message ID is in the journal, and Orchestrator lacks the optional route that shows whether its turn completed.",
@@ -47,11 +45,8 @@ func conflicts() []Entry {
 			wire.CodeDeliveryConflict, wire.CodeConfigurationConflict),
 		row("The refresh's operation ID was used with another proof.", "Read readiness for the current grant, and use a new ID.", wire.CodeRefreshConflict),
 		row("Another request has suspended the session.", "Repeat that request exactly to get its receipt.", wire.CodeSuspendOperationConflict),
-	}
-}
-
-func authority() []Entry {
-	return []Entry{
+	}},
+	{"Authority", []Entry{
 		row("The registration is revoked, expired or malformed, or has changed since its delivery. This is final for the host.", replaceHost,
 			wire.CodeRegistrationUnavailable, wire.CodeRegistrationStale),
 		row("An owner answered 409: it holds another record under that ID, or the binding has moved on.",
@@ -86,11 +81,8 @@ func authority() []Entry {
 			"Start a new host with a new delivery.", wire.CodeDeliveryUnavailable),
 		row("Orchestrator did not admit the action, or withdrew its admission.", "Check the run's policy; the detail has Orchestrator's reason.",
 			wire.CodeActionDenied, wire.CodeActionAdmissionChanged),
-	}
-}
-
-func suspension() []Entry {
-	return []Entry{
+	}},
+	{"Suspend and resume", []Entry{
 		row("The session is suspended, or is being suspended.", "Resume it on a new host; locally, run `agentctl resume`.", wire.CodeSessionSuspended),
 		row("The workspace changed while the session was suspended.",
 			"Undo the changes and run `agentctl resume`, or keep them with `agentctl resume --accept-changes`.", wire.CodeResumeContentReceiptInvalid),
@@ -107,11 +99,8 @@ func suspension() []Entry {
 		row("Turns were still running at the drain deadline.",
 			"The host is still serving. Let them end or cancel them, then suspend again, or raise `AgentHost__Timeouts__Drain`.",
 			wire.CodeDrainDeadlineExceeded),
-	}
-}
-
-func bindings() []Entry {
-	return []Entry{
+	}},
+	{"Models and bindings", []Entry{
 		row("Turn, tool and credit limits are enforced by a workflow's admission, and this registration has no workflow.",
 			"Drop `--unbound`, or drop the limit.", wire.CodeNumericLimitsUnsupported, wire.CodeUsageAffinityUnavailable),
 		row("The registration's observation endpoint is not the configured Orchestrator's.", "Check `AgentHost__OrchestratorAddress`.", wire.CodeUsageAudienceInvalid),
@@ -133,11 +122,8 @@ func bindings() []Entry {
 		row("Events cannot price this model, so a credit limit cannot be enforced.", "Choose a priced model, or drop `--hard-credit-limit`.",
 			wire.CodeCostPreflightUnpriced),
 		row("Events quoted a price for another session or model.", checkOwner, wire.CodeCostPreflightSourceMismatch),
-	}
-}
-
-func limits() []Entry {
-	return []Entry{
+	}},
+	{"Limits", []Entry{
 		row("The queue of waiting turns is full, or too many requests or streams are open.",
 			"Repeat the message later under the same ID, or raise `--max-pending`.", wire.CodeA2APendingCapacityExceeded),
 		row("The prompt and the context that it needs exceed the prompt capacity. At activation: no prompt would fit.",
@@ -157,11 +143,8 @@ func limits() []Entry {
 		row("The answer is over 8 MiB, or a piece of the provider's response is too large to meter.", "Ask for large output to be written to a file.", wire.CodeAnswerTooLarge),
 		row("The journal has more than 250,000 events, too many to recover from.", "Start a new conversation, with another `--dir`.",
 			wire.CodeJournalContextTooLarge),
-	}
-}
-
-func tools() []Entry {
-	return []Entry{
+	}},
+	{"Refused tool calls", []Entry{
 		row("The model asked for a tool, a permission or a detached shell that the host does not offer.",
 			"Nothing: the model is told, and the turn goes on.",
 			wire.CodeToolNotRegistered, wire.CodePermissionNotRegistered),
@@ -175,11 +158,8 @@ func tools() []Entry {
 			"Ask again and approve it, or take the action out of `--ask`.",
 			wire.CodeApprovalDenied, wire.CodeApprovalExpired),
 		row("The approval matches no call that is waiting.", "Read the task again, and answer the call that it shows.", wire.CodeApprovalInvalid),
-	}
-}
-
-func owners() []Entry {
-	return []Entry{
+	}},
+	{"Owners", []Entry{
 		row("An owner, or the token issuer, is down or slow. The host heals once it is back.",
 			"Wait, then repeat the message under the same ID. If the owner is back and the error stays, the turn had begun and has failed: use a new ID. With `database_unavailable`, first make room on the state folder's disk.",
 			wire.CodeOwnerUnavailable, wire.CodeOwnerTimeout),
@@ -204,11 +184,8 @@ func owners() []Entry {
 			wire.CodeUsageAccountingMismatch, wire.CodeUsageCostSnapshotInvalid, wire.CodeMaterialReceiptInvalid),
 		row("Stored history is out of order, or does not match its digests.", "Restore Events' store, or start a new conversation with another `--dir`.",
 			wire.CodeMaterialReadInvalid, wire.CodeJournalPageInvalid, wire.CodeJournalCursorInvalid, wire.CodeJournalRoleInvalid, wire.CodeJournalTurnInvalid),
-	}
-}
-
-func execution() []Entry {
-	return []Entry{
+	}},
+	{"Startup and execution", []Entry{
 		row("Environment's record of the startup is incomplete, out of order, or for another image.",
 			"Check the image digest, and the clocks of the host and of Environment.",
 			wire.CodeStartupPhaseMissingOrImageMismatch, wire.CodeStartupEvidenceInvalid),
@@ -231,5 +208,5 @@ func execution() []Entry {
 			"Repeat the message, with the same ID, on its replacement. A turn that had begun then reads as interrupted.", wire.CodeShuttingDown),
 		row("Something failed that has no code of its own.",
 			"Look for the error's `traceId` in the host's log, which `agentctl` keeps as `host.log` in its `--dir`.", wire.CodeExecutionFailed),
-	}
+	}},
 }
