@@ -83,12 +83,22 @@ func footprintOf(pid int) (footprint, error) {
 	}, errors.Join(statusErr, statErr)
 }
 
-// childOf finds a host's supervisor, a supervisor's warden, or a warden's runtime.
-func childOf(parent int) (int, error) {
+// The generations of processes below a host.
+const (
+	supervisor = iota + 1
+	warden
+	nativeRuntime
+)
+
+// descendant finds the living process that is some generations below parent.
+func descendant(parent, generations int) (int, error) {
+	if generations == 0 {
+		return parent, nil
+	}
 	processes, err := procfs.AllProcs()
 	for _, process := range processes {
 		if stat, err := process.Stat(); err == nil && stat.PPID == parent && stat.State != "Z" {
-			return stat.PID, nil
+			return descendant(stat.PID, generations-1)
 		}
 	}
 	return 0, errors.Join(fmt.Errorf("process %d has no child", parent), err)

@@ -4,15 +4,16 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"regexp"
 	"runtime"
 
 	"github.com/prometheus/procfs"
 )
 
 type goalsCmd struct {
-	Only   selection `placeholder:"REGEXP" help:"Parts to run, of trips, warm, growth and start."`
-	Rounds int       `default:"5" help:"Sessions of 100 turns, samples at each owner latency, and a third of the starts."`
-	Turns  int       `default:"1000" help:"The late turn of the growth part."`
+	Only   *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of trips, warm, growth and start."`
+	Rounds int            `default:"5" help:"Sessions of 100 turns, samples at each owner latency, and a third of the starts."`
+	Turns  int            `default:"1000" help:"The late turn of the growth part."`
 }
 
 // Validate keeps every median from being one of nothing.
@@ -41,7 +42,7 @@ func (c *goalsCmd) Run(ctx context.Context, l *lab) error {
 		name    string
 		measure func(context.Context, *lab, *report) error
 	}{{"trips", c.trips}, {"warm", c.warm}, {"growth", c.growth}, {"start", c.start}} {
-		if !c.Only.has(part.name) {
+		if !c.Only.MatchString(part.name) {
 			continue
 		}
 		progress("measuring %s", part.name)

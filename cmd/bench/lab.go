@@ -55,27 +55,22 @@ func newLab(ctx context.Context) (*lab, error) {
 
 func (l *lab) binary(name string) string { return filepath.Join(l.binaries, name) }
 
-// open starts owners for a new session, in a new workspace.
-func (l *lab) open(ctx context.Context, options stack.Options) (*stack.Stack, error) {
+// withOwners runs use on a new session, in a new workspace, that has no host yet.
+func (l *lab) withOwners(ctx context.Context, options stack.Options, use func(*stack.Stack) error) error {
 	dir, err := os.MkdirTemp(l.root, "")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	options.Dir, options.Workspace = filepath.Join(dir, "state"), filepath.Join(dir, "workspace")
 	options.HostBinary, options.RuntimeDir, options.Model.URL = l.binary("agenthost"), l.runtimeDir, l.model.BaseURL()
 	if err := errors.Join(os.Mkdir(options.Workspace, 0o700), os.WriteFile(filepath.Join(options.Workspace, viewedFile), []byte(viewedText), 0o600)); err != nil {
-		return nil, err
+		return err
 	}
-	return stack.Open(ctx, options)
-}
-
-// withOwners runs use on a new session that has no host yet.
-func (l *lab) withOwners(ctx context.Context, options stack.Options, use func(*stack.Stack) error) error {
-	s, err := l.open(ctx, options)
+	s, err := stack.Open(ctx, options)
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(s), s.Close(), os.RemoveAll(filepath.Dir(s.Workspace)))
+	return errors.Join(use(s), s.Close(), os.RemoveAll(dir))
 }
 
 // withHost runs use on a new session whose host is ready.

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"regexp"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -40,17 +39,6 @@ func run() error {
 	}
 	return errors.Join(command.Run(l), os.RemoveAll(l.root))
 }
-
-// selection is a pattern for the names of the parts to run. The zero value selects them all.
-type selection struct{ pattern *regexp.Regexp }
-
-// UnmarshalText compiles the pattern.
-func (s *selection) UnmarshalText(text []byte) (err error) {
-	s.pattern, err = regexp.Compile(string(text))
-	return err
-}
-
-func (s *selection) has(name string) bool { return s.pattern == nil || s.pattern.MatchString(name) }
 
 var errNothingSelected = errors.New("--only matches no part; --help lists them")
 

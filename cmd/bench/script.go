@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
@@ -68,28 +67,23 @@ func prose(bytes int) string {
 // sender runs one turn, by any route.
 type sender func(ctx context.Context, prompt string) (string, error)
 
-// time runs a turn and checks its answer.
-func (send sender) time(ctx context.Context, e exchange) (time.Duration, error) {
-	began := time.Now()
+// check runs a turn, and compares its answer with the script's.
+func (send sender) check(ctx context.Context, e exchange) error {
 	answer, err := send(ctx, e.prompt)
-	took := time.Since(began)
 	if err == nil && answer != e.answer {
 		err = fmt.Errorf("%.40q was answered with %d bytes, %.400q, and not with %.40q", e.prompt, len(answer), answer, e.answer)
 	}
-	return took, err
+	return err
 }
 
-// repeat runs the same turn n times.
-func (send sender) repeat(ctx context.Context, e exchange, n int) (samples, error) {
-	var times samples
-	for range n {
-		took, err := send.time(ctx, e)
-		if err != nil {
-			return nil, err
+// talk lengthens the conversation by some text turns.
+func (send sender) talk(ctx context.Context, turns int) error {
+	for range turns {
+		if err := send.check(ctx, textTurn); err != nil {
+			return err
 		}
-		times.add(took)
 	}
-	return times, nil
+	return nil
 }
 
 // alternate gives each sender one text turn a round, in an order that changes, so that
@@ -98,11 +92,9 @@ func alternate(ctx context.Context, rounds int, senders ...sender) ([]samples, e
 	times := make([]samples, len(senders))
 	for range rounds {
 		for _, i := range rand.Perm(len(senders)) {
-			took, err := senders[i].time(ctx, textTurn)
-			if err != nil {
+			if err := times[i].time(func() error { return senders[i].check(ctx, textTurn) }); err != nil {
 				return nil, err
 			}
-			times[i].add(took)
 		}
 	}
 	return times, nil

@@ -63,11 +63,11 @@ type episode struct {
 var episodes = []episode{
 	{"text", 700, (*soak).text},
 	{"streamed answer", 80, func(s *soak, ctx context.Context) error {
-		return s.expect(ctx, overStream(rest(s.Stack), bearer(s.Stack)), longAnswer(300))
+		return overStream(rest(s.Stack), bearer(s.Stack)).check(ctx, longAnswer(300))
 	}},
-	{"three parallel tools", 60, func(s *soak, ctx context.Context) error { return s.expect(ctx, toHost(s.Stack), viewTurn(3)) }},
+	{"three parallel tools", 60, func(s *soak, ctx context.Context) error { return toHost(s.Stack).check(ctx, viewTurn(3)) }},
 	{"shell that leaves a process", 40, func(s *soak, ctx context.Context) error {
-		return s.expect(ctx, toHost(s.Stack), shellTurn("(sleep 60 >/dev/null 2>&1 &)"))
+		return toHost(s.Stack).check(ctx, shellTurn("(sleep 60 >/dev/null 2>&1 &)"))
 	}},
 	{"lost owner reply", 40, (*soak).loseReply},
 	{"owner outage", 20, (*soak).outage},
@@ -136,12 +136,7 @@ func (s *soak) pick() episode {
 	}
 }
 
-func (s *soak) expect(ctx context.Context, send sender, e exchange) error {
-	_, err := send.time(ctx, e)
-	return err
-}
-
-func (s *soak) text(ctx context.Context) error { return s.expect(ctx, toHost(s.Stack), textTurn) }
+func (s *soak) text(ctx context.Context) error { return toHost(s.Stack).check(ctx, textTurn) }
 
 // loseReply picks among the first of the fifty or so calls that a turn makes, so it spares the next turn.
 func (s *soak) loseReply(ctx context.Context) error {
@@ -175,7 +170,7 @@ func (s *soak) leave(ctx context.Context) error {
 	if _, err := send(brief, textTurn.prompt); err != nil && brief.Err() == nil {
 		return err
 	}
-	return s.expect(ctx, send, textTurn)
+	return send.check(ctx, textTurn)
 }
 
 func (s *soak) providerError(ctx context.Context) error {
@@ -186,15 +181,7 @@ func (s *soak) providerError(ctx context.Context) error {
 }
 
 func (s *soak) killRuntime(ctx context.Context) error {
-	supervisor, err := childOf(s.Host().PID)
-	if err != nil {
-		return err
-	}
-	warden, err := childOf(supervisor)
-	if err != nil {
-		return err
-	}
-	runtime, err := childOf(warden)
+	runtime, err := descendant(s.Host().PID, nativeRuntime)
 	if err != nil {
 		return err
 	}
@@ -244,15 +231,12 @@ func (s *soak) read() (reading, error) {
 	if min(r.resident, r.heapGoal, r.goroutines, r.descriptors) == 0 {
 		return r, fmt.Errorf("the host's metrics are incomplete: %+v", r)
 	}
-	pid, err := childOf(s.Host().PID)
-	if err == nil {
-		pid, err = childOf(pid)
-	}
+	pid, err := descendant(s.Host().PID, warden)
 	if err != nil {
 		return r, err
 	}
-	warden, err := footprintOf(pid)
-	r.warden = warden.resident
+	used, err := footprintOf(pid)
+	r.warden = used.resident
 	return r, err
 }
 

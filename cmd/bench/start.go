@@ -45,7 +45,7 @@ func (c *goalsCmd) start(ctx context.Context, l *lab, r *report) error {
 
 // firstAnswer runs a turn, and adds the time since began.
 func firstAnswer(ctx context.Context, send sender, began time.Time, into *samples) error {
-	_, err := send.time(ctx, textTurn)
+	err := send.check(ctx, textTurn)
 	into.add(time.Since(began))
 	return err
 }

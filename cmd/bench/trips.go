@@ -57,11 +57,9 @@ func (w *waits) measure(ctx context.Context, l *lab, latency time.Duration) erro
 				return err
 			}
 			for _, turn := range turns {
-				took, err := toHost(s).time(ctx, turn.exchange)
-				if err != nil {
+				if err := turn.into.time(func() error { return toHost(s).check(ctx, turn.exchange) }); err != nil {
 					return err
 				}
-				turn.into.add(took)
 			}
 			return nil
 		})

@@ -81,8 +81,8 @@ func (w *warmRounds) measure(ctx context.Context, l *lab, s *stack.Stack) error 
 	}
 	defer server.close()
 	stockPID, hostPID := server.cmd.Process.Pid, s.Host().PID
-	supervisorPID, err := childOf(hostPID)
-	wardenPID, wardenErr := childOf(supervisorPID)
+	supervisorPID, err := descendant(hostPID, supervisor)
+	wardenPID, wardenErr := descendant(hostPID, warden)
 	if err := errors.Join(err, wardenErr, awaitIdle(ctx, stockPID)); err != nil {
 		return err
 	}
@@ -116,10 +116,7 @@ func (c *goalsCmd) growth(ctx context.Context, l *lab, r *report) error {
 		}
 		var between errgroup.Group
 		for _, send := range senders {
-			between.Go(func() error {
-				_, err := send.repeat(ctx, textTurn, c.Turns-growthWindow)
-				return err
-			})
+			between.Go(func() error { return send.talk(ctx, c.Turns-growthWindow) })
 		}
 		if err := between.Wait(); err != nil {
 			return err
@@ -149,7 +146,7 @@ func awaitIdle(ctx context.Context, pid int) error {
 	const quiet = 60 * time.Millisecond // several ticks of the kernel's CPU accounting
 	for last := time.Duration(-1); ctx.Err() == nil; time.Sleep(quiet) {
 		var total time.Duration
-		for member, err := pid, error(nil); err == nil; member, err = childOf(member) {
+		for member, err := pid, error(nil); err == nil; member, err = descendant(member, 1) {
 			used, _ := footprintOf(member) // One that has ended uses nothing.
 			total += used.cpu
 		}

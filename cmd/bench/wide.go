@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -20,8 +21,8 @@ import (
 )
 
 type wideCmd struct {
-	Only   selection `placeholder:"REGEXP" help:"Parts to run, of prompt, answer, tool, skills, queue, workspace, history and commands."`
-	Shrink int       `default:"1" help:"Divide every large input by this, up to 10."`
+	Only   *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of prompt, answer, tool, skills, queue, workspace, history and commands."`
+	Shrink int            `default:"1" help:"Divide every large input by this, up to 10."`
 }
 
 // Validate keeps a tenth of each input from being nothing.
@@ -70,7 +71,7 @@ func newTrial(l *lab, size int) *trial {
 func (c *wideCmd) Run(ctx context.Context, l *lab) error {
 	results := table{{"Large input", "Operation", "Small", "A tenth", "Large", "Large ÷ a tenth", "Host's peak RSS"}}
 	for _, s := range suites {
-		if !c.Only.has(s.name) {
+		if !c.Only.MatchString(s.name) {
 			continue
 		}
 		large := s.large / c.Shrink
@@ -91,7 +92,7 @@ func (c *wideCmd) Run(ctx context.Context, l *lab) error {
 		}
 	}
 	results.print()
-	if c.Only.has("commands") {
+	if c.Only.MatchString("commands") {
 		return printCommands(ctx, l)
 	}
 	if len(results) == 1 {
@@ -117,7 +118,7 @@ func (t *trial) time(name string, s *stack.Stack, work func() error) error {
 }
 
 func (t *trial) turn(ctx context.Context, name string, s *stack.Stack, send sender, e exchange) error {
-	return t.time(name, s, func() error { _, err := send.time(ctx, e); return err })
+	return t.time(name, s, func() error { return send.check(ctx, e) })
 }
 
 // inOrder stops at the first step that fails.
@@ -135,7 +136,7 @@ func repeatedly(steps ...func() error) error { return inOrder(slices.Repeat(step
 // overRoutes times a session's second turn, so that no sample carries an earlier one in its history.
 func (t *trial) overRoutes(ctx context.Context, e exchange) error {
 	second := func(name string, s *stack.Stack, send sender) error {
-		if _, err := send.time(ctx, textTurn); err != nil {
+		if err := send.check(ctx, textTurn); err != nil {
 			return err
 		}
 		return t.turn(ctx, name, s, send, e)
@@ -189,7 +190,7 @@ func (t *trial) queue(ctx context.Context) error {
 				return t.time(name, s, func() error {
 					for range t.size {
 						callers.Go(func() error {
-							_, err := toHost(s).time(ctx, textTurn)
+							err := toHost(s).check(ctx, textTurn)
 							if maxPending < t.size && wire.CodeOf(err).Class() == wire.ClassBusy {
 								return nil
 							}
@@ -227,7 +228,7 @@ func (t *trial) workspace(ctx context.Context) error {
 
 func (t *trial) history(ctx context.Context) error {
 	return t.withHost(ctx, stack.Options{}, func(s *stack.Stack) error {
-		if _, err := toHost(s).repeat(ctx, textTurn, t.size); err != nil {
+		if err := toHost(s).talk(ctx, t.size); err != nil {
 			return err
 		}
 		var cacheLost atomic.Bool
