@@ -6,7 +6,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agenthost/agenthost/cmd/internal/stack"
@@ -55,10 +54,7 @@ func (c *devCmd) Run(ctx context.Context, out *console) error {
 // publisher returns the function that keeps dev.json current.
 func publisher(out *console, dir stack.Dir) func(stack.Endpoint) error {
 	return func(e stack.Endpoint) error {
-		text, err := json.Marshal(e, jsontext.WithIndent("  "))
-		if err == nil {
-			err = dir.Publish(dir.DevFile(), append(text, '\n'))
-		}
+		err := stack.Publish(dir.DevFile(), e, jsontext.WithIndent("  "))
 		if err == nil {
 			out.note("Host %d is ready at %s under fence %d.\n  clients: %s\n  log:     %s",
 				e.HostPID, e.URL, e.Proof.Registration.Binding.ExecutionFence, dir.DevFile(), dir.HostLog())

@@ -23,7 +23,7 @@ func (c *inspectCmd) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
-	if _, err := control.Status(ctx, dir); err != nil {
+	if _, err := control.Status.Read(ctx, dir); err != nil {
 		return err
 	}
 	page, err := inspector.Listen(dir, c.Port)

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -11,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/agenthost/agenthost/cmd/internal/inspector"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -46,17 +45,11 @@ func (f *remoteFlags) token() wire.Secret {
 }
 
 func (f *remoteFlags) state(ctx context.Context) (wire.HostState, error) {
-	var roots *x509.CertPool
-	if f.CAFile != "" {
-		pem, err := os.ReadFile(f.CAFile)
-		if err != nil {
-			return wire.HostState{}, fmt.Errorf("--ca-file: %w", err)
-		}
-		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\uFEFF"))) {
-			return wire.HostState{}, fmt.Errorf("--ca-file: %s holds no PEM certificate", f.CAFile)
-		}
+	host, err := stack.Endpoint{URL: f.URL, CAFile: f.CAFile, Token: f.token()}.Client()
+	if err != nil {
+		return wire.HostState{}, fmt.Errorf("--ca-file: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, inspector.Patience)
 	defer cancel()
-	return client.Get[wire.HostState](ctx, client.New(f.URL, roots, f.token()), wire.PathState)
+	return client.Get[wire.HostState](ctx, host, wire.PathState)
 }

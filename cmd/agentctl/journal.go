@@ -18,9 +18,9 @@ type journalCmd struct {
 
 func (c *journalCmd) Run(ctx context.Context, out *console) error {
 	if c.Actions {
-		return report(ctx, out, c.reportFlags, control.Actions, describeActions)
+		return report(ctx, out, c.reportFlags, control.Actions.Read, describeActions)
 	}
-	return report(ctx, out, c.reportFlags, control.Journal, describeJournal)
+	return report(ctx, out, c.reportFlags, control.Journal.Read, describeJournal)
 }
 
 func describeJournal(entries []owners.JournalEntry) string {

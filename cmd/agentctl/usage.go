@@ -12,7 +12,7 @@ type usageCmd struct {
 }
 
 func (c *usageCmd) Run(ctx context.Context, out *console) error {
-	return report(ctx, out, c.reportFlags, control.Usage, describeUsage)
+	return report(ctx, out, c.reportFlags, control.Usage.Read, describeUsage)
 }
 
 func describeUsage(u owners.UsageTotals) string {

@@ -133,7 +133,7 @@ func TestToolsCannotReadTheStacksSecrets(t *testing.T) {
 	shared := filepath.Join(t.TempDir(), "notes")
 	r := start(t, func(o *stack.Options) { o.AllowRead = []string{filepath.Dir(shared)} })
 	must.OK(r, os.WriteFile(shared, []byte("notes"), 0o600))
-	must.OK(r, r.Dir.Publish(r.Dir.DevFile(), []byte(encode(r, r.Host().Endpoint()))))
+	must.OK(r, stack.Publish(r.Dir.DevFile(), r.Host().Endpoint()))
 	_, tlsKey := r.Owners.HostCertificate()
 	databases, err := filepath.Glob(filepath.Join(filepath.Dir(tlsKey), "*.db"))
 	must.OK(r, err)

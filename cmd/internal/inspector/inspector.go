@@ -152,7 +152,7 @@ func readView(ctx context.Context, dir stack.Dir) (v view, err error) {
 	if v.Host != nil {
 		v.Lines = Explain(v.Host)
 	}
-	v.Usage, err = control.Usage(ctx, dir)
+	v.Usage, err = control.Usage.Read(ctx, dir)
 	return v, err
 }
 
@@ -163,7 +163,7 @@ type clippedEntry struct {
 }
 
 func readJournal(ctx context.Context, dir stack.Dir) ([]clippedEntry, error) {
-	all, err := control.Journal(ctx, dir)
+	all, err := control.Journal.Read(ctx, dir)
 	var shown []clippedEntry
 	for _, e := range all[max(0, len(all)-journalEntries):] {
 		clipped := len(e.Text) > entryBytes

@@ -31,7 +31,7 @@ type Report struct {
 
 // Read reports on the session in dir, whether a stack is running or not.
 func Read(ctx context.Context, dir stack.Dir) (Report, error) {
-	status, err := control.Status(ctx, dir)
+	status, err := control.Status.Read(ctx, dir)
 	report := Report{Status: status}
 	if err != nil || status.HostPID == 0 {
 		return report, err

@@ -181,13 +181,13 @@ func (s Session) Refresh() (wire.RefreshRequest, error) {
 
 // Status is where the session stands.
 type Status struct {
-	ContextID       string
-	Fence           int64       // of the latest host; 0 if there has been none
-	Revoked         []Authority // what was taken from the current host; not what it gave back
-	Suspended       bool        // until a resumed host stores something, or the suspension is given up
-	JournalPosition int64       // 0 while there is no history
-	ModelTurns      int         // admitted so far, by all hosts
-	ToolCalls       int
+	ContextID       string      `json:"contextId"`
+	Fence           int64       `json:"executionFence"`  // of the latest host; 0 if there has been none
+	JournalPosition int64       `json:"journalPosition"` // 0 while there is no history
+	ModelTurns      int         `json:"modelTurns"`      // admitted so far, by all hosts
+	ToolCalls       int         `json:"toolCalls"`
+	Revoked         []Authority `json:"revoked"` // what was taken from the current host; not what it gave back
+	Suspended       bool        `json:"-"`       // until a resumed host stores something, or the suspension is given up
 }
 
 // Status reads where the session stands.

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gofrs/flock"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
@@ -137,14 +139,14 @@ func (d Dir) lock(ctx context.Context) (unlock func() error, err error) {
 	return lock.Close, nil
 }
 
-// Publish replaces a file of the folder in one step, readable by this user alone. It
-// does not wait for the disk, since the file means nothing once this process has ended.
-func (d Dir) Publish(path string, content []byte) error {
-	file, err := os.CreateTemp(string(d), ".publish-")
+// Publish replaces a JSON file in one step, readable by this user alone. It does
+// not wait for the disk, since the file means nothing once this process has ended.
+func Publish[T any](path string, value T, layout ...json.Options) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".publish-")
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
+	err = json.MarshalEncode(jsontext.NewEncoder(file, layout...), value)
 	if err = errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}

@@ -30,12 +30,22 @@ var (
 	inheritedPrefixes = []string{"OTEL_", "AGENTHOST__"}
 )
 
-// settings are a host's variables, by name.
+// settings are a host's variables, each as NAME=value under its [identity].
 type settings map[string]string
+
+// identity is the same for all spellings of a setting, since the host reads those in any case.
+func identity(name string) string {
+	if strings.Contains(name, "__") {
+		return strings.ToUpper(name)
+	}
+	return name
+}
+
+func (s settings) put(name, value string) { s[identity(name)] = name + "=" + value }
 
 func (s settings) set(key, value string) {
 	if value != "" {
-		s["AgentHost__"+key] = value
+		s.put("AgentHost__"+key, value)
 	}
 }
 
@@ -45,21 +55,13 @@ func setList[T ~string](s settings, key string, values ...T) {
 	}
 }
 
-// override replaces a variable however it is spelt, since the host reads its own in any case.
-func (s settings) override(name, value string) {
-	if strings.Contains(name, "__") {
-		maps.DeleteFunc(s, func(other, _ string) bool { return strings.EqualFold(other, name) })
-	}
-	s[name] = value
-}
-
 func (s settings) inherit(environ []string, key wire.Secret) {
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
 		upper := strings.ToUpper(name)
 		prefixed := slices.ContainsFunc(inheritedPrefixes, func(prefix string) bool { return strings.HasPrefix(upper, prefix) })
 		if (prefixed || sandbox.Inherited(name) || slices.Contains(inheritedNames, upper)) && strings.TrimSpace(value) != key.Reveal() {
-			s.override(name, value)
+			s.put(name, value)
 		}
 	}
 }
@@ -89,27 +91,20 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	setList(env, "Ask", s.options.Ask...)
 	env.inherit(os.Environ(), s.options.Model.Key)
 	for name, value := range s.options.Settings {
-		env.override(name, value)
+		env.put(name, value)
 	}
 	env.addSecret(string(s.Dir))
 	if root, err := stateRoot(); err == nil {
 		env.addSecret(root) // Other workspaces' stacks keep their secrets there.
 	}
-
-	var list []string
-	for name, value := range env {
-		list = append(list, name+"="+value)
-	}
-	return list
+	return slices.Collect(maps.Values(env))
 }
 
 // addSecret takes the first free place in the list, so that it neither hides nor yields to the user's own.
 func (s settings) addSecret(path string) {
-	names := slices.Collect(maps.Keys(s))
 	for i := 0; ; i++ {
-		name := "AgentHost__Secrets__" + strconv.Itoa(i)
-		if !slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) }) {
-			s[name] = path
+		if name := "AgentHost__Secrets__" + strconv.Itoa(i); s[identity(name)] == "" {
+			s.put(name, path)
 			return
 		}
 	}
@@ -118,7 +113,9 @@ func (s settings) addSecret(path string) {
 // place tells the host who it is and who its owners are.
 func (s settings) place(o *embedded.Owners, origin string) {
 	const certificate = "ASPNETCORE_Kestrel__Certificates__Default__"
-	s[certificate+"Path"], s[certificate+"KeyPath"] = o.HostCertificate()
+	certFile, keyFile := o.HostCertificate()
+	s.put(certificate+"Path", certFile)
+	s.put(certificate+"KeyPath", keyFile)
 	s.set("ConfigureEndpoint", origin+wire.PathConfigure)
 	s.set("OrchestratorAddress", o.Origin(owners.Orchestrator))
 	s.set("EnvironmentAddress", o.Origin(owners.Environment))

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/x509"
@@ -23,15 +24,17 @@ type Endpoint struct {
 	Proof     wire.Proof  `json:"proof"`
 }
 
-// Client returns a new client for the endpoint.
+// Client returns a new client for the endpoint. With no CAFile it trusts the system's authorities.
 func (e Endpoint) Client() (*client.Client, error) {
-	certificate, err := os.ReadFile(e.CAFile)
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(certificate) {
-		return nil, fmt.Errorf("%s holds no certificate", e.CAFile)
+	var roots *x509.CertPool
+	if e.CAFile != "" {
+		pem, err := os.ReadFile(e.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\uFEFF"))) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", e.CAFile)
+		}
 	}
 	return client.New(e.URL, roots, e.Token), nil
 }

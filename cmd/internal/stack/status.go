@@ -25,15 +25,9 @@ const (
 
 // Status describes a session. It is read from the owners alone, so it works during an outage.
 type Status struct {
-	State     State  `json:"state"`
-	Dir       Dir    `json:"dir"`
-	ContextID string `json:"contextId"`
-	// Fence is that of the latest host.
-	Fence           int64              `json:"executionFence"`
-	JournalPosition int64              `json:"journalPosition"`
-	ModelTurns      int                `json:"modelTurns"`
-	ToolCalls       int                `json:"toolCalls"`
-	Revoked         []owners.Authority `json:"revoked"`
+	State State `json:"state"`
+	Dir   Dir   `json:"dir"`
+	owners.Status
 
 	// These are set while a stack runs.
 	Workspace string `json:"workspace,omitzero"`
@@ -54,27 +48,20 @@ type Records struct {
 // Status describes the session as if no stack were running.
 func (r Records) Status() (Status, error) {
 	known, err := r.Session.Status()
-	return describe(r.dir, known), err
-}
-
-func describe(dir Dir, known owners.Status) Status {
-	status := Status{
-		State: Stopped, Dir: dir, ContextID: known.ContextID, Fence: known.Fence, JournalPosition: known.JournalPosition,
-		ModelTurns: known.ModelTurns, ToolCalls: known.ToolCalls,
-	}
+	known.Revoked = nil // The host that lost them is gone.
+	status := Status{State: Stopped, Dir: r.dir, Status: known}
 	if known.Suspended {
 		status.State = Suspended
 	}
-	return status
+	return status, err
 }
 
 // Status describes the session and its host.
 func (s *Stack) Status() (Status, error) {
 	known, err := s.Owners.Status()
-	status := describe(s.Dir, known)
-	status.Revoked, status.Workspace, status.Model = known.Revoked, s.Workspace, s.options.Model.Name
-	if status.State == Stopped {
-		status.State = Starting
+	status := Status{State: Starting, Dir: s.Dir, Status: known, Workspace: s.Workspace, Model: s.options.Model.Name}
+	if known.Suspended {
+		status.State = Suspended
 	}
 	if h, err := s.serving(); err == nil {
 		status.State, status.URL, status.HostPID, status.RecoveryMode = Ready, h.URL, h.PID, new(h.RecoveryMode())

@@ -131,11 +131,7 @@ func Serve(s *stack.Stack) (stop func() error, err error) {
 	}
 	at := address{URL: "http://" + listener.Addr().String(), Secret: rand.Text()}
 	file := s.Dir.File(stack.ControlFile)
-	text, err := json.Marshal(at)
-	if err == nil {
-		err = s.Dir.Publish(file, text)
-	}
-	if err != nil {
+	if err := stack.Publish(file, at); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	server := &http.Server{Handler: at.guard(routes(s)), ReadHeaderTimeout: 10 * time.Second}

@@ -33,21 +33,40 @@ const (
 	Outage    Route[OutageOptions, None]    = "/outage"
 )
 
-const (
-	status  Route[None, stack.Status]          = "/status"
-	journal Route[None, []owners.JournalEntry] = "/journal"
-	actions Route[None, []owners.ActionRecord] = "/actions"
-	usage   Route[None, owners.UsageTotals]    = "/usage"
+// Record is a route that only reads, and so needs no running stack.
+type Record[Out any] struct {
+	route  Route[None, Out]
+	stored func(stack.Records) (Out, error)
+}
+
+// What the owners know of a session.
+var (
+	Status  = Record[stack.Status]{"/status", stack.Records.Status}
+	Journal = Record[[]owners.JournalEntry]{"/journal", stack.Records.Journal}
+	Actions = Record[[]owners.ActionRecord]{"/actions", stack.Records.Actions}
+	Usage   = Record[owners.UsageTotals]{"/usage", stack.Records.Usage}
 )
+
+// Read asks the stack that holds dir, or else the folder itself.
+func (r Record[Out]) Read(ctx context.Context, dir stack.Dir) (Out, error) {
+	out, err := r.route.Call(ctx, dir, None{})
+	if errors.Is(err, ErrNotRunning) {
+		out, err = stack.Read(ctx, dir, r.stored)
+	}
+	if errors.Is(err, stack.ErrInUse) { // A stack has started meanwhile.
+		out, err = r.route.Call(ctx, dir, None{})
+	}
+	return out, err
+}
 
 func routes(s *stack.Stack) http.Handler {
 	mux := http.NewServeMux()
 	Endpoint.handle(mux, query(s.Endpoint))
 	HostState.handle(mux, func(ctx context.Context, _ None) (wire.HostState, error) { return s.HostState(ctx) })
-	status.handle(mux, query(s.Status))
-	journal.handle(mux, query(s.Owners.Journal))
-	actions.handle(mux, query(s.Owners.Actions))
-	usage.handle(mux, query(s.Owners.Usage))
+	Status.route.handle(mux, query(s.Status))
+	Journal.route.handle(mux, query(s.Owners.Journal))
+	Actions.route.handle(mux, query(s.Owners.Actions))
+	Usage.route.handle(mux, query(s.Owners.Usage))
 	Suspend.handle(mux, command(func(ctx context.Context, _ None) error { return s.Suspend(ctx) }))
 	Resume.handle(mux, command(func(ctx context.Context, o ResumeOptions) error {
 		if o.AcceptChanges {
@@ -67,35 +86,4 @@ func query[Out any](read func() (Out, error)) func(context.Context, None) (Out, 
 // command runs to its end even if the caller leaves, so that none is left half done.
 func command[In any](run func(context.Context, In) error) func(context.Context, In) (None, error) {
 	return func(ctx context.Context, in In) (None, error) { return None{}, run(context.WithoutCancel(ctx), in) }
-}
-
-// Status describes the session in dir, whether a stack is running or not.
-func Status(ctx context.Context, dir stack.Dir) (stack.Status, error) {
-	return read(ctx, dir, status, stack.Records.Status)
-}
-
-// Journal reads the journal in dir, whether a stack is running or not.
-func Journal(ctx context.Context, dir stack.Dir) ([]owners.JournalEntry, error) {
-	return read(ctx, dir, journal, stack.Records.Journal)
-}
-
-// Actions reads Orchestrator's decisions in dir, whether a stack is running or not.
-func Actions(ctx context.Context, dir stack.Dir) ([]owners.ActionRecord, error) {
-	return read(ctx, dir, actions, stack.Records.Actions)
-}
-
-// Usage reads the acknowledged totals in dir, whether a stack is running or not.
-func Usage(ctx context.Context, dir stack.Dir) (owners.UsageTotals, error) {
-	return read(ctx, dir, usage, stack.Records.Usage)
-}
-
-func read[Out any](ctx context.Context, dir stack.Dir, route Route[None, Out], stored func(stack.Records) (Out, error)) (Out, error) {
-	out, err := route.Call(ctx, dir, None{})
-	if errors.Is(err, ErrNotRunning) {
-		out, err = stack.Read(ctx, dir, stored)
-	}
-	if errors.Is(err, stack.ErrInUse) { // A stack has started meanwhile.
-		out, err = route.Call(ctx, dir, None{})
-	}
-	return out, err
 }
