@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/skills"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	netgate "github.com/agenthost/agenthost/effects/gate/net"
@@ -112,8 +111,8 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 			MaxModelTurns: orZero(f.MaxModelTurns), MaxToolCalls: orZero(f.MaxToolCalls), MaxPromptTokens: orZero(f.MaxPromptTokens),
 			HardCreditLimit: f.HardCreditLimit, Unbound: f.Unbound,
 		},
-		Drills:   ownerstest.Options{Latency: f.OwnerLatency},
-		Progress: out.stderr,
+		OwnerLatency: f.OwnerLatency,
+		Progress:     out.stderr,
 	}
 	if f.Skills != "" {
 		set, err := skills.Load(f.Skills)

@@ -19,7 +19,6 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
-	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
@@ -44,7 +43,7 @@ type launcher struct {
 func newLauncher(t testing.TB) *launcher {
 	binary, buildErr := harness.Agenthost()
 	runtimeDir, dirErr := install.DefaultDir()
-	o, openErr := embedded.Open(t.TempDir(), owners.Options{}, ownerstest.Options{})
+	o, openErr := embedded.Open(t.TempDir(), owners.Options{}, 0)
 	succeed(t, buildErr, dirErr, openErr, install.Ensure(t.Context(), runtimeDir, io.Discard))
 	t.Cleanup(func() { succeed(t, o.Close()) })
 

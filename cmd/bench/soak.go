@@ -89,11 +89,11 @@ func (c *soakCmd) Run(ctx context.Context, l *lab) error {
 	}
 	options := stack.Options{
 		Owners:   owners.Options{MaxPromptTokens: soakCapacity},
-		Drills:   ownerstest.Options{Intercept: s.dropReply},
 		Settings: map[string]string{"AgentHost__MetricsAddress": s.metrics},
 	}
 	return l.withHost(ctx, options, func(running *stack.Stack) error {
 		s.Stack = running
+		s.Owners.Intercept(s.dropReply)
 		return s.run(ctx, c.Turns)
 	})
 }

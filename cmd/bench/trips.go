@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 )
 
@@ -45,7 +44,7 @@ func (w *waits) measure(ctx context.Context, l *lab, latency time.Duration) erro
 	}
 	// The first turn opens connections, and is not kept.
 	session := func(unbound bool, turns ...timed) error {
-		return l.withOwners(ctx, stack.Options{Owners: owners.Options{Unbound: unbound}, Drills: ownerstest.Options{Latency: latency}}, func(s *stack.Stack) error {
+		return l.withOwners(ctx, stack.Options{Owners: owners.Options{Unbound: unbound}, OwnerLatency: latency}, func(s *stack.Stack) error {
 			host, err := s.Spawn()
 			if err != nil {
 				return err

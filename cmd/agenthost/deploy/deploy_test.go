@@ -15,7 +15,6 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
-	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -53,7 +52,7 @@ func TestSelectorsFindTheirPods(t *testing.T) {
 }
 
 func TestTheShippedSettingsLoadAndFitThePod(t *testing.T) {
-	o, err := embedded.Open(t.TempDir(), owners.Options{}, ownerstest.Options{})
+	o, err := embedded.Open(t.TempDir(), owners.Options{}, 0)
 	succeed(t, err)
 	defer func() { succeed(t, o.Close()) }()
 	p := plainPod[pod](t)

@@ -17,7 +17,6 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
-	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 )
 
 // agentSandbox is the release whose CRDs the files are held to. It is not in go.mod.
@@ -55,7 +54,7 @@ func daemon(t *testing.T, name string, args ...string) <-chan struct{} {
 
 func startCluster(t *testing.T) cluster {
 	dir, token, port := t.TempDir(), rand.Text(), freePort(t)
-	issuer, err := embedded.Open(t.TempDir(), owners.Options{}, ownerstest.Options{}) // for its loopback certificate
+	issuer, err := embedded.Open(t.TempDir(), owners.Options{}, 0) // for its loopback certificate
 	succeed(t, err)
 	certFile, keyFile := issuer.HostCertificate()
 	tokens, empty := filepath.Join(dir, "tokens.csv"), filepath.Join(dir, "kubeconfig")

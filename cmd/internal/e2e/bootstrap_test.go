@@ -192,8 +192,7 @@ func TestARefreshRotatesOnceAndEndsTheOldProof(t *testing.T) {
 	earlier := message("before the refresh")
 	r.answers(earlier)
 	caller, calls := r.Host().Client(), r.record()
-	request, err := r.Owners.Refresh()
-	must.OK(r, err)
+	request := wire.RefreshRequest{Proof: must.Value(r.Owners.Proof())(r), OperationID: uuid.New()}
 	first, err := caller.Refresh(t.Context(), request)
 	must.OK(r, err)
 	must.Equal(r, "the revision", first.SourceGrant.Revision, request.Proof.SourceGrantRevision+1)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
 	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
@@ -39,7 +40,7 @@ func (r rig) killAt(p point, host *stack.Host) {
 
 func (r rig) killed(err error) {
 	r.Helper()
-	if !errors.Is(err, stack.ErrHostExited) {
+	if !errors.Is(err, orchestrate.ErrHostExited) {
 		r.Fatalf("got %v, want the host's death", err)
 	}
 	r.Owners.Intercept(nil)

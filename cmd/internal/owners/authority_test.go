@@ -91,7 +91,7 @@ func TestRotationAndExpiry(t *testing.T) {
 	h.authorizeTurn(uuid.New(), "hi").ok()
 	bearer := must.Get(o.IssueBearer(time.Second))
 	h.bearer = bearer.Token
-	old := operating(h.auth, must.Get(o.Refresh()).OperationID)
+	old := operating(h.auth, uuid.New())
 	h.hold(as[wire.Exchange](h.post(identity, wire.PathSourceRotate, old)))
 	equal(t, "expiry", h.observe.ExpiresAt, wire.NewTime(bearer.ExpiresAt))
 	equal(t, "proof's revision", must.Get(o.Proof()).SourceGrantRevision, 2)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
-	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -55,7 +54,7 @@ func terms(opts owners.Options) owners.Options {
 
 func openIn(t testing.TB, dir string, opts owners.Options) *embedded.Owners {
 	t.Helper()
-	o, err := embedded.Open(dir, terms(opts), ownerstest.Options{})
+	o, err := embedded.Open(dir, terms(opts), 0)
 	must.OK(t, err)
 	t.Cleanup(func() { must.OK(t, o.Close()) })
 	return o

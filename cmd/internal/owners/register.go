@@ -173,12 +173,6 @@ func (in *instance) proof() (wire.Proof, error) {
 	return wire.NewProof(in.Registration, in.Observe.Grant), nil
 }
 
-// Refresh returns a new request to rotate the observe grant. Send it with a new bearer, before the grant expires.
-func (s Session) Refresh() (wire.RefreshRequest, error) {
-	proof, err := s.Proof()
-	return wire.RefreshRequest{Proof: proof, OperationID: uuid.New()}, err
-}
-
 // Status is where the session stands.
 type Status struct {
 	ContextID       string      `json:"contextId"`

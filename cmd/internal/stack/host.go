@@ -35,13 +35,6 @@ func (s *Stack) Host() *Host {
 
 func (s *Stack) serving() (*Host, error) { return s.local(s.Serving()) }
 
-// Kill ends the current host with SIGKILL, if there is one. An owners' hook may call it.
-func (s *Stack) Kill() {
-	if h := s.Host(); h != nil {
-		h.Kill()
-	}
-}
-
 // Revoke takes an authority from the current host for good. Supervise does not replace that host.
 func (s *Stack) Revoke(authority owners.Authority) error {
 	if _, err := s.Serving(); err != nil {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -30,7 +29,8 @@ type Options struct {
 	// Owners has the limits, skills and lifetimes. The stack sets its Workspace, Model,
 	// ModelKey and OnStoreFailure, and has a [DefaultLifetime] of its own.
 	Owners owners.Options
-	Drills ownerstest.Options
+	// OwnerLatency is added to every reply of an owner.
+	OwnerLatency time.Duration
 	// NoRefresh lets the bearer and the observe grant run out, unless [Host.Refresh] is called.
 	NoRefresh bool
 	// Silence is [orchestrate.Options.Silence].

@@ -82,7 +82,7 @@ func (s *Stack) Send(ctx context.Context, m Message) (string, error) {
 	return h.Send(ctx, m)
 }
 
-// Send runs a turn on this host, current or not. A refusal is a *wire.Error; if the host dies, the error is [ErrHostExited].
+// Send runs a turn on this host, current or not. A refusal is a *wire.Error; if the host dies, the error is [orchestrate.ErrHostExited].
 func (h *Host) Send(ctx context.Context, m Message) (string, error) {
 	m.ID = cmp.Or(m.ID, uuid.New())
 	var response wire.SendResponse

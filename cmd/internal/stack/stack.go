@@ -27,9 +27,8 @@ import (
 
 // Errors that have no code on the wire.
 var (
-	ErrInUse      = errors.New("another agentctl is using it; stop that one, use `agentctl send`, or choose another --dir")
-	ErrHostExited = orchestrate.ErrHostExited
-	ErrClosed     = errors.New("the stack is stopping")
+	ErrInUse  = errors.New("another agentctl is using it; stop that one, use `agentctl send`, or choose another --dir")
+	ErrClosed = errors.New("the stack is stopping")
 )
 
 // Stack is the owners and their hosts. Its methods are safe for concurrent use.
@@ -140,7 +139,7 @@ func (s *Stack) acquire(ctx context.Context) error {
 	if s.Scripted != nil {
 		s.release = append(s.release, func() error { s.Scripted.Close(); return nil })
 	}
-	if s.Owners, err = embedded.Open(s.Dir.owners(), s.options.forOwners(s.storeFailed), s.options.Drills); err != nil {
+	if s.Owners, err = embedded.Open(s.Dir.owners(), s.options.forOwners(s.storeFailed), s.options.OwnerLatency); err != nil {
 		return fmt.Errorf("starting the owners: %w", advise(err))
 	}
 	s.release = append(s.release, s.Owners.Close)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
@@ -57,7 +58,7 @@ func TestAReplacementHasANewFenceAndAnEmptyDisk(t *testing.T) {
 	if _, err := os.Stat(old.StateDir); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("the old host's disk: %v", err)
 	}
-	if _, err := old.Send(t.Context(), stack.Message{Text: "hello"}); !errors.Is(err, stack.ErrHostExited) {
+	if _, err := old.Send(t.Context(), stack.Message{Text: "hello"}); !errors.Is(err, orchestrate.ErrHostExited) {
 		t.Errorf("sending to the old host: %v", err)
 	}
 	if h := s.Host(); h.Readiness().ExecutionFence != 2 || h.RecoveryMode() != wire.RecoveryNativeCache {
@@ -73,7 +74,7 @@ func TestATurnLearnsThatItsHostDied(t *testing.T) {
 		s.Kill()
 		return scripted.Say("too late")
 	})
-	if _, err := s.Send(t.Context(), stack.Message{Text: "hello"}); !errors.Is(err, stack.ErrHostExited) {
+	if _, err := s.Send(t.Context(), stack.Message{Text: "hello"}); !errors.Is(err, orchestrate.ErrHostExited) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -181,15 +182,14 @@ func TestSupervisionReplacesAHostThatStoppedOrFailedToStart(t *testing.T) {
 func TestSupervisionReplacesAHostThatCannotBeRefreshed(t *testing.T) {
 	t.Parallel()
 	endpoints, announce := announcements()
-	s := harness.Start(t, nil, announce, func(o *stack.Options) {
-		o.Owners.GrantLifetime = 4 * time.Second
-		o.Drills.Intercept = func(_ context.Context, call *ownerstest.Call) error {
-			if call.Pattern == wire.PathSourceRotate {
-				return ownerstest.Refuse(http.StatusForbidden, wire.CodeCredentialUnavailable)
-			}
-			return nil
+	s := harness.Open(t, nil, announce, func(o *stack.Options) { o.Owners.GrantLifetime = 4 * time.Second })
+	s.Owners.Intercept(func(_ context.Context, call *ownerstest.Call) error {
+		if call.Pattern == wire.PathSourceRotate {
+			return ownerstest.Refuse(http.StatusForbidden, wire.CodeCredentialUnavailable)
 		}
+		return nil
 	})
+	must.OK(t, s.Replace(t.Context()))
 	supervise(t, s)
 	if first, second := <-endpoints, <-endpoints; first.HostPID == second.HostPID {
 		t.Errorf("host %d was kept", first.HostPID)
@@ -221,7 +221,7 @@ func TestARefusedSuspendLeavesTheHostServing(t *testing.T) {
 func TestAHostThatCannotStartSaysWhy(t *testing.T) {
 	t.Parallel()
 	s := harness.Open(t, nil, harness.Setting("Timeouts__Poll", "soon"))
-	if err := s.Replace(t.Context()); !errors.Is(err, stack.ErrHostExited) || !strings.Contains(err.Error(), "Poll") {
+	if err := s.Replace(t.Context()); !errors.Is(err, orchestrate.ErrHostExited) || !strings.Contains(err.Error(), "Poll") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -39,8 +39,8 @@ func open(t *testing.T, c contracts, options ...harness.Option) *rig {
 	r.stack = harness.Open(t, nil, append(options,
 		harness.Setting("Image__Digest", image.Digest),
 		harness.Setting("Image__Platform", image.Platform),
-		harness.Setting("Image__CompressedPullBytes", "1000"),
-		func(o *stack.Options) { o.Drills.Intercept = r.watchOwners })...)
+		harness.Setting("Image__CompressedPullBytes", "1000"))...)
+	r.stack.Owners.Intercept(r.watchOwners)
 	r.spawn()
 	return r
 }

@@ -47,7 +47,7 @@ func workflowLife(t *testing.T, c contracts) {
 	must.OK(t, r.caller.Ready(t.Context()))
 	r.ask("run: echo hello > greeting")
 	must.Equal(r, "the reply", must.Value(r.stack.Owners.Status())(r).ToolCalls, 1)
-	must.Value(r.caller.Refresh(t.Context(), must.Value(r.stack.Owners.Refresh())(r)))(r)
+	must.Value(r.caller.Refresh(t.Context(), wire.RefreshRequest{Proof: r.proof(), OperationID: uuid.New()}))(r)
 	must.Value(r.caller.Readiness(t.Context()))(r)
 	r.readState()
 	r.readOwners()

@@ -90,6 +90,13 @@ func (s *Stack) Ask(text string) string {
 	return answer
 }
 
+// Kill ends the current host with SIGKILL, if there is one. An owners' hook may call it.
+func (s *Stack) Kill() {
+	if h := s.Host(); h != nil {
+		h.Kill()
+	}
+}
+
 // HostLog returns all that the hosts have logged, unless [stack.Options.HostLog] sent it elsewhere.
 func (s *Stack) HostLog() string {
 	s.t.Helper()

@@ -47,7 +47,7 @@ func TestThePageFollowsAHostLive(t *testing.T) {
 		default:
 			return thinking(120*time.Millisecond, scripted.Say("Done. The tests pass."))
 		}
-	}, func(o *stack.Options) { o.Drills.Latency = 8 * time.Millisecond })
+	}, func(o *stack.Options) { o.OwnerLatency = 8 * time.Millisecond })
 	c := open(t, s)
 	c.await(`svg[data-diagram="bootstrap"] .lit`, "ready")
 	c.await("#turns", "no turn yet")

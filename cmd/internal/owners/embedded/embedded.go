@@ -44,8 +44,8 @@ type server struct {
 }
 
 // Open starts the owners on a folder, new or used, which the caller must keep to itself.
-// The host of an earlier start is retired, since its keys are gone.
-func Open(dir string, options owners.Options, drills ownerstest.Options) (*Owners, error) {
+// The host of an earlier start is retired, since its keys are gone. The latency is added to every reply.
+func Open(dir string, options owners.Options, latency time.Duration) (*Owners, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func Open(dir string, options owners.Options, drills ownerstest.Options) (*Owner
 	if err != nil {
 		return nil, err
 	}
-	o := &Owners{Session: session, Drills: ownerstest.New(drills), store: rules.Store, servers: map[owners.Owner]*server{}}
+	o := &Owners{Session: session, Drills: ownerstest.New(latency), store: rules.Store, servers: map[owners.Owner]*server{}}
 	if err := o.start(dir, rules); err != nil {
 		return nil, errors.Join(err, o.Close())
 	}

@@ -22,14 +22,6 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// Options are the drills that run from the start. The default is none.
-type Options struct {
-	// Latency is added to every reply.
-	Latency time.Duration
-	// Intercept is the first hook; see [Drills.Intercept].
-	Intercept Hook
-}
-
 // Drills is what is wrong with the owners now. It is safe for concurrent use.
 type Drills struct {
 	latency time.Duration
@@ -37,10 +29,10 @@ type Drills struct {
 	outages sync.Map // the time at which each owner's ends
 }
 
-// New returns drills to [Drills.Wrap] the routes in.
-func New(options Options) *Drills {
-	d := &Drills{latency: options.Latency}
-	d.hook.Store(&options.Intercept)
+// New returns drills to [Drills.Wrap] the routes in. The latency is added to every reply.
+func New(latency time.Duration) *Drills {
+	d := &Drills{latency: latency}
+	d.Intercept(nil)
 	return d
 }
 
