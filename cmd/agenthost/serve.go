@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"net"
@@ -72,11 +73,15 @@ func serve(ctx context.Context, configFile string) (err error) {
 
 	c.Host.Owners, c.Host.Runtime, c.Host.Workspace, c.Host.Logger = owners.New(c.Owners), model.New(runtime, c.Models), mounted(workspaceDir), log
 	host := effects.New(c.Host)
-	stopMetrics, err := serveMetrics(c.MetricsAddress, observer, host, log)
-	if err != nil {
-		return err
+	if c.MetricsAddress != "" {
+		listener, err := net.Listen("tcp", c.MetricsAddress)
+		if err != nil {
+			return fmt.Errorf("AgentHost:MetricsAddress: %w", err)
+		}
+		log.Info("serving metrics", "address", listener.Addr().String())
+		stop := observer.ServeMetrics(listener, host.Snapshot)
+		defer stop()
 	}
-	defer stopMetrics()
 
 	tokens := server.NewTokens(c.Authority, c.Audience, c.Owners.Roots)
 	tokens.Prefetch()

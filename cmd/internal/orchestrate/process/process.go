@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -123,16 +122,14 @@ func (p *Process) Stop() {
 }
 
 // tail passes a log on and keeps its end, where a host that gives up says why.
+// It needs no lock: [exec.Cmd] writes from one goroutine, which has ended when Wait returns.
 type tail struct {
 	log  io.Writer
-	mu   sync.Mutex
 	text []byte
 }
 
 func (t *tail) Write(p []byte) (int, error) {
 	const keep = 4 << 10
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.text = append(t.text, p...)
 	t.text = t.text[max(0, len(t.text)-keep):]
 	_, _ = t.log.Write(p) // An error from here would close the pipe, and lose all later lines too.
@@ -142,8 +139,6 @@ func (t *tail) Write(p []byte) (int, error) {
 // farewell returns the message that the host ended with, under its code if it has one, or else its last line.
 func (t *tail) farewell() error {
 	const prefix = "\nagenthost: "
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	text := "\n" + strings.TrimSpace(string(t.text))
 	start := strings.LastIndex(text, prefix)
 	if start < 0 {
