@@ -17,9 +17,8 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// console is a command's input and output. Results go to stdout, all else to stderr.
+// console is a command's output. Results go to stdout, all else to stderr.
 type console struct {
-	stdin          io.Reader
 	stdout, stderr io.Writer
 }
 

@@ -60,7 +60,7 @@ const (
 )
 
 func main() {
-	os.Exit(execute(os.Args[1:], &console{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}))
+	os.Exit(execute(os.Args[1:], &console{stdout: os.Stdout, stderr: os.Stderr}))
 }
 
 func execute(args []string, out *console) int {

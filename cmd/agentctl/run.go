@@ -28,7 +28,7 @@ Examples:
 }
 
 func (c *runCmd) Run(ctx context.Context, out *console) error {
-	text, err := c.read(ctx, out)
+	text, err := c.read(ctx)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (c *sendCmd) Validate() error {
 }
 
 func (c *sendCmd) Run(ctx context.Context, out *console) error {
-	text, err := c.read(ctx, out)
+	text, err := c.read(ctx)
 	if err != nil {
 		return err
 	}

@@ -17,3 +17,16 @@ func (*suspendCmd) Help() string {
 func (c *suspendCmd) Run(ctx context.Context, out *console) error {
 	return perform(ctx, out, c.dirFlags, control.Suspend, control.None{}, "Suspending", "suspended")
 }
+
+type resumeCmd struct {
+	dirFlags
+	AcceptChanges bool `help:"Go on even if the workspace changed while the session was suspended."`
+}
+
+func (*resumeCmd) Help() string {
+	return "The new host starts with an empty disk, and first checks that the workspace is as the old one left it."
+}
+
+func (c *resumeCmd) Run(ctx context.Context, out *console) error {
+	return perform(ctx, out, c.dirFlags, control.Resume, control.ResumeOptions{AcceptChanges: c.AcceptChanges}, "Resuming", "resumed")
+}

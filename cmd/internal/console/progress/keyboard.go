@@ -94,6 +94,11 @@ func (k *Keyboard) confirm(ctx context.Context, offered []wire.Consent) wire.Con
 // consents are the words that do not mean no.
 var consents = map[string]wire.Consent{"y": wire.ConsentOnce, "yes": wire.ConsentOnce, "once": wire.ConsentOnce, "a": wire.ConsentAlways, "always": wire.ConsentAlways}
 
+// Interruptible reads file until ctx ends, and then fails with the cause.
+func Interruptible(ctx context.Context, file *os.File) io.Reader {
+	return &source{ctx, int(file.Fd()), file}
+}
+
 // source is a file whose reads end with a context. Stdin has no deadlines,
 // and making it non-blocking would change it for the shell too.
 type source struct {
