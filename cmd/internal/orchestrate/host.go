@@ -66,7 +66,11 @@ func (h *Host) bootstrap(ctx context.Context) error {
 	ctx, leave := within(ctx, h.life)
 	defer leave()
 	err := h.handshake(ctx)
-	if unanswered(err) || wire.CodeOf(err) == wire.CodeShuttingDown {
+	if wire.CodeOf(err) == wire.CodeShuttingDown {
+		<-ctx.Done() // It says why only as it exits, and first gives its callers some seconds.
+		return context.Cause(ctx)
+	}
+	if unanswered(err) {
 		return h.CauseOr(ctx, err)
 	}
 	return err
