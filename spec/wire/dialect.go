@@ -3,7 +3,6 @@ package wire
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"hash"
@@ -13,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -31,21 +29,10 @@ const (
 	observationDialect
 )
 
-// spillBytes is about the most that a hashing encoder holds, however long a prompt is.
-const spillBytes = 2048
-
 // dotnet writes wire types in a dialect.
-type dotnet struct {
-	buf []byte
-	sum hash.Hash // takes the bytes as they come; nil keeps them all in buf
-}
+type dotnet struct{ buf []byte }
 
-func hashIn[T any](d dialect, v T) Hash {
-	w := dotnet{buf: make([]byte, 0, 2*spillBytes), sum: sha256.New()}
-	w.value(d, reflect.ValueOf(&v).Elem())
-	w.sum.Write(w.buf)
-	return hexHash(w.sum.Sum(w.buf[:0]))
-}
+func hashIn[T any](d dialect, v T) Hash { return HashBytes(encodeIn(d, v)) }
 
 // EncodeAsUpstream returns the very bytes that upstream's serializer writes for v, for
 // a reader that hashes them. Its fields need JSON tags, and the kinds that wire types use.
@@ -57,26 +44,13 @@ func encodeIn[T any](d dialect, v T) []byte {
 	return w.buf
 }
 
-func (w *dotnet) put(s string) {
-	if len(s) > cap(w.buf)-len(w.buf) {
-		w.buf = slices.Grow(w.buf, len(w.buf)+len(s)) // append alone would add only a quarter
-	}
-	w.buf = append(w.buf, s...)
-}
-
-func (w *dotnet) spill() {
-	if w.sum != nil && len(w.buf) >= spillBytes {
-		w.sum.Write(w.buf)
-		w.buf = w.buf[:0]
-	}
-}
+func (w *dotnet) put(s string) { w.buf = append(w.buf, s...) }
 
 // separate writes a comma unless this is the first item.
-func (w *dotnet) separate(first *bool) {
-	if !*first {
+func (w *dotnet) separate() {
+	if last := w.buf[len(w.buf)-1]; last != '{' && last != '[' {
 		w.put(",")
 	}
-	*first = false
 }
 
 // value writes v, which must be addressable.
@@ -158,9 +132,8 @@ func (w *dotnet) array(d dialect, v reflect.Value) {
 		return
 	}
 	w.put("[")
-	first := true
 	for i := range v.Len() {
-		w.separate(&first)
+		w.separate()
 		w.value(d, v.Index(i))
 	}
 	w.put("]")
@@ -168,21 +141,16 @@ func (w *dotnet) array(d dialect, v reflect.Value) {
 
 func (w *dotnet) object(d dialect, v reflect.Value) {
 	w.put("{")
-	first := true
 	for _, m := range membersOf(v.Type()) {
 		field := v.FieldByIndex(m.index)
 		switch {
 		case m.name == "":
 			if field.Len() > 0 {
-				w.rawItems(d, opened(field.Bytes()), &first)
+				w.rawItems(d, opened(field.Bytes()))
 			}
 		case !m.omitZero || !field.IsZero():
-			w.separate(&first)
-			if d == pascalDialect {
-				w.key(m.pascalName)
-			} else {
-				w.key(m.name)
-			}
+			w.separate()
+			w.key(d.name(m.name))
 			w.value(d, field)
 		}
 	}
@@ -196,9 +164,8 @@ func (w *dotnet) key(name string) {
 
 func (w *dotnet) counts(counts map[string]int64) {
 	w.put("{")
-	first := true
 	for _, name := range sortedKeys(counts) {
-		w.separate(&first)
+		w.separate()
 		w.key(name)
 		w.buf = strconv.AppendInt(w.buf, counts[name], 10)
 	}
@@ -231,7 +198,7 @@ func (w *dotnet) rawValue(d dialect, dec *jsontext.Decoder) bool {
 	switch text := token.String(); token.Kind() {
 	case '{', '[':
 		w.put(text)
-		return w.rawItems(d, dec, new(true)) && w.rawValue(d, dec)
+		return w.rawItems(d, dec) && w.rawValue(d, dec)
 	case '"':
 		var t Time
 		if t.UnmarshalText([]byte(text)) == nil && t.String() == text {
@@ -246,10 +213,10 @@ func (w *dotnet) rawValue(d dialect, dec *jsontext.Decoder) bool {
 }
 
 // rawItems copies members or elements, up to the closing bracket.
-func (w *dotnet) rawItems(d dialect, dec *jsontext.Decoder, first *bool) bool {
+func (w *dotnet) rawItems(d dialect, dec *jsontext.Decoder) bool {
 	container, _ := dec.StackIndex(dec.StackDepth())
 	for dec.PeekKind() != '}' && dec.PeekKind() != ']' {
-		w.separate(first)
+		w.separate()
 		if container == '{' {
 			name, err := dec.ReadToken()
 			if err != nil {
@@ -264,30 +231,23 @@ func (w *dotnet) rawItems(d dialect, dec *jsontext.Decoder, first *bool) bool {
 	return true
 }
 
-// plain tells which bytes .NET's default encoder leaves as they are.
-var plain = func() (table [256]bool) {
-	for c := ' '; c <= '~'; c++ {
-		table[c] = !strings.ContainsRune("\"\\&'+<>`", c)
+// plain reports whether .NET's default encoder leaves a character as it is.
+func plain(r rune) bool {
+	switch r {
+	case '"', '\\', '&', '\'', '+', '<', '>', '`':
+		return false
 	}
-	return table
-}()
+	return ' ' <= r && r <= '~'
+}
 
 func (w *dotnet) text(s string) {
 	w.put(`"`)
-	for s != "" {
-		n := 0
-		for n < len(s) && n < spillBytes && plain[s[n]] {
-			n++
-		}
-		if n > 0 {
-			w.put(s[:n])
+	for _, r := range s {
+		if plain(r) {
+			w.buf = append(w.buf, byte(r))
 		} else {
-			var r rune
-			r, n = utf8.DecodeRuneInString(s)
 			w.escape(r)
 		}
-		s = s[n:]
-		w.spill()
 	}
 	w.put(`"`)
 }

@@ -160,11 +160,11 @@ func TestEscaping(t *testing.T) {
 }
 
 // FuzzDialect checks that any text comes out as .NET's alphabet, reads back as
-// itself, and hashes alike whether it is streamed, whole, or in an unknown member.
+// itself, and hashes alike whether it is alone or in an unknown member.
 func FuzzDialect(f *testing.F) {
 	f.Add("Is 1+1 \"two\"?\né")
 	f.Add("\x00\u2028😀\uFFFD\\u0041")
-	f.Add(strings.Repeat("a", spillBytes) + strings.Repeat("é", spillBytes))
+	f.Add(strings.Repeat("a", 2048) + strings.Repeat("é", 2048))
 	alphabet := regexp.MustCompile(`^"([ !#-%(-*,-;=?-\[\]-_a-~]|\\[btnfr\\]|\\u[0-9A-F]{4})*"$`)
 	f.Fuzz(func(t *testing.T, text string) {
 		encoded := encodeIn(pascalDialect, text)

@@ -18,9 +18,9 @@ type Extra struct {
 
 // member is a struct field as JSON sees it.
 type member struct {
-	name, pascalName string // both "" for the unknown members
-	index            []int
-	omitZero         bool
+	name     string // "" for the unknown members
+	index    []int
+	omitZero bool
 }
 
 var memberCache sync.Map // reflect.Type → []member
@@ -37,7 +37,7 @@ func membersOf(t reflect.Type) []member {
 			continue
 		}
 		name, option, _ := strings.Cut(tag, ",")
-		members = append(members, member{name, upperFirst(name), field.Index, option == "omitzero"})
+		members = append(members, member{name, field.Index, option == "omitzero"})
 	}
 	memberCache.Store(t, members)
 	return members
