@@ -5,7 +5,6 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -21,13 +20,11 @@ type Decimal struct {
 const maxScale = 28
 
 // The bounds keep arithmetic on a hostile number cheap.
-var decimalSyntax = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^-?(0|[1-9][0-9]{0,28})(\.[0-9]{1,28})?([eE][+-]?[0-9]{1,2})?$`)
-})
+var decimalSyntax = regexp.MustCompile(`^-?(0|[1-9][0-9]{0,28})(\.[0-9]{1,28})?([eE][+-]?[0-9]{1,2})?$`)
 
 // ParseDecimal reads a JSON number with at most 29 digits before the point and 28 after it.
 func ParseDecimal(text string) (Decimal, error) {
-	if !decimalSyntax().MatchString(text) {
+	if !decimalSyntax.MatchString(text) {
 		return Decimal{}, formatError("must be a decimal number such as 1.50")
 	}
 	return spelled(text), nil

@@ -9,14 +9,10 @@ import (
 // members and never quote their values.
 type rules struct{ broken error }
 
-func (r *rules) require(ok bool, code Code, detail string) {
-	if !ok && r.broken == nil {
-		r.broken = &Error{Code: code, Detail: detail}
+func (r *rules) require(ok bool, code Code, format string, args ...any) {
+	if !ok {
+		r.include(Errorf(code, format, args...))
 	}
-}
-
-func (r *rules) fail(code Code, format string, args ...any) {
-	r.include(Errorf(code, format, args...))
 }
 
 func (r *rules) include(err error) {
@@ -30,27 +26,19 @@ func (r *rules) version(code Code, version int) {
 }
 
 func (r *rules) id(code Code, name string, id UUID) {
-	if id == (UUID{}) {
-		r.fail(code, "%s must be a UUID other than nil", name)
-	}
+	r.require(id != UUID{}, code, "%s must be a UUID other than nil", name)
 }
 
 func (r *rules) positive(code Code, name string, n int64) {
-	if n < 1 {
-		r.fail(code, "%s must be at least 1", name)
-	}
+	r.require(n >= 1, code, "%s must be at least 1", name)
 }
 
 func (r *rules) hash(name string, h Hash) {
-	if !h.Valid() {
-		r.fail(CodeHashInvalid, "%s must be 64 lowercase hex digits", name)
-	}
+	r.require(h.Valid(), CodeHashInvalid, "%s must be 64 lowercase hex digits", name)
 }
 
 func (r *rules) identifier(name, value string) {
-	if !ValidIdentifier(value) {
-		r.fail(CodeIdentifierInvalid, "%s must be 1 to %d letters, digits or . _ : -", name, MaxIdentifierLength)
-	}
+	r.require(ValidIdentifier(value), CodeIdentifierInvalid, "%s must be 1 to %d letters, digits or . _ : -", name, MaxIdentifierLength)
 }
 
 func (r *rules) optionalIdentifier(name, value string) {
@@ -60,15 +48,11 @@ func (r *rules) optionalIdentifier(name, value string) {
 }
 
 func (r *rules) url(name, value string) {
-	if !ValidURL(value) {
-		r.fail(CodeBindingInvalid, "%s must be an https URL with no user, query or fragment", name)
-	}
+	r.require(ValidURL(value), CodeBindingInvalid, "%s must be an https URL with no user, query or fragment", name)
 }
 
 func (r *rules) limit(name string, limit *int, least, most int) {
-	if limit != nil && (*limit < least || *limit > most) {
-		r.fail(CodeBindingInvalid, "%s must be from %d to %d", name, least, most)
-	}
+	r.require(limit == nil || least <= *limit && *limit <= most, CodeBindingInvalid, "%s must be from %d to %d", name, least, most)
 }
 
 // ValidIdentifier reports whether s matches [A-Za-z0-9._:-]{1,256}.

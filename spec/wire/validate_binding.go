@@ -48,9 +48,7 @@ func (b *Binding) checkSession(check *rules) {
 	check.hash("acceptedSelectionHash", b.AcceptedSelectionHash)
 	check.positive(CodeBindingInvalid, "executionFence", b.ExecutionFence)
 	check.optionalIdentifier("workflowStepId", b.WorkflowStepID)
-	if len(b.WorkflowStepID) > MaxWorkflowStepLength {
-		check.fail(CodeIdentifierInvalid, "workflowStepId must have at most %d characters", MaxWorkflowStepLength)
-	}
+	check.require(len(b.WorkflowStepID) <= MaxWorkflowStepLength, CodeIdentifierInvalid, "workflowStepId must have at most %d characters", MaxWorkflowStepLength)
 	check.require((b.ResumeOperationID == UUID{}) == (b.ResumeAttemptID == UUID{}),
 		CodeBindingInvalid, "resumeOperationId and resumeAttemptId must be set together")
 }

@@ -9,9 +9,8 @@ func (r SuspendRequest) Validate() error {
 	check.require(r.OperationID != r.ManifestID, code, "operationId and manifestId must differ")
 	check.positive(code, "phaseVersion", r.PhaseVersion)
 	check.include(r.Proof.Validate())
-	if r.WorkspaceFlush == nil {
-		check.fail(CodeWorkspaceFlushRequestMissing, "workspaceFlush is missing")
-	} else {
+	check.require(r.WorkspaceFlush != nil, CodeWorkspaceFlushRequestMissing, "workspaceFlush is missing")
+	if r.WorkspaceFlush != nil {
 		r.WorkspaceFlush.checkScope(&check, r.Proof.Registration.Binding)
 	}
 	return check.broken
@@ -37,9 +36,9 @@ func (r *ResumeRequest) validate(phase int64) error {
 	check.version(CodeResumeRequestInvalid, r.ContractVersion)
 	check.id(CodeResumeRequestInvalid, "operationId", r.OperationID)
 	r.checkManifest(&check)
-	if r.PhaseVersion != phase || r.RestoredWorkspace == nil {
-		check.fail(CodeResumeVerifyWorkspaceRequired, "this step needs phaseVersion %d and restoredWorkspace", phase)
-	} else {
+	check.require(r.PhaseVersion == phase && r.RestoredWorkspace != nil,
+		CodeResumeVerifyWorkspaceRequired, "this step needs phaseVersion %d and restoredWorkspace", phase)
+	if r.RestoredWorkspace != nil {
 		r.checkWorkspace(&check)
 	}
 	return check.broken
@@ -50,7 +49,7 @@ func (r *ResumeRequest) checkManifest(check *rules) {
 	m, receipt := &r.SourceManifest, &r.SourceRelease.HostReceipt
 	b, flush := &receipt.Registration.Binding, &receipt.WorkspaceFlush
 	agree := func(ok bool, member string) {
-		check.require(ok, code, "sourceManifest."+member+" disagrees with the host's receipt")
+		check.require(ok, code, "sourceManifest.%s disagrees with the host's receipt", member)
 	}
 	check.version(code, m.ContractVersion)
 	check.version(code, receipt.ContractVersion)

@@ -38,9 +38,7 @@ func (r ActivateRequest) Validate() error {
 	check.require(r.Registration.Binding.ResumeOperationID == UUID{},
 		CodeResumeBootstrapRequestInvalid, "a registration made for a resume needs resumeBootstrap")
 	check.require(r.Configuration.Kind() == '{', code, "configuration must be an object")
-	if utf16Length(string(r.Configuration)) > MaxConfigurationUnits {
-		check.fail(code, "configuration has more than %d characters", MaxConfigurationUnits)
-	}
+	check.require(utf16Length(string(r.Configuration)) <= MaxConfigurationUnits, code, "configuration has more than %d characters", MaxConfigurationUnits)
 	return check.broken
 }
 
@@ -72,12 +70,9 @@ func (r SendRequest) Validate() error {
 	check.require(m.Kind == KindMessage, code, `message.kind must be "message"`)
 	check.id(code, "messageId", m.MessageID)
 	check.require(m.Role == RoleUser, code, `role must be "user"`)
-	if len(m.Parts) == 1 {
-		check.require(m.Parts[0].Kind == KindText, code, `the part's kind must be "text"`)
-		check.include(ValidatePrompt(m.Text()))
-	} else {
-		check.fail(code, "parts must hold exactly one text part, not %d", len(m.Parts))
-	}
+	check.require(len(m.Parts) == 1, code, "parts must hold exactly one text part, not %d", len(m.Parts))
+	check.require(len(m.Parts) > 0 && m.Parts[0].Kind == KindText, code, `the part's kind must be "text"`)
+	check.include(ValidatePrompt(m.Text()))
 	check.require(known(m.Metadata.DeliveryMode), code, "metadata.deliveryMode must be immediate or enqueue")
 	check.require(m.Metadata.Runtime.ContractVersion != 0, code, "metadata.runtime must hold the runtime proof")
 	check.include(m.Metadata.Runtime.Validate())
