@@ -17,11 +17,8 @@ func (h *Host) Configure(ctx context.Context, caller port.Caller, request wire.C
 	if s.reached(states.Delivered) && s.delivery.Load().Registration.RuntimeInstanceID != request.RuntimeInstanceID {
 		return wire.DeliveryReceipt{}, authority.ErrOtherRegistration
 	}
-	identity, err := fingerprint(request)
-	if err == nil {
-		err = h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.Configure, Fingerprint: identity}, s.deliveryJobs(&h.options.Site, caller, request)))
-	}
-	if err != nil {
+	c := h.newCall(ctx, caller, states.Request{Kind: states.Configure, Fingerprint: fingerprint(request)}, s.deliveryJobs(&h.options.Site, caller, request))
+	if err := h.ask(ctx, c); err != nil {
 		return wire.DeliveryReceipt{}, err
 	}
 	return s.delivery.Load().Receipt(), nil
@@ -42,13 +39,10 @@ func (s *standing) deliveryJobs(site *authority.Site, caller port.Caller, reques
 
 // Activate spends the delivery and opens the session.
 func (h *Host) Activate(ctx context.Context, caller port.Caller, request wire.ActivateRequest) (wire.Readiness, error) {
-	identity, err := fingerprint(request)
-	if err == nil {
-		// Encoding compacts the configuration, but its hash covers the bytes as sent.
-		activation := states.Request{Kind: states.Activate, Fingerprint: identity + wire.HashBytes(request.Configuration), Profile: authority.Profile(request)}
-		err = h.ask(ctx, h.newCall(ctx, caller, activation, h.standing.activationJobs(h.options.Options, caller, request)))
-	}
-	if err != nil {
+	// Encoding compacts the configuration, but its hash covers the bytes as sent.
+	identity := fingerprint(request) + wire.HashBytes(request.Configuration)
+	activation := states.Request{Kind: states.Activate, Fingerprint: identity, Profile: authority.Profile(request)}
+	if err := h.ask(ctx, h.newCall(ctx, caller, activation, h.standing.activationJobs(h.options.Options, caller, request))); err != nil {
 		return wire.Readiness{}, err
 	}
 	return h.standing.agent.Load().readiness(), nil
@@ -76,12 +70,8 @@ func (h *Host) Refresh(ctx context.Context, caller port.Caller, request wire.Ref
 	if err != nil {
 		return none, err
 	}
-	identity, err := fingerprint(request)
-	if err != nil {
-		return none, err
-	}
 	var receipt wire.RefreshReceipt
-	c := h.newCall(ctx, caller, states.Request{Kind: states.Refresh, Key: request.OperationID, Fingerprint: identity}, a.rotationJobs(caller, request))
+	c := h.newCall(ctx, caller, states.Request{Kind: states.Refresh, Key: request.OperationID, Fingerprint: fingerprint(request)}, a.rotationJobs(caller, request))
 	c.onReply = func(*wire.Error) { receipt = a.LastRefresh() }
 	if err := h.ask(ctx, c); err != nil {
 		return none, err

@@ -105,7 +105,4 @@ func readFor[T any](ctx context.Context, h *Host, caller port.Caller, fetch func
 }
 
 // fingerprint tells an exact replay of a request from another request.
-func fingerprint[T any](request T) (wire.Hash, error) {
-	body, err := wire.Encode(request)
-	return wire.HashBytes(body), err
-}
+func fingerprint[T any](request T) wire.Hash { return wire.HashBytes(wire.EncodeAsUpstream(request)) }

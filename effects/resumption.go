@@ -11,12 +11,8 @@ import (
 
 // VerifyWorkspace checks, on the host that is to take over, that the restored tree is the flushed one.
 func (h *Host) VerifyWorkspace(ctx context.Context, caller port.Caller, request wire.ResumeRequest) (wire.ResumeReceipt, error) {
-	identity, err := fingerprint(request)
-	if err == nil {
-		jobs := h.standing.resumptionJobs(&h.options.Site, h.options.Workspace, caller, request)
-		err = h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.VerifyWorkspace, Fingerprint: identity}, jobs))
-	}
-	if err != nil {
+	jobs := h.standing.resumptionJobs(&h.options.Site, h.options.Workspace, caller, request)
+	if err := h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.VerifyWorkspace, Fingerprint: fingerprint(request)}, jobs)); err != nil {
 		return wire.ResumeReceipt{}, err
 	}
 	return wire.ResumeReceipt{

@@ -27,11 +27,7 @@ func (h *Host) Suspend(ctx context.Context, caller port.Caller, request wire.Sus
 	}
 	s := &suspension{agent: a, workspace: h.options.Workspace, caller: caller, request: request}
 	request.Proof.SourceGrantRevision = 0 // A refresh may come between a suspend and its repeat.
-	identity, err := fingerprint(request)
-	if err == nil {
-		err = h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.Suspend, Fingerprint: identity}, s.jobs()))
-	}
-	if err != nil {
+	if err := h.ask(ctx, h.newCall(ctx, caller, states.Request{Kind: states.Suspend, Fingerprint: fingerprint(request)}, s.jobs())); err != nil {
 		return none, err
 	}
 	return s.receipt(), nil
