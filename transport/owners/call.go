@@ -55,48 +55,50 @@ const (
 // errNoContent is an allowed 404, or a 304.
 var errNoContent = errors.New("no content")
 
-func get[Reply any](ctx context.Context, o *owner, c call, decode decoder[Reply]) (Reply, error) {
-	return ask(ctx, o, c, nil, decode)
+func get[Reply any](ctx context.Context, o *owner, c call, check func(*Reply) error) (Reply, error) {
+	return ask(ctx, o, c, nil, check)
 }
 
-func post[Reply, Request any](ctx context.Context, o *owner, c call, request Request, decode decoder[Reply]) (Reply, error) {
+func post[Reply, Request any](ctx context.Context, o *owner, c call, request Request, check func(*Reply) error) (none Reply, _ error) {
 	body, err := wire.Encode(request)
 	if err != nil {
-		var none Reply
 		return none, o.fail(wire.CodeExecutionFailed, c, "the request cannot be encoded")
 	}
-	return ask(ctx, o, c, body, decode)
+	return ask(ctx, o, c, body, check)
 }
 
-// ask makes one request, which is a GET if body is nil.
-func ask[Reply any](ctx context.Context, o *owner, c call, body []byte, decode decoder[Reply]) (reply Reply, err error) {
+// ask makes one request, which is a GET if body is nil. It returns nothing of a reply that fails check.
+func ask[Reply any](ctx context.Context, o *owner, c call, body []byte, check func(*Reply) error) (none Reply, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
 	response, err := o.send(ctx, c, body)
 	if err != nil {
-		return reply, o.unreachable(ctx, c, err)
+		return none, o.unreachable(ctx, c, err)
 	}
 	defer finish(response)
 	if err := o.judge(c, response); err != nil {
-		return reply, err
+		return none, err
 	}
 
 	var data []byte
 	limit := cmp.Or(c.limit, maxReplyBytes)
 	if response.ContentLength <= limit {
 		if data, err = io.ReadAll(io.LimitReader(response.Body, limit+1)); err != nil {
-			return reply, o.unreachable(ctx, c, err)
+			return none, o.unreachable(ctx, c, err)
 		}
 	}
 	if max(response.ContentLength, int64(len(data))) > limit {
-		return reply, o.fail(wire.CodeOwnerResponseSizeInvalid, c, "the reply is over %d bytes", limit)
+		return none, o.fail(wire.CodeOwnerResponseSizeInvalid, c, "the reply is over %d bytes", limit)
 	}
 	if c.etag != nil {
 		*c.etag = response.Header.Get("Etag")
 	}
-	if reply, err = decode(data); err != nil {
-		cause := wire.AsError(err)
-		return reply, o.fail(cause.Code, c, "%s", cause.Detail)
+	reply, err := wire.DecodeReply[Reply](data)
+	if err == nil {
+		err = check(&reply)
+	}
+	if cause := wire.AsError(err); cause != nil {
+		return none, o.fail(cause.Code, c, "%s", cause.Detail)
 	}
 	return reply, nil
 }
@@ -200,24 +202,6 @@ func (o *owner) unreachable(ctx context.Context, c call, err error) error {
 // fail returns an error whose detail names the owner and the route.
 func (o *owner) fail(code wire.Code, c call, format string, args ...any) error {
 	return wire.Errorf(code, "%w: "+format+" (%s)", append(append([]any{o.name}, args...), c.path)...)
-}
-
-// decoder reads and checks a reply.
-type decoder[Reply any] func(body []byte) (Reply, error)
-
-// checked returns a decoder that also applies check, and returns nothing of a reply that fails it.
-func checked[Reply any](check func(*Reply) error) decoder[Reply] {
-	return func(body []byte) (Reply, error) {
-		reply, err := wire.DecodeReply[Reply](body)
-		if err == nil {
-			err = check(&reply)
-		}
-		if err != nil {
-			var none Reply
-			return none, err
-		}
-		return reply, nil
-	}
 }
 
 // rule is one thing that must hold of a reply, and what to say if it does not.

@@ -15,18 +15,18 @@ import (
 
 func (o *orchestrator) RecordGuard(ctx context.Context, scope port.Scope, guard wire.Guard) (wire.Guard, error) {
 	request := wire.GuardRequest{Authorization: scope.Auth, Receipt: guard}
-	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathGuardRecord}, request, checked(func(g *wire.Guard) error {
+	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathGuardRecord}, request, func(g *wire.Guard) error {
 		return cmp.Or(
 			guards(g, scope, guard.RequestID, guard.RequestHash),
 			require(wire.CodeFixedCreditGuardUnavailable, rule{g.SourceHash == guard.SourceHash, "the guard record is of another source"}))
-	}))
+	})
 }
 
 func (o *orchestrator) RecordZeroProof(ctx context.Context, scope port.Scope, guard wire.Guard, proof wire.ZeroProof) (wire.ZeroProof, error) {
 	request := wire.ZeroProofRequest{Authorization: scope.Auth, Receipt: guard, Evidence: proof}
-	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathZeroProof}, request, checked(func(p *wire.ZeroProof) error {
+	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathZeroProof}, request, func(p *wire.ZeroProof) error {
 		return provesGuard(p, &guard)
-	}))
+	})
 }
 
 func (o *orchestrator) ReadGuard(ctx context.Context, scope port.Scope, message wire.UUID, fingerprint wire.Hash) (wire.FixedCreditDenial, error) {
@@ -41,12 +41,12 @@ func (o *orchestrator) ReadGuard(ctx context.Context, scope port.Scope, message 
 		RequestHash:          fingerprint,
 	}
 	c := call{caller: scope.Caller, path: wire.PathGuardLookup, missing: recordMayBeGone}
-	denial, err := post(ctx, &o.owner, c, request, checked(func(d *wire.FixedCreditDenial) error {
+	denial, err := post(ctx, &o.owner, c, request, func(d *wire.FixedCreditDenial) error {
 		if err := guards(&d.Receipt, scope, message, fingerprint); err != nil || d.Evidence == nil {
 			return err
 		}
 		return provesGuard(d.Evidence, &d.Receipt)
-	}))
+	})
 	if errors.Is(err, errNoContent) {
 		err = o.fail(wire.CodeFixedCreditGuardUnavailable, c, "there is no guard record of that message")
 	}
@@ -55,15 +55,15 @@ func (o *orchestrator) ReadGuard(ctx context.Context, scope port.Scope, message 
 
 func (o *orchestrator) RecordNoSend(ctx context.Context, scope port.Scope, denial wire.CreditDenial, proof wire.NoSend) error {
 	request := wire.NoSendRequest{Authorization: scope.Auth, Denial: denial, Evidence: proof}
-	_, err := post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathNoSend}, request, checked(func(p *wire.NoSend) error {
+	_, err := post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathNoSend}, request, func(p *wire.NoSend) error {
 		return provesDenial(p, &denial, scope)
-	}))
+	})
 	return err
 }
 
 func (o *orchestrator) ReadDenial(ctx context.Context, scope port.Scope, dispatch wire.UUID, stage wire.DenialStage) (wire.DenialRecord, error) {
 	request := wire.DenialLookup{Authorization: scope.Auth, DispatchID: dispatch, Stage: stage}
-	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathDenialLookup}, request, checked(func(r *wire.DenialRecord) error {
+	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathDenialLookup}, request, func(r *wire.DenialRecord) error {
 		if r.Receipt == nil {
 			return require(wire.CodeNativeCreditDenialInvalid, rule{r.NoSend == nil, "the reply has a proof without its denial"})
 		}
@@ -71,7 +71,7 @@ func (o *orchestrator) ReadDenial(ctx context.Context, scope port.Scope, dispatc
 			return err
 		}
 		return provesDenial(r.NoSend, r.Receipt, scope)
-	}))
+	})
 }
 
 func guards(g *wire.Guard, scope port.Scope, message wire.UUID, fingerprint wire.Hash) error {

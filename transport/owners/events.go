@@ -28,30 +28,30 @@ func (e *events) Write(ctx context.Context, scope port.Scope, material port.Mate
 		request.Role = &material.Role
 	}
 	c := call{caller: scope.Caller, path: wire.MaterialWritePath(r.Binding.SessionID, material.Kind)}
-	return post(ctx, &e.owner, c, request, checked(func(ack *wire.Ack) error {
+	return post(ctx, &e.owner, c, request, func(ack *wire.Ack) error {
 		code := wire.CodeMaterialReceiptInvalid
 		return cmp.Or(acknowledges(code, ack, &r.Binding, material), writtenBy(code, &ack.Reference.Material, scope))
-	}))
+	})
 }
 
 func (e *events) Read(ctx context.Context, scope port.Scope, id wire.UUID, kind wire.MaterialKind) (*wire.MaterialRead, error) {
 	b := &scope.Registration.Binding
 	c := call{caller: scope.Caller, path: wire.MaterialReadPath(b.SessionID, id, kind), limit: maxMaterialBytes, missing: recordMayBeGone}
-	return optional(get(ctx, &e.owner, c, checked(func(read *wire.MaterialRead) error {
+	return optional(get(ctx, &e.owner, c, func(read *wire.MaterialRead) error {
 		return acknowledges(wire.CodeMaterialReadInvalid, &read.Material, b, port.Material{ID: id, Kind: kind, Bytes: read.Bytes})
-	})))
+	}))
 }
 
 func (e *events) SavedConfiguration(ctx context.Context, caller port.Caller, resume wire.ResumeBootstrap) ([]byte, error) {
 	saved := resume.Resume.SourceRelease.HostReceipt.ConfigurationAcknowledgment
 	c := call{caller: caller, path: wire.PathResumeConfiguration, limit: maxMaterialBytes}
-	read, err := post(ctx, &e.owner, c, resume, checked(func(read *wire.MaterialRead) error {
+	read, err := post(ctx, &e.owner, c, resume, func(read *wire.MaterialRead) error {
 		code := wire.CodeResumeConfigurationChanged
 		material := port.Material{ID: saved.EventID, Kind: wire.MaterialConfiguration, Bytes: read.Bytes}
 		return cmp.Or(
 			require(code, rule{wire.Same(read.Material, saved), "the configuration is not the one in the suspend receipt"}),
 			acknowledges(code, &read.Material, &resume.Registration.Binding, material))
-	}))
+	})
 	return read.Bytes, err
 }
 
@@ -86,7 +86,7 @@ func writtenBy(code wire.Code, m *wire.Material, scope port.Scope) error {
 
 func (e *events) Journal(ctx context.Context, scope port.Scope, cursor string, after int64) (wire.JournalPage, error) {
 	b := &scope.Registration.Binding
-	return get(ctx, &e.owner, call{caller: scope.Caller, path: wire.JournalPath(b.SessionID, cursor)}, checked(func(page *wire.JournalPage) error {
+	return get(ctx, &e.owner, call{caller: scope.Caller, path: wire.JournalPath(b.SessionID, cursor)}, func(page *wire.JournalPage) error {
 		for i := range page.Events {
 			event := &page.Events[i]
 			if err := require(wire.CodeJournalPageInvalid,
@@ -100,26 +100,26 @@ func (e *events) Journal(ctx context.Context, scope port.Scope, cursor string, a
 		}
 		advances := len(page.Events) > 0 && page.NextCursor != nil && *page.NextCursor != "" && *page.NextCursor != cursor
 		return require(wire.CodeJournalCursorInvalid, rule{advances || !page.HasMore, "the page promises more, but does not advance"})
-	}))
+	})
 }
 
 func (e *events) AcknowledgeUsage(ctx context.Context, scope port.Scope, receipt wire.UsageReceipt) (wire.Accounting, error) {
 	c := call{caller: scope.Caller, path: wire.UsageAckPath(scope.Registration.Binding.SessionID)}
-	ack, err := post(ctx, &e.owner, c, wire.UsageAckRequest{ReceiptID: receipt.ReceiptID}, checked(func(ack *wire.UsageAck) error {
+	ack, err := post(ctx, &e.owner, c, wire.UsageAckRequest{ReceiptID: receipt.ReceiptID}, func(ack *wire.UsageAck) error {
 		a := &ack.Accounting
 		return require(wire.CodeUsageAccountingMismatch,
 			rule{ack.SourceReceiptID == receipt.ReceiptID && absentOr(a.SourceReceiptID, receipt.ReceiptID), "the entry is for another receipt"},
 			rule{a.EventID == receipt.Usage.EventID, "the entry is for other usage"},
 			rule{a.Attribution.Equal(receipt.Usage.Attribution), "the entry charges someone else"},
 			rule{a.Disposition != "", "the entry has no disposition"})
-	}))
+	})
 	return ack.Accounting, err
 }
 
 func (e *events) Preflight(ctx context.Context, scope port.Scope) error {
 	r, source := scope.Registration, scope.Source
 	c := call{caller: scope.Caller, path: wire.PreflightPath(r.RuntimeInstanceID)}
-	_, err := post(ctx, &e.owner, c, wire.PreflightRequest{ContractVersion: wire.ContractVersion}, checked(func(p *wire.Preflight) error {
+	_, err := post(ctx, &e.owner, c, wire.PreflightRequest{ContractVersion: wire.ContractVersion}, func(p *wire.Preflight) error {
 		return cmp.Or(
 			require(wire.CodeCostPreflightSourceMismatch,
 				version(p.ContractVersion),
@@ -129,6 +129,6 @@ func (e *events) Preflight(ctx context.Context, scope port.Scope) error {
 					p.MeterSource == source.MeterSource && p.AcceptedSelectionHash == source.AcceptedSelectionHash &&
 					p.SourceReceiptHash == wire.SourceHash(*r, *source), "the preflight is of another source"}),
 			require(wire.CodeCostPreflightUnpriced, rule{p.IsPriced, "the model's usage cannot be priced"}))
-	}))
+	})
 	return err
 }

@@ -24,24 +24,24 @@ func (i *identity) VerifyPending(ctx context.Context, caller port.Caller, delive
 		CredentialExpiresAt: delivery.CredentialExpiresAt,
 		DeliveryOperationID: delivery.OperationID,
 	}
-	return post(ctx, &i.owner, call{caller: caller, path: wire.PathVerifyPending}, request, checked(func(g *wire.Grant) error {
+	return post(ctx, &i.owner, call{caller: caller, path: wire.PathVerifyPending}, request, func(g *wire.Grant) error {
 		return require(wire.CodePendingDeliveryInvalid,
 			rule{g.GrantID == request.GrantID && g.RuntimeInstanceID == request.RuntimeInstanceID &&
 				g.Audience == audience && g.ConfigurationHash == request.ConfigurationHash, "the grant is not the delivered one"},
 			rule{g.Purpose == wire.PurposeConfigure, "the grant's purpose is not configure"},
 			rule{g.State == wire.GrantActive && g.Revision == 1, "the grant is no longer pending"},
 			rule{g.ExpiresAt.Equal(request.CredentialExpiresAt), "the grant and the credential expire at different times"})
-	}))
+	})
 }
 
 func (i *identity) Consume(ctx context.Context, scope port.Scope) (wire.Grant, error) {
-	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathConsume}, scope.Auth, checked(func(g *wire.Grant) error {
+	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathConsume}, scope.Auth, func(g *wire.Grant) error {
 		return cmp.Or(grantBecame(g, scope.Auth, wire.GrantConsumed, scope.Auth.Revision+1), grantInScope(g, scope))
-	}))
+	})
 }
 
 func (i *identity) Exchange(ctx context.Context, scope port.Scope) (wire.Exchange, error) {
-	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathExchange}, scope.Auth, checked(func(e *wire.Exchange) error {
+	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathExchange}, scope.Auth, func(e *wire.Exchange) error {
 		g := &e.Receipt
 		return cmp.Or(grantInScope(g, scope), require(wire.CodeExchangeReceiptInvalid,
 			rule{g.GrantID != scope.Auth.GrantID && g.GrantID != wire.UUID{}, "the grant is not a new one"},
@@ -50,30 +50,30 @@ func (i *identity) Exchange(ctx context.Context, scope port.Scope) (wire.Exchang
 			rule{g.ConfigurationHash == scope.Auth.ConfigurationHash, "the grant has another configuration hash"},
 			rule{g.Audience == scope.Registration.Binding.ObservationEndpoint, "the grant's audience is not the observation endpoint"},
 			carriesCredential(e)))
-	}))
+	})
 }
 
 func (i *identity) Rotate(ctx context.Context, scope port.Scope) (wire.Exchange, error) {
-	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceRotate}, scope.Auth, checked(func(e *wire.Exchange) error {
+	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceRotate}, scope.Auth, func(e *wire.Exchange) error {
 		return cmp.Or(
 			grantBecame(&e.Receipt, scope.Auth, wire.GrantActive, scope.Auth.Revision+1),
 			grantInScope(&e.Receipt, scope),
 			require(wire.CodeExchangeReceiptInvalid, carriesCredential(e)))
-	}))
+	})
 }
 
 func (i *identity) VerifyGrant(ctx context.Context, scope port.Scope) error {
-	_, err := post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceVerify}, scope.Auth, checked(func(g *wire.Grant) error {
+	_, err := post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceVerify}, scope.Auth, func(g *wire.Grant) error {
 		return cmp.Or(grantBecame(g, scope.Auth, wire.GrantActive, scope.Auth.Revision), grantInScope(g, scope))
-	}))
+	})
 	return err
 }
 
 // RevokeGrant does not ask that the grant be current: clean-up must work on an expired one too.
 func (i *identity) RevokeGrant(ctx context.Context, scope port.Scope) error {
-	_, err := post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceRevoke}, scope.Auth, checked(func(g *wire.Grant) error {
+	_, err := post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathSourceRevoke}, scope.Auth, func(g *wire.Grant) error {
 		return grantBecame(g, scope.Auth, wire.GrantRevoked, scope.Auth.Revision+1)
-	}))
+	})
 	return err
 }
 
@@ -124,7 +124,7 @@ func sameURL(a, b string) bool {
 func (i *identity) GrantModel(ctx context.Context, scope port.Scope, operation wire.UUID) (wire.ModelGrant, error) {
 	r := scope.Registration
 	request := wire.ModelGrantRequest{RuntimeInstanceID: r.RuntimeInstanceID, OperationID: operation}
-	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathModelGrant}, request, checked(func(g *wire.ModelGrant) error {
+	return post(ctx, &i.owner, call{caller: scope.Caller, path: wire.PathModelGrant}, request, func(g *wire.ModelGrant) error {
 		return require(wire.CodeModelGrantReceiptInvalid,
 			rule{g.GrantID != "" && g.Revision > 0 && g.Purpose == wire.ModelSessionPurpose, "the reply is no model-session grant"},
 			rule{g.RuntimeInstanceID == r.RuntimeInstanceID && g.RegistrationRevision == r.Revision, "the grant is for another registration"},
@@ -132,7 +132,7 @@ func (i *identity) GrantModel(ctx context.Context, scope port.Scope, operation w
 			rule{fromBoundSource(g, &r.Binding), "the grant is not for the binding's model source"},
 			rule{g.ExpiresAt.Time().After(time.Now()), "the grant has expired"},
 			rule{!g.ExpiresAt.After(r.ExpiresAt), "the grant outlives the registration"})
-	}))
+	})
 }
 
 func fromBoundSource(g *wire.ModelGrant, b *wire.Binding) bool {
@@ -151,7 +151,7 @@ func absentOr[T comparable](got, want T) bool { return cmp.Or(got, want) == want
 
 func (i *identity) RedeemModel(ctx context.Context, scope port.Scope, grant wire.ModelGrant) (wire.ModelCredential, error) {
 	c := call{caller: scope.Caller, path: wire.PathModelRedeem}
-	return post(ctx, &i.owner, c, wire.ModelReceiptRequest{Receipt: grant}, checked(func(m *wire.ModelCredential) error {
+	return post(ctx, &i.owner, c, wire.ModelReceiptRequest{Receipt: grant}, func(m *wire.ModelCredential) error {
 		hosted := scope.Registration.Binding.ModelSourceMode == wire.SourceHosted
 		return cmp.Or(
 			require(wire.CodeModelCredentialResponseInvalid,
@@ -161,13 +161,13 @@ func (i *identity) RedeemModel(ctx context.Context, scope port.Scope, grant wire
 				rule{!m.ExpiresAt.After(grant.ExpiresAt), "the credential outlives its grant"}),
 			require(wire.CodeCopilotAccessTokenInvalid,
 				rule{!hosted || strings.HasPrefix(m.Value.Reveal(), "ghu_"), "the credential is no GitHub user access token"}))
-	}))
+	})
 }
 
 func (i *identity) VerifyModel(ctx context.Context, scope port.Scope, grant wire.ModelGrant) error {
 	c := call{caller: scope.Caller, path: wire.PathModelVerify}
-	_, err := post(ctx, &i.owner, c, wire.ModelReceiptRequest{Receipt: grant}, checked(func(g *wire.ModelGrant) error {
+	_, err := post(ctx, &i.owner, c, wire.ModelReceiptRequest{Receipt: grant}, func(g *wire.ModelGrant) error {
 		return require(wire.CodeModelGrantStale, rule{g.Equal(grant), "the model grant has changed"})
-	}))
+	})
 	return err
 }

@@ -10,17 +10,17 @@ import (
 type orchestrator struct{ owner }
 
 func (o *orchestrator) Registration(ctx context.Context, caller port.Caller, instance wire.UUID) (wire.Registration, error) {
-	return get(ctx, &o.owner, call{caller: caller, path: wire.RegistrationPath(instance)}, checked(func(r *wire.Registration) error {
+	return get(ctx, &o.owner, call{caller: caller, path: wire.RegistrationPath(instance)}, func(r *wire.Registration) error {
 		if err := r.Validate(); err != nil {
 			return wire.Errorf(wire.CodeRegistrationUnavailable, "the registration is malformed: %s", wire.AsError(err).Detail)
 		}
 		return require(wire.CodeRegistrationUnavailable, rule{r.RuntimeInstanceID == instance, "the registration is another instance's"})
-	}))
+	})
 }
 
 func (o *orchestrator) Skills(ctx context.Context, scope port.Scope, etag string) (*wire.SkillSet, string, error) {
 	c := call{caller: scope.Caller, path: wire.SkillsPath(scope.Registration.RuntimeInstanceID), limit: maxSkillsBytes, etag: &etag}
-	set, err := optional(get(ctx, &o.owner, c, wire.DecodeReply[wire.SkillSet]))
+	set, err := optional(get(ctx, &o.owner, c, func(*wire.SkillSet) error { return nil }))
 	if err != nil {
 		return nil, "", err
 	}
@@ -28,7 +28,7 @@ func (o *orchestrator) Skills(ctx context.Context, scope port.Scope, etag string
 }
 
 func (o *orchestrator) Authorize(ctx context.Context, scope port.Scope, action wire.Action) (wire.ActionAdmission, error) {
-	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathAuthorize}, action, checked(func(a *wire.ActionAdmission) error {
+	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathAuthorize}, action, func(a *wire.ActionAdmission) error {
 		switch {
 		case !a.Answers(action):
 			return wire.Errorf(wire.CodeActionAdmissionInvalid, "the decision is not about this action")
@@ -36,7 +36,7 @@ func (o *orchestrator) Authorize(ctx context.Context, scope port.Scope, action w
 			return wire.Errorf(wire.CodeActionDenied, "%s is not allowed: %s", action.ActionID, printable(a.ReasonCode))
 		}
 		return nil
-	}))
+	})
 }
 
 func (o *orchestrator) VerifyAction(ctx context.Context, scope port.Scope, admission wire.ActionAdmission) error {
@@ -57,27 +57,27 @@ func (o *orchestrator) ConfirmBootstrap(ctx context.Context, caller port.Caller,
 
 // echo calls a route that confirms a body by returning it unchanged.
 func echo[Body any](ctx context.Context, o *owner, c call, sent Body, changed wire.Code) error {
-	_, err := post(ctx, o, c, sent, checked(func(got *Body) error {
+	_, err := post(ctx, o, c, sent, func(got *Body) error {
 		return require(changed, rule{wire.Same(*got, sent), "the reply does not repeat the request"})
-	}))
+	})
 	return err
 }
 
 func (o *orchestrator) RegisterSource(ctx context.Context, scope port.Scope) (wire.SourceReceipt, error) {
 	r, source := scope.Registration, *scope.Source
 	c := call{caller: scope.Caller, path: wire.SourcePath(r.RuntimeInstanceID)}
-	return post(ctx, &o.owner, c, wire.SourceRequest{Authorization: scope.Auth, Source: source}, checked(func(s *wire.SourceReceipt) error {
+	return post(ctx, &o.owner, c, wire.SourceRequest{Authorization: scope.Auth, Source: source}, func(s *wire.SourceReceipt) error {
 		return require(wire.CodeSDKSourceReceiptInvalid,
 			rule{s.RuntimeInstanceID == r.RuntimeInstanceID && s.RegistrationRevision == r.Revision, "the receipt is for another registration"},
 			rule{s.SourceGrantID == scope.Auth.GrantID, "the receipt names another grant"},
 			rule{s.Source.Equal(source), "the receipt has another source"},
 			rule{s.CanonicalPayloadHash == wire.SourceHash(*r, source), "the receipt's hash is wrong"})
-	}))
+	})
 }
 
 func (o *orchestrator) ReportUsage(ctx context.Context, scope port.Scope, usage wire.Usage) (wire.UsageReceipt, error) {
 	request := wire.UsageRequest{Authorization: scope.Auth, Observation: usage}
-	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathUsage}, request, checked(func(u *wire.UsageReceipt) error {
+	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathUsage}, request, func(u *wire.UsageReceipt) error {
 		want := usage.Submission(scope.Registration.Binding, *scope.Source)
 		// A newer owner may record more than the host derives.
 		want.Extra, want.Attribution.Extra = u.Usage.Extra, u.Usage.Attribution.Extra
@@ -88,5 +88,5 @@ func (o *orchestrator) ReportUsage(ctx context.Context, scope port.Scope, usage 
 			rule{u.Registration.Equal(*scope.Registration), "the receipt is for another registration"},
 			rule{wire.Same(u.Usage, want), "the receipt records other usage"},
 			rule{u.CanonicalPayloadHash == wire.UsageHash(u.Registration, u.Usage), "the receipt's hash is wrong"})
-	}))
+	})
 }

@@ -5,6 +5,7 @@
 package owners
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
@@ -31,15 +32,9 @@ type Options struct {
 
 // New returns the four ports. They share one pool of connections, and dial on first use.
 func New(options Options) port.Owners {
-	if options.Roots == nil {
-		options.Roots = x509.NewCertPool()
-	}
-	if options.Timeout == 0 {
-		options.Timeout = DefaultTimeout
-	}
-	pool := newTransport(options.Roots)
+	pool := newTransport(cmp.Or(options.Roots, x509.NewCertPool()))
 	at := func(name wire.Owner, origin string) owner {
-		o := owner{name, origin, pool, options.Timeout}
+		o := owner{name, origin, pool, cmp.Or(options.Timeout, DefaultTimeout)}
 		if options.WrapTransport != nil {
 			o.transport = options.WrapTransport(name, pool)
 		}

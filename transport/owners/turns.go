@@ -13,7 +13,7 @@ import (
 func (o *orchestrator) BeginTurn(ctx context.Context, scope port.Scope, message wire.SendRequest) (wire.BeginResult, error) {
 	code := wire.CodeNativeTurnAdmissionInvalid
 	request := wire.BeginRequest{Authorization: scope.Auth, Message: message, Source: *scope.Source}
-	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathTurnBegin}, request, checked(func(r *wire.BeginResult) error {
+	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathTurnBegin}, request, func(r *wire.BeginResult) error {
 		a := r.Admission
 		switch {
 		case (a == nil) == (r.Denial == nil):
@@ -27,25 +27,25 @@ func (o *orchestrator) BeginTurn(ctx context.Context, scope port.Scope, message 
 			rule{a.PromptHash == message.PromptHash(), "the admission's prompt hash is wrong"},
 			rule{a.RequestHash == message.RequestHash(), "the admission's request hash is wrong"},
 			rule{a.OwnerRevision >= 2, "the dispatch has not moved on"})
-	}))
+	})
 }
 
 func (o *orchestrator) RecordTurn(ctx context.Context, scope port.Scope, admission wire.TurnAdmission, evidence wire.TurnObservation) (wire.RecordedTurn, error) {
 	request := wire.TurnObservationRequest{Authorization: scope.Auth, Admission: admission, Observation: evidence}
-	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathTurnObservation}, request, checked(func(r *wire.RecordedTurn) error {
+	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathTurnObservation}, request, func(r *wire.RecordedTurn) error {
 		hash := evidence.Hash()
 		return require(wire.CodeNativeTurnReceiptInvalid,
 			rule{wire.Same(r.Admission, admission), "the receipt has another admission"},
 			rule{r.Observation.Hash() == hash, "the receipt has other evidence"},
 			rule{r.CanonicalPayloadHash == hash, "the receipt's hash is wrong"},
 			rule{r.OwnerRevision > admission.OwnerRevision, "the dispatch has not moved on"})
-	}))
+	})
 }
 
 func (o *orchestrator) AccountTurn(ctx context.Context, scope port.Scope, turn wire.RecordedTurn, receipts []wire.RequiredReceipt, answerParts int) error {
 	c := call{caller: scope.Caller, path: wire.PathTurnAccounting, answerParts: strconv.Itoa(answerParts)}
 	request := wire.AccountingRequest{Authorization: scope.Auth, Recorded: turn, RequiredReceipts: receipts}
-	_, err := post(ctx, &o.owner, c, request, checked(func(a *wire.AccountedTurn) error {
+	_, err := post(ctx, &o.owner, c, request, func(a *wire.AccountedTurn) error {
 		s, admission := &a.Snapshot, &turn.Admission
 		totals, binding := &s.CopilotTotals, &admission.Registration.Binding
 		return cmp.Or(
@@ -60,7 +60,7 @@ func (o *orchestrator) AccountTurn(ctx context.Context, scope port.Scope, turn w
 				rule{totals.TenantID == binding.TenantID && totals.ProjectID == binding.ProjectID && totals.RunID == binding.RunID,
 					"the snapshot's totals are of another run"},
 				rule{addsUp(totals), "the snapshot's totals do not add up"}))
-	}))
+	})
 	return err
 }
 
@@ -104,13 +104,13 @@ func (o *orchestrator) Completion(ctx context.Context, scope port.Scope, message
 
 // completion calls one of the two routes that only some owners have.
 func completion[Request any](ctx context.Context, o *owner, caller port.Caller, path string, request Request, message wire.UUID) (*wire.TurnCompletion, error) {
-	return optional(post(ctx, o, call{caller: caller, path: path, missing: routeMayBeGone}, request, checked(func(t *wire.TurnCompletion) error {
+	return optional(post(ctx, o, call{caller: caller, path: path, missing: routeMayBeGone}, request, func(t *wire.TurnCompletion) error {
 		return require(wire.CodeOwnerContractInvalid,
 			version(t.ContractVersion),
 			rule{t.MessageID == message, "the reply is about another message"},
 			rule{t.State != "", "the reply has no state"},
 			rule{t.AnswerParts >= 0 && t.AnswerParts <= wire.MaxAnswerParts, "no answer has that number of parts"})
-	})))
+	}))
 }
 
 // optional turns an allowed 404 into nil.
