@@ -36,7 +36,6 @@ type exchange struct {
 	labels chan string
 
 	started, replaced bool
-	renewed           time.Time
 }
 
 type exchangeKey struct{}
@@ -78,10 +77,7 @@ func (x *exchange) Write(data []byte) (int, error) {
 	if x.replaced {
 		return len(data), nil
 	}
-	if now := time.Now(); now.Sub(x.renewed) > time.Second {
-		x.renewed = now
-		_ = http.NewResponseController(x.ResponseWriter).SetWriteDeadline(now.Add(stallLimit))
-	}
+	_ = http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Now().Add(stallLimit))
 	if !bytes.HasPrefix(data, []byte("id: ")) {
 		return x.ResponseWriter.Write(data)
 	}

@@ -2,9 +2,9 @@ package server
 
 import (
 	"context"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 )
 
@@ -15,48 +15,27 @@ type paced struct {
 	timeout time.Duration
 	work    func(context.Context) error
 
-	mu     sync.Mutex
-	latest *outcome
-}
-
-type outcome struct {
-	done chan struct{}
-	err  error
+	flight singleflight.Group
+	latest error // used only within the flight
 }
 
 func (p *paced) run(ctx context.Context) error {
-	o := p.startOrJoin()
 	select {
-	case <-o.done:
-		return o.err
+	case outcome := <-p.startOrJoin():
+		return outcome.Err
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-func (p *paced) startOrJoin() *outcome {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.latest != nil && p.latest.pending() || !p.limiter.Allow() {
-		return p.latest
-	}
-	o := &outcome{done: make(chan struct{})}
-	p.latest = o
-	go func() {
-		// The run is shared, so it does not end when its first caller leaves.
-		ctx, cancel := context.WithTimeout(context.Background(), p.timeout)
-		defer cancel()
-		o.err = p.work(ctx)
-		close(o.done)
-	}()
-	return o
-}
-
-func (o *outcome) pending() bool {
-	select {
-	case <-o.done:
-		return false
-	default:
-		return true
-	}
+func (p *paced) startOrJoin() <-chan singleflight.Result {
+	return p.flight.DoChan("", func() (any, error) {
+		if p.limiter.Allow() {
+			// The run is shared, so it does not end when its first caller leaves.
+			ctx, cancel := context.WithTimeout(context.Background(), p.timeout)
+			defer cancel()
+			p.latest = p.work(ctx)
+		}
+		return nil, p.latest
+	})
 }

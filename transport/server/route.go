@@ -1,9 +1,9 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -37,10 +37,8 @@ func (s *Server) Handle(method, path string, handler Handler) {
 			return errBodyTooLarge
 		}
 		r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, wire.MaxBodyBytes)
-		if r.Header["Traceparent"] != nil {
-			r = r.WithContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
-			c.SetRequest(r)
-		}
+		r = r.WithContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
+		c.SetRequest(r)
 		return handler(c.Response(), r, caller)
 	})
 }
@@ -100,14 +98,13 @@ func ReadJSON(r *http.Request) ([]byte, error) {
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return nil, wire.Errorf(wire.CodeMediaTypeUnsupported, "the body must have no Content-Encoding")
 	}
-	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	if _, err := body.ReadFrom(r.Body); err != nil {
-		if _, over := errors.AsType[*http.MaxBytesError](err); over {
-			return nil, errBodyTooLarge
-		}
+	body, err := io.ReadAll(r.Body)
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, errBodyTooLarge
+	} else if err != nil {
 		return nil, wire.Errorf(wire.CodeRequestInvalid, "the body was cut short: %w", err)
 	}
-	return body.Bytes(), nil
+	return body, nil
 }
 
 func (s *Server) authenticate(r *http.Request) (port.Caller, error) {
@@ -123,11 +120,10 @@ func (s *Server) authenticate(r *http.Request) (port.Caller, error) {
 		return caller, unauthenticated("the request needs one Authorization header, with a bearer token")
 	}
 	caller.Bearer = wire.Secret(strings.TrimSpace(token))
-	verify := s.tokens.Verify
-	if r.URL.Path == wire.PathState {
-		verify = s.tokens.verifyPromptly
+	// People ask the state route when things hang, so it must not wait for the issuer.
+	claims, err := s.tokens.verify(r.Context(), caller.Bearer, r.URL.Path == wire.PathState)
+	if err == nil {
+		caller.Subject, caller.ExpiresAt = claims.Subject, claims.Expiry.Time()
 	}
-	verified, err := verify(r.Context(), caller.Bearer)
-	caller.Subject, caller.ExpiresAt = verified.Subject, verified.Expiry
 	return caller, err
 }

@@ -42,12 +42,6 @@ type Tokens struct {
 	keys     atomic.Pointer[keySet]
 }
 
-// Verified is what a valid token says.
-type Verified struct {
-	Subject string
-	Expiry  time.Time
-}
-
 // keySet is what the issuer published at one time.
 type keySet struct {
 	issuer  string
@@ -73,22 +67,13 @@ func NewTokens(authority, audience string, roots *x509.CertPool) *Tokens {
 // Prefetch starts fetching the keys, so that the first caller need not wait. If that fails, the first caller tries again.
 func (t *Tokens) Prefetch() { t.refresh.startOrJoin() }
 
-// Verify accepts a valid token. It fails with [wire.CodeUnauthenticated],
+// verify returns the claims of a valid token. It fails with [wire.CodeUnauthenticated],
 // or with [wire.CodeOwnerUnavailable] if the verdict needs keys that cannot be fetched.
-func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (Verified, error) {
-	return t.verify(ctx, bearer, false)
-}
-
-// verifyPromptly counts an issuer that is slow as one that is down, if a known
-// key signed the token. It is for the route that people ask when things hang.
-func (t *Tokens) verifyPromptly(ctx context.Context, bearer wire.Secret) (Verified, error) {
-	return t.verify(ctx, bearer, true)
-}
-
-func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) (Verified, error) {
+// If promptly is set, an issuer that is slow counts as down, provided that a known key signed the token.
+func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) (*jwt.Claims, error) {
 	token, err := jwt.ParseSigned(bearer.Reveal(), algorithms)
 	if err != nil {
-		return Verified{}, unauthenticated("the bearer is not a JWT signed with an asymmetric algorithm")
+		return nil, unauthenticated("the bearer is not a JWT signed with an asymmetric algorithm")
 	}
 	set := t.keys.Load()
 	claims := set.claims(token)
@@ -102,13 +87,10 @@ func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) 
 		err := t.refresh.run(ctx)
 		set = t.keys.Load()
 		if claims = set.claims(token); claims == nil && err != nil {
-			return Verified{}, wire.Errorf(wire.CodeOwnerUnavailable, "the token issuer's keys cannot be fetched: %w", err)
+			return nil, wire.Errorf(wire.CodeOwnerUnavailable, "the token issuer's keys cannot be fetched: %w", err)
 		}
 	}
-	if err := t.accept(claims, set.issuer); err != nil {
-		return Verified{}, err
-	}
-	return Verified{Subject: claims.Subject, Expiry: claims.Expiry.Time()}, nil
+	return claims, t.accept(claims, set.issuer)
 }
 
 func (t *Tokens) accept(claims *jwt.Claims, issuer string) error {

@@ -145,8 +145,10 @@ func TestOnlyTheStateRouteGivesUpOnAHungIssuer(t *testing.T) {
 
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, wire.PathState, nil)
 	bearer(f.client.Token.Reveal())(request)
-	if _, err := f.server.authenticate(request); err != nil || !f.server.tokens.refresh.latest.pending() {
-		t.Errorf("want the token accepted while the keys are still being fetched, got %v", err)
+	began := time.Now()
+	_, err := f.server.authenticate(request)
+	if waited := time.Since(began); err != nil || waited < keysPatience || waited >= keysTimeout {
+		t.Errorf("want the token accepted while the keys are still being fetched, got %v after %s", err, waited)
 	}
 	time.AfterFunc(keysPatience+keysPatience/2, f.issuer.gate.Unlock)
 	f.post(t, sendBody(), nil).want(t, wire.CodeUnauthenticated, "not signed by")

@@ -24,11 +24,7 @@ func NoStore(h http.Header) bool {
 
 // IsJSON reports whether Content-Type is JSON, in no other charset than UTF-8.
 func IsJSON(h http.Header) bool {
-	value := h.Get("Content-Type")
-	if value == JSON {
-		return true
-	}
-	mediaType, parameters, err := mime.ParseMediaType(value)
+	mediaType, parameters, err := mime.ParseMediaType(h.Get("Content-Type"))
 	charset := parameters["charset"]
 	return err == nil && mediaType == JSON && (charset == "" || strings.EqualFold(charset, "utf-8"))
 }
