@@ -96,12 +96,13 @@ type Chart struct {
 
 var seed = maphash.MakeSeed()
 
-// NewChart ties a table to the type T, which embeds its [Machine]. T is comparable,
+// MustChart ties a table to the type T, which embeds its [Machine]. T is comparable,
 // so that a copy is a whole clone and equal ones behave alike. What it points to must never change.
-func NewChart[T comparable, P interface {
+// Tables are part of the program, so it panics at one that is not valid.
+func MustChart[T comparable, P interface {
 	*T
 	typed[S, E]
-}, S, E ~string](spec Spec[S, E]) (*Chart, error) {
+}, S, E ~string](spec Spec[S, E]) *Chart {
 	c := &Chart{
 		name: spec.Name, purpose: spec.Purpose, many: spec.Many, parent: spec.Parent, end: spec.End,
 		from: map[string][]*row{}, commands: []*Command{Check, Backoff},
@@ -117,23 +118,11 @@ func NewChart[T comparable, P interface {
 	for _, e := range spec.Edges {
 		r := &row{from: texts(e.From), on: string(e.On), to: string(e.To), when: e.When, class: e.Class, patience: e.Patience, routine: e.Routine}
 		if err := c.add(r, e.Do); err != nil {
-			return nil, fmt.Errorf("chart %s, edge %s: %w", c.name, e.On, err)
+			panic(fmt.Errorf("chart %s, edge %s: %w", c.name, e.On, err))
 		}
 	}
 	if err := c.seal(); err != nil {
-		return nil, fmt.Errorf("chart %s: %w", c.name, err)
-	}
-	return c, nil
-}
-
-// MustChart is NewChart for tables that are part of the program.
-func MustChart[T comparable, P interface {
-	*T
-	typed[S, E]
-}, S, E ~string](spec Spec[S, E]) *Chart {
-	c, err := NewChart[T, P](spec)
-	if err != nil {
-		panic(err)
+		panic(fmt.Errorf("chart %s: %w", c.name, err))
 	}
 	return c
 }

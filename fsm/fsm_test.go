@@ -151,8 +151,13 @@ func TestBadChartsAreRejected(t *testing.T) {
 		"not the last":      {{From: a, On: "x", To: "b", Do: do{{fsm.Answer}, {oil}}}},
 		"room for 64":       {{From: a, On: "x", To: "b", Do: slices.Collect(slices.Chunk(many, 1))}},
 	} {
-		if _, err := fsm.NewChart[door](spec{Name: "bad", Edges: edges}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("want an error about %q, got %v", want, err)
-		}
+		t.Run(want, func(t *testing.T) {
+			defer func() {
+				if err, _ := recover().(error); err == nil || !strings.Contains(err.Error(), want) {
+					t.Errorf("want an error about %q, got %v", want, err)
+				}
+			}()
+			fsm.MustChart[door](spec{Name: "bad", Edges: edges})
+		})
 	}
 }

@@ -15,15 +15,10 @@ type row struct {
 	from     []string
 	on, to   string
 	when     Guard
-	stages   [][]step
+	stages   [][]Step
 	class    Class
 	patience Patience
 	routine  bool
-}
-
-type step struct {
-	*Command
-	only Guard
 }
 
 // add rejects what looplab would accept and then mishandle: it overwrites
@@ -36,8 +31,8 @@ func (c *Chart) add(r *row, do [][]*Command) error {
 		r.stages = append(r.stages, stepsOf(stage, Guard{}))
 	}
 	steps := slices.Concat(r.stages...)
-	protected := slices.ContainsFunc(steps, func(s step) bool { return s.Is(Protected) })
-	needsWorld := protected || slices.ContainsFunc(steps, step.HasJob)
+	protected := slices.ContainsFunc(steps, func(s Step) bool { return s.Is(Protected) })
+	needsWorld := protected || slices.ContainsFunc(steps, Step.HasJob)
 	switch {
 	case r.class == Settling && protected:
 		return errors.New("a settling edge has a protected command")
@@ -66,12 +61,12 @@ func (c *Chart) add(r *row, do [][]*Command) error {
 	return nil
 }
 
-func stepsOf(commands []*Command, only Guard) (steps []step) {
+func stepsOf(commands []*Command, only Guard) (steps []Step) {
 	for _, c := range commands {
 		if c.optional != nil {
 			steps = append(steps, stepsOf(c.optional, c.guard)...)
 		} else {
-			steps = append(steps, step{c, only})
+			steps = append(steps, Step{c, only.name, only})
 		}
 	}
 	return steps

@@ -32,24 +32,18 @@ type Row struct {
 // Step is a command, with the name of the guard that [If] gave it.
 type Step struct {
 	*Command
-	If string
+	If   string
+	only Guard
 }
 
 // Table describes the chart, in the order of its rows.
 func (c *Chart) Table() Table {
 	table := Table{Name: c.name, Purpose: c.purpose, Initial: c.initial(), Many: c.many, Parent: c.parent.chart, Within: c.parent.states}
 	for _, r := range c.rows {
-		described := Row{From: r.from, On: r.on, To: r.to, When: r.when.name, Class: r.class}
+		described := Row{From: r.from, On: r.on, To: r.to, When: r.when.name, Class: r.class, Stages: r.stages}
 		for _, from := range r.from {
 			first := slices.IndexFunc(c.from[from], func(other *row) bool { return other.when.failed == r.when.failed })
 			described.Otherwise = described.Otherwise || r.when.always() && c.from[from][first] != r
-		}
-		for _, stage := range r.stages {
-			steps := make([]Step, len(stage))
-			for i, s := range stage {
-				steps[i] = Step{s.Command, s.only.name}
-			}
-			described.Stages = append(described.Stages, steps)
 		}
 		table.Rows = append(table.Rows, described)
 	}
