@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/agenthost/agenthost/effects/await"
 	"github.com/agenthost/agenthost/effects/collect/git"
 	"github.com/agenthost/agenthost/effects/workspace"
 )
@@ -143,10 +144,8 @@ func (j job) hold(ctx context.Context) error {
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(holdInterval):
+		if err := await.For(ctx, holdInterval); err != nil {
+			return err
 		}
 	}
 }

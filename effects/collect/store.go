@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -84,14 +84,12 @@ func (s store) load() (record, error) {
 // once returns the result, after calling produce if there is none. Concurrent
 // callers take turns. Whatever produce put in the scratch's result is kept.
 func (s store) once(from *scratch, produce func() (record, error)) (record, error) {
-	lock, err := os.Open(filepath.Dir(s.result))
-	if err != nil {
+	lock := flock.New(filepath.Dir(s.result), flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
 		return record{}, err
 	}
 	defer func() { _ = lock.Close() }()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
-		return record{}, err
-	}
+
 	if rec, err := s.load(); !errors.Is(err, fs.ErrNotExist) {
 		return rec, err
 	}

@@ -13,7 +13,7 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
 )
@@ -79,27 +79,13 @@ func installUnless(ctx context.Context, dir string, progress io.Writer, installe
 
 // lock takes dir until the result is closed or the process ends.
 func lock(ctx context.Context, dir string, progress io.Writer) (io.Closer, error) {
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
+	held := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	locked, err := held.TryLock()
+	if !locked && err == nil {
+		say(progress, "Waiting for another process that is installing the runtime")
+		_, err = held.TryLockContext(ctx, 50*time.Millisecond)
 	}
-	// A blocking flock could not be cancelled.
-	for first := true; ; first = false {
-		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return file, nil
-		} else if !errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, errors.Join(err, file.Close())
-		}
-		if first {
-			say(progress, "Waiting for another process that is installing the runtime")
-		}
-		select {
-		case <-ctx.Done():
-			return nil, errors.Join(context.Cause(ctx), file.Close())
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
+	return held, err
 }
 
 // replace builds a tree aside and then moves it into dir.
@@ -128,7 +114,7 @@ func replace(ctx context.Context, dir string, progress io.Writer) (err error) {
 	if err := unpack(ctx, archive, pkg, filepath.Join(stage, manifest.TreeName)); err != nil {
 		return err
 	}
-	if err := manifest.Write(stage); err != nil {
+	if err := pkg.Write(stage); err != nil {
 		return err
 	}
 	return publish(stage, dir)

@@ -51,16 +51,6 @@ type document struct {
 	Entries        []entry `json:"entries"`
 }
 
-// Write records the tree under dir in a new manifest. It refuses a tree that is
-// not the pinned one. The same tree always gives the same bytes.
-func Write(dir string) error {
-	pkg, err := Pinned()
-	if err != nil {
-		return err
-	}
-	return pkg.write(dir)
-}
-
 // Verify reads every byte of the tree under dir and compares it with the
 // manifest, and the manifest with the built-in pins. The error names the
 // changed, missing, extra and linked files. No result is cached.
@@ -93,7 +83,9 @@ func Present(dir string) bool {
 	return manifestErr == nil && treeErr == nil
 }
 
-func (p Package) write(dir string) error {
+// Write records the tree under dir in a new manifest. It refuses a tree that is
+// not the pinned one. The same tree always gives the same bytes.
+func (p Package) Write(dir string) error {
 	entries, err := describe(filepath.Join(dir, TreeName))
 	if err != nil {
 		return err

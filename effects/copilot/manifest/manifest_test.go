@@ -18,7 +18,7 @@ func pin(t *testing.T, dir string) Package {
 	entries, err := describe(filepath.Join(dir, TreeName))
 	must.OK(t, err)
 	pkg := Package{Platform: "linux-x64", ArchiveSHA512: "00", treeSHA256: treeDigest(entries)}
-	must.OK(t, pkg.write(dir))
+	must.OK(t, pkg.Write(dir))
 	return pkg
 }
 
@@ -86,7 +86,7 @@ func TestVerifyNamesEachFault(t *testing.T) {
 func TestRewritingTheManifestHidesNothing(t *testing.T) {
 	pkg, dir := small(t)
 	must.OK(t, flip(0))
-	if err := pkg.write(dir); err == nil {
+	if err := pkg.Write(dir); err == nil {
 		t.Error("write recorded a tree that is not the pinned one")
 	}
 	pin(t, dir)
