@@ -29,8 +29,8 @@ const (
 	maxReplyBytes = 64 << 10
 )
 
-// collector sends OTLP over HTTP. The stock client for that links all of gRPC,
-// for which every host would pay in memory, whether it exports or not.
+// collector sends OTLP over HTTP. The stock client for that goes on exporting without a certificate
+// that it cannot read. It also links all of gRPC, for which every host would pay in memory.
 type collector struct {
 	url      string
 	header   http.Header
