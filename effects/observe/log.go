@@ -12,10 +12,6 @@ import (
 
 // log writes a line for a transition that ended. The core holds no prompt and no credential, so neither can a line.
 func (r *Recorder) log(m fsm.Moved, t *transitionRecord) {
-	level := levelOf(m)
-	if !r.logger.Enabled(context.Background(), level) {
-		return
-	}
 	attrs := []slog.Attr{slog.String("from", m.From), slog.String("to", m.To)}
 	if t.Action != "" {
 		attrs = append(attrs, slog.String("action", string(t.Action)))
@@ -29,7 +25,7 @@ func (r *Recorder) log(m fsm.Moved, t *transitionRecord) {
 	if m.Err != nil {
 		attrs = append(attrs, slog.String("code", string(m.Err.Code)))
 	}
-	r.logger.LogAttrs(context.Background(), level, string(m.Machine.Chart)+" "+m.On+" "+string(m.Phase), attrs...)
+	r.logger.LogAttrs(context.Background(), levelOf(m), string(m.Machine.Chart)+" "+m.On+" "+string(m.Phase), attrs...)
 }
 
 // Undone logs a clean-up or a wait that was given up.

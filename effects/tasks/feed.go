@@ -81,13 +81,13 @@ type Feed struct {
 	latest   *Task
 	revision int
 	text     strings.Builder
-	// grown is closed at the next change. It exists only while someone waits.
+	// grown is closed, and replaced, at the next change.
 	grown chan struct{}
 	// cut is why the readers cannot be told the outcome, which they must ask for again.
 	cut error
 }
 
-func newFeed() *Feed { return &Feed{id: rand.Uint32(), latest: &Task{}} }
+func newFeed() *Feed { return &Feed{id: rand.Uint32(), latest: &Task{}, grown: make(chan struct{})} }
 
 // After waits until there is news for a reader, or the turn is over.
 func (f *Feed) After(ctx context.Context, reader Position) (News, error) {
@@ -111,9 +111,6 @@ func (f *Feed) after(reader Position) (News, <-chan struct{}, error) {
 		return News{}, nil, f.cut
 	}
 	if reader == (Position{f.id, f.last, f.revision, f.text.Len()}) && !f.latest.State.Over() {
-		if f.grown == nil {
-			f.grown = make(chan struct{})
-		}
 		return News{}, f.grown, nil
 	}
 	unread := min(len(f.events), max(f.last-reader.Sequence, 0))
@@ -193,10 +190,8 @@ func (f *Feed) change(apply func()) {
 		return
 	}
 	apply()
-	if f.grown != nil {
-		close(f.grown)
-		f.grown = nil
-	}
+	close(f.grown)
+	f.grown = make(chan struct{})
 }
 
 func (f *Feed) draft() Draft { return Draft{f.revision, f.text.String()} }

@@ -63,11 +63,7 @@ func (s scheme) append(c Chain, delta []byte, covers wire.UUID, id func(int) wir
 	if total := c.Len() + len(delta); total > MaxLogBytes {
 		return Chain{}, nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, total, MaxLogBytes)
 	}
-	frames, err := compress(delta)
-	if err != nil {
-		return Chain{}, nil, fmt.Errorf("compress the log: %w", err)
-	}
-	last := piece{reference{Extent: extent{LogBytes: uint32(len(delta))}}, frames}
+	last := piece{reference{Extent: extent{LogBytes: uint32(len(delta))}}, compress(delta)}
 	pieces, last, err := s.merge(c.pieces, last)
 	if err != nil {
 		return Chain{}, nil, fmt.Errorf("merge the log's increments: %w", err)
@@ -129,8 +125,7 @@ func (s scheme) merge(pieces []piece, last piece) (kept []piece, merged piece, e
 		if err != nil {
 			return nil, piece{}, err
 		}
-		merged.frames, err = compress(log)
-		return pieces[:first], merged, err
+		merged.frames = compress(log)
 	}
 	return pieces[:first], merged, nil
 }

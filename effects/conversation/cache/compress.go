@@ -2,7 +2,6 @@ package cache
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -10,20 +9,13 @@ import (
 // window is small because it sets the encoder's memory, which the host keeps.
 const window = 128 << 10
 
-var encoder = sync.OnceValues(func() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil,
-		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window),
-		zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(false))
-})
+// encoder takes its memory at the first use. Making it fails only for a bad option.
+var encoder, _ = zstd.NewWriter(nil,
+	zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window),
+	zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(false))
 
 // compress returns one frame, or nothing for an empty log.
-func compress(log []byte) ([]byte, error) {
-	e, err := encoder()
-	if err != nil {
-		return nil, err
-	}
-	return e.EncodeAll(log, nil), nil
-}
+func compress(log []byte) []byte { return encoder.EncodeAll(log, nil) }
 
 // decompress gives up as soon as the frames yield more than size bytes.
 func decompress(frames []byte, size int) ([]byte, error) {
