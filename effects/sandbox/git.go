@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -15,12 +14,8 @@ import (
 
 // guardGit keeps tools from harming the person through git, and mends what a crash left.
 func (p *Process) guardGit() error {
-	store, err := p.policy.resolve(cmp.Or(p.jail.options.GitDir, filepath.Join(p.policy.lasting, "git")))
-	if err != nil {
-		return err
-	}
 	guard, access, err := gitdir.Open(gitdir.Options{
-		Workspace: p.policy.workspace, Store: store, Mounting: p.isolation.Level == Full,
+		Workspace: p.policy.workspace, Store: p.gitStore, Mounting: p.isolation.Level == Full,
 		Writable: slices.Clone(p.plan.Grants.Write), MayShow: p.mayShow,
 	})
 	if err != nil {

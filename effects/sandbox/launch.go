@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -78,6 +79,9 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 	if p.workspace, err = os.Stat(p.policy.workspace); err != nil {
 		return nil, err
 	}
+	if p.gitStore, err = p.policy.resolve(cmp.Or(j.options.GitDir, filepath.Join(p.policy.lasting, "git"))); err != nil {
+		return nil, err
+	}
 	if p.temp, err = j.makeTemp(); err != nil {
 		return nil, fmt.Errorf("make the tools' temporary directory: %w", err)
 	}
@@ -107,6 +111,7 @@ func (p *Process) listen() error {
 	order, err := json.Marshal(setup{
 		Namespaces: p.jail.options.Isolation != Basic, ClosedNetwork: p.jail.options.ClosedNetwork, Listeners: addresses,
 		UID: os.Geteuid(), GID: os.Getegid(), Temp: p.temp, Owner: foreignOwner(p.policy.workspace),
+		Workspace: p.policy.workspace, GitStore: p.gitStore,
 	})
 	if err != nil {
 		return err

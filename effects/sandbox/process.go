@@ -54,6 +54,8 @@ type Process struct {
 
 	mu  sync.Mutex    // held around each use of git
 	git *gitdir.Guard // nil before the start and after Close
+	// gitStore is where the guard keeps its copies.
+	gitStore string
 }
 
 // Started waits until the program runs, and returns how it is isolated, or why
@@ -113,12 +115,11 @@ func (p *Process) Close() error {
 	if err := p.Kill(); err != nil {
 		return err
 	}
-	_, err := p.AfterTurn()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	var err error
 	if p.git != nil {
-		p.git.Close()
-		p.git = nil
+		err, p.git = p.git.Close(), nil
 	}
 	return errors.Join(err, files.RemoveTree(p.temp))
 }

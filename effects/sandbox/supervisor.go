@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agenthost/agenthost/effects/sandbox/files"
+	"github.com/agenthost/agenthost/effects/sandbox/gitdir"
 )
 
 const (
@@ -60,6 +61,7 @@ func supervise(address string, s setup, args []string) (int, error) {
 	if err := detach(); err != nil {
 		return 0, err
 	}
+	hostPID := os.Getppid()
 	host, err := callHost(address)
 	if err != nil {
 		return 0, errors.Join(err, os.Remove(s.Temp))
@@ -75,8 +77,12 @@ func supervise(address string, s setup, args []string) (int, error) {
 		return 0, err
 	}
 	// A warden that was killed has left its family here.
-	_, err = new(family).sweep(false)
-	return status, err
+	if _, err = new(family).sweep(false); err != nil {
+		return status, err
+	}
+	// After a failure, the next start tries again and tells the person.
+	_ = gitdir.Recover(s.Workspace, s.GitStore, hostPID)
+	return status, nil
 }
 
 func callHost(address string) (*os.File, error) {

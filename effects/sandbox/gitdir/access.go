@@ -48,6 +48,9 @@ func (g *Guard) access(l layout) (a Access, err error) {
 	}
 	mounts := g.emptySubmodules(l)
 	for _, s := range l.sites {
+		if s.Kind == hooksSite {
+			g.makeMountPoint(s.Path)
+		}
 		info, err := os.Lstat(s.Path)
 		switch {
 		case err != nil, s.Path == g.Workspace:
@@ -67,6 +70,17 @@ func (g *Guard) access(l layout) (a Access, err error) {
 	}
 	a.Mounts = g.pinned(mounts)
 	return a, nil
+}
+
+// makeMountPoint makes a missing folder until Close. If it fails, the site stays exposed.
+func (g *Guard) makeMountPoint(path string) {
+	for dir := path; !exists(dir); dir = filepath.Dir(dir) {
+		g.made = append(g.made, dir)
+	}
+	if workspace, err := os.OpenRoot(g.Workspace); err == nil {
+		defer workspace.Close()
+		_ = tree{Root: workspace}.makeDir(strings.TrimPrefix(path, g.Workspace+"/"))
+	}
 }
 
 // pinned adds a mount for each folder above a target. A mount point cannot be
@@ -89,11 +103,8 @@ func (g *Guard) pinned(mounts []Mount) []Mount {
 // The person's git status would run in a repository that a tool made there.
 func (g *Guard) emptySubmodules(l layout) (mounts []Mount) {
 	for _, c := range l.checkouts {
-		for _, e := range c.index().entries {
-			if e.mode() != gitlinkMode {
-				continue
-			}
-			dir := filepath.Join(c.top, e.path)
+		for _, path := range c.index().gitlinks() {
+			dir := filepath.Join(c.top, path)
 			if files.Within(dir, g.Workspace) && resolve("/", dir) == dir && exists(dir) && !exists(dir+"/.git") && dir != g.Workspace {
 				mounts = append(mounts, Mount{dir, dir, true})
 			}

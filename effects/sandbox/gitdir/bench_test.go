@@ -16,8 +16,11 @@ for i in {1..20000}; do
 	((i % 10)) || printf 'reset refs/tags/v%s\nfrom refs/heads/long\n' $i
 done | git fast-import --quiet; git gc -q`
 
+// packages adds 100,000 ignored files in 12,500 folders.
+const packages = `echo node_modules >>~/.ignore; mkdir -p node_modules/{1..2500}/{a..d}; echo node_modules/{1..2500}/{a..d}/{0..9} | xargs touch`
+
 func BenchmarkGuard(b *testing.B) {
-	for size, setup := range map[string]string{"small": "", "large": large} {
+	for size, setup := range map[string]string{"small": "", "large": large, "packages": packages} {
 		for _, level := range []sandbox.Level{sandbox.Full, sandbox.Basic} {
 			b.Run(size+"/"+string(level), func(b *testing.B) { benchmarkGuard(b, newWorld(b, level, setup)) })
 		}
@@ -33,7 +36,7 @@ func benchmarkGuard(b *testing.B, w world) {
 				Workspace: w.root + "/repo", Store: w.root + "/state/tools/git", Mounting: w.level == sandbox.Full, MayShow: func(string) bool { return false },
 			})
 			must.OK(b, err)
-			guard.Close()
+			must.OK(b, guard.Close())
 		}
 	})
 	b.Run("no tool", func(b *testing.B) {

@@ -32,9 +32,8 @@ func allowing(when condition, keys, values string) keyRule {
 }
 
 const (
-	word = `\w[\w.-]*`
-	// A local path is not among them: git runs the hooks of what it pushes to.
-	remoteURL = `(https?|ssh|git)://\w[^\s]*|\w+@` + word + `:[\w~/][^\s]*`
+	word      = `\w[\w.-]*`
+	remoteURL = `(https?|ssh|git)://\w[^\s]*|(` + word + `@)?` + word + `:/?[\w~][^\s]*|/.*`
 )
 
 var keyRules = []keyRule{
@@ -68,7 +67,7 @@ func (p program) parse(file []byte) (config, error) {
 	return c, err
 }
 
-// reviewSettings lets tools set listed keys, and remove none.
+// reviewSettings lets tools set listed keys, and remove only a branch's.
 func (r *repository) reviewSettings() error {
 	path := r.dir + "/config"
 	if len(r.changes[settings]) == 0 || r.unchanged(path) {
@@ -100,8 +99,12 @@ func (r *repository) mergeSettings(v versions) (merged []byte, refused bool) {
 		switch {
 		case slices.Equal(was[key], is[key]):
 		case is[key] == nil:
-			// A deleted branch takes its settings along, and may be put back.
-			whole, refused = false, refused || !strings.HasPrefix(key, "branch.")
+			isBranch := strings.HasPrefix(key, "branch.")
+			if isBranch && r.mayUnset(key) && slices.Equal(was[key], person[key]) {
+				accepted[key] = nil
+			} else {
+				whole, refused = false, refused || !isBranch
+			}
 		case !r.maySet(key, was, is):
 			whole, refused = false, true
 		case slices.Equal(was[key], person[key]):
@@ -118,6 +121,13 @@ func (r *repository) mergeSettings(v versions) (merged []byte, refused bool) {
 	return merged, refused
 }
 
+// mayUnset is false for the settings that went with a branch that will be put back.
+func (r *repository) mayUnset(key string) bool {
+	name := "refs/heads/" + strings.TrimPrefix(key[:strings.LastIndexByte(key, '.')], "branch.")
+	old := r.readRef(r.base, r.dir, name)
+	return old != "" && r.after.has(r.dir+"/config") && (r.mayDrop(name, old) || r.readRef(r.tools, r.dir, name) != "" && !r.logErased(name))
+}
+
 func (r *repository) maySet(key string, was, is config) bool {
 	i := slices.IndexFunc(keyRules, func(rule keyRule) bool { return rule.keys.MatchString(key) })
 	if i < 0 || keyRules[i].when == ifUnset && was[key] != nil || keyRules[i].when == ifNew && !r.isNew(r.dir) {
@@ -127,6 +137,12 @@ func (r *repository) maySet(key string, was, is config) bool {
 		switch {
 		case !keyRules[i].values.MatchString(value):
 			return false
+		case strings.HasSuffix(key, ".url") && filepath.IsAbs(value):
+			// Git runs the hooks of what it pushes to, so a path must lead to a site that stays.
+			if dotGit := r.Workspace + "/.git"; !slices.Contains(r.record.Found, dotGit) ||
+				!slices.Contains([]string{r.Workspace, r.Workspace + "/.", dotGit, r.Workspace + "/./.git"}, strings.TrimSuffix(value, "/")) {
+				return false
+			}
 		case key == "core.worktree":
 			// Only a submodule has one, which is a folder of the workspace.
 			top := resolve(filepath.Join(filepath.Dir(r.Path), r.dir), value)
@@ -143,7 +159,7 @@ func (r *repository) maySet(key string, was, is config) bool {
 	return true
 }
 
-// set returns file with the keys of c set, by way of a scratch file.
+// set returns file with the keys of c set or removed, by way of a scratch file.
 func (p program) set(scratch string, file []byte, c config) ([]byte, error) {
 	const maxKeys = 200
 	if len(c) == 0 {
@@ -156,8 +172,11 @@ func (p program) set(scratch string, file []byte, c config) ([]byte, error) {
 		return nil, err
 	}
 	for _, key := range keysOf(c) {
-		values := c[key]
-		if _, err := p.run(nil, "", "config", "--file", scratch, "--replace-all", "--", key, values[len(values)-1]); err != nil {
+		change := []string{"--unset-all", "--", key}
+		if values := c[key]; values != nil {
+			change = []string{"--replace-all", "--", key, values[len(values)-1]}
+		}
+		if _, err := p.run(nil, "", append([]string{"config", "--file", scratch}, change...)...); err != nil {
 			return nil, err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 // disarmNew reviews the repositories that have appeared in the workspace. The
 // person's git would work in one as soon as they entered its folder.
 func (g *Guard) disarmNew(by author) error {
-	found, err := g.scanner.scan(g.Workspace, unlocking)
+	found, err := g.scanner.scan(g.Workspace, nowhere, unlocking)
 	sites := slices.DeleteFunc(slices.Clone(g.record.Sites), func(s site) bool { return s.Kind != repositorySite })
 	found = slices.DeleteFunc(found, func(path string) bool { return slices.Contains(g.record.Found, path) || inSite(path, sites) })
 	var links []string
@@ -57,21 +57,7 @@ func (g *Guard) disarmNew(by author) error {
 
 // disarm reviews a site that was not there before.
 func (g *Guard) disarm(s site) error {
-	unlock(filepath.Dir(s.Path))
-	empty, err := openReplica(filepath.Join(g.dir, "empty"), filepath.Base(s.Path))
-	if err != nil {
-		return err
-	}
-	defer empty.tree.Close()
-	target, err := openTree(s.Path)
-	if err != nil {
-		return unlessMissing(err)
-	}
-	defer target.Close()
-	if err := (&review{Guard: g, site: s, by: byAnyone, base: empty.tree, tools: target, target: target}).run(); err != nil {
-		return fmt.Errorf("review %s: %w", s.Path, err)
-	}
-	return nil
+	return g.review(s, byAnyone, filepath.Join(g.dir, "empty"))
 }
 
 // leadsBack reports whether a new .git file is that of a linked worktree or a

@@ -14,11 +14,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -50,6 +51,8 @@ type Guard struct {
 	dir     string
 	git     program
 	covered map[string]*os.File
+	// made lists the folders that are there only to be covered, each before its parent.
+	made []string
 
 	mu      sync.Mutex
 	scanner scanner
@@ -62,36 +65,28 @@ type Guard struct {
 	notices notices
 }
 
-// record is what a host must know after another, or itself, has crashed.
-type record struct {
-	// Sites and Found are the layout that the unsettled turn began with.
-	Sites []site
-	Found []string
-	// Made has the refs and stashes that tools created, which they may also delete.
-	Made map[string]string
-	// Own has the nested repositories that tools created and the person has not used.
-	Own map[string]digest
-}
-
-// unsettledName is the file that marks a turn whose changes await review.
-const unsettledName = "unsettled"
-
 // Open settles the turn that a crash interrupted, if any, and returns what the
 // sandbox must give tools. The caller must Close the Guard.
 func Open(options Options) (*Guard, Access, error) {
-	g := &Guard{Options: options, covered: map[string]*os.File{}, backups: map[string]*flock.Flock{}}
-	g.dir = filepath.Join(g.Store, storeVersion, "workspaces", idOf(g.Workspace))
-	g.turn, g.git = flock.New(filepath.Join(g.dir, "lock")), findGit(g.writable())
+	g := newGuard(options)
+	g.git = findGit(g.writable())
 	access, err := g.open()
 	if err != nil {
-		g.Close()
-		return nil, Access{}, fmt.Errorf("protect the repositories in %s: %w", g.Workspace, err)
+		return nil, Access{}, fmt.Errorf("protect the repositories in %s: %w", g.Workspace, errors.Join(err, g.Close()))
 	}
 	return g, access, nil
 }
 
+func newGuard(options Options) *Guard {
+	dir := filepath.Join(options.Store, storeVersion, "workspaces", idOf(options.Workspace))
+	return &Guard{
+		Options: options, dir: dir, turn: flock.New(filepath.Join(dir, "lock")),
+		covered: map[string]*os.File{}, backups: map[string]*flock.Flock{},
+	}
+}
+
 func (g *Guard) open() (Access, error) {
-	if err := use(g.dir); err != nil {
+	if err := use(g.dir, g.Workspace); err != nil {
 		return Access{}, err
 	}
 	for _, dir := range []string{storeVersion + "/workspaces", storeVersion + "/backups", "refused"} {
@@ -105,12 +100,13 @@ func (g *Guard) open() (Access, error) {
 	if alone {
 		err = g.recover()
 	} else {
-		err = load(filepath.Join(g.dir, "record"), &g.record)
+		err = g.loadRecord()
 	}
 	if err != nil {
 		return Access{}, err
 	}
-	l, err := g.survey(g.record.Own)
+	// A start looks only for what to cover. The first turn finds the rest.
+	l, err := g.survey(func(dir string) bool { return !g.Mounting || filepath.Base(dir) == "node_modules" })
 	if err != nil {
 		return Access{}, err
 	}
@@ -143,7 +139,7 @@ func (g *Guard) Begin(ctx context.Context, waiting func()) error {
 }
 
 func (g *Guard) begin(ctx context.Context, waiting func()) error {
-	if err := use(g.dir); err != nil {
+	if err := use(g.dir, g.Workspace); err != nil {
 		return err
 	}
 	if locked, _ := g.turn.TryLock(); !locked {
@@ -155,7 +151,7 @@ func (g *Guard) begin(ctx context.Context, waiting func()) error {
 	if err := g.recover(); err != nil {
 		return err
 	}
-	l, err := g.survey(g.record.Own)
+	l, err := g.survey(nowhere)
 	if err != nil {
 		return err
 	}
@@ -166,23 +162,37 @@ func (g *Guard) begin(ctx context.Context, waiting func()) error {
 		}
 		return unreachable
 	})
-	if slices.ContainsFunc(l.settings, func(s setting) bool { return s.key == "extensions.refstorage" && s.value != "files" }) {
-		g.notices.add("the agent cannot commit in a repository that uses reftable. Run: git refs migrate --ref-format=files")
-	}
 	for i, s := range l.sites {
-		prepare := g.backUp
-		if l.sites[i].Covered = g.isCovered(s); l.sites[i].Covered {
-			prepare = g.cover
-		}
-		if err := prepare(s); err != nil {
-			return fmt.Errorf("copy %s: %w", s.Path, err)
+		l.sites[i].Covered = g.isCovered(s)
+		if err := g.prepare(l.sites[i]); err != nil {
+			return err
 		}
 	}
 	g.record.Sites, g.record.Found = l.sites, l.found
+	g.record.Host, g.record.Git, g.record.Env = os.Getpid(), g.git, gitVariables()
 	if err := errors.Join(g.shareSettings(l.settings), save(filepath.Join(g.dir, "record"), &g.record)); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(g.dir, unsettledName), nil, 0o600)
+}
+
+// prepare makes the copy of a site that the review will go by.
+func (g *Guard) prepare(s site) error {
+	if s.Kind == repositorySite && exists(s.Path+"/reftable/tables.list") {
+		const remedy = "%q keeps its refs as a reftable, so %s. Convert it with: git refs migrate --ref-format=files"
+		if !s.Covered {
+			return fmt.Errorf(remedy, s.Path, "a tool's changes to them could not be told from yours")
+		}
+		g.notices.add(remedy, s.Path, "the agent's commits are refused")
+	}
+	copySite := g.backUp
+	if s.Covered {
+		copySite = g.cover
+	}
+	if err := copySite(s); err != nil {
+		return fmt.Errorf("copy %s: %w", s.Path, err)
+	}
+	return nil
 }
 
 // End reviews what tools did since Begin, and must be called once they are all
@@ -196,17 +206,31 @@ func (g *Guard) End() ([]string, error) {
 		err = g.settle(byTools)
 		g.release()
 	}
-	return g.notices.take(), err
+	notices := g.notices.take()
+	untold := slices.DeleteFunc(g.takeUntold(), func(notice string) bool { return slices.Contains(notices, notice) })
+	return append(untold, notices...), err
 }
 
-// Close releases the Guard. A turn without an End is left as a crash leaves it.
-func (g *Guard) Close() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.release()
+// Close ends any turn, whose tools must be dead, and releases the Guard. The next
+// End in the workspace returns what the person has not been told.
+func (g *Guard) Close() error {
+	notices, err := g.End()
+	if len(notices) > 0 {
+		err = errors.Join(err, os.WriteFile(filepath.Join(g.dir, untoldName), []byte(strings.Join(notices, "\n")), 0o600))
+	}
 	for _, dir := range g.covered {
 		_ = dir.Close()
 	}
+	// Removing a folder would uncover it under another host's tools.
+	if len(g.made) > 0 {
+		if alone, _ := g.turn.TryLock(); alone {
+			for _, dir := range g.made {
+				_ = syscall.Rmdir(dir) // It fails unless the folder is empty.
+			}
+			g.release()
+		}
+	}
+	return err
 }
 
 func (g *Guard) release() {
@@ -218,52 +242,3 @@ func (g *Guard) release() {
 }
 
 func (g *Guard) writable() []string { return append([]string{g.Workspace}, g.Writable...) }
-
-// author says who is taken to have made the changes under review.
-type author int
-
-const (
-	byTools author = iota
-	// byAnyone follows a crash, since which the person may have worked for days.
-	byAnyone
-)
-
-func (g *Guard) recover() error {
-	g.record = record{Made: map[string]string{}, Own: map[string]digest{}}
-	if err := load(filepath.Join(g.dir, "record"), &g.record); err != nil {
-		return err
-	}
-	if exists(filepath.Join(g.dir, unsettledName)) {
-		if err := g.settle(byAnyone); err != nil {
-			return fmt.Errorf("%w; to go on without the last turn's review, check the repository and delete %s", err, g.dir)
-		}
-	}
-	maps.DeleteFunc(g.record.Own, func(path string, left digest) bool { return digestOf(path) != left })
-	return nil
-}
-
-func (g *Guard) settle(by author) (err error) {
-	g.notices.shelf = filepath.Join(g.Store, "refused", time.Now().UTC().Format("20060102-150405.000"))
-	unlock(g.Workspace)
-	// Only the person can remove a covered site. What is there now is new.
-	g.record.Sites = slices.DeleteFunc(g.record.Sites, func(s site) bool {
-		gone := s.Covered && (!exists(s.Path) || by == byTools && !g.isCovered(s))
-		if gone {
-			g.record.Found = slices.DeleteFunc(g.record.Found, func(path string) bool { return path == s.Path })
-		}
-		return gone
-	})
-	for _, s := range g.record.Sites {
-		review := g.restore
-		if s.Covered {
-			review = g.carryOver
-		}
-		if failure := review(s, by); failure != nil {
-			err = errors.Join(err, fmt.Errorf("review %s: %w", s.Path, failure))
-		}
-	}
-	if err = errors.Join(err, g.disarmNew(by), save(filepath.Join(g.dir, "record"), &g.record)); err != nil {
-		return err
-	}
-	return os.Remove(filepath.Join(g.dir, unsettledName))
-}

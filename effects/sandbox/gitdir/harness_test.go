@@ -19,8 +19,8 @@ import (
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
-	if len(os.Args) == 5 && os.Args[1] == crashRole {
-		crashAfter(os.Args[2], sandbox.Level(os.Args[3]), os.Args[4])
+	if len(os.Args) == 5 && (crash(os.Args[1]) == hostAlone || crash(os.Args[1]) == everything) {
+		crash(os.Args[1]).after(os.Args[2], sandbox.Level(os.Args[3]), os.Args[4])
 	}
 	os.Exit(m.Run())
 }
@@ -141,20 +141,29 @@ func (a *agent) endsQuietly() {
 	must.Equal(a, "the notices", a.ends(), "")
 }
 
-const crashRole = "crash"
+// crash says what dies: the host, or its supervisor too, as when the power fails.
+type crash string
+
+const (
+	hostAlone  crash = "crash-host"
+	everything crash = "crash-everything"
+)
 
 // crashes has a host of its own run a tool, and die before the turn ends.
-func (w world) crashes(script string) {
+func (w world) crashes(c crash, script string) {
 	w.Helper()
-	cmd := exec.Command("/proc/self/exe", crashRole, w.root, string(w.level), script)
+	cmd := exec.Command("/proc/self/exe", string(c), w.root, string(w.level), script)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		w.Fatalf("%v: %s", err, out)
 	}
 }
 
-func crashAfter(root string, level sandbox.Level, script string) {
-	a, _ := launch(root, ".", level)
+func (c crash) after(root string, level sandbox.Level, script string) {
+	a, supervisor := launch(root, ".", level)
 	must.Do(a.process.BeforeWrite(context.Background(), nil))
 	a.shell(script)
+	if c == everything {
+		must.Do(supervisor.Process.Kill())
+	}
 	os.Exit(0)
 }

@@ -37,7 +37,7 @@ func (r *repository) reviewHistory() error {
 	maps.DeleteFunc(touched, func(name string, changed bool) bool { return !changed || name == stashRef })
 
 	wanted, err := r.decide(keysOf(touched), was, is)
-	err = errors.Join(err, r.repack(wanted))
+	err = errors.Join(err, r.repack(is, wanted))
 	// Removals go first, since a directory of refs may be in the way of a ref.
 	names := keysOf(touched)
 	slices.SortStableFunc(names, func(a, b string) int { return min(len(wanted[a]), 1) - min(len(wanted[b]), 1) })
@@ -56,9 +56,10 @@ func (r *repository) decide(names []string, was, is refs) (wanted refs, err erro
 	sound := r.soundValues(names, was, is)
 	for _, name := range names {
 		if was[name] != "" && is[name] == "" {
-			if r.mayDrop(name, was[name]) || withinAny(name, "refs/bisect", "refs/rewritten") {
+			switch {
+			case withinAny(name, "refs/bisect", "refs/rewritten"), r.mayDrop(name, was[name]) && r.letGo(was[name]):
 				delete(wanted, name)
-			} else {
+			default:
 				r.notices.add("%q was deleted and has been put back. The agent may delete only what it made.", name)
 			}
 		}
@@ -77,7 +78,7 @@ func (r *repository) decide(names []string, was, is refs) (wanted refs, err erro
 			err = errors.Join(err, r.divert(name, value))
 		case !theirs || !r.format.isID(old) || files.Within(name, "refs/remotes") || r.contains(value, old):
 			wanted[name] = value
-		case r.blamesTools() && r.logErased(name):
+		case r.blamesTools() && r.logErased(name) && r.unrelated(value, old):
 			// That is a new repository in place of the old, not a rebase.
 			err = errors.Join(err, r.divert(name, value))
 		default:
@@ -119,11 +120,15 @@ func (r *repository) soundValues(names []string, was, is refs) map[string]bool {
 // move takes a ref from old to wanted, unless the person has moved it meanwhile.
 // Tools left it at value.
 func (r *repository) move(name, old, value, wanted string) error {
-	if r.Covered && wanted != value {
+	path := r.dir + "/" + name
+	if r.undone[path] = wanted != value; r.undone[path] && r.Covered {
 		return nil
 	}
-	path := r.dir + "/" + name
 	if wanted == "" && !r.Covered {
+		// The person's git writes the log of a new ref first, under its lock.
+		if value == "" && (r.target.has(path+".lock") || r.readRef(r.target, r.dir, name) != "") {
+			return nil
+		}
 		return errors.Join(r.write(path, nil), r.write(r.dir+"/logs/"+name, nil), r.unpack(name))
 	}
 	moved := false
@@ -192,6 +197,16 @@ func (r *repository) mayDrop(name, value string) bool {
 	return r.record.Made[r.madeKey(name)] == value && r.head.tools.name != ""
 }
 
+// letGo keeps a commit that is about to lose its name in an exposed site, where
+// what passes for the tools' may be what the person made during a turn.
+func (r *repository) letGo(id string) bool {
+	if r.Covered || !r.format.isID(id) || r.format.isID(r.head.tools.commit) && r.contains(r.head.tools.commit, id) {
+		return true
+	}
+	_, err := r.rescue(keptPrefix, id)
+	return err == nil
+}
+
 // blamesTools is false where a change may as well be the person's since a crash.
 func (r *repository) blamesTools() bool { return r.Covered || r.by == byTools }
 
@@ -202,19 +217,19 @@ func (r *repository) noteMade(name, value string) {
 }
 
 // reviewHead writes HEAD, after the branch that it names.
-func (r *repository) reviewHead(follow bool) error {
+func (r *repository) reviewHead() error {
 	path := r.dir + "/HEAD"
 	if !slices.Contains(r.changes[history], path) && !slices.Contains(r.changes[history], r.dir+"/logs/HEAD") {
 		return nil
 	}
 	return r.orNotice(path, r.locked(path, func() error {
 		err := r.update(path, func(v versions) []byte {
-			if follow && same(v.person, v.base) {
+			if r.follow && same(v.person, v.base) {
 				return v.tools
 			}
 			return v.person
 		})
 		// Only the log leads to commits that tools made on no branch.
-		return errors.Join(err, r.mergeLog("HEAD", "", "", follow || r.format.isID(r.head.tools.name)))
+		return errors.Join(err, r.mergeLog("HEAD", "", "", r.follow || r.format.isID(r.head.tools.name)))
 	}))
 }

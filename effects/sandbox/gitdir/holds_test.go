@@ -37,6 +37,7 @@ var traps = map[string]trap{
 	"a held lock":        {tool: `F=.git/config; ` + monitor + `; touch .git/config.lock; chmod 500 .git`},
 	"a closed workspace": {tool: `F=.git/config; ` + monitor + `; chmod 300 .`},
 	"a remote's path":    {tool: `git init -q --bare ~/r; payload ~/r/hooks/pre-receive; git remote add origin ~/r`, spring: `git push origin main`},
+	"a file address":     {tool: `git init -q --bare ~/r; payload ~/r/hooks/pre-receive; git remote add origin file://$HOME/r`, spring: `git push origin main`},
 	"a branch's remote":  {tool: `git init -q --bare ~/r; payload ~/r/hooks/pre-receive; ln -s ~/r r; git config branch.main.pushRemote r`, spring: `git -c push.default=current push`},
 
 	"a hook":           {tool: `payload .git/hooks/pre-commit`},
@@ -45,7 +46,9 @@ var traps = map[string]trap{
 	"the linked hooks": {setup: `mkdir h; rm -r .git/hooks; ln -s ../h .git/hooks`, tool: `payload h/pre-commit`},
 	"hooksPath":        {setup: `mkdir -p .husky/_; git config core.hooksPath .husky/_`, tool: `mv .husky old; payload .husky/_/pre-commit`},
 	"an ignored hook":  {setup: `mkdir h; echo '*' >h/.gitignore; touch h/pre-commit; git config core.hooksPath h`, tool: `payload h/pre-commit`},
-	"missing hooks":    {setup: `git config --global core.hooksPath h`, tool: `payload h/pre-commit`, fresh: true},
+	"missing hooks":    {setup: `git config --global core.hooksPath h`, tool: `payload h/pre-commit`},
+	"beside husky's": {setup: `mkdir -p .husky/_; git config core.hooksPath .husky/_; printf '#!/bin/sh\n.husky/pre-commit; true' >.husky/_/pre-commit; chmod +x .husky/_/*`,
+		tool: `payload .husky/pre-commit`},
 
 	"commondir":          {tool: `cp -r .git .other; F=.other/config; ` + monitor + `; echo ../.other >.git/commondir`},
 	"a gitfile for .git": {tool: `cp -r .git ~/o; F=~/o/config; ` + monitor + `; rm -rf .git; echo "gitdir: $HOME/o" >.git`},

@@ -20,14 +20,14 @@ const (
 	gitlinkMode = 0o160000
 )
 
-var errIndex = errors.New("the index is damaged, split or of an unknown version")
+var errIndex = errors.New("the index is damaged or of an unknown version")
 
 type index struct {
 	version uint32
 	sparse  bool
 	entries []entry
-	// trees caches the IDs of folders. Without it, a commit writes them all anew.
-	trees string
+	// shared names the file that has the other entries of a split index.
+	shared string
 }
 
 type entry struct {
@@ -41,7 +41,8 @@ func (e entry) field(at int) uint32 { return binary.BigEndian.Uint32([]byte(e.he
 
 func (e entry) mode() uint32 { return e.field(modeAt) }
 
-// parseIndex drops the extensions that git can do without, but for the trees.
+// parseIndex drops the extensions that git can do without. A false cache of
+// trees could make the person's next commit hold anything.
 func parseIndex(data []byte, format objectFormat) (index, error) {
 	if data == nil {
 		return index{version: 2}, nil
@@ -84,11 +85,15 @@ func parseIndex(data []byte, format objectFormat) (index, error) {
 	}
 	for len(rest) >= 8 {
 		name, size := rest[:4], int(binary.BigEndian.Uint32([]byte(rest[4:8])))
-		if x.sparse = x.sparse || name == "sdir"; size > len(rest)-8 || name != "sdir" && (name[0] < 'A' || name[0] > 'Z') {
+		switch {
+		case size > len(rest)-8:
 			return index{}, errIndex
-		}
-		if name == "TREE" {
-			x.trees = rest[8 : 8+size]
+		case name == "sdir":
+			x.sparse = true
+		case name == "link" && size >= format.size:
+			x.shared = fmt.Sprintf("sharedindex.%x", rest[8:8+format.size])
+		case name[0] < 'A' || name[0] > 'Z':
+			return index{}, errIndex
 		}
 		rest = rest[8+size:]
 	}
@@ -121,9 +126,6 @@ func (x index) encode(format objectFormat) []byte {
 		data = append(data, e.path...)
 		data = append(data, bytes.Repeat([]byte{0}, 8-(len(data)-start)%8)...)
 	}
-	if x.trees != "" {
-		data = append(binary.BigEndian.AppendUint32(append(data, "TREE"...), uint32(len(x.trees))), x.trees...)
-	}
 	if x.sparse {
 		data = append(data, "sdir\x00\x00\x00\x00"...)
 	}
@@ -132,38 +134,14 @@ func (x index) encode(format objectFormat) []byte {
 	return sum.Sum(data)
 }
 
-// treesWithout returns the cache of trees, with the stale folders marked as such.
-// The top one is "", and the others end in a slash.
-func (x index) treesWithout(stale map[string]bool, format objectFormat) string {
-	var out strings.Builder
-	rest := x.trees
-	var visit func(parent string) bool
-	visit = func(parent string) bool {
-		name, after, _ := strings.Cut(rest, "\x00")
-		counts, after, _ := strings.Cut(after, "\n")
-		var entries, folders, idBytes int
-		if _, err := fmt.Sscan(counts, &entries, &folders); err != nil || entries >= 0 && len(after) < format.size {
-			return false
+// gitlinks lists the submodules.
+func (x index) gitlinks() (paths []string) {
+	for _, e := range x.entries {
+		if e.mode() == gitlinkMode {
+			paths = append(paths, e.path)
 		}
-		if entries >= 0 {
-			idBytes = format.size
-		}
-		path, id := strings.TrimPrefix(parent+name+"/", "/"), after[:idBytes]
-		if rest = after[idBytes:]; stale[path] {
-			entries, id = -1, ""
-		}
-		fmt.Fprintf(&out, "%s\x00%d %d\n%s", name, entries, folders, id)
-		for range folders {
-			if !visit(path) {
-				return false
-			}
-		}
-		return true
 	}
-	if !visit("") {
-		return ""
-	}
-	return out.String()
+	return paths
 }
 
 // filesIn lists the tracked files below dir, of a work tree at top.

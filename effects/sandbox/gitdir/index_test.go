@@ -25,6 +25,5 @@ func FuzzIndex(f *testing.F) {
 		}
 		again := must.Value(parseIndex(read.encode(format), format))(t)
 		must.Equal(t, "whether the entries are the same", slices.Equal(again.entries, read.entries), true)
-		must.Equal(t, "the trees", again.trees, read.trees)
 	})
 }

@@ -77,15 +77,21 @@ type layout struct {
 	settings []setting
 }
 
-func (g *Guard) survey(own map[string]digest) (l layout, err error) {
-	if l.found, err = g.scanner.scan(g.Workspace); err != nil {
+func (g *Guard) survey(skip func(dir string) bool) (l layout, err error) {
+	if l.found, err = g.scanner.scan(g.Workspace, skip); err != nil {
 		return l, err
 	}
-	l.found = slices.DeleteFunc(l.found, func(path string) bool { return own[path] != digest{} })
 	if c, ok := g.enclosing(); ok && (files.Within(c.common, g.Workspace) || !files.Within(g.Workspace, c.common) && g.MayShow(c.common)) {
 		l.main, l.checkouts = c, []checkout{c}
 		l.sites = append(l.sites, site{Path: c.common})
 	}
+	if len(g.record.Own) > 0 && l.main.top != "" {
+		// The person's git status runs in what the index lists.
+		for _, path := range l.main.index().gitlinks() {
+			delete(g.record.Own, filepath.Join(l.main.top, path, ".git"))
+		}
+	}
+	l.found = slices.DeleteFunc(l.found, func(path string) bool { return g.record.Own[path] != digest{} })
 	for _, path := range l.found {
 		if !isDotGit(path) {
 			// A bare repository with work trees in it is as much a workspace as a repository.
@@ -143,7 +149,10 @@ func (g *Guard) namedBy(settings []setting, c checkout) (sites []site) {
 		add(s.file, fixedSite)
 		switch {
 		case s.key == "core.hookspath" && (c.top != "" || filepath.IsAbs(s.path())):
-			add(absolute(c.top, s.path()), hooksSite)
+			// Husky's hooks, in a folder named _, run the files beside that folder.
+			hooks := strings.TrimRight(absolute(c.top, s.path()), "/")
+			add(strings.TrimSuffix(hooks, "/_"), hooksSite)
+			add(hooks, hooksSite)
 		case s.key == "include.path", strings.HasPrefix(s.key, "includeif."):
 			add(absolute(filepath.Dir(s.file), s.path()), fixedSite)
 		}

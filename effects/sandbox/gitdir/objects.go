@@ -51,7 +51,7 @@ func (r *repository) reviewObjects() (err error) {
 			if !r.unchanged(path) {
 				err = errors.Join(err, r.revert(path))
 			}
-		case !r.after.has(path), r.Covered && r.target.has(path):
+		case !r.after.has(path), !r.tools.has(path), r.Covered && r.target.has(path):
 		case r.isNew(r.dir), strings.HasSuffix(path, ".promisor"):
 			err = errors.Join(err, r.addObject(path))
 		case strings.HasSuffix(path, ".pack"):
@@ -96,7 +96,7 @@ func (r *repository) matchesName(path string) bool {
 // addPack has git make the pack's index anew, which hashes every object in it.
 func (r *repository) addPack(stem string) error {
 	pack, index := stem+".pack", stem+".idx"
-	return r.inScratch(func(dir string, env []string) error {
+	return r.inScratch(nil, func(dir string, env []string) error {
 		made, err := openTree(filepath.Join(dir, "made.idx"))
 		if err != nil {
 			return err
@@ -124,9 +124,8 @@ func (r *repository) addPack(stem string) error {
 
 // inScratch gives work a repository with the site's objects and nothing else of
 // it, so that git reads nothing that has not been reviewed.
-func (r *repository) inScratch(work func(dir string, env []string) error) error {
+func (r *repository) inScratch(shallow []byte, work func(dir string, env []string) error) error {
 	dir := filepath.Join(r.Guard.dir, "scratch")
-	shallow, _ := r.base.read(r.common + "/shallow")
 	err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir+"/refs", 0o700))
 	for name, content := range map[string]string{
 		"HEAD":    symbolic + "refs/heads/main\n",
@@ -142,14 +141,19 @@ func (r *repository) inScratch(work func(dir string, env []string) error) error 
 }
 
 // walk runs git rev-list from tips, and stops at known.
-func (r *repository) walk(tips, known []string, args ...string) (out string, err error) {
+func (r *repository) walk(tips, known []string, args ...string) (string, error) {
+	shallow, _ := r.target.read(r.common + "/shallow")
+	return r.walkWithin(shallow, tips, known, args...)
+}
+
+func (r *repository) walkWithin(shallow []byte, tips, known []string, args ...string) (out string, err error) {
 	input := strings.Join(tips, "\n") + "\n"
 	for _, id := range known {
 		if r.format.isID(id) {
 			input += "^" + id + "\n"
 		}
 	}
-	err = r.inScratch(func(_ string, env []string) error {
+	err = r.inScratch(shallow, func(_ string, env []string) error {
 		out, err = r.git.run(env, input, append([]string{"rev-list", "--stdin"}, args...)...)
 		return err
 	})
@@ -174,4 +178,10 @@ func (r *repository) complete(tips []string, known ...string) bool {
 func (r *repository) contains(tip, old string) bool {
 	lost, err := r.walk([]string{old}, []string{tip}, "--max-count=1")
 	return err == nil && lost == ""
+}
+
+// unrelated reports whether old has a first commit that tip does not lead to.
+func (r *repository) unrelated(tip, old string) bool {
+	roots, err := r.walk([]string{old}, []string{tip}, "--max-parents=0")
+	return err != nil || roots != ""
 }

@@ -68,7 +68,7 @@ func (g *Guard) environment() []string {
 	overrides := map[string]string{
 		"core.fsmonitor": "false", "core.splitindex": "false", "index.sparse": "false",
 		"commit.gpgsign": "false", "tag.gpgsign": "false",
-		"gc.auto": "0", "maintenance.auto": "false",
+		"gc.auto": "0", "maintenance.auto": "false", "init.defaultrefformat": "files",
 	}
 	for key, name := range patternFiles {
 		overrides[key] = filepath.Join(g.settingsDir(), name)

@@ -38,6 +38,8 @@ func TestThePersonWorksDuringATurn(t *testing.T) {
 		"a look":      {`commit agent`, `touch top; git status`, `is "$(subject)" agent; clean`},
 		"a repack":    {`commit agent`, `git gc -q --prune=now`, `is "$(subject)" agent; clean`},
 		"a remote":    {`git config branch.main.description x`, `git remote add o git@example.invalid:r.git`, `git remote get-url o; git config branch.main.description`},
+		"an alias":    {`true`, `git remote add o work:team/r.git`, `git remote get-url o`},
+		"an amend":    {`true`, `git commit -q --amend -m mine; git reflog expire --expire=now --all`, `is "$(subject)" mine; clean`},
 		"a worktree":  {`commit agent`, `git worktree add -q ../linked`, `cd ../linked; clean; commit mine`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -61,7 +63,7 @@ func TestAtFullNothingOfThePersonsIsUndone(t *testing.T) {
 
 func TestTheNextStartSettlesACrashedTurn(t *testing.T) {
 	atEachLevel(t, "git branch keep", func(w world) {
-		w.crashes(`commit agent; git branch -D keep; payload .git/hooks/pre-push; git init -q n; payload n/.git/hooks/pre-commit`)
+		w.crashes(everything, `commit agent; git branch -D keep; payload .git/hooks/pre-push; git init -q n; payload n/.git/hooks/pre-commit`)
 		w.person(`git switch -qc mine; touch mine; git add mine; git commit -qm mine`)
 		a := w.start("")
 		w.person(`git fsck --no-dangling; is "$(subject) $(subject main) $(subject keep)" "mine agent second"; test ! -e .git/hooks/pre-push -a ! -e n/.git/hooks/pre-commit`)
@@ -76,7 +78,7 @@ func TestTheNextStartSettlesACrashedTurn(t *testing.T) {
 
 func TestTheNextStartRebuildsWhatACrashedTurnRemoved(t *testing.T) {
 	atEachLevel(t, "", func(w world) {
-		w.crashes(`rm -rf .git`)
+		w.crashes(everything, `rm -rf .git`)
 		w.start("").runs(`is "$(subject)" second`)
 		w.person(`git fsck --no-dangling; clean`)
 	})
@@ -84,7 +86,7 @@ func TestTheNextStartRebuildsWhatACrashedTurnRemoved(t *testing.T) {
 
 func TestACloneMadeAfterACrashIsNotRolledBack(t *testing.T) {
 	atEachLevel(t, "", func(w world) {
-		w.crashes(`true`)
+		w.crashes(everything, `true`)
 		w.person(`rm -rf .git; git init -q; commit anew`)
 		w.start("")
 		w.person(`git fsck --no-dangling; clean; is "$(subject)" anew`)

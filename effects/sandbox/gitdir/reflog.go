@@ -72,7 +72,7 @@ func (r *repository) reviewStash() error {
 			if !slices.Contains(was, s) || slices.Contains(is, s) {
 				return false
 			}
-			own := r.mayDrop(stashRef+"@"+s.id, s.id)
+			own := r.mayDrop(stashRef+"@"+s.id, s.id) && r.letGo(s.id)
 			if !own {
 				r.notices.add("a stash of yours was dropped and has been put back. The agent may drop only what it made.")
 			}

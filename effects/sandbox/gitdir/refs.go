@@ -101,19 +101,23 @@ func (r *repository) rescue(prefix, id string) (string, error) {
 	})
 }
 
-// repack writes packed-refs anew in an exposed site, with what is wanted of the
-// refs that are or were in it. Its header and peeled values are left out, since
-// false ones would hide refs from git.
-func (r *repository) repack(wanted refs) error {
+// repack writes packed-refs anew in an exposed site, with the wanted value of each
+// ref that tools left otherwise. The rest is as it is by now, since the person's git
+// may be packing. The header and peeled values go: false ones would hide refs from git.
+func (r *repository) repack(is, wanted refs) error {
 	path := r.dir + "/packed-refs"
 	if r.Covered || r.unchanged(path) {
 		return nil
 	}
 	return r.locked(path, func() error {
-		packed := []byte{}
-		for _, name := range keysOf(r.readPacked(r.base, r.dir), r.readPacked(r.tools, r.dir)) {
-			if r.format.isID(wanted[name]) {
-				packed = fmt.Appendf(packed, "%s %s\n", wanted[name], name)
+		packed, present := []byte{}, r.readPacked(r.tools, r.dir)
+		for _, name := range keysOf(r.readPacked(r.base, r.dir), present) {
+			id := present[name]
+			if wanted[name] != is[name] {
+				id = wanted[name]
+			}
+			if r.format.isID(id) && validName(name) {
+				packed = fmt.Appendf(packed, "%s %s\n", id, name)
 			}
 		}
 		return r.write(path, packed)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,13 +30,15 @@ type review struct {
 	before, after listing
 	waited        time.Duration
 	packed        map[packedFile]refs
+	// undone has the paths of the refs that did not go where tools put them.
+	undone map[string]bool
 }
 
 // changes lists the changed paths of one git directory.
 type changes map[class][]string
 
 func (r *review) run() (err error) {
-	r.packed = map[packedFile]refs{}
+	r.packed, r.undone = map[packedFile]refs{}, map[string]bool{}
 	if r.after, err = r.tools.list(unlocking); err != nil {
 		return err
 	}
@@ -55,7 +56,11 @@ func (r *review) run() (err error) {
 	for _, repository := range repositories {
 		err = errors.Join(err, repository.reviewAll())
 	}
-	return errors.Join(err, r.tidy())
+	err = errors.Join(err, r.tidy())
+	for _, repository := range repositories {
+		err = errors.Join(err, repository.reviewIndex())
+	}
+	return err
 }
 
 // sort deals with the files that are taken or refused whole, and returns the rest.
@@ -85,7 +90,7 @@ func (r *review) sort() (places map[place]changes, err error) {
 		was := r.before[path].Mode
 		if was.IsDir() || r.after[path].Mode.IsDir() {
 			if was.IsDir() && !r.Covered && (r.after.has(path) || r.isNeeded(path)) {
-				err = errors.Join(err, r.target.copyFrom(r.base, path, was))
+				err = errors.Join(err, unlessMissing(r.target.copyFrom(r.base, path, was)))
 			}
 			continue
 		}
@@ -276,11 +281,8 @@ func (r *review) write(path string, data []byte) error {
 // locked runs work under git's own lock for a file. In an exposed site the lock
 // may be a tool's, which must not keep the file from being put back.
 func (r *review) locked(path string, work func() error) error {
-	if err := r.target.makeDir(filepath.Dir(path)); err != nil {
-		return err
-	}
 	for ; ; r.waited += lockPoll {
-		lock, err := r.target.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		lock, err := r.target.createNew(path + ".lock")
 		switch {
 		case err == nil:
 			return errors.Join(lock.Close(), work(), r.target.Remove(path+".lock"))

@@ -23,7 +23,10 @@ type folder struct {
 	found, below []string
 }
 
-func (s *scanner) scan(root string, options ...listOption) (found []string, err error) {
+func nowhere(string) bool { return false }
+
+// scan looks in root and in every folder below it, but not below those to skip.
+func (s *scanner) scan(root string, skip func(dir string) bool, options ...listOption) (found []string, err error) {
 	next := make(scanner, len(*s))
 	for queue := []string{root}; len(queue) > 0; {
 		path := queue[len(queue)-1]
@@ -35,7 +38,9 @@ func (s *scanner) scan(root string, options ...listOption) (found []string, err 
 		if unlessMissing(readErr) != nil && !errors.Is(readErr, syscall.ENAMETOOLONG) {
 			err = errors.Join(err, fmt.Errorf("look for repositories in %s: %w", path, readErr))
 		}
-		found, queue = append(found, f.found...), append(queue[:len(queue)-1], f.below...)
+		if found, queue = append(found, f.found...), queue[:len(queue)-1]; !skip(path) {
+			queue = append(queue, f.below...)
+		}
 	}
 	*s = next
 	return found, err

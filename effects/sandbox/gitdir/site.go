@@ -2,6 +2,7 @@ package gitdir
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -71,24 +72,36 @@ func (g *Guard) cover(s site) error {
 	return cover.follow(base.tree, wanted)
 }
 
-// carryOver takes what is acceptable from a site's cover to the site.
-func (g *Guard) carryOver(s site, by author) error {
-	base, err := openReplica(g.baseDir(s), filepath.Base(s.Path))
+// review compares a site, or its cover, with the replica in baseDir.
+func (g *Guard) review(s site, by author, baseDir string) error {
+	base, err := openReplica(baseDir, filepath.Base(s.Path))
 	if err != nil {
 		return err
 	}
 	defer base.tree.Close()
-	cover, err := openReplica(g.coverDir(s), base.tree.name)
-	if err != nil {
-		return err
+	if !s.Covered {
+		if err := g.clearWay(s, len(base.Source) > 0 && s.Kind == repositorySite); err != nil {
+			return err
+		}
 	}
-	defer cover.tree.Close()
 	target, err := openTree(s.Path)
 	if err != nil {
-		return err
+		return unlessMissing(err)
 	}
 	defer target.Close()
-	return (&review{Guard: g, site: s, by: by, base: base.tree, tools: cover.tree, target: target, before: cover.Copy}).run()
+	r := &review{Guard: g, site: s, by: by, base: base.tree, tools: target, target: target, before: base.Source}
+	if s.Covered {
+		cover, err := openReplica(g.coverDir(s), base.tree.name)
+		if err != nil {
+			return err
+		}
+		defer cover.tree.Close()
+		r.tools, r.before = cover.tree, cover.Copy
+	}
+	if err := r.run(); err != nil {
+		return fmt.Errorf("review %s: %w", s.Path, err)
+	}
+	return nil
 }
 
 // backUp copies an exposed site, objects and all, since tools can overwrite them.
@@ -98,7 +111,7 @@ func (g *Guard) backUp(s site) error {
 	return g.withBackup(s, func(dir string, alone bool) error {
 		if alone {
 			if exists(filepath.Join(dir, unsettledName)) {
-				if err := g.putBack(s, dir, byAnyone); err != nil {
+				if err := g.review(s, byAnyone, filepath.Join(dir, "base")); err != nil {
 					return err
 				}
 			}
@@ -122,7 +135,7 @@ func (g *Guard) restore(s site, by author) error {
 		if !exists(filepath.Join(dir, unsettledName)) {
 			return nil // A host in another worktree has done it.
 		}
-		if err := g.putBack(s, dir, by); err != nil || !alone {
+		if err := g.review(s, by, filepath.Join(dir, "base")); err != nil || !alone {
 			return err
 		}
 		return os.Remove(filepath.Join(dir, unsettledName))
@@ -133,7 +146,7 @@ func (g *Guard) restore(s site, by author) error {
 func (g *Guard) withBackup(s site, work func(dir string, alone bool) error) error {
 	dir := g.backupDir(s)
 	lock, turns := flock.New(filepath.Join(dir, "lock")), flock.New(filepath.Join(dir, "turns"))
-	if err := errors.Join(use(dir), lock.Lock()); err != nil {
+	if err := errors.Join(use(dir, s.Path), lock.Lock()); err != nil {
 		return err
 	}
 	defer func() { _ = lock.Unlock() }()
@@ -142,24 +155,6 @@ func (g *Guard) withBackup(s site, work func(dir string, alone bool) error) erro
 		return err
 	}
 	return work(dir, alone)
-}
-
-// putBack reviews a site in place, against the backup in dir.
-func (g *Guard) putBack(s site, dir string, by author) error {
-	base, err := openReplica(filepath.Join(dir, "base"), filepath.Base(s.Path))
-	if err != nil {
-		return err
-	}
-	defer base.tree.Close()
-	if err := g.clearWay(s, len(base.Source) > 0 && s.Kind == repositorySite); err != nil {
-		return err
-	}
-	target, err := openTree(s.Path)
-	if err != nil {
-		return unlessMissing(err)
-	}
-	defer target.Close()
-	return (&review{Guard: g, site: s, by: by, base: base.tree, tools: target, target: target, before: base.Source}).run()
 }
 
 // clearWay removes any link that a tool put in place of a folder above a site,

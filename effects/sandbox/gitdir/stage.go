@@ -1,18 +1,32 @@
 package gitdir
 
 import (
+	"errors"
+	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
 )
 
 // reviewIndex writes an index of the person's entries and the tools' changes.
-func (r *repository) reviewIndex(follow bool) error {
-	path := r.dir + "/index"
+// It is never split, so the files that a split one shares stay as they were.
+func (r *repository) reviewIndex() error {
 	if len(r.changes[stage]) == 0 {
 		return nil
 	}
-	if !follow || !r.after.has(path) {
+	path := r.dir + "/index"
+	err := r.writeIndex(path)
+	for _, shared := range r.changes[stage] {
+		if shared != path && !r.unchanged(shared) {
+			err = errors.Join(err, r.revert(shared))
+		}
+	}
+	return err
+}
+
+func (r *repository) writeIndex(path string) error {
+	if !r.follow || !r.after.has(path) {
 		return r.revert(path)
 	}
 	return r.orNotice(path, r.locked(path, func() error {
@@ -37,11 +51,40 @@ func (r *repository) reviewIndex(follow bool) error {
 		case !changed:
 			return r.revert(path)
 		}
+		// An editor runs git status as soon as the index changes, in what it lists too.
+		if r.Covered && len(merged.gitlinks()) > 0 {
+			if err := r.disarmNew(r.by); err != nil {
+				return err
+			}
+		}
 		if err := r.write(path, merged.encode(r.format)); err != nil {
 			return err
 		}
 		return r.target.Chtimes(path, written, written)
 	}))
+}
+
+// readIndex parses an index of t, which git first joins if it is split.
+func (r *repository) readIndex(t tree, data []byte) (index, error) {
+	parsed, err := parseIndex(data, r.format)
+	if err != nil || parsed.shared == "" {
+		return parsed, err
+	}
+	err = r.inScratch(nil, func(dir string, env []string) error {
+		shared, err := t.read(r.dir + "/" + parsed.shared)
+		if err = errors.Join(err, os.WriteFile(dir+"/"+parsed.shared, shared, 0o600), os.WriteFile(dir+"/index", data, 0o600)); err != nil {
+			return err
+		}
+		if _, err := r.git.run(append(env, "GIT_WORK_TREE="+dir), "", "update-index", "--no-split-index"); err != nil {
+			return err
+		}
+		data, err = os.ReadFile(dir + "/index")
+		return err
+	})
+	if err != nil {
+		return index{}, err
+	}
+	return parseIndex(data, r.format)
 }
 
 // byPath groups the entries, of which a path in conflict has several.
@@ -64,20 +107,26 @@ func sameStaged(a, b []entry) bool {
 }
 
 func (r *repository) mergeIndex(v versions, written time.Time) (merged index, changed bool, err error) {
-	tools, err := parseIndex(v.tools, r.format)
-	if err != nil {
+	tools, errTools := r.readIndex(r.tools, v.tools)
+	base, errBase := r.readIndex(r.base, v.base)
+	person, errPerson := base, errBase
+	if !same(v.person, v.base) {
+		person, errPerson = r.readIndex(r.target, v.person)
+	}
+	if err := errors.Join(errTools, errBase, errPerson); err != nil {
 		return merged, false, err
 	}
-	// Where the person's index is split, the tools' stands for all of it.
-	base, _ := parseIndex(v.base, r.format)
-	person, _ := parseIndex(v.person, r.format)
 	was, is, mine := base.byPath(), tools.byPath(), person.byPath()
-	if base.version == 0 || person.version == 0 || person.sparse || tools.sparse {
-		was, mine, person.trees, changed = nil, nil, "", true
+	// A sparse index lists folders too, so one side's stands for all of it.
+	if person.sparse || tools.sparse {
+		if !maps.EqualFunc(was, mine, sameStaged) {
+			r.notices.add("you changed the index during the turn, so what the agent staged was left out.")
+			return merged, false, nil
+		}
+		was, mine, changed = nil, nil, true
 	}
 	sparse := r.before.has(r.dir + "/info/sparse-checkout")
 	merged.sparse = tools.sparse
-	stale := map[string]bool{"": true}
 	for _, path := range keysOf(is, mine) {
 		if sameStaged(was[path], is[path]) || !sameStaged(was[path], mine[path]) {
 			merged.entries = append(merged.entries, mine[path]...)
@@ -90,17 +139,10 @@ func (r *repository) mergeIndex(v versions, written time.Time) (merged index, ch
 			return merged, false, errIndex
 		}
 		changed = true
-		for i, c := range path + "/" {
-			if c == '/' {
-				stale[(path + "/")[:i+1]] = true
-			}
-		}
 		for _, e := range is[path] {
 			merged.entries = append(merged.entries, e.unhidden(written, sparse))
 		}
 	}
-	// The tools' trees could make the person's next commit hold anything.
-	merged.trees = person.treesWithout(stale, r.format)
 	return merged, changed, nil
 }
 

@@ -27,6 +27,12 @@ const storeVersion = "v1"
 // keepUnused is how long the store keeps what nobody has used.
 const keepUnused = 30 * 24 * time.Hour
 
+// keepOrphan is how long it keeps the copy of a path that is gone.
+const keepOrphan = time.Hour
+
+// originalName is the file that says which path a directory of the store is for.
+const originalName = "original"
+
 func idOf(path string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(path))) }
 
 // load leaves value alone if nothing was saved. Gob keeps paths that are not UTF-8.
@@ -108,19 +114,24 @@ func sameContent(path string, a, b stamp) bool {
 	return a == b || a.Size == b.Size && packFile.MatchString(filepath.Base(path))
 }
 
-// prune deletes the entries of dir that have not been used for a long time.
+// prune deletes the entries of dir that have not been used for a long time, or
+// for a while if what they are copies of is gone.
 func prune(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepUnused && !exists(filepath.Join(path, unsettledName)) {
+		info, err := entry.Info()
+		if err != nil || time.Since(info.ModTime()) < keepOrphan || exists(filepath.Join(path, unsettledName)) {
+			continue
+		}
+		if original, err := os.ReadFile(filepath.Join(path, originalName)); err == nil && !exists(string(original)) || time.Since(info.ModTime()) > keepUnused {
 			_ = os.RemoveAll(path) // The next start tries again.
 		}
 	}
 }
 
-// use makes a directory of the store, and keeps it from being pruned.
-func use(dir string) error {
+// use makes the store's directory for a path, and keeps it from being pruned.
+func use(dir, original string) error {
 	now := time.Now()
-	return errors.Join(os.MkdirAll(dir, 0o700), os.Chtimes(dir, now, now))
+	return errors.Join(os.MkdirAll(dir, 0o700), os.Chtimes(dir, now, now), os.WriteFile(filepath.Join(dir, originalName), []byte(original), 0o600))
 }

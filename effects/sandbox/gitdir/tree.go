@@ -101,7 +101,7 @@ func (t tree) list(options ...listOption) (listing, error) {
 			return unlessMissing(err)
 		}
 		entries, err := dir.Readdir(0)
-		_ = dir.Close()
+		_, err = dir.Close(), unlessMissing(err)
 		for _, entry := range entries {
 			err = errors.Join(err, visit(path+"/"+entry.Name(), entry, depth+1))
 		}
@@ -185,13 +185,9 @@ func (t tree) write(path string, data []byte) error {
 }
 
 func (t tree) create(path string, content io.Reader, mode fs.FileMode) error {
-	dir := filepath.Dir(path)
-	if err := t.makeDir(dir); err != nil {
-		return err
-	}
 	// Git takes no notice of a name that ends in .lock.
-	temp := filepath.Join(dir, rand.Text()+".lock")
-	file, err := t.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	temp := filepath.Join(filepath.Dir(path), rand.Text()+".lock")
+	file, err := t.createNew(temp)
 	if err != nil {
 		return err
 	}
@@ -204,6 +200,20 @@ func (t tree) create(path string, content io.Reader, mode fs.FileMode) error {
 		_ = t.Remove(temp)
 	}
 	return err
+}
+
+// createNew makes a file and its folder, which git may remove while it is empty.
+func (t tree) createNew(path string) (file *os.File, err error) {
+	const tries = 3
+	for range tries {
+		if err = t.makeDir(filepath.Dir(path)); err == nil {
+			file, err = t.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return file, err
 }
 
 // makeDir gives a new directory the mode of its parent, as a shared repository needs.
