@@ -62,15 +62,22 @@ func retries(o outcome) (reasons []string) {
 	return reasons
 }
 
+// waiting is an error that says how long to wait.
+func waiting(status int, header, value string) scripted.Reply {
+	reply := scripted.Fail(status, "wait for "+value)
+	reply.Header = map[string]string{header: value}
+	return reply
+}
+
 func TestWhatMayPassIsRetriedAndAnnounced(t *testing.T) {
 	inEachFormat(t, func(r *rig, f format) {
 		r.open()
-		busy := scripted.Fail(http.StatusTooManyRequests, "slow down")
-		busy.Header = map[string]string{"Retry-After": "0"}
 		for why, first := range map[string]scripted.Reply{
 			"before the answer was complete": stream(f.call("a", "touch ran")),
 			"Overloaded":                     stream(f.text("Half"), f.failure(`{"type":"overloaded_error","message":"Overloaded"}`)),
-			"slow down":                      busy,
+			"429":                            waiting(http.StatusTooManyRequests, "Retry-After", "0"),
+			"402":                            waiting(http.StatusPaymentRequired, "Retry-After", "0"),
+			"slow down":                      stream(f.failure(`{"code":429,"message":"slow down"}`)),
 		} {
 			o := r.play(first, scripted.Say("whole"))
 			r.check(o.err)
@@ -78,7 +85,7 @@ func TestWhatMayPassIsRetriedAndAnnounced(t *testing.T) {
 			equal(r, len(retries(o)), 1)
 			r.contains(retries(o)[0], why)
 			// Only the request that was turned away is known to have cost nothing.
-			equal(r, o.usage[0].Counted(), first.Status != http.StatusOK)
+			equal(r, o.usage[0].Counted(), first.Status != http.StatusOK || why == "slow down")
 		}
 	})
 }
@@ -86,12 +93,12 @@ func TestWhatMayPassIsRetriedAndAnnounced(t *testing.T) {
 func TestWhatWillNotPassIsNotRetried(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	tomorrow := scripted.Fail(http.StatusTooManyRequests, "come back tomorrow")
-	tomorrow.Header = map[string]string{"Retry-After": "86400"}
 	for why, reply := range map[string]scripted.Reply{
 		"no credit": raw(http.StatusTooManyRequests, "application/json", `{"error":{"code":"insufficient_quota","message":"no credit"}}`),
 		"wrong key": scripted.Fail(http.StatusUnauthorized, "wrong key"),
-		"tomorrow":  tomorrow,
+		"86400":     waiting(http.StatusTooManyRequests, "Retry-After", "86400"),
+		"GMT":       waiting(http.StatusTooManyRequests, "Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)),
+		"181000":    waiting(http.StatusTooManyRequests, "Retry-After-Ms", "181000"),
 	} {
 		o := r.try("hi", &guard{}, scripted.Always(reply))
 		r.fails(o.err, wire.CodeModelRequestFailed, why)

@@ -48,6 +48,21 @@ func TestAParameterThatTheServerRefusesIsLeftOut(t *testing.T) {
 	r.contains(r.lastBody(), `"top_p"`)
 }
 
+func TestRolesAlternateForATemplateThatNeedsIt(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	strict := func(q *scripted.Request) scripted.Reply {
+		for i, m := range q.Messages[1:] {
+			if before := q.Messages[i].Role; m.Role == scripted.User && (before == scripted.User || before == scripted.Tool) {
+				return scripted.Fail(http.StatusInternalServerError, "Conversation roles must alternate user/assistant/user/assistant/...")
+			}
+		}
+		return fine(q)
+	}
+	r.fails(r.play(scripted.Bash("true"), scripted.Fail(http.StatusUnauthorized, "")).err, wire.CodeModelRequestFailed, "401")
+	r.goesOn(strict)
+}
+
 func TestAViewedImageReachesAModelThatSees(t *testing.T) {
 	inEachFormat(t, func(r *rig, _ format) {
 		const pngInBase64 = "iVBORw0KGgo"
@@ -72,10 +87,10 @@ func TestAViewedImageReachesAModelThatSees(t *testing.T) {
 
 func TestASecretHeaderIsSentAndNeverShown(t *testing.T) {
 	t.Parallel()
-	const token = "gateway-token-0123456789"
+	const token, cookie = "gateway-token-0123456789", "cookie-0123456789"
 	r := prepare(t, scripted.Options{})
-	r.model.Options.SecretHeaders = map[string]wire.Secret{"X-Gateway": "Bearer " + token}
-	r.fails(r.open().play(scripted.Fail(http.StatusUnauthorized, "bad token "+token)).err, wire.CodeModelRequestFailed, "bad token [redacted]")
+	r.model.Options.SecretHeaders = map[string]wire.Secret{"X-Gateway": "Bearer " + token, "Cookie": "a=" + cookie + "; b=2"}
+	r.fails(r.open().play(scripted.Fail(http.StatusUnauthorized, token+" or "+cookie)).err, wire.CodeModelRequestFailed, "[redacted] or [redacted]")
 	equal(t, r.lastRequest().Header.Get("X-Gateway"), "Bearer "+token)
 	r.lacks(r.ask("echo", scripted.Say(token)).Answer+string(r.cache), token)
 }

@@ -17,6 +17,8 @@ const (
 	overBudgetMessage  = "prompt budget"
 )
 
+const truncationNotice = "The conversation is too long for the model and could not be summarized, so older messages were left out."
+
 const (
 	// previewBytes is how much of a tool's result is reported as progress.
 	previewBytes = 2 << 10
@@ -93,6 +95,8 @@ func (t *transcript) add(event sdk.SessionEvent) error {
 		t.compacting = true
 	case *sdk.SessionCompactionCompleteData:
 		t.compacting = false
+	case *sdk.SessionTruncationData:
+		t.report(native.Progress{Kind: native.Notice, Text: truncationNotice})
 	case *sdk.SessionCompletionReceiptData:
 		t.receipt = &event
 	case *sdk.SessionErrorData:

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
@@ -58,6 +57,44 @@ func TestWhatTheProviderRefusesInEarlierTurnsIsLeftOut(t *testing.T) {
 		r.fails(r.try("next", &guard{}, refusing("OLD", filter, fine)).err, wire.CodeModelContentFiltered, "")
 		r.goesOn(refusing("OLD", filter, fine))
 	})
+}
+
+func TestTheFirstTurnAfterARebuildGetsPastAnyRefusal(t *testing.T) {
+	inEachFormat(t, func(r *rig, f format) {
+		for _, c := range []struct {
+			refused, kept string
+			refusal       scripted.Reply
+		}{
+			{"UNANSWERED", "LAST words", stream(f.text("Half"), f.stop(f.filtered))},
+			{"LAST", "OLD words", stream(f.stop(f.filtered))},
+			{"OLD", "next", scripted.Fail(http.StatusForbidden, "blocked")},
+		} {
+			r.config.Log, r.config.History = nil, []native.Exchange{
+				{Prompt: "first", Answer: "OLD words", Answered: true}, {Prompt: "second", Answer: "LAST words", Answered: true}, {Prompt: "UNANSWERED"},
+			}
+			o := r.open().try("next", &guard{}, refusing(c.refused, c.refusal, fine))
+			r.check(o.err)
+			equal(r, o.Answer+string(o.text), "finefine")
+			equal(r, r.succeeds(refusing(c.refused, c.refusal, fine)), 1)
+			r.contains(r.lastBody(), c.kept)
+		}
+	})
+}
+
+func TestAPromptThatCrashesTheServerFailsItsTurnAlone(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	crash := waiting(http.StatusInternalServerError, "Retry-After-Ms", "1")
+	r.ask("first", scripted.Say("OLD words"))
+	r.fails(r.try("UNREADABLE", &guard{}, scripted.Always(crash)).err, wire.CodeModelRequestFailed, "500")
+	r.resume()
+	r.goesOn(refusing("UNREADABLE", crash, fine))
+	r.contains(r.lastBody(), "OLD words")
+
+	// An outage costs the conversation nothing.
+	r.fails(r.try("INNOCENT", &guard{}, scripted.Always(crash)).err, wire.CodeModelRequestFailed, "500")
+	r.check(r.play(crash, scripted.Say("back")).err)
+	r.contains(r.lastBody(), "INNOCENT")
 }
 
 func TestTakingBackNeverResumesFromAChangedLog(t *testing.T) {
@@ -135,83 +172,4 @@ func TestReasoningIsSentAsEachServerWantsIt(t *testing.T) {
 	r.contains(r.lastBody(), `"signature":"s","text":"PONDER"`)
 	r.contains(r.lastBody(), "SIGNED")
 	r.goesOn(refusing("reasoning_details", scripted.Fail(http.StatusBadRequest, "property 'reasoning_details' is unsupported"), fine))
-}
-
-// cramped is a server that takes requests of at most limit bytes, and counts those that it refuses.
-func cramped(limit int, refusal scripted.Reply, refused *atomic.Int32, otherwise scripted.Script) scripted.Script {
-	return func(q *scripted.Request) scripted.Reply {
-		if len(q.Body) <= limit {
-			return otherwise(q)
-		}
-		refused.Add(1)
-		return refusal
-	}
-}
-
-func words(n int) scripted.Reply { return scripted.Say(strings.Repeat("word ", n)) }
-
-func TestAConversationThatOverflowsIsCompactedAndTheWindowRemembered(t *testing.T) {
-	inEachFormat(t, func(r *rig, f format) {
-		const tooLong = `{"message":"This model's maximum context length is 12000 tokens. However, you requested 13000 tokens."}`
-		refusal := raw(http.StatusBadRequest, "application/json", `{"error":`+tooLong+`}`)
-		if f.length == responses.length {
-			refusal = stream(responseStart, f.failure(tooLong))
-		}
-		var refused atomic.Int32
-		server := cramped(60_000, refusal, &refused, scripted.Always(words(1500)))
-		for r.open(); refused.Load() == 0; {
-			r.succeeds(server)
-		}
-		r.contains(r.lastBody(), "summarised by the scripted model")
-		refused.Store(0)
-		r.resume()
-		for range 6 {
-			r.succeeds(server)
-		}
-		equal(r, refused.Load(), 0)
-	})
-}
-
-func TestALongTurnIsCompactedAsOftenAsItOverflows(t *testing.T) {
-	t.Parallel()
-	r := start(t)
-	var refused atomic.Int32
-	steps := make([]scripted.Reply, 9)
-	for i := range steps {
-		steps[i] = scripted.Bash("echo step >> log; yes word | head -3000")
-	}
-	tooLong := scripted.Fail(http.StatusBadRequest, "the request exceeds the available context size")
-	r.succeeds(cramped(60_000, tooLong, &refused, scripted.Sequence(append(steps, scripted.Say("done"))...)))
-	equal(t, r.read("log"), strings.Repeat("step\n", len(steps)))
-
-	// What no compaction makes small enough fails its turn alone.
-	o := r.try(strings.Repeat("HUGE ", 20_000), &guard{}, cramped(60_000, tooLong, &refused, fine))
-	r.fails(o.err, wire.CodePromptCapacityExceeded, "available context size")
-	r.goesOn(cramped(60_000, tooLong, &refused, fine))
-	r.lacks(r.lastBody(), "HUGE")
-}
-
-func TestLongPromptsAreCompactedToo(t *testing.T) {
-	inEachFormat(t, func(r *rig, _ format) {
-		r.open()
-		server := cramped(50_000, scripted.Fail(http.StatusRequestEntityTooLarge, ""), new(atomic.Int32), fine)
-		for turn := range 4 {
-			prompt := fmt.Sprint(words(2500).Text, turn)
-			r.check(r.try(prompt, &guard{}, server).err)
-			r.contains(r.lastBody(), prompt)
-		}
-	})
-}
-
-func TestTheCapacityHoldsWhenTheProviderUnderstatesItsOutput(t *testing.T) {
-	inEachFormat(t, func(r *rig, _ format) {
-		r.model.MaxPromptTokens = 12_000
-		r.open()
-		var refused atomic.Int32
-		large := scripted.Create(r.path("large"), words(15_000).Text)
-		for _, script := range []scripted.Script{scripted.Always(words(15_000)), scripted.Sequence(large, words(15_000)), fine} {
-			r.succeeds(cramped(len("word ")*12_000, filter, &refused, script))
-		}
-		equal(r, refused.Load(), 0)
-	})
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"io"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -18,6 +19,9 @@ const (
 	maxUnreachableAttempts = 3
 )
 
+// maxWait is the longest Retry-After that the runtime waits for.
+const maxWait = 3 * time.Minute
+
 // call is one request of the runtime. It takes several exchanges if the gate has to mend it.
 type call struct {
 	*turn
@@ -26,7 +30,7 @@ type call struct {
 	interest     context.Context
 	loseInterest context.CancelFunc
 	dialect      *dialect
-	// trial is what the gate has changed after refusals. It is kept once the provider accepts it.
+	// trial is what the gate has changed after refusals. It is kept once the provider has answered.
 	trial note
 }
 
@@ -35,21 +39,36 @@ func (t *turn) CallModel(ctx context.Context, original native.ModelRequest) (*ht
 	c := &call{turn: t, original: original, dialect: dialectAt(original.Path)}
 	c.interest, c.loseInterest = context.WithCancel(ctx)
 	c.trial = note{Withheld: map[digest]bool{}, Replaced: map[string]string{}}
+	t.record(func(h *requests) {
+		if h.trial != nil && !original.Compacting {
+			c.trial, h.trial = *h.trial, nil
+		}
+	})
 	if c.dialect == nil {
 		t.stop(wire.Errorf(wire.CodeModelRequestFailed, "the native runtime asked for %q, which is no route of a model", original.Path))
 		return refusal(), nil
 	}
-	for {
+	if original.Compacting && t.recorded().unsummarized {
+		return refusal(), nil
+	}
+	for tooLarge := math.MaxInt; ; {
 		request, err := c.prepare()
 		if err != nil {
 			return nil, err
 		}
-		if t.memory.crowds(request) {
+		if t.memory.crowds(request) || len(request.body) >= tooLarge {
 			return errorResponse(http.StatusRequestEntityTooLarge, nil), nil
 		}
 		response, f := c.attempt(request)
 		if f == nil {
 			return response, nil
+		}
+		if f.kind == overflow && request.compacting {
+			// The window is now smaller, so the request may be shortened further.
+			t.memory.overflowed(request, f)
+			t.record(func(h *requests) { h.fault = f })
+			tooLarge = len(request.body)
+			continue
 		}
 		remedy := c.repair(request, f)
 		if remedy == "" {
@@ -61,7 +80,7 @@ func (t *turn) CallModel(ctx context.Context, original native.ModelRequest) (*ht
 
 // attempt sends a request, if the guard lets it.
 func (c *call) attempt(request *request) (*http.Response, *fault) {
-	x := c.newExchange()
+	x := c.newExchange(request)
 	c.silence.pause()
 	key, err := c.guard.AdmitModelRequest(x.ctx)
 	c.silence.resume()
@@ -81,7 +100,7 @@ func (c *call) attempt(request *request) (*http.Response, *fault) {
 		}
 		return nil, f
 	}
-	c.memory.accepted(request, c.trial)
+	c.memory.accepted(request)
 	if x.over != nil {
 		x.conclude()
 	}
@@ -92,7 +111,8 @@ func (c *call) attempt(request *request) (*http.Response, *fault) {
 func (c *call) abandoned() bool { return c.ctx.Err() != nil || c.interest.Err() != nil }
 
 func (c *call) answered(r *reply) {
-	c.memory.keep(note{Aliases: r.calls.aliases, Thoughts: r.thoughts})
+	c.trial.Aliases, c.trial.Thoughts = r.calls.aliases, r.thoughts
+	c.memory.answered(c.trial)
 	c.record(func(h *requests) {
 		if h.failures = 0; !c.original.Compacting {
 			h.fault, h.ending = nil, r.ending
@@ -104,8 +124,11 @@ func (c *call) answered(r *reply) {
 func (c *call) failed(request *request, f *fault) (*http.Response, error) {
 	switch {
 	case c.mayRetry(f):
-		if f.status == 0 {
+		switch f.status {
+		case 0:
 			return nil, f.error()
+		case http.StatusPaymentRequired: // The runtime would give up.
+			return errorResponse(http.StatusTooManyRequests, f.header), nil
 		}
 		return errorResponse(f.status, f.header), nil
 	case f.kind == overflow:
@@ -117,8 +140,18 @@ func (c *call) failed(request *request, f *fault) (*http.Response, error) {
 }
 
 // brokeOff is failed for a response that has begun. The runtime retries any that ends in an error.
-func (c *call) brokeOff(f *fault) error {
-	if !c.abandoned() && !c.mayRetry(f) {
+func (c *call) brokeOff(request *request, f *fault) error {
+	if c.abandoned() {
+		return f.error()
+	}
+	switch remedy := c.repairHistory(request, f); {
+	case remedy != "":
+		c.record(func(h *requests) { h.fault, h.trial = f, &c.trial })
+		c.retrying(f, remedy)
+	case c.mayRetry(f):
+	case request.compacting: // The turn can go on without a summary, and so must every later one.
+		c.record(func(h *requests) { h.unsummarized = true })
+	default:
 		c.stop(f.error())
 	}
 	return f.error()
@@ -128,9 +161,8 @@ func (c *call) brokeOff(f *fault) error {
 func (c *call) mayRetry(f *fault) bool {
 	var failures int
 	c.record(func(h *requests) { h.fault, h.failures, failures = f, h.failures+1, h.failures+1 })
-	wait, _ := strconv.ParseFloat(f.header.Get("Retry-After"), 64)
 	limit := map[faultKind]int{transient: maxAttempts, unreachable: maxUnreachableAttempts}[f.kind]
-	if failures >= limit || wait*float64(time.Second) > float64(c.gate.options.SilenceLimit) {
+	if failures >= limit || f.wait() > min(maxWait, c.gate.options.SilenceLimit).Seconds() {
 		c.record(func(h *requests) { h.failures = 0 })
 		return false
 	}

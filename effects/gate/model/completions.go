@@ -17,6 +17,8 @@ type completionsReader struct {
 	listing       listing
 	// mended is set if the current chunk was changed. Most are plain text, and pass as they came.
 	mended bool
+	// calling is set if the finish reason says that there are tool calls.
+	calling bool
 }
 
 // streamedCall is a tool call that may come in many pieces.
@@ -27,6 +29,12 @@ type streamedCall struct {
 	name      string
 	arguments strings.Builder
 	signature jsontext.Value
+}
+
+// whole reports whether a piece that names a tool must belong to a later call.
+func (s *streamedCall) whole(name string) bool {
+	arguments := strings.TrimSpace(s.arguments.String())
+	return s.name != "" && s.name != name || strings.HasSuffix(arguments, "}") && jsontext.Value(arguments).IsValid()
 }
 
 func newCompletionsReader(r *reply) reader { return &completionsReader{reply: r, listing: listing{}} }
@@ -81,8 +89,16 @@ func (c *completionsReader) choice(choice object, member string) (output bool) {
 		c.failWith(choice["error"])
 		return false
 	}
-	if reason := choice.text("finish_reason"); reason != "" {
+	if reason := choice.text("finish_reason"); reason != "" && reason != "null" {
+		c.stopsShort(choice.text("native_finish_reason")) // OpenRouter's own word can hide the provider's.
 		c.stop(reason)
+		c.calling = reason == "tool_calls"
+	}
+	if whole := choice["message"]; member == "delta" && whole != nil { // The runtime would add it to the pieces.
+		if c.mended = true; blank(choice[member]) && c.text.Len() == 0 && len(c.streamed) == 0 {
+			choice[member] = whole
+		}
+		delete(choice, "message")
 	}
 	message := objectIn(choice[member])
 	for name, value := range message {
@@ -152,7 +168,7 @@ func (c *completionsReader) continued(index *int, id, name, arguments string) in
 			if name != "" || slices.ContainsFunc(c.streamed, func(other *streamedCall) bool { return other.id == id }) {
 				continue
 			}
-		} else if name != "" && (id == "" || arguments != "") && jsontext.Value(call.arguments.String()).IsValid() {
+		} else if name != "" && (id == "" || arguments != "") && call.whole(name) {
 			break
 		}
 		return at
@@ -164,6 +180,9 @@ func (c *completionsReader) continued(index *int, id, name, arguments string) in
 func (c *completionsReader) conclude() string {
 	if c.refusal.Len() > 0 {
 		c.refuse(c.refusal.String())
+	}
+	if c.calling && len(c.streamed) == 0 && strings.TrimSpace(c.text.String()) == "" {
+		c.fail(&fault{kind: transient, what: "announced tool calls, but sent none"})
 	}
 	said, kept := []string{strings.TrimSpace(c.text.String())}, thought{Members: c.reasoning.members()}
 	for _, call := range c.streamed {

@@ -28,6 +28,7 @@ const (
 // exchange is one request on its way to the provider, and the response on its way back.
 type exchange struct {
 	*call
+	request *request
 	// ctx has the turn's values, and ends with the turn or the runtime's interest.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -47,8 +48,8 @@ type exchange struct {
 	over error
 }
 
-func (c *call) newExchange() *exchange {
-	x := &exchange{call: c}
+func (c *call) newExchange(request *request) *exchange {
+	x := &exchange{call: c, request: request}
 	x.reply.advanced = c.Advanced
 	x.reply.calls = newCallNames(c.original.Body, &c.callIDs)
 	x.reader = c.dialect.newReader(&x.reply)
@@ -83,7 +84,7 @@ func (x *exchange) outcome() meter.Outcome {
 	switch r := &x.reply; {
 	case r.fault != nil && !r.begun && r.fault.free():
 		return meter.Refused
-	case r.ending == unended:
+	case r.ending == unended || r.uncounted:
 		return meter.Interrupted
 	case r.begun:
 		return meter.Answered
@@ -158,7 +159,7 @@ func (x *exchange) readWhole(path string, body io.Reader) {
 		x.reply.fail(x.broken(err))
 		return
 	}
-	x.meter.Read(data)
+	defer x.count(data)
 	if !blank(document["error"]) {
 		x.reply.failWith(data)
 		return
@@ -174,8 +175,8 @@ func (x *exchange) readWhole(path string, body io.Reader) {
 func (x *exchange) step() {
 	data, err := x.events.next()
 	if err == nil {
-		x.meter.Read(data)
 		err = x.dialect.read(data, x.reader, &x.reply)
+		x.count(data)
 	}
 	r := &x.reply
 	switch {
@@ -184,7 +185,7 @@ func (x *exchange) step() {
 	case err == nil:
 		defer time.AfterFunc(lingering, x.cancel).Stop()
 		for data, err := x.events.next(); err == nil; data, err = x.events.next() {
-			x.meter.Read(data)
+			x.count(data)
 		}
 	}
 	switch {
@@ -196,6 +197,13 @@ func (x *exchange) step() {
 		r.fail(x.broken(err))
 	}
 	x.over = io.EOF
+}
+
+// count follows the reader, since an event's usage covers its own output.
+func (x *exchange) count(data []byte) {
+	if x.meter.Read(data) {
+		x.reply.uncounted = false
+	}
 }
 
 func (x *exchange) broken(err error) *fault {
@@ -229,7 +237,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 // conclude tells the call how a response ended that the runtime has been given.
 func (x *exchange) conclude() {
 	if f := x.reply.fault; f != nil {
-		x.over = x.brokeOff(x.redacted(f))
+		x.over = x.brokeOff(x.request, x.redacted(f))
 	} else {
 		x.answered(&x.reply)
 	}

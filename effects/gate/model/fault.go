@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -94,17 +96,21 @@ var (
 	)
 	saysExhausted = anyOf(
 		`insufficient.(quota|balance|credit|funds)|exceeded_current_quota|billing_(hard_limit|not_active|error)`,
-		`credit balance is too low|(usage|spend|spending).limit|budget.{0,10}exceeded|exceeded.{0,10}budget|quota_exceeded|arrearage`,
-		`per.?day`,
+		`credit balance is too low|credits are depleted|budget.{0,10}exceeded|exceeded.{0,10}budget|arrearage`,
+		`(usage|spend|spending).(limit|cap\b)|key limit exceeded|per.?day`,
 	)
-	// Gemini says this of a minute's quota too, and OpenAI only of the account's.
-	saysOverQuota = anyOf(`exceeded your current quota`)
+	// Gemini and Cerebras say this of a minute's quota too, and OpenAI only of the account's.
+	saysOverQuota = anyOf(`exceeded your current quota|quota_exceeded`)
+	// Gemini and xAI answer a wrong key with 400, which would blame the conversation.
+	saysWrongKey = anyOf(`api_key_invalid|(incorrect|invalid).api.key`)
+	saysBusy     = anyOf(`overloaded|rate.?limit|"(code|status)": ?"?429\b`)
 	// LiteLLM ends any error with its lists of fallbacks, whose names sound like causes.
 	fallbackLists = anyOf(`(context.window|content.policy).fallbacks`)
 	saysWait      = anyOf(`per.?min|retry ?(in|delay|after)|resource_exhausted`)
 	saysTransient = anyOf(
-		`overloaded|rate.?limit|server.(error|is busy|had an error)|api_error|internal|unavailable|time.?out|timed out|try again|disconnected`,
-		`"(code|status)": ?"?(429|5\d\d)\b`,
+		saysBusy.String(),
+		`server.(error|is busy|had an error)|api_error|internal|unavailable|time.?out|timed out|try again|disconnected`,
+		`"(code|status)": ?"?5\d\d\b`,
 	)
 )
 
@@ -117,6 +123,8 @@ func classify(report string, otherwise faultKind) faultKind {
 		return filtered
 	case saysExhausted.MatchString(report), saysOverQuota.MatchString(report) && !saysWait.MatchString(report):
 		return exhausted
+	case saysWrongKey.MatchString(report):
+		return lasting
 	}
 	return otherwise
 }
@@ -131,6 +139,8 @@ func statusFault(path string, status int, header http.Header, body string) *faul
 	case status < http.StatusBadRequest:
 		f.kind, f.words = lasting, ""
 		f.what = fmt.Sprintf("answered %d with a redirect to %q, which the host does not follow", status, head(header.Get("Location"), detailBytes))
+	case status == http.StatusPaymentRequired && header.Get("Retry-After") != "": // OpenRouter holds credit for requests in flight.
+		f.kind = transient
 	case status == http.StatusPaymentRequired:
 		f.kind = exhausted
 	case status == http.StatusRequestEntityTooLarge:
@@ -160,11 +170,28 @@ func reportedFault(report []byte) *fault {
 func (f *fault) free() bool {
 	switch f.status {
 	case 0:
-		return f.report != "" && f.kind != transient
+		return f.report != "" && (f.kind != transient || saysBusy.MatchString(f.report))
 	case http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout, 520, 524: // Cloudflare's two
 		return f.kind != transient
 	}
 	return true
+}
+
+// crashed reports whether the server itself failed. Local ones answer so, every time, to a history that they cannot read.
+func (f *fault) crashed() bool {
+	return f.kind == transient && f.status == http.StatusInternalServerError
+}
+
+// wait is how long the provider asks to be left alone, in seconds.
+func (f *fault) wait() float64 {
+	if milliseconds, err := strconv.ParseFloat(f.header.Get("Retry-After-Ms"), 64); err == nil {
+		return milliseconds / 1000
+	}
+	if date, err := http.ParseTime(f.header.Get("Retry-After")); err == nil {
+		return time.Until(date).Seconds()
+	}
+	seconds, _ := strconv.ParseFloat(f.header.Get("Retry-After"), 64) // What cannot be read asks for nothing.
+	return seconds
 }
 
 // providerMessage finds the sentence in an error, however deep a provider puts it.

@@ -24,6 +24,7 @@ var wordings = map[faultKind]string{
 500 {"error":"the input length exceeds the context length"}
 400 {"error":{"message":"litellm.ContextWindowExceededError: litellm.BadRequestError"}}
 400 {"message":"Input is too long for requested model."}
+400 {"error":"The number of tokens to keep from the initial prompt is greater than the context length."}
 413 <html>nginx</html>`,
 	filtered: `400 {"error":{"message":"The response was filtered due to the prompt triggering Azure OpenAI's content management policy.","innererror":{"code":"ResponsibleAIPolicyViolation"}}}
 400 {"error":{"message":"Invalid prompt: your prompt was flagged as potentially violating our usage policy.","code":"invalid_prompt"}}
@@ -35,18 +36,22 @@ var wordings = map[faultKind]string{
 400 {"type":"error","error":{"message":"Your credit balance is too low to access the Anthropic API."}}
 400 {"error":{"message":"Budget has been exceeded! Current cost: 10.2, Max budget: 10.0","type":"budget_exceeded"}}
 429 {"error":{"status":"RESOURCE_EXHAUSTED","details":[{"quotaId":"GenerateRequestsPerDayPerProjectPerModel"}]}}
+429 {"error":{"message":"Your prepayment credits are depleted.","status":"RESOURCE_EXHAUSTED"}}
+403 {"error":{"code":403,"message":"Key limit exceeded (total limit)"}}
 402 {"error":{"message":"Insufficient credits"}}`,
 	transient: `429 {"error":{"message":"Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000. Please try again in 2s."}}
 429 {"error":{"message":"You exceeded your current quota. Please retry in 20s.","status":"RESOURCE_EXHAUSTED"}}
 429 {"error":{"type":"rate_limit_error","message":"This request would exceed the rate limit of 20,000 input tokens per minute. Reduce the prompt length or the maximum tokens requested, or try again later."}}
 429 {"message":"Too many tokens, please wait before trying again."}
 429 {"error":{"message":"litellm.RateLimitError: slow down. Received Model Group=m. Available Model Group Fallbacks=None, context_window_fallbacks=None, content_policy_fallbacks=None"}}
+429 {"message":"Tokens per minute limit exceeded - too many tokens processed.","code":"token_quota_exceeded"}
 529 {"type":"error","error":{"type":"overloaded_error"}}
 503 {"error":{"message":"Loading model"}}
 502 upstream: context deadline exceeded`,
 	rejected: `400 {"error":{"message":"messages: text content blocks must be non-empty"}}
 403 <html>Request blocked</html>`,
 	lasting: `401 {"error":{"message":"Incorrect API key provided"}}
+400 [{"error":{"message":"API key not valid.","details":[{"reason":"API_KEY_INVALID"}]}}]
 404 {"error":{"code":"DeploymentNotFound"}}`,
 }
 

@@ -124,8 +124,12 @@ func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard) (n
 	case failure.Code == wire.CodePromptCapacityExceeded:
 		// What cannot be compacted would fail every later turn. The user may now give the server more room.
 		s.retract(note{Window: new(0)})
-	case f != nil && f.kind.blamesConversation():
+	case f == nil:
+	case f.kind.blamesConversation():
 		s.retract(note{Refused: new(true)})
+	case f.crashed():
+		// Most often that passes, so nothing is taken back.
+		s.memory.keep(note{Refused: new(true), Unanswered: map[digest]bool{promptDigest(prompt): true}})
 	}
 	return native.Result{}, failure.WithSent(wire.SentYes)
 }

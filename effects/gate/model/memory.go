@@ -27,7 +27,7 @@ type note struct {
 	// Withheld are pieces that the provider refuses, and Unanswered prompts that it may.
 	Withheld   map[digest]bool `json:"withheld,omitempty"`
 	Unanswered map[digest]bool `json:"unanswered,omitempty"`
-	// Refused tells whether the provider has accepted nothing since it refused a turn.
+	// Refused tells whether the provider has answered nothing since it refused a turn.
 	Refused *bool `json:"refused,omitempty"`
 
 	// What follows holds only for the provider settings that Source stands for.
@@ -35,6 +35,8 @@ type note struct {
 	// Replaced are parameters that the provider refuses, each with the one that it takes, or "".
 	Replaced  map[string]string `json:"replaced,omitempty"`
 	Reasoning reasoningRule     `json:"reasoning,omitempty"`
+	// Alternate is set if the provider takes a user's message only after one of the model's.
+	Alternate bool `json:"alternate,omitempty"`
 	// Window is the largest request that the provider is thought to take, in bytes of text. Zero is unknown.
 	Window *int `json:"window,omitempty"`
 }
@@ -54,7 +56,7 @@ type knowledge struct {
 	withheld, unanswered map[digest]bool
 	reasoning            reasoningRule
 	window               int
-	refused              bool
+	refused, alternate   bool
 }
 
 func (k *knowledge) add(n note) {
@@ -65,7 +67,7 @@ func (k *knowledge) add(n note) {
 	for _, t := range n.Thoughts {
 		k.thoughts[t.Of] = append(k.thoughts[t.Of], t)
 	}
-	k.reasoning = cmp.Or(n.Reasoning, k.reasoning)
+	k.reasoning, k.alternate = cmp.Or(n.Reasoning, k.reasoning), n.Alternate || k.alternate
 	k.window, k.refused = *cmp.Or(n.Window, &k.window), *cmp.Or(n.Refused, &k.refused)
 }
 
@@ -95,20 +97,31 @@ func recoverMemory(config *native.Config, source digest) (*memory, error) {
 			return nil, native.ErrLogRejected
 		default:
 			if n.Source != source {
-				n.Replaced, n.Reasoning, n.Window = nil, "", nil
+				n.Replaced, n.Reasoning, n.Alternate, n.Window = nil, "", false, nil
 			}
 			m.known.add(n)
 		}
 	}
 	config.Log = rest
-	unanswered := map[digest]bool{}
+	rebuilt := note{Unanswered: map[digest]bool{}}
 	for _, exchange := range config.History {
-		if !exchange.Answered {
-			unanswered[digestOf(exchange.Prompt)] = true
+		// The journal does not say why a turn has no answer, so it may have been refused.
+		if rebuilt.Refused = nil; !exchange.Answered {
+			rebuilt.Refused, rebuilt.Unanswered[promptDigest(exchange.Prompt)] = new(true), true
 		}
 	}
-	m.keep(note{Unanswered: unanswered})
+	m.keep(rebuilt)
 	return m, nil
+}
+
+// answered keeps what made the provider answer, and what came with the answer.
+func (m *memory) answered(n note) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.known.refused {
+		n.Refused = new(false)
+	}
+	m.keepLocked(n)
 }
 
 func (m *memory) keep(n note) {
@@ -118,7 +131,7 @@ func (m *memory) keep(n note) {
 }
 
 func (m *memory) keepLocked(n note) {
-	if n.Version = noteVersion; len(n.Replaced) > 0 || n.Reasoning != "" || n.Window != nil {
+	if n.Version = noteVersion; len(n.Replaced) > 0 || n.Reasoning != "" || n.Alternate || n.Window != nil {
 		n.Source = m.source
 	}
 	if line := encode(n); bytes.IndexByte(line, ',') >= 0 { // It has more than its version.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -37,9 +38,10 @@ func byModel(item object) bool {
 	return item.text("role") == "assistant" || kind == "reasoning" || strings.HasSuffix(kind, "_call")
 }
 
-// sift returns a conversation, in any wire format, with a note or nothing in place of the pieces that keep refuses.
-func sift(history []object, keep func(piece) bool) []object {
-	s, kept := sifter{keep: keep}, history[:0]
+// sift returns a conversation, in any wire format, with the text that show gives for each piece.
+// Where that is empty, a note or nothing takes the piece's place.
+func sift(history []object, show func(piece) string) []object {
+	s, kept := sifter{show: show}, history[:0]
 	for _, item := range history {
 		role := item.text("role")
 		if s.byModel = byModel(item); role == "system" || role == "developer" || s.part(item, role == "user") {
@@ -50,26 +52,30 @@ func sift(history []object, keep func(piece) bool) []object {
 }
 
 // pieces lists the conversation as it was before anything was withheld.
-func (r *request) pieces() (all []piece) {
-	sift(objectsIn(r.history), func(p piece) bool {
+func (r *request) pieces() []piece { return piecesIn(r.history) }
+
+func piecesIn(history jsontext.Value) (all []piece) {
+	sift(objectsIn(history), func(p piece) string {
 		all = append(all, p)
-		return true
+		return p.text
 	})
 	return all
 }
 
 type sifter struct {
-	keep    func(piece) bool
+	show    func(piece) string
 	byModel bool
 	prompt  digest
 }
 
-func (s *sifter) keeps(kind pieceKind, text string) bool {
+func (s *sifter) keeps(kind pieceKind, text string) bool { return s.shown(kind, text) == text }
+
+func (s *sifter) shown(kind pieceKind, text string) string {
 	p := piece{kind, s.byModel, text, digestOf(string(s.prompt), text)}
 	if kind == promptPiece {
 		s.prompt = digestOf(text)
 	}
-	return s.keep(p)
+	return s.show(p)
 }
 
 // part changes a message or a part of one in place, and reports whether anything is left of it.
@@ -102,12 +108,12 @@ func (s *sifter) part(part object, byUser bool) bool {
 func (s *sifter) member(name string, value jsontext.Value, byUser bool) jsontext.Value {
 	switch {
 	case name == "input" && value.Kind() == '{':
-		if !s.keeps(textPiece, canonical(value)) {
-			return jsontext.Value("{}")
+		if other := s.arguments(canonical(value)); other != nil {
+			return other
 		}
 	case name == "arguments":
-		if !s.keeps(textPiece, canonical([]byte(as[string](value)))) {
-			return encode("{}")
+		if other := s.arguments(canonical([]byte(as[string](value)))); other != nil {
+			return encode(string(other))
 		}
 	case value.Kind() == '[':
 		return encode(slices.DeleteFunc(objectsIn(value), func(part object) bool { return !s.part(part, byUser) }))
@@ -115,8 +121,26 @@ func (s *sifter) member(name string, value jsontext.Value, byUser bool) jsontext
 		part := objectIn(value)
 		s.part(part, byUser)
 		return encode(part)
-	case byUser && !s.keeps(promptPiece, as[string](value)), !byUser && !s.keeps(textPiece, as[string](value)):
-		return encode(withheldText)
+	default:
+		kind, text := textPiece, as[string](value)
+		if byUser {
+			kind = promptPiece
+		}
+		if shown := s.shown(kind, text); shown != text {
+			return encode(cmp.Or(shown, withheldText))
+		}
 	}
 	return value
+}
+
+// arguments returns the object that takes the place of a call's arguments, or nil if they stay.
+func (s *sifter) arguments(text string) jsontext.Value {
+	switch shown := s.shown(textPiece, text); shown {
+	case text:
+		return nil
+	case "":
+		return jsontext.Value("{}")
+	default:
+		return encode(object{"arguments": encode(shown)})
+	}
 }

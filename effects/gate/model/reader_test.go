@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -47,5 +48,45 @@ func BenchmarkTextChunk(b *testing.B) {
 			b.Fatal(err)
 		}
 		r.out.Reset()
+	}
+}
+
+func TestOnlyAKnownGoodReasonEndsAnAnswer(t *testing.T) {
+	for want, reasons := range map[string]string{
+		"complete":  ",stop,STOP,end_turn,stop_sequence,eos,eos_token,tool_calls,tool_use,COMPLETE,completed",
+		"truncated": "length,MAX_TOKENS,model_length,max_output_tokens,model_context_window_exceeded,pause_turn",
+		"filtered":  "content_filter,content_filter: PROHIBITED_CONTENT,IMAGE_RECITATION,guardrail_intervened",
+		"transient": "function_call_filter: MALFORMED_FUNCTION_CALL,MALFORMED_RESPONSE,abort",
+		"lasting":   "error,OTHER,LANGUAGE,repetition,in_progress",
+	} {
+		for reason := range strings.SplitSeq(reasons, ",") {
+			r := newTestReply()
+			r.stop(reason)
+			r.stop("stop") // as a gateway adds it
+			got := map[ending]string{complete: "complete", truncated: "truncated"}[r.ending]
+			if r.fault != nil {
+				got = map[faultKind]string{filtered: "filtered", transient: "transient", lasting: "lasting"}[r.fault.kind]
+			}
+			if got != want {
+				t.Errorf("%q: got %s, want %s", reason, got, want)
+			}
+		}
+	}
+}
+
+func TestAPieceOfReasoningCostsNoMoreForComingLate(t *testing.T) {
+	delta := objectIn([]byte(`{"reasoning_details":[{"type":"reasoning.text","index":0,"text":"a word "}]}`))
+	allocated := func(pieces int) uint64 {
+		var before, after runtime.MemStats
+		var r reasoning
+		runtime.ReadMemStats(&before)
+		for range pieces {
+			r.add(delta)
+		}
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	if few, many := allocated(1000), allocated(4000); many > 6*few {
+		t.Errorf("four times the pieces took %d bytes in place of %d", many, few)
 	}
 }

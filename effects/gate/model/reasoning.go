@@ -44,7 +44,7 @@ func (r *recollection) take(of digest) thought {
 // reasoning joins the pieces in which a chat completion streams its reasoning.
 type reasoning struct {
 	texts  [2]strings.Builder
-	blocks [2][]object
+	blocks [2][]reasoningBlock
 }
 
 func (r *reasoning) add(delta object) {
@@ -58,24 +58,41 @@ func (r *reasoning) add(delta object) {
 	}
 }
 
+// reasoningBlock is a member of a list of reasoning. Its words are encoded once, when it is whole.
+type reasoningBlock struct {
+	members object
+	words   map[string][]byte
+}
+
 // joinBlock adds a piece to the last block, unless that is of another kind or has been sealed.
-func joinBlock(blocks []object, piece object) []object {
-	if len(blocks) == 0 {
-		return append(blocks, piece)
+func joinBlock(blocks []reasoningBlock, piece object) []reasoningBlock {
+	if len(blocks) == 0 || !blocks[len(blocks)-1].takes(piece) {
+		blocks = append(blocks, reasoningBlock{piece, map[string][]byte{}})
 	}
 	last := blocks[len(blocks)-1]
-	if last.text("type") != piece.text("type") || string(last["index"]) != string(piece["index"]) || !blank(last["signature"]) || !blank(last["data"]) {
-		return append(blocks, piece)
-	}
 	for name, value := range piece {
-		if name == "text" || name == "summary" || name == "thinking" {
-			value = encode(last.text(name) + as[string](value))
-		}
-		if !blank(value) {
-			last[name] = value
+		switch {
+		case blank(value):
+		case (name == "text" || name == "summary" || name == "thinking") && value.Kind() == '"':
+			last.words[name] = append(last.words[name], as[string](value)...)
+		default:
+			last.members[name] = value
 		}
 	}
 	return blocks
+}
+
+func (b reasoningBlock) takes(piece object) bool {
+	m := b.members
+	return m.text("type") == piece.text("type") && string(m["index"]) == string(piece["index"]) && blank(m["signature"]) && blank(m["data"])
+}
+
+// MarshalJSON implements json.Marshaler.
+func (b reasoningBlock) MarshalJSON() ([]byte, error) {
+	for name, words := range b.words {
+		b.members[name] = encode(string(words))
+	}
+	return encode(b.members), nil
 }
 
 func (r *reasoning) members() object {

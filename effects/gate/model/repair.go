@@ -9,11 +9,11 @@ import (
 // repairs are tried in order on a request that the provider refused. Each adds to the call's
 // trial and says what it did, or returns "" if it does not apply or has nothing left to try.
 var repairs = []func(*call, *request, *fault) string{
-	(*call).repairReasoning, (*call).repairImages, (*call).repairParameters, (*call).repairHistory,
+	(*call).repairReasoning, (*call).repairImages, (*call).repairParameters, (*call).repairRoles, (*call).repairHistory,
 }
 
 func (c *call) repair(r *request, f *fault) string {
-	if f.report == "" || f.kind == overflow || f.kind == exhausted {
+	if f.kind == overflow || f.kind == exhausted {
 		return ""
 	}
 	for _, repair := range repairs {
@@ -83,12 +83,24 @@ func (c *call) repairParameters(r *request, f *fault) string {
 	return ""
 }
 
+// saysRoles is what the chat templates of Gemma and Mistral say, with any status.
+var saysRoles = anyOf(`roles must alternate|unexpected role .?user.? after role .?tool`)
+
+func (c *call) repairRoles(_ *request, f *fault) string {
+	if c.trial.Alternate || !saysRoles.MatchString(f.report) {
+		return ""
+	}
+	c.trial.Alternate = true
+	return "with alternating roles from now on"
+}
+
 // repairHistory looks for what the provider refuses among earlier turns. Most refusals are of
 // the newest input, which fails its turn and is taken back. So this tries only what no
 // provider has yet accepted, and tries more only if the turn before was refused too.
 func (c *call) repairHistory(r *request, f *fault) string {
-	blamed := f.kind == filtered || f.kind == rejected && f.status != 0
-	if !blamed || r.compacting || c.recorded().ending != unended {
+	so := c.recorded()
+	blamed := f.kind.blamesConversation() || f.crashed() && so.failures == maxAttempts-1
+	if !blamed || r.compacting || so.ending != unended {
 		return ""
 	}
 	earlier := before(c.prompt, r.pieces())
@@ -96,16 +108,23 @@ func (c *call) repairHistory(r *request, f *fault) string {
 	var again bool
 	c.memory.consult(note{}, func(known *knowledge) {
 		again = known.refused
-		unanswered = slices.DeleteFunc(slices.Clone(earlier), func(p piece) bool { return !known.unanswered[digestOf(p.text)] })
+		unanswered = slices.DeleteFunc(slices.Clone(earlier), func(p piece) bool { return !known.unanswered[promptDigest(p.text)] })
 	})
 	remedy := c.withhold(unanswered, "without the prompts that were never answered")
 	if remedy == "" && again {
-		remedy = c.withhold(earlier[lastResponse(earlier):], "without the model's last response")
+		remedy = c.withhold(earlier[lastResponse(earlier, unanswered):], "without the model's last response")
 	}
-	if remedy == "" && again && f.kind == filtered {
+	if remedy == "" && again && !f.crashed() {
 		remedy = c.withhold(earlier, "without the words of earlier turns")
 	}
 	return remedy
+}
+
+var promptTime = regexp.MustCompile(`^<current_datetime>[^<]*</current_datetime>`)
+
+// promptDigest is the same for a prompt as it was given and as the runtime sends it.
+func promptDigest(prompt string) digest {
+	return digestOf(strings.TrimSpace(promptTime.ReplaceAllString(prompt, "")))
 }
 
 // before returns what was said before a prompt. The runtime's reminders are no part of that.
@@ -118,14 +137,18 @@ func before(prompt string, pieces []piece) []piece {
 	return nil
 }
 
-// lastResponse returns where the model's last run of pieces begins, or 0.
-func lastResponse(pieces []piece) int {
-	for i := len(pieces) - 1; i > 0; i-- {
-		if pieces[i].byModel && !pieces[i-1].byModel {
-			return i
+// lastResponse returns where the model's last run of pieces begins, or 0. What follows an
+// unanswered prompt does not count, since a rebuilt conversation has a note there.
+func lastResponse(pieces, unanswered []piece) (at int) {
+	answered := true
+	for i, p := range pieces {
+		if p.kind == promptPiece {
+			answered = !slices.Contains(unanswered, p)
+		} else if answered && i > 0 && p.byModel && !pieces[i-1].byModel {
+			at = i
 		}
 	}
-	return 0
+	return at
 }
 
 func (r *request) piecesOf(kind pieceKind) []piece {

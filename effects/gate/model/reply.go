@@ -28,13 +28,15 @@ type reply struct {
 	// begun is set by the model's first output, and closed by the format's last event.
 	begun, closed bool
 	ending        ending
+	// uncounted is set by output, until a count of the output comes.
+	uncounted bool
 	// fault, if set, means that the response is no answer, however it ends.
 	fault    *fault
 	thoughts []thought
 }
 
 func (r *reply) output() {
-	r.begun = true
+	r.begun, r.uncounted = true, true
 	r.advanced()
 }
 
@@ -62,22 +64,39 @@ func (r *reply) failWith(report jsontext.Value) {
 	r.fault, r.closed = reportedFault(report), true
 }
 
-// stop takes the reason that a provider gives for the end of a response. Gateways
-// pass on the words of the provider behind them, so one list serves every format.
+// The reasons that providers give for the end of a response. Gateways pass on the words of the
+// provider behind them, and Gemini joins two ("content_filter: SAFETY"), so one list serves every format.
+var (
+	endsWell      = anyOf(`^(|(stop|end|eos|eot)(_\w+)?|tool.(calls?|use)|function_call|completed?|finished|done|normal|success|none|unknown)$`)
+	endsAtLimit   = anyOf(`length|max_?(output_)?tokens|token_limit|context_window|pause_turn`)
+	endsFiltered  = anyOf(`content.filter|guardrail|safety|recitation|blocklist|prohibited|spii|sensitive`)
+	endsForAWhile = anyOf(`insufficient_system_resource|network_error|abort|timeout|malformed|unexpected_tool_call`)
+)
+
+// stop takes the reason for the end of a response. One that is not known to be good is a failure.
 func (r *reply) stop(reason string) {
-	switch r.ending = complete; strings.ToLower(reason) {
-	case "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "pause_turn":
-		r.ending = truncated
-	case "content_filter", "content_filtered", "guardrail_intervened", "safety", "image_safety", "recitation",
-		"blocklist", "prohibited_content", "spii", "sensitive":
-		r.fail(&fault{kind: filtered, what: "stopped the answer with its content filter", words: reason})
-	case "refusal":
-		r.refuse(reason)
-	case "insufficient_system_resource", "network_error", "abort", "timeout", "malformed_function_call":
-		r.fail(&fault{kind: transient, what: "gave up on the answer", words: reason})
-	case "error", "failed", "cancelled", "in_progress", "queued", "error_toxic", "error_limit":
+	reason = strings.ToLower(reason)
+	r.ending = max(r.ending, complete) // Gateways add a plain "stop" of their own after "length".
+	if !r.stopsShort(reason) && !endsWell.MatchString(reason) {
 		r.fail(&fault{kind: lasting, what: "ended the answer in failure", words: reason})
 	}
+}
+
+// stopsShort takes a reason if it is one of those for which an answer is known to be cut short.
+func (r *reply) stopsShort(reason string) bool {
+	switch reason = strings.ToLower(reason); {
+	case endsAtLimit.MatchString(reason):
+		r.ending = truncated
+	case endsFiltered.MatchString(reason):
+		r.fail(&fault{kind: filtered, what: "stopped the answer with its content filter", words: reason})
+	case reason == "refusal":
+		r.refuse(reason)
+	case endsForAWhile.MatchString(reason):
+		r.fail(&fault{kind: transient, what: "gave up on the answer", words: reason})
+	default:
+		return false
+	}
+	return true
 }
 
 func (r *reply) refuse(words string) {

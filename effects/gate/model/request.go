@@ -30,6 +30,7 @@ func (c *call) prepare() (*request, error) {
 	}
 	before := maps.Clone(r.members)
 	c.source.shape(r.members, c.dialect)
+	window := c.memory.window()
 	c.memory.consult(c.trial, func(known *knowledge) {
 		for name, replacement := range known.replaced {
 			if value, ok := r.members[name]; ok && replacement != "" {
@@ -40,6 +41,9 @@ func (c *call) prepare() (*request, error) {
 		r.mendHistory(c.dialect, known)
 		if !maps.EqualFunc(before, r.members, func(a, b jsontext.Value) bool { return bytes.Equal(a, b) }) {
 			r.body = encode(r.members)
+		}
+		if r.compacting && 0 < window && window < r.size() {
+			r.shorten(c.dialect, strings.TrimSpace(c.prompt), r.size()-window*compactAt/100)
 		}
 		r.body = withProvidersIDs(r.body, known.aliases)
 	})
@@ -52,12 +56,18 @@ func (r *request) mendHistory(d *dialect, known *knowledge) {
 		r.history = encode(d.recall(objectsIn(r.history), &recollection{thoughts: known.thoughts, taken: map[digest]int{}}))
 		r.members[d.history] = r.history
 	}
-	if len(known.withheld) == 0 && known.reasoning == "" {
+	if len(known.withheld) == 0 && known.reasoning == "" && !known.alternate {
 		return
 	}
-	history := sift(objectsIn(r.history), func(p piece) bool {
-		return !known.withheld[p.key] && (p.kind != reasoningPiece || known.reasoning != unwanted)
+	history := sift(objectsIn(r.history), func(p piece) string {
+		if known.withheld[p.key] || p.kind == reasoningPiece && known.reasoning == unwanted {
+			return ""
+		}
+		return p.text
 	})
+	if known.alternate {
+		history = alternating(history)
+	}
 	if known.reasoning == required {
 		for _, message := range history {
 			if message.text("role") == "assistant" && blank(message["reasoning_content"]) {
@@ -66,6 +76,19 @@ func (r *request) mendHistory(d *dialect, known *knowledge) {
 		}
 	}
 	r.members[d.history] = encode(history)
+}
+
+// alternating puts a word of the model's before each message of the user's that follows another, or a tool's.
+func alternating(history []object) (all []object) {
+	waiting := false
+	for _, item := range history {
+		role := item.text("role")
+		if role == "user" && waiting {
+			all = append(all, object{"role": encode("assistant"), "content": encode("Noted.")})
+		}
+		all, waiting = append(all, item), !byModel(item) && role != "system" && role != "developer"
+	}
+	return all
 }
 
 // countsReasoning matches OpenAI's models that refuse max_tokens, which many other servers need.

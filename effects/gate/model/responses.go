@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"crypto/rand"
 	"slices"
 	"strings"
 )
@@ -12,6 +13,8 @@ type responsesReader struct {
 	// items are those that the stream has finished. Some servers do not repeat them at the end.
 	items       []object
 	added, done listing
+	// text is what was streamed. Some gateways put it in no item.
+	text strings.Builder
 }
 
 func newResponsesReader(r *reply) reader {
@@ -33,6 +36,9 @@ func (c *responsesReader) event(event object, data []byte) {
 		}
 		event["item"] = encode(item)
 		data = encode(event)
+	case "response.done": // as some gateways call it
+		kind, event["type"] = "response.completed", encode("response.completed")
+		fallthrough
 	case "response.completed", "response.incomplete", "response.failed", "response.cancelled":
 		c.closed = true
 		event["response"] = encode(c.conclude(objectIn(event["response"]), strings.TrimPrefix(kind, "response.")))
@@ -47,7 +53,9 @@ func (c *responsesReader) event(event object, data []byte) {
 		if idle || !strings.HasPrefix(kind, "response.") || strings.HasSuffix(kind, "alive") || strings.ContainsAny(kind, "\r\n") {
 			return
 		}
-		c.output()
+		if c.output(); kind == "response.output_text.delta" {
+			c.text.WriteString(event.text("delta"))
+		}
 	}
 	c.emit(kind, data)
 }
@@ -86,8 +94,15 @@ func (c *responsesReader) conclude(response object, announced string) object {
 			c.nameCall(final, item)
 		}
 	}
+	if c.text.Len() > 0 && !slices.ContainsFunc(c.items, holdsText) {
+		part := object{"type": encode("output_text"), "text": encode(c.text.String()), "annotations": encode([]object{})}
+		c.items = append(c.items, object{"type": encode("message"), "id": encode("msg_" + rand.Text()), "role": encode("assistant"), "content": encode([]object{part})})
+	}
 	var reasoning []object
 	for _, item := range c.items {
+		if holdsText(item) && item.text("status") == "incomplete" {
+			c.stop("length")
+		}
 		for _, part := range objectsIn(item["content"]) {
 			if part.text("type") == "refusal" {
 				c.refuse(part.text("refusal"))
@@ -113,6 +128,10 @@ func (c *responsesReader) nameCall(in listing, item object) {
 	if kind := item.text("type"); kind == "function_call" || kind == "custom_tool_call" {
 		item["call_id"] = encode(c.calls.forRuntime(in, item.text("call_id")))
 	}
+}
+
+func holdsText(item object) bool {
+	return item.text("type") == "message" && textOf(item["content"]) != ""
 }
 
 func saidIn(item object) digest {

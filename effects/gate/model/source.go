@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -115,9 +116,15 @@ func (s *source) request(header http.Header, d *dialect, body []byte, key wire.S
 
 func (s *source) redactor(key wire.Secret) redactor {
 	secrets := redactor{key.Reveal()}
-	for _, value := range s.secretHeaders {
-		// A scheme such as "Bearer" is no secret, and an error would not repeat it.
-		secrets = append(secrets, value.Reveal()[strings.LastIndexByte(value.Reveal(), ' ')+1:])
+	for _, header := range s.secretHeaders {
+		// An error repeats the token alone, without a scheme before it or a cookie's name.
+		value := header.Reveal()
+		secrets = append(secrets, value[strings.LastIndexByte(value, ' ')+1:])
+		for _, part := range strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(` ,;:="`, r) }) {
+			if len(part) >= minKeyInAnswer {
+				secrets = append(secrets, part)
+			}
+		}
 	}
-	return secrets
+	return slices.Compact(secrets)
 }

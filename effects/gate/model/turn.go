@@ -35,6 +35,10 @@ type requests struct {
 	failures int
 	// ending is that of the last response.
 	ending ending
+	// trial, if set, is for the runtime's next attempt at a response that was stopped part way.
+	trial *note
+	// unsummarized is set once a summary was stopped part way, for good.
+	unsummarized bool
 }
 
 func newTurn(ctx context.Context, s *session, prompt string, guard gated.Guard) *turn {

@@ -3,6 +3,7 @@ package model
 import (
 	"bytes"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 )
@@ -50,15 +51,54 @@ func (r *request) size() int {
 	return size
 }
 
+// window is the size of the largest request that should be sent, or zero.
+func (m *memory) window() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if limit := m.gauge.limit; m.known.window == 0 || 0 < limit && limit < m.known.window {
+		return limit
+	}
+	return m.known.window
+}
+
+// shortestText is what is left of a text, at least, in a request for a summary.
+const shortestText = 200
+
+// shorten takes excess bytes out of a request for a summary, from the ends of its longest texts.
+// Told that the request is too large, the runtime would leave half of the conversation out, or all of it.
+func (r *request) shorten(d *dialect, prompt string, excess int) {
+	const mark = " [… shortened]"
+	pieces, long := piecesIn(r.members[d.history]), map[digest]int{}
+	for i, p := range pieces {
+		// The last piece asks for the summary. And a turn had better fail than answer a part of its prompt.
+		needed := i == len(pieces)-1 || len(prompt) > shortestText && strings.Contains(p.text, prompt)
+		if p.kind == textPiece || p.kind == promptPiece && !needed {
+			long[p.key] = len(p.text) - len(mark)
+		}
+	}
+	limit := shortestText + sort.Search(len(r.history), func(more int) bool {
+		saved := 0
+		for _, p := range pieces {
+			saved += max(long[p.key]-shortestText-more, 0)
+		}
+		return saved < excess
+	})
+	r.members[d.history] = encode(sift(objectsIn(r.members[d.history]), func(p piece) string {
+		if long[p.key] > limit {
+			return head(p.text, limit) + mark
+		}
+		return p.text
+	}))
+	r.body = encode(r.members)
+}
+
 // crowds reports whether the conversation should be compacted before a request is sent.
 // The gate says so once. After that the provider decides, so a wrong guess ends no conversation.
 func (m *memory) crowds(r *request) bool {
+	window := m.window()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	g, window := &m.gauge, m.known.window
-	if window == 0 || 0 < g.limit && g.limit < window {
-		window = g.limit
-	}
+	g := &m.gauge
 	switch {
 	case window == 0 || g.phase == underWay:
 		return false
@@ -75,11 +115,11 @@ func (m *memory) crowds(r *request) bool {
 
 // holdsResponse reports whether the model has spoken yet. Before that there is nothing to compact.
 func (r *request) holdsResponse() bool {
-	return bytes.Contains(r.body, []byte(`"role":"assistant"`)) || bytes.Contains(r.body, []byte(`"call_id":`))
+	return bytes.Contains(r.history, []byte(`"role":"assistant"`)) || bytes.Contains(r.history, []byte(`"call_id":`))
 }
 
-// accepted keeps what made the provider take a request.
-func (m *memory) accepted(r *request, trial note) {
+// accepted records the size of a request that the provider took.
+func (m *memory) accepted(r *request) {
 	size := r.size()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -88,12 +128,8 @@ func (m *memory) accepted(r *request, trial note) {
 		g.floor, g.phase = size, notAsked
 	}
 	if 0 < m.known.window && m.known.window < size {
-		trial.Window = &size
+		m.keepLocked(note{Window: &size})
 	}
-	if m.known.refused {
-		trial.Refused = new(false)
-	}
-	m.keepLocked(trial)
 }
 
 var (

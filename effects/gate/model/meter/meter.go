@@ -29,7 +29,7 @@ const (
 	Answered Outcome = iota
 	// Empty is one that reached its end, and need have no output.
 	Empty
-	// Interrupted is one that did not reach its end, so its last count of output may be too low.
+	// Interrupted is one that did not reach its end, or went on after it was counted, so its last count of output may be too low.
 	Interrupted
 	// Refused is a request that the provider turned away.
 	Refused
@@ -53,35 +53,36 @@ type report struct {
 
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-// Read takes the data of one event, or a response that is not streamed.
-func (m *Meter) Read(document []byte) {
+// Read takes the data of one event, or a response that is not streamed. It reports whether that counted the output.
+func (m *Meter) Read(document []byte) (counted bool) {
 	// Nearly every event is a piece of text, which is not worth decoding.
 	if !bytes.Contains(document, []byte(`_tokens"`)) && !bytes.Contains(document, []byte(`_nano_aiu"`)) {
-		return
+		return false
 	}
 	var r report
 	if json.Unmarshal(document, &r, lenient) != nil {
-		return // The counts stay unknown.
+		return false // The counts stay unknown.
 	}
 	if r.Message != nil && r.Message.Usage != nil {
 		r.Message.Usage.Output = nil // Only a placeholder until the stream ends.
 	}
 	for _, choice := range r.Choices {
-		m.update(choice.Usage)
+		counted = m.update(choice.Usage) || counted
 	}
 	for _, part := range []*report{r.Message, r.Response, r.Groq, &r} {
 		if part != nil {
-			m.update(part.Usage)
+			counted = m.update(part.Usage) || counted
 			m.nanoAIU = cmp.Or(part.Copilot.NanoAIU, m.nanoAIU)
 		}
 	}
+	return counted
 }
 
 // update takes the counts that a later report states. Reports are running totals,
 // never increments, and gateways write zero for what they do not repeat.
-func (m *Meter) update(later *counts) {
+func (m *Meter) update(later *counts) (counted bool) {
 	if later == nil {
-		return
+		return false
 	}
 	fields := m.counts.fields()
 	for i, field := range later.fields() {
@@ -91,6 +92,7 @@ func (m *Meter) update(later *counts) {
 	}
 	input, output := m.counts.totals()
 	m.input, m.output = higher(m.input, input), higher(m.output, output)
+	return largest(later.Completion, later.Output, later.Total).orZero() > 0
 }
 
 func higher(a, b *int64) *int64 {
