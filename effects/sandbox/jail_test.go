@@ -203,6 +203,7 @@ func TestEverydayToolsWork(t *testing.T) {
 	}
 	// Building the standard library anew in the private home would take a minute.
 	cache := strings.TrimSpace(string(must.Get(exec.Command("go", "env", "GOCACHE").Output())))
+	must.OK(t, os.MkdirAll(cache, 0o700))
 	sh := startShell(t, options, Program{Writable: []string{cache}, Env: []string{"GOCACHE=" + cache, "npm_config_update_notifier=false"}})
 	for script, want := range map[string]string{
 		"go test -vet=off .": "ok",
