@@ -29,7 +29,7 @@ var mutants = []mutant{
 		"m.round&check != 0 && m.round&^m.chart.reads == 0", "m.round&check != 0"},
 	{"join-a-check-in-flight", simulator, "fsm/tree.go",
 		"		return m.self\n",
-		"for _, o := range t.walks {\nif m.passed == check && o.chart.name == \"model\" && o.busy == check && !o.aborting {\no.reply(nil)\n}\n}\nreturn m.self\n"},
+		"for o := range t.all() {\nif m.passed == check && o.chart.name == \"model\" && o.busy == check && !o.aborting {\no.reply(nil)\n}\n}\nreturn m.self\n"},
 	{"outlive-the-parent", simulator, "fsm/machine.go",
 		"!m.failing() && m.Parent() == nil", "!m.failing() && m.Parent() == nil && (m.chart.name != \"tool\" || m.pending == nil)"},
 	{"forget-a-denial", simulator, "states/registration.go",
