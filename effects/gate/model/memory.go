@@ -36,7 +36,7 @@ type note struct {
 	Replaced  map[string]string `json:"replaced,omitempty"`
 	Reasoning reasoningRule     `json:"reasoning,omitempty"`
 	// Alternate is set if the provider takes a user's message only after one of the model's.
-	Alternate bool `json:"alternate,omitempty"`
+	Alternate bool `json:"alternate,omitzero"`
 	// Window is the largest request that the provider is thought to take, in bytes of text. Zero is unknown.
 	Window *int `json:"window,omitempty"`
 }

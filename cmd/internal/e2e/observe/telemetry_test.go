@@ -82,7 +82,9 @@ func TestTheCallersTraceGoesOnWithoutAnExporter(t *testing.T) {
 	must.Contain(t, s.HostLog(), `"traceId":"`+callerTrace+`"`)
 
 	// A workspace that is gone cannot be flushed, which no code but the general one describes.
+	// Only a repeated suspend gets that far, since the session is lost with its workspace.
 	request := must.Get(s.Owners.PrepareSuspend())
+	must.Value(tracedClient(s).Suspend(t.Context(), request))(t)
 	must.Do(os.RemoveAll(s.Workspace))
 	_, err := tracedClient(s).Suspend(t.Context(), request)
 	if failure := wire.AsError(err); failure == nil || failure.Code != wire.CodeExecutionFailed || failure.TraceID != callerTrace {
