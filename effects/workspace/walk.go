@@ -177,12 +177,19 @@ func (w *walker) drain(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	defer w.release()
+	var next atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range w.window {
-		if s := &w.window[i]; s.name != "" {
-			group.Go(func() error { return at(s.Path, s.fill(ctx, w.bytes)) })
-		}
+	for range min(runtime.GOMAXPROCS(0), len(w.window)) {
+		group.Go(func() error {
+			for i := next.Add(1) - 1; i < int64(len(w.window)); i = next.Add(1) - 1 {
+				if s := &w.window[i]; s.name != "" {
+					if err := s.fill(ctx, w.bytes); err != nil {
+						return at(s.Path, err)
+					}
+				}
+			}
+			return nil
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
