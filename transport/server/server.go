@@ -75,7 +75,9 @@ func New(options Options) *Server {
 		authority: wire.NormalHost(options.Endpoint),
 		log:       cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 	}
+	spares := &unused{conns: map[net.Conn]bool{}}
 	s.http = &http.Server{
+		ConnState:         spares.track,
 		Handler:           s,
 		TLSConfig:         &tls.Config{GetCertificate: options.Certificate.current},
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -85,6 +87,7 @@ func New(options Options) *Server {
 		// What net/http reports is mostly failed handshakes, which anyone can cause.
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
+	s.http.RegisterOnShutdown(spares.close)
 	s.echo.HTTPErrorHandler = s.refuse
 	s.echo.Use(s.recovering)
 	s.route(options.Host)

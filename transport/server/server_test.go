@@ -1,10 +1,12 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"math/big"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -175,4 +177,17 @@ func TestARenewedCertificateIsServed(t *testing.T) {
 	wantServed(renewed)
 	must.Do(os.Remove(f.certFile))
 	wantServed(renewed)
+}
+
+func TestAConnectionThatWasNeverUsedDoesNotHoldUpAShutdown(t *testing.T) {
+	f := start(t)
+	spare := must.Get(net.Dial("tcp", strings.TrimPrefix(f.client.URL, "https://")))
+	defer func() { _ = spare.Close() }()
+	must.Do(f.client.Live(t.Context())) // Connections are accepted in order, so the server has the spare now.
+
+	// net/http gives the spare five seconds.
+	ctx, cancel := context.WithTimeout(t.Context(), 4500*time.Millisecond)
+	defer cancel()
+	f.server.Shutdown(ctx)
+	must.OK(t, ctx.Err())
 }
