@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -49,19 +50,20 @@ func script(r *scripted.Request) scripted.Reply {
 		return scripted.Call("skill", scripted.Args{"skill": rest})
 	case verb == "say":
 		return scripted.Reply{Text: prose(count), ChunkRunes: 100}
-	case verb == "refuse":
+	// A compaction in mid-turn moves the prompt into its summary.
+	case verb == "refuse", r.Prompt == "" && bytes.Contains(r.Body, []byte(refusedPrompt)):
 		return scripted.Fail(http.StatusBadRequest, "refused on purpose")
 	}
 	return scripted.Say(textTurn.answer)
 }
 
 // prose returns text of a given length, with what JSON must escape.
-func prose(bytes int) string {
+func prose(length int) string {
 	var text strings.Builder
-	for line := 0; text.Len() < bytes; line++ {
+	for line := 0; text.Len() < length; line++ {
 		fmt.Fprintf(&text, "Line %d says that the \"quick\" brown fox jumps over the lazy dog.\n", line)
 	}
-	return text.String()[:bytes-1] + "."
+	return text.String()[:length-1] + "."
 }
 
 // sender runs one turn, by any route.
