@@ -56,7 +56,7 @@ func (g *guard) AdmitTool(ctx context.Context, tool native.ToolCall) error {
 }
 
 func (g *guard) AdmitConnection(ctx context.Context, connection native.Connection) error {
-	shown := native.ToolCall{Tool: "network", Action: native.ActionConnect, InputHash: wire.HashText(connection.To), Subject: connection.To}
+	shown := native.ToolCall{Tool: "network", Action: wire.CallConnect, InputHash: wire.HashText(connection.To), Subject: connection.To}
 	c := g.newCall(states.Request{Kind: states.UseNetwork, Action: shown.Action, Fingerprint: shown.InputHash, Listed: connection.Listed}, nil)
 	c.onSubmit = func() { g.host.board.MayAsk(c.request.ID, shown) }
 	err := g.host.ask(ctx, c)

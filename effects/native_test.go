@@ -159,7 +159,7 @@ func (in *instance) revocationWasVisible() bool {
 
 func (s *session) callTool(ctx context.Context, prompt, id string, guard gated.Guard) {
 	input := wire.HashText(prompt + id)
-	if guard.AdmitTool(ctx, native.ToolCall{ID: id, Action: wire.ActionExecShell, InputHash: input}) != nil {
+	if guard.AdmitTool(ctx, native.ToolCall{ID: id, Action: wire.CallShell, InputHash: input}) != nil {
 		return
 	}
 	s.locked(func() {

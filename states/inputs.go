@@ -56,13 +56,13 @@ type Request struct {
 	// Parent is the Send that a request of the native session belongs to, or the request that a Decide decides.
 	Parent RequestID
 
-	Profile             Profile       // Activate
-	Immediate, ReadOnly bool          // Send
-	CallID              string        // UseTool
-	Action              wire.ActionID // UseTool
-	Listed              bool          // UseNetwork: the host's settings allow it
-	Consent             wire.Consent  // Decide
-	Counted             bool          // Meter: the provider reported the cost
+	Profile             Profile         // Activate
+	Immediate, ReadOnly bool            // Send
+	CallID              string          // UseTool
+	Action              wire.CallAction // UseTool
+	Listed              bool            // UseNetwork: the host's settings allow it
+	Consent             wire.Consent    // Decide
+	Counted             bool            // Meter: the provider reported the cost
 }
 
 // Profile is what the accepted binding changes about the lifecycles.

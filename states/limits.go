@@ -37,5 +37,5 @@ func DefaultLimits() Limits {
 type Config struct {
 	Limits Limits
 	// Ask lists the actions that need a person's approval as well as the owner's.
-	Ask []wire.ActionID
+	Ask []wire.CallAction
 }

@@ -95,6 +95,5 @@ func (h *Host) screenCall(c *toolCall) *wire.Error {
 		h.callIDs = map[string]bool{}
 	}
 	h.callIDs[r.CallID] = true
-	reads := r.Action == wire.ActionToolRead || r.Action == wire.ActionSkillRead
-	return pick(c.Parent().(*turn).request.ReadOnly && !reads, errReadOnly, nil)
+	return pick(c.Parent().(*turn).request.ReadOnly && !r.Action.OnlyReads(), errReadOnly, nil)
 }

@@ -27,14 +27,14 @@ type stackFlags struct {
 	dirFlags
 	modelFlags
 
-	Skills          string          `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
-	AllowRead       []string        `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
-	AllowWrite      []string        `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
-	Env             []string        `group:"Tools" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
-	Isolation       *sandbox.Level  `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"full or basic. Default: the best that this machine allows."`
-	AllowNet        []string        `group:"Tools" placeholder:"HOST[:PORT]" help:"Let tools reach a host, *.suffix, * (any public address), an address or localhost:PORT. May be repeated. For any other you are asked."`
-	Ask             []wire.ActionID `group:"Tools" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval: tool.read, tool.write, exec.shell, exec.read, exec.write, exec.stop, skill.read."`
-	AllowUnconfined bool            `group:"Tools" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
+	Skills          string            `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
+	AllowRead       []string          `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
+	AllowWrite      []string          `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
+	Env             []string          `group:"Tools" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
+	Isolation       *sandbox.Level    `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"full or basic. Default: the best that this machine allows."`
+	AllowNet        []string          `group:"Tools" placeholder:"HOST[:PORT]" help:"Let tools reach a host, *.suffix, * (any public address), an address or localhost:PORT. May be repeated. For any other you are asked."`
+	Ask             []wire.CallAction `group:"Tools" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval: tool.read, tool.write, exec.shell, exec.read, exec.write, exec.stop, skill.read."`
+	AllowUnconfined bool              `group:"Tools" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
 
 	MaxModelTurns   *int          `group:"Limits" placeholder:"N" help:"Turns in the whole conversation (1 to 1000)."`
 	MaxToolCalls    *int          `group:"Limits" placeholder:"N" help:"Tool calls in the whole conversation (1 to 10000)."`

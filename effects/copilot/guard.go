@@ -97,7 +97,7 @@ func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
 		return wire.Errorf(wire.CodeNativeToolCallUnavailable, "the request matches no tool call")
 	}
 	// This may wait, so it comes before the check of authority.
-	if call.Action == wire.ActionExecShell || call.Action == wire.ActionToolWrite {
+	if call.Action == wire.CallShell || call.Action == wire.CallWrite {
 		tell := func(notice string) { t.guard.Report(native.Progress{Kind: native.Notice, Text: notice}) }
 		if err := s.process.confined.BeforeWrite(t.ctx, tell); err != nil {
 			return err
@@ -132,7 +132,7 @@ func (t *turn) startTool(call native.ToolCall) error {
 	if t.ctx.Err() != nil {
 		return errTurnOver
 	}
-	t.transcript.shell = t.transcript.shell || call.Action == wire.ActionExecShell
+	t.transcript.shell = t.transcript.shell || call.Action == wire.CallShell
 	t.reportLocked(native.Progress{Kind: native.ToolStarted, Text: call.Subject, CallID: call.ID, Tool: call.Tool})
 	return nil
 }

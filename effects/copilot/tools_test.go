@@ -21,18 +21,18 @@ func TestEachToolIsAdmittedOnceUnderItsAction(t *testing.T) {
 	r := start(t)
 	steps := []struct {
 		reply           scripted.Reply
-		action          wire.ActionID
+		action          wire.CallAction
 		subject, result string
 	}{
-		{scripted.Create(r.path("é.txt"), "one\n"), wire.ActionToolWrite, "é.txt\n+one", ""},
-		{scripted.Call("edit", scripted.Args{"path": r.path("é.txt"), "old_str": "one", "new_str": "two"}), wire.ActionToolWrite, "\n-one\n+two", ""},
-		{scripted.View("é.txt"), wire.ActionToolRead, "é.txt", "two"},
-		{scripted.Call("grep", scripted.Args{"pattern": "two"}), wire.ActionToolRead, "two in .", "é.txt"},
-		{scripted.Call("glob", scripted.Args{"pattern": "**/*.txt", "paths": []string{"."}}), wire.ActionToolRead, "*.txt", "é.txt"},
-		{scripted.Bash("ls"), wire.ActionExecShell, "ls", ".txt"},
-		{background("echo up; sleep 100", scripted.Args{"shellId": "job"}), wire.ActionExecShell, "sleep", ""},
-		{scripted.Call("read_bash", scripted.Args{"shellId": "job", "delay": 0}), wire.ActionExecRead, "job", ""},
-		{scripted.Call("stop_bash", scripted.Args{"shellId": "job"}), wire.ActionExecStop, "job", ""},
+		{scripted.Create(r.path("é.txt"), "one\n"), wire.CallWrite, "é.txt\n+one", ""},
+		{scripted.Call("edit", scripted.Args{"path": r.path("é.txt"), "old_str": "one", "new_str": "two"}), wire.CallWrite, "\n-one\n+two", ""},
+		{scripted.View("é.txt"), wire.CallRead, "é.txt", "two"},
+		{scripted.Call("grep", scripted.Args{"pattern": "two"}), wire.CallRead, "two in .", "é.txt"},
+		{scripted.Call("glob", scripted.Args{"pattern": "**/*.txt", "paths": []string{"."}}), wire.CallRead, "*.txt", "é.txt"},
+		{scripted.Bash("ls"), wire.CallShell, "ls", ".txt"},
+		{background("echo up; sleep 100", scripted.Args{"shellId": "job"}), wire.CallShell, "sleep", ""},
+		{scripted.Call("read_bash", scripted.Args{"shellId": "job", "delay": 0}), wire.CallShellRead, "job", ""},
+		{scripted.Call("stop_bash", scripted.Args{"shellId": "job"}), wire.CallShellStop, "job", ""},
 	}
 	var replies []scripted.Reply
 	for _, step := range steps {
@@ -206,7 +206,7 @@ func TestSkillsAreServedReadOnly(t *testing.T) {
 		return o, string(r.lastRequest().Body)
 	}
 	o, shown := use("review")
-	equal(t, slices.ContainsFunc(o.calls, func(c native.ToolCall) bool { return c.Action == wire.ActionSkillRead }), true)
+	equal(t, slices.ContainsFunc(o.calls, func(c native.ToolCall) bool { return c.Action == wire.CallSkill }), true)
 	r.contains(shown, "Look at refs/list.md twice.")
 	resource := regexp.MustCompile(regexp.QuoteMeta(r.options.StateDir) + `[\w/]+/refs/list.md`).FindString(shown)
 	r.contains(r.ask("edit", scripted.Create(resource, "x")).Answer, string(wire.CodeToolWorkspaceContainmentDenied))

@@ -98,7 +98,7 @@ func (r *Recorder) Submitted(ctx context.Context, request states.Request, usage 
 		s.MessageID = request.Key
 	case send != nil && request.Kind != states.Decide:
 		ctx, s.turn = send.ctx, send.turn
-		s.MessageID, s.Action = send.MessageID, request.Action
+		s.MessageID, s.Action = send.MessageID, wire.ActionID(request.Action)
 	}
 	r.requests[request.ID] = s
 	r.begin(ctx, s)

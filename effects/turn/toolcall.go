@@ -20,7 +20,7 @@ func (t *Turn) ToolCall(call native.ToolCall) *ToolCall { return &ToolCall{turn:
 // Authorize asks Orchestrator's leave.
 func (c *ToolCall) Authorize(ctx context.Context) (err error) {
 	a := c.turn.authority
-	action := a.Action(wire.ToolActionID(a.Registration, c.turn.id(), c.call.ID, wire.ToolInvocation), c.call.Action, c.call.InputHash)
+	action := a.Action(wire.ToolActionID(a.Registration, c.turn.id(), c.call.ID, wire.ToolInvocation), c.call.Action.ForOwners(), c.call.InputHash)
 	action.IsToolInvocation = true
 	c.permit, err = c.turn.owner.Authorize(ctx, a.Scope(), action)
 	return err

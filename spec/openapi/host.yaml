@@ -419,6 +419,7 @@ components:
                       - runtime_resume_authority_changed
                       - runtime_resume_configuration_changed
                       - runtime_resume_content_receipt_invalid
+                      - runtime_rule_denied
                       - runtime_sdk_model_unavailable
                       - runtime_session_proof_invalid
                       - runtime_session_suspended

@@ -5,7 +5,7 @@ import "strings"
 // ActionID names something that Orchestrator must admit.
 type ActionID string
 
-// The actions of a turn and of its tools. ActionSkillRead is not one of upstream's.
+// The actions of a turn and of its tools. ActionSkillRead is not one of upstream's: only earlier releases asked for it.
 const (
 	ActionModelTurn ActionID = "model.turn"
 	ActionToolRead  ActionID = "tool.read"
@@ -20,11 +20,12 @@ const (
 // Consent is a person's answer to an approval, as the word that gives it.
 type Consent string
 
-// The answers. Only a connection can be allowed always.
+// The answers. ConsentUnattended is a client's, which has nobody to ask.
 const (
-	ConsentOnce   Consent = "approve"
-	ConsentAlways Consent = "always"
-	ConsentNo     Consent = "deny"
+	ConsentOnce       Consent = "approve"
+	ConsentAlways     Consent = "always"
+	ConsentNo         Consent = "deny"
+	ConsentUnattended Consent = "unattended"
 )
 
 // Action asks Orchestrator to admit a turn or a tool call. A tool invocation takes one slot of the tool limit.

@@ -81,7 +81,7 @@ var classes = map[Class][]Code{
 		CodeActionDenied, CodeActionAdmissionChanged, CodeCostBudgetExhausted, CodeModelTurnLimitExhausted, CodeToolCallLimitExhausted,
 		CodeModelRequestLimitExhausted, CodeToolNotRegistered, CodeToolReadOnly, CodeToolWorkspaceContainmentDenied, CodeNativeTurnUnavailable,
 		CodeNativeToolCallConflict, CodeNativeToolCallUnavailable, CodeNativeToolCallIdentityInvalid, CodePermissionNotRegistered,
-		CodeApprovalDenied, CodeApprovalExpired,
+		CodeRuleDenied, CodeApprovalDenied, CodeApprovalExpired,
 	},
 	ClassUnavailable: {
 		CodeOwnerUnavailable, CodeOwnerTimeout, CodeOwnerContractInvalid, CodeOwnerRedirectRejected, CodeOwnerCacheContractInvalid,

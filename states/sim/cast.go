@@ -134,8 +134,8 @@ const toolInput wire.Hash = "input"
 // toolScript is the calls that a turn can make. The last repeats the first one's call ID.
 var toolScript = [...]struct {
 	callID string
-	action wire.ActionID
-}{{"a", wire.ActionExecShell}, {"b", wire.ActionExecShell}, {"c", wire.ActionToolRead}, {"a", wire.ActionExecShell}}
+	action wire.CallAction
+}{{"a", wire.CallShell}, {"b", wire.CallShell}, {"c", wire.CallRead}, {"a", wire.CallShell}}
 
 // destinations are where a turn's connections go. The setup can list the first.
 var destinations = [...]wire.Hash{"here", "here", "there"}

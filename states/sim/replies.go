@@ -100,7 +100,7 @@ func (o *oracle) judgeAdmission(r openRequest) {
 		return
 	}
 	tool := toolScript[n-1]
-	shell, bit := tool.action == wire.ActionExecShell, uint8(1)<<(tool.callID[0]-'a')
+	shell, bit := tool.action == wire.CallShell, uint8(1)<<(tool.callID[0]-'a')
 	o.require(r.did(states.AuthorizeTool, states.VerifyTool), r.id, "is admitted without the owner's permit")
 	o.require(o.callIDs&bit == 0, r.id, "is admitted under a call ID that was used")
 	o.require(!shell || !cast[parent-1].ReadOnly, r.id, "is admitted in a turn that may only read")

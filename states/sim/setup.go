@@ -72,7 +72,7 @@ func (s setup) limits() states.Limits {
 func (s setup) config() states.Config {
 	config := states.Config{Limits: s.limits()}
 	if s.has(asking) {
-		config.Ask = []wire.ActionID{wire.ActionExecShell}
+		config.Ask = []wire.CallAction{wire.CallShell}
 	}
 	return config
 }

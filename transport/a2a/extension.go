@@ -7,7 +7,6 @@ import (
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/go-json-experiment/json"
 
-	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -79,11 +78,11 @@ type Tool struct {
 
 // Approval is a tool call or a connection that waits for a person.
 type Approval struct {
-	ID        string        `json:"id"`
-	CallID    string        `json:"callId"`
-	Tool      string        `json:"tool"`
-	Action    wire.ActionID `json:"action"`
-	InputHash wire.Hash     `json:"inputHash"`
+	ID        string          `json:"id"`
+	CallID    string          `json:"callId"`
+	Tool      string          `json:"tool"`
+	Action    wire.CallAction `json:"action"`
+	InputHash wire.Hash       `json:"inputHash"`
 	// Subject is the exact command, path or diff, or HOST:PORT.
 	Subject   string    `json:"subject"`
 	ExpiresAt time.Time `json:"expiresAt"`
@@ -91,7 +90,7 @@ type Approval struct {
 
 // Takes lists the answers that the approval can be given.
 func (a Approval) Takes() []wire.Consent {
-	if a.Action == native.ActionConnect {
+	if a.Action == wire.CallConnect {
 		return []wire.Consent{wire.ConsentOnce, wire.ConsentAlways, wire.ConsentNo}
 	}
 	return []wire.Consent{wire.ConsentOnce, wire.ConsentNo}
@@ -103,7 +102,7 @@ func (a Approval) Reply(consent wire.Consent) string { return string(consent) + 
 // question asks in words, for a client that does not know the extension.
 func (a Approval) question() string {
 	once, no := a.Reply(wire.ConsentOnce), a.Reply(wire.ConsentNo)
-	if a.Action == native.ActionConnect {
+	if a.Action == wire.CallConnect {
 		return fmt.Sprintf("Answer %q, %q or %q to a tool's connection to %s", once, a.Reply(wire.ConsentAlways), no, a.Subject)
 	}
 	return fmt.Sprintf("Answer %q or %q to this call of %s (%s):\n\n%s", once, no, a.Tool, a.Action, a.Subject)

@@ -133,7 +133,7 @@ func TestSkillsAreServedUntilTheirContentChanges(t *testing.T) {
 	r := start(t, withSkill)
 	r.shell("sh " + filepath.Join(r.useSkill(), "ship.sh"))
 	must.Equal(r, "runs of the skill's script", r.ran("shipped"), 1)
-	must.Equal(r, "the decision on the skill", r.decisions()[1], "skill.read allow")
+	must.Equal(r, "the decision on the skill", r.decisions()[1], "tool.read allow")
 
 	requests := r.Scripted.Count()
 	must.OK(r, r.Revoke(owners.Skills))

@@ -9,7 +9,7 @@ import (
 )
 
 var knownActions = []wire.ActionID{
-	wire.ActionModelTurn, wire.ActionToolRead, wire.ActionToolWrite, wire.ActionSkillRead,
+	wire.ActionModelTurn, wire.ActionToolRead, wire.ActionToolWrite,
 	wire.ActionExecShell, wire.ActionExecRead, wire.ActionExecWrite, wire.ActionExecStop,
 }
 

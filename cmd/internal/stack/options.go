@@ -49,7 +49,7 @@ type Options struct {
 	// AllowNet names the hosts that tools may reach with nobody asked. The network is otherwise closed.
 	AllowNet []string
 	// Ask names the actions that need a person's approval.
-	Ask []wire.ActionID
+	Ask []wire.CallAction
 	// AllowUnconfined lets the host run where the kernel cannot confine tools.
 	AllowUnconfined bool
 	// Settings are more variables for the host, such as AgentHost__Timeouts__Poll.

@@ -18,24 +18,24 @@ import (
 
 // spec is what the host knows about a tool.
 type spec struct {
-	action wire.ActionID
+	action wire.CallAction
 	// describe returns what a person would judge, and the paths that are touched.
 	describe func(arguments) (subject string, paths []string)
 }
 
 // catalog is the whole list. Sub-agents, SQL and workflows are left off.
 var catalog = map[string]spec{
-	"view":        {wire.ActionToolRead, func(a arguments) (string, []string) { return a.Path, []string{a.Path} }},
-	"grep":        {wire.ActionToolRead, describeSearch},
-	"rg":          {wire.ActionToolRead, describeSearch},
-	"glob":        {wire.ActionToolRead, describeGlob},
-	"create":      {wire.ActionToolWrite, func(a arguments) (string, []string) { return diff(a.Path, "", a.FileText), []string{a.Path} }},
-	"edit":        {wire.ActionToolWrite, func(a arguments) (string, []string) { return diff(a.Path, a.Old, a.New), []string{a.Path} }},
-	"apply_patch": {wire.ActionToolWrite, describePatch},
-	"bash":        {wire.ActionExecShell, func(a arguments) (string, []string) { return a.Command, nil }},
-	"read_bash":   {wire.ActionExecRead, describeShell},
-	"stop_bash":   {wire.ActionExecStop, describeShell},
-	"skill":       {wire.ActionSkillRead, func(a arguments) (string, []string) { return a.Skill, nil }},
+	"view":        {wire.CallRead, func(a arguments) (string, []string) { return a.Path, []string{a.Path} }},
+	"grep":        {wire.CallRead, describeSearch},
+	"rg":          {wire.CallRead, describeSearch},
+	"glob":        {wire.CallRead, describeGlob},
+	"create":      {wire.CallWrite, func(a arguments) (string, []string) { return diff(a.Path, "", a.FileText), []string{a.Path} }},
+	"edit":        {wire.CallWrite, func(a arguments) (string, []string) { return diff(a.Path, a.Old, a.New), []string{a.Path} }},
+	"apply_patch": {wire.CallWrite, describePatch},
+	"bash":        {wire.CallShell, func(a arguments) (string, []string) { return a.Command, nil }},
+	"read_bash":   {wire.CallShellRead, describeShell},
+	"stop_bash":   {wire.CallShellStop, describeShell},
+	"skill":       {wire.CallSkill, func(a arguments) (string, []string) { return a.Skill, nil }},
 }
 
 // Names lists the tools that the model is offered.

@@ -22,7 +22,7 @@ type Scope struct {
 // Check refuses a call with a path that leaves the scope, as links stand now.
 func (s Scope) Check(call Call) error {
 	roots, flag := append([]string{s.Workspace}, s.Writable...), "--allow-write"
-	if call.Action == wire.ActionToolRead {
+	if call.Action == wire.CallRead {
 		roots, flag = append(roots, s.Readable...), "--allow-read"
 	}
 	for _, path := range call.paths {

@@ -134,14 +134,11 @@ type ModelRequest struct {
 // ToolCall is a known tool, in this session, whose paths stay in the workspace.
 type ToolCall struct {
 	ID, Tool  string
-	Action    wire.ActionID
+	Action    wire.CallAction
 	InputHash wire.Hash
 	// Subject is the exact command, path or diff, for a person to judge.
 	Subject string
 }
-
-// ActionConnect is a Connection's action. It is put to a person, but never to Orchestrator.
-const ActionConnect wire.ActionID = "net.connect"
 
 // Connection is one that a tool wants to make out of the sandbox.
 type Connection struct {

@@ -184,8 +184,8 @@ func (c *Config) readBehaviour(s *section) {
 	const maxLimit = 1_000_000
 	limits, timeouts := &c.Host.Core.Limits, &c.Host.Timeouts
 	required(s, "MaximumPendingTurns", &limits.PendingTurns, between(1, maxLimit))
-	list(s, "Ask", &c.Host.Core.Ask, oneOf(wire.ActionToolRead, wire.ActionToolWrite, wire.ActionExecShell,
-		wire.ActionExecRead, wire.ActionExecWrite, wire.ActionExecStop, wire.ActionSkillRead))
+	list(s, "Ask", &c.Host.Core.Ask, oneOf(wire.CallRead, wire.CallWrite, wire.CallShell,
+		wire.CallShellRead, wire.CallShellWrite, wire.CallShellStop, wire.CallSkill))
 	s.within("Limits", func(s *section) {
 		optional(s, "ModelRequestsPerTurn", &limits.ModelRequestsPerTurn, between(1, maxLimit))
 		optional(s, "ToolCallsPerTurn", &limits.ToolCallsPerTurn, between(1, maxLimit))

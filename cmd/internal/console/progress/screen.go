@@ -190,7 +190,7 @@ func (s *Screen) ask(approval a2a.Approval) {
 	lines := strings.Split(approval.Subject, "\n")
 	for _, line := range lines {
 		look := plain
-		if approval.Action == wire.ActionToolWrite && line != "" {
+		if approval.Action == wire.CallWrite && line != "" {
 			look = map[byte]style{'+': green, '-': red}[line[0]]
 		}
 		s.line(s.paint(dim, "│ ") + s.paint(look, line))

@@ -50,7 +50,7 @@ func obey(r *scripted.Request) scripted.Reply {
 	}
 }
 
-func ask(actions ...wire.ActionID) harness.Option {
+func ask(actions ...wire.CallAction) harness.Option {
 	return func(o *stack.Options) { o.Ask = actions }
 }
 

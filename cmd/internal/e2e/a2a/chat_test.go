@@ -105,7 +105,7 @@ func TestChat(t *testing.T) {
 		default:
 			return obey(r)
 		}
-	}, ask(wire.ActionExecShell))
+	}, ask(wire.CallShell))
 	stop := must.Value(control.Serve(s.Stack))(t)
 	t.Cleanup(func() { must.OK(t, stop()) })
 	dir := "--dir=" + string(s.Dir)

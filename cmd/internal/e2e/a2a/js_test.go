@@ -28,7 +28,7 @@ func TestJavaScriptClient(t *testing.T) {
 	run(t, nil, "npm", "ci", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund")
 	for _, binding := range []protocol.TransportProtocol{rest, rpc} {
 		t.Run(string(binding), func(t *testing.T) {
-			endpoint := harness.Start(t, obey, ask(wire.ActionExecShell)).Host().Endpoint()
+			endpoint := harness.Start(t, obey, ask(wire.CallShell)).Host().Endpoint()
 			run(t, []string{
 				"HOST_URL=" + endpoint.URL, "HOST_TOKEN=" + endpoint.Token.Reveal(), "NODE_EXTRA_CA_CERTS=" + endpoint.CAFile,
 				"LONG_ANSWER=" + strconv.Itoa(longAnswer),

@@ -78,7 +78,7 @@ func approvalOf(t *testing.T, task *protocol.Task) a2a.Approval {
 
 func TestApproval(t *testing.T) {
 	t.Parallel()
-	s := harness.Start(t, obey, ask(wire.ActionExecShell, wire.ActionToolWrite))
+	s := harness.Start(t, obey, ask(wire.CallShell, wire.CallWrite))
 
 	overBoth(t, s, "a diff is shown, and approved by name, once", func(t *testing.T, c caller) {
 		name := protocol.NewMessageID()
@@ -136,7 +136,7 @@ func TestApproval(t *testing.T) {
 
 func TestNoAnswerMeansNo(t *testing.T) {
 	t.Parallel()
-	s := harness.Start(t, obey, ask(wire.ActionExecShell), harness.Setting("Timeouts__Approval", "200ms"))
+	s := harness.Start(t, obey, ask(wire.CallShell), harness.Setting("Timeouts__Approval", "200ms"))
 	c := connect(t, s, rpc)
 	var v view
 	must.OK(t, v.readUntil(c.stream(message("run echo x > unanswered")), func() bool { return true }))
