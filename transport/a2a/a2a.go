@@ -4,9 +4,12 @@
 package a2a
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
@@ -16,6 +19,7 @@ import (
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/internal/header"
 	"github.com/agenthost/agenthost/transport/server"
 )
 
@@ -51,8 +55,25 @@ func Mount(s *server.Server, host Host, endpoint *url.URL, version string) {
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
 		s.Handle(method, PathREST+"/*", rest.serve)
 	}
-	s.Handle(http.MethodPost, PathJSONRPC, binding{handler: a2asrv.NewJSONRPCHandler(h, alive), rpc: true}.serve)
-	s.HandleAnonymous(http.MethodGet, a2asrv.WellKnownAgentCardPath, a2asrv.NewStaticAgentCardHandler(card("https://"+endpoint.Host, version)))
+	rpc := binding{handler: a2asrv.NewJSONRPCHandler(h, alive), rpc: true}
+	// Clients that take the card's URL as a base add a slash, as A2A's own test kit does.
+	for _, path := range []string{PathJSONRPC, PathJSONRPC + "/"} {
+		s.Handle(http.MethodPost, path, rpc.serve)
+	}
+	s.HandleAnonymous(http.MethodGet, a2asrv.WellKnownAgentCardPath, serveCard(card("https://"+endpoint.Host, version)))
+}
+
+// serveCard lets any page read the card, and any cache keep it: it changes only with the host.
+func serveCard(card *protocol.AgentCard) http.HandlerFunc {
+	body, _ := json.Marshal(card) // It holds only text and flags.
+	tag := strconv.Quote(string(wire.HashText(string(body))))
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Access-Control-Allow-Origin", "*")
+		w.Header().Set("Cache-Control", "public, max-age=300")
+		w.Header().Set("Content-Type", header.JSON)
+		w.Header().Set("Etag", tag)
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))
+	}
 }
 
 // card is public, so it says nothing about the session.

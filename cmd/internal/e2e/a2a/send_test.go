@@ -125,7 +125,7 @@ func testByHand(t *testing.T, s *harness.Stack) {
 		{"no version", "", send, hello, nil, 200, `"text":"hello"`},
 		{"A2A's media type", "", send, hello, []string{"Content-Type", "application/a2a+json"}, 200, `"text":"hello"`},
 		{"the message's ID as the task's", "GET", "/a2a/tasks/by-hand", "", nil, 200, `"text":"hello"`},
-		{"the card", "GET", "/.well-known/agent-card.json", "", []string{"Authorization", ""}, 200, a2a.Extension},
+		{"JSON-RPC with a final slash", "", a2a.PathJSONRPC + "/", rawCall("SendMessage", hello), nil, 200, `"id":7,"result":{"task"`},
 		{"no bearer", "", send, hello, []string{"Authorization", ""}, 401, "runtime_unauthenticated"},
 		{"no bearer for JSON-RPC", "", a2a.PathJSONRPC, rawCall("SendMessage", hello), []string{"Authorization", ""}, 401, "runtime_unauthenticated"},
 		{"another Host", "", send, hello, []string{"Host", "localhost:1"}, 400, "runtime_configuration_audience_invalid"},
@@ -158,6 +158,23 @@ func testByHand(t *testing.T, s *harness.Stack) {
 	for _, event := range events {
 		must.Equal(t, "the SSE ID", event[1], event[2])
 	}
+	t.Run("the card", func(t *testing.T) { testCard(t, s) })
+}
+
+func testCard(t *testing.T, s *harness.Stack) {
+	get := func(known string) (status int, tag, body string) {
+		request := must.Value(http.NewRequestWithContext(t.Context(), http.MethodGet, s.Host().URL+"/.well-known/agent-card.json", nil))(t)
+		request.Header.Set("If-None-Match", known)
+		response := must.Value(s.Host().Client().Transport.RoundTrip(request))(t)
+		defer response.Body.Close()
+		must.Equal(t, "Cache-Control", response.Header.Get("Cache-Control"), "public, max-age=300")
+		return response.StatusCode, response.Header.Get("Etag"), bodyOf(t, response)
+	}
+	status, tag, body := get(`"another card"`)
+	must.Equal(t, "the status with no bearer", status, http.StatusOK)
+	must.Contain(t, body, a2a.Extension)
+	status, _, _ = get(tag)
+	must.Equal(t, "the status of a card that the caller has", status, http.StatusNotModified)
 }
 
 func TestStatusesOfTheHostReachTheCaller(t *testing.T) {
