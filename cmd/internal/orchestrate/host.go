@@ -30,6 +30,8 @@ type Host struct {
 	// life ends, with the cause, when the host can serve no more.
 	life context.Context
 	end  context.CancelCauseFunc
+	// dismissal records its end.
+	dismissal sync.Once
 }
 
 // credentials are what an activation gave, as the last refresh left them.

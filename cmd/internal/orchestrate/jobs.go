@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/effects/await"
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -32,9 +33,9 @@ func command(name string, traits fsm.Traits, perform job) *fsm.Command {
 }
 
 var (
-	launchHost = command("launch_host", 0, func(o *operation, _ context.Context) (err error) {
+	launchHost = command("launch_host", 0, func(o *operation, ctx context.Context) (err error) {
 		o.candidate, err = o.Spawn()
-		return err
+		return o.recordFailure(ctx, err)
 	})
 	activateHost = command("activate_host", 0, (*operation).activateHost)
 	killHost     = command("kill_host", 0, func(o *operation, _ context.Context) error {
@@ -42,14 +43,19 @@ var (
 		return nil
 	})
 	stopHost = command("stop_host", 0, func(o *operation, _ context.Context) error {
-		o.Host().Sandbox.Stop()
+		reason := owners.HostStopped
+		if o.known.Suspended {
+			reason = owners.HostSuspended
+		}
+		o.Host().dismiss(reason, o.Host().Sandbox.Stop)
 		return nil
 	})
 	discardHosts = command("discard_hosts", 0, func(o *operation, _ context.Context) error {
-		for _, h := range []*Host{o.current.Swap(nil), o.candidate} {
-			if h != nil {
-				h.Sandbox.Discard()
-			}
+		if h := o.current.Swap(nil); h != nil {
+			h.dismiss(owners.HostReplaced, h.Sandbox.Discard)
+		}
+		if o.candidate != nil {
+			o.candidate.Sandbox.Discard()
 		}
 		return nil
 	})
@@ -72,10 +78,14 @@ var (
 
 func (o *operation) activateHost(ctx context.Context) error {
 	h := o.candidate
+	if earlier := o.Host(); earlier != nil { // It runs on, but the new fence shuts it out.
+		earlier.dismiss(owners.HostReplaced, func() {})
+	}
 	go h.watch()
 	if err := h.bootstrap(ctx); err != nil {
-		return err
+		return o.recordFailure(ctx, err)
 	}
+	h.recordLife()
 	o.current.Store(h)
 	if !o.options.NoRefresh {
 		go h.keepFresh()

@@ -109,8 +109,13 @@ func (s *Session) ResumeAcceptingChanges(ctx context.Context) error {
 	return s.ask(ctx, resumeAnyway, nil, ready)
 }
 
-// AwaitRest returns once no request is running. After the session's life has ended, none will.
-func (s *Session) AwaitRest() { s.notice() }
+// Stop is for a session whose life has ended. It waits for the running request, and then stops the current host.
+func (s *Session) Stop() {
+	s.notice()
+	if h := s.Host(); h != nil {
+		h.dismiss(owners.HostStopped, h.Sandbox.Stop)
+	}
+}
 
 // notice lets the machine take the edges that need no request.
 func (s *Session) notice() { _ = s.ask(s.life, "", nil) } // No state takes that event.

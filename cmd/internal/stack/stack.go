@@ -159,7 +159,7 @@ func (s *Stack) acquire(ctx context.Context) error {
 		OnChange: s.announce, Report: s.report, NoRefresh: s.options.NoRefresh, Silence: s.options.Silence,
 	})
 	s.release = append(s.release, func() error {
-		s.AwaitRest()
+		s.Stop()
 		launcher.Close()
 		return nil
 	})

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -49,14 +48,7 @@ var (
 
 // Read asks the stack that holds dir, or else the folder itself.
 func (r Record[Out]) Read(ctx context.Context, dir stack.Dir) (Out, error) {
-	out, err := r.route.Call(ctx, dir, None{})
-	if errors.Is(err, ErrNotRunning) {
-		out, err = stack.Read(ctx, dir, r.stored)
-	}
-	if errors.Is(err, stack.ErrInUse) { // A stack has started meanwhile.
-		out, err = r.route.Call(ctx, dir, None{})
-	}
-	return out, err
+	return Query[None, Out]{r.route, func(s stack.Records, _ None) (Out, error) { return r.stored(s) }}.Read(ctx, dir, None{})
 }
 
 func routes(s *stack.Stack) http.Handler {
@@ -67,6 +59,8 @@ func routes(s *stack.Stack) http.Handler {
 	Journal.route.handle(mux, query(s.Owners.Journal))
 	Actions.route.handle(mux, query(s.Owners.Actions))
 	Usage.route.handle(mux, query(s.Owners.Usage))
+	Conversation.route.handle(mux, lookup(s.Owners.Conversation))
+	Texts.route.handle(mux, lookup(s.Owners.Texts))
 	Suspend.handle(mux, command(func(ctx context.Context, _ None) error { return s.Suspend(ctx) }))
 	Resume.handle(mux, command(func(ctx context.Context, o ResumeOptions) error {
 		if o.AcceptChanges {
