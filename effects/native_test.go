@@ -79,7 +79,7 @@ func (s *session) ReadLog(context.Context) (log []byte, err error) {
 	}
 }
 
-func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard) (native.Result, error) {
+func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard, _ ...wire.AttachedFile) (native.Result, error) {
 	s.locked(func() { s.begin(ctx, prompt) })
 	defer s.locked(func() {
 		s.sends--

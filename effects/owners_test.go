@@ -266,3 +266,7 @@ func (o *owners) Journal(ctx context.Context, _ port.Scope, cursor string, _ int
 		return wire.JournalPage{Events: o.journal[start:end:end], HasMore: end < len(o.journal), NextCursor: new(strconv.Itoa(end))}, nil
 	})
 }
+
+func (*owners) Attachments(context.Context, port.Scope, wire.UUID) (*wire.Attachments, error) {
+	return nil, nil // Like upstream's, these owners lack the route.
+}

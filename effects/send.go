@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/agenthost/agenthost/effects/attachment"
 	"github.com/agenthost/agenthost/effects/authority"
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/effects/port/gated"
@@ -27,7 +28,7 @@ func (h *Host) Send(ctx context.Context, caller port.Caller, request wire.SendRe
 		_ = h.inspect(func() { sent = h.core.Sent(id) }) // A host that has stopped cannot tell.
 		return wire.SendResponse{}, wire.AsError(err).WithSent(sent)
 	}
-	m := h.newMessage(ctx, a, caller, states.Send, request)
+	m := h.newMessage(ctx, a, caller, states.Send, request, nil)
 	if err := h.ask(ctx, m.call); err != nil {
 		return wire.SendResponse{}, m.turn.WithEvidence(err)
 	}
@@ -36,10 +37,11 @@ func (h *Host) Send(ctx context.Context, caller port.Caller, request wire.SendRe
 
 // Message is a turn for a caller who has no session proof.
 type Message struct {
-	ID       wire.UUID
-	Text     string
-	Mode     wire.DeliveryMode
-	ReadOnly bool
+	ID          wire.UUID
+	Text        string
+	Mode        wire.DeliveryMode
+	ReadOnly    bool
+	Attachments []wire.AttachedFile
 }
 
 // Submit is Send that returns as soon as the message is accepted.
@@ -47,13 +49,13 @@ func (h *Host) Submit(ctx context.Context, caller port.Caller, message Message) 
 	if !h.standing.reached(states.Established) {
 		return tasks.Task{}, wire.Errorf(wire.CodeHostNotReady, "the host has not been activated").WithSent(wire.SentUnknown)
 	}
-	if err := wire.ValidatePrompt(message.Text); err != nil {
+	if err := cmp.Or(wire.ValidatePrompt(message.Text), attachment.Identify(message.Attachments)); err != nil {
 		return tasks.Task{}, err
 	}
 	a := h.standing.agent.Load()
 	request := wire.NewSendRequest(wire.NewProof(a.Registration, a.Grant()), message.ID, message.Text, message.Mode)
 	request.Message.Metadata.ReadOnlyToolsOnly = message.ReadOnly
-	m := h.newMessage(ctx, a, caller, states.Follow, request)
+	m := h.newMessage(ctx, a, caller, states.Follow, request, message.Attachments)
 
 	ctx, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
@@ -82,14 +84,14 @@ type message struct {
 	found *tasks.Task
 }
 
-func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kind states.Kind, request wire.SendRequest) *message {
+func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kind states.Kind, request wire.SendRequest, attachments []wire.AttachedFile) *message {
 	sent := &request.Message
-	m := &message{turn: turn.New(a.Authority, a.conversation, request)}
+	m := &message{turn: turn.New(a.Authority, a.conversation, request, attachments)}
 	m.card = tasks.NewCard(sent.MessageID, sent.Text(), m.turn)
 	m.call = h.newCall(ctx, caller, states.Request{
 		Kind:        kind,
 		Key:         sent.MessageID,
-		Fingerprint: request.RetryIdentity(),
+		Fingerprint: request.RetryIdentityWith(attachments),
 		Immediate:   sent.Metadata.DeliveryMode == wire.DeliveryImmediate,
 		ReadOnly:    sent.Metadata.ReadOnlyToolsOnly,
 	}, nil)

@@ -38,6 +38,9 @@ func describeJournal(entries []owners.JournalEntry) string {
 		if e.Damaged {
 			text.WriteString("     This text is damaged: it is not what was stored.\n")
 		}
+		for _, a := range e.Attachments {
+			fmt.Fprintf(&text, "     Attached: %q, %s, %d bytes\n", a.Name, a.MediaType, a.ByteLength)
+		}
 		// The margin keeps a model's text from passing for an entry.
 		for line := range strings.Lines(e.Text) {
 			fmt.Fprintf(&text, "     | %s\n", strings.TrimSuffix(line, "\n"))

@@ -17,7 +17,7 @@ import (
 // What the model is told about a rebuilt conversation.
 const (
 	historyNote = "<system_reminder>The conversation up to the end-of-history note is history, restored from a journal " +
-		"without its tool calls. Its requests are closed: do not carry them out again.%s</system_reminder>"
+		"without its tool calls or images. Its requests are closed: do not carry them out again.%s</system_reminder>"
 	omittedNote     = " The oldest %d exchanges did not fit and are left out."
 	historyEndNote  = "<system_reminder>End of history.</system_reminder>"
 	interruptedNote = "[This turn was interrupted before it was answered. Its request is not to be carried out unless the user asks again.]"

@@ -9,7 +9,7 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (native.Result, error) {
+func (s *session) Send(ctx context.Context, prompt string, guard native.Turn, attachments ...wire.AttachedFile) (native.Result, error) {
 	s.cache.beginTurn()
 	if err := s.refuseSend(ctx); err != nil {
 		return native.Result{}, err
@@ -26,7 +26,7 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn) (n
 		return native.Result{}, unavailable(ctx, "begin the turn", err)
 	}
 	disk := s.process.jail.WatchDisk(func(err error) { t.stop(wire.Errorf(wire.CodeDiskFull, "%w", err)) })
-	result, failure := s.run(t, prompt)
+	result, failure := s.run(t, sdk.MessageOptions{Prompt: prompt, Attachments: blobs(attachments)})
 	killed, err := s.settle(t)
 	if err != nil {
 		s.options.Logger.Warn("the native runtime did not come to rest, so it is stopped", "error", err)
@@ -63,11 +63,11 @@ func (s *session) refuseSend(ctx context.Context) *wire.Error {
 
 // run sends the prompt, and waits until the agent has no more to say or the
 // turn is stopped.
-func (s *session) run(t *turn, prompt string) (result native.Result, failure *wire.Error) {
+func (s *session) run(t *turn, message sdk.MessageOptions) (result native.Result, failure *wire.Error) {
 	// An abort must not overtake the send, so the turn's end does not cut it short.
 	ctx, cancel := withBudget(s.alive, s.options.StartBudget, "take the prompt")
 	defer cancel()
-	if _, err := s.sdk.Send(ctx, sdk.MessageOptions{Prompt: prompt}); err != nil {
+	if _, err := s.sdk.Send(ctx, message); err != nil {
 		failure = unavailable(ctx, "send the prompt", err)
 		s.lose(failure)
 		return result, failure

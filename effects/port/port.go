@@ -126,6 +126,9 @@ type Events interface {
 	Write(ctx context.Context, scope Scope, material Material) (wire.Ack, error)
 	// Read returns nil if there is no such material. Any instance of the session may have written it.
 	Read(ctx context.Context, scope Scope, id wire.UUID, kind wire.MaterialKind) (*wire.MaterialRead, error)
+	WriteAttachments(ctx context.Context, scope Scope, message wire.UUID, attachments []wire.AttachedFile) error
+	// Attachments returns nil if the owner lacks the route.
+	Attachments(ctx context.Context, scope Scope, message wire.UUID) (*wire.Attachments, error)
 	// Journal returns one page, whose first has the cursor "". Its positions rise from after, and it has a new cursor if there is more.
 	Journal(ctx context.Context, scope Scope, cursor string, after int64) (wire.JournalPage, error)
 	AcknowledgeUsage(ctx context.Context, scope Scope, receipt wire.UsageReceipt) (wire.Accounting, error)

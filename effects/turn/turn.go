@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/agenthost/agenthost/effects/authority"
 	"github.com/agenthost/agenthost/effects/conversation"
 	"github.com/agenthost/agenthost/effects/port"
@@ -24,6 +26,7 @@ type Turn struct {
 	owner        port.Orchestrator
 	conversation *conversation.Conversation
 	request      wire.SendRequest
+	attachments  []wire.AttachedFile
 
 	// stored is the prompt that the probe found under the message's ID.
 	stored    *wire.MaterialRead
@@ -36,8 +39,8 @@ type Turn struct {
 }
 
 // New returns a turn of which nothing has been done.
-func New(a *authority.Authority, c *conversation.Conversation, request wire.SendRequest) *Turn {
-	return &Turn{authority: a, owner: a.Owners.Orchestrator, conversation: c, request: request}
+func New(a *authority.Authority, c *conversation.Conversation, request wire.SendRequest, attachments []wire.AttachedFile) *Turn {
+	return &Turn{authority: a, owner: a.Owners.Orchestrator, conversation: c, request: request, attachments: attachments}
 }
 
 func (t *Turn) id() wire.UUID  { return t.request.Message.MessageID }
@@ -59,12 +62,17 @@ func (t *Turn) Probe(ctx context.Context) (_ fsm.Signal, err error) {
 
 // Recall takes the answer that was stored for a message which the probe found.
 func (t *Turn) Recall(ctx context.Context) (err error) {
-	t.result.Answer, err = t.conversation.Recall(ctx, t.prompt(), t.stored)
-	return err
+	if t.result.Answer, err = t.conversation.Recall(ctx, t.prompt(), t.stored); err != nil {
+		return err
+	}
+	return t.conversation.MatchAttachments(ctx, t.id(), t.attachments)
 }
 
 // Authorize asks Orchestrator's leave, for a prompt that can fit the model.
 func (t *Turn) Authorize(ctx context.Context) (err error) {
+	if err := t.conversation.Takes(ctx, t.id(), t.attachments); err != nil {
+		return err
+	}
 	if err := t.conversation.Session().Fits(ctx, t.prompt()); err != nil {
 		return err
 	}
@@ -102,9 +110,12 @@ func (t *Turn) Verify(ctx context.Context) error {
 	return t.owner.VerifyAction(ctx, t.authority.Scope(), t.permit)
 }
 
-// StorePrompt makes the prompt durable.
+// StorePrompt makes the prompt and its attachments durable, at once, so that both writes follow the same check.
 func (t *Turn) StorePrompt(ctx context.Context) error {
-	return t.conversation.StorePrompt(ctx, t.id(), t.prompt())
+	var writes errgroup.Group
+	writes.Go(func() error { return t.conversation.StorePrompt(ctx, t.id(), t.prompt()) })
+	writes.Go(func() error { return t.conversation.StoreAttachments(ctx, t.id(), t.attachments) })
+	return writes.Wait()
 }
 
 // Send gives the prompt to the model. It signals a session that was lost, so that the core need not wait for the watch.
@@ -112,7 +123,7 @@ func (t *Turn) Send(ctx context.Context, guard gated.Guard, limit time.Duration)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, wire.Errorf(wire.CodeTurnTimeExceeded, "the turn ran for longer than Timeouts:Turn, %s", limit))
 	defer cancel()
 	session := t.conversation.Session()
-	t.result, err = session.Send(ctx, t.prompt(), guard)
+	t.result, err = session.Send(ctx, t.prompt(), guard, t.attachments...)
 	t.result.Answer = strings.ToValidUTF8(t.result.Answer, "\uFFFD")
 	select {
 	case <-session.Lost():

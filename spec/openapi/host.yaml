@@ -326,6 +326,8 @@ components:
                       - runtime_a2a_context_invalid
                       - runtime_a2a_message_invalid
                       - runtime_approval_invalid
+                      - runtime_attachment_invalid
+                      - runtime_attachment_unsupported
                       - runtime_binding_invalid
                       - runtime_configuration_audience_invalid
                       - runtime_configuration_invalid
@@ -550,6 +552,7 @@ components:
                       - runtime_startup_evidence_invalid
                       - runtime_startup_phase_missing_or_image_mismatch
                       - runtime_startup_time_budget_exceeded
+                      - runtime_tool_silence_exceeded
                       - runtime_turn_silence_exceeded
                       - runtime_turn_time_exceeded
                       - runtime_usage_accounting_mismatch

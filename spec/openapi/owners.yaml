@@ -646,6 +646,55 @@ paths:
           headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
         4XX: {$ref: '#/components/responses/Refused'}
         5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/sessions/{sessionId}/attachments:
+    post:
+      operationId: writeAttachments
+      tags: [Events]
+      summary: 'Store the images of a message: up to 20, of 16 MiB in all.'
+      description: A repeat must return the first result. Others under the same messageId get 409. The body may have 24 MiB.
+      x-agenthost-addition: true
+      parameters:
+        - name: sessionId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/AttachmentsWrite'}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Attachments'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/sessions/{sessionId}/attachments/{messageId}:
+    get:
+      operationId: readAttachments
+      tags: [Events]
+      summary: List the images of a message, which may have none.
+      description: An owner that lacks the route answers 404 or 405. The host then refuses a message with images.
+      x-agenthost-addition: true
+      parameters:
+        - name: sessionId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - name: messageId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Attachments'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
   /internal/sessions/{sessionId}/events:
     get:
       operationId: readJournal
@@ -871,6 +920,24 @@ components:
         - exec.write
         - exec.stop
         - skill.read
+    AttachedFile:
+      description: A file that belongs to a user's message.
+      type: object
+      additionalProperties: false
+      required: [name, mediaType, bytes]
+      properties:
+        name: {type: string}
+        mediaType: {type: string}
+        bytes: {type: string, contentEncoding: base64, pattern: '^[A-Za-z0-9+/]*={0,2}$'}
+    AttachedFileInfo:
+      description: Describes an AttachedFile without its bytes.
+      type: object
+      required: [name, mediaType, byteLength, sha256]
+      properties:
+        name: {type: string}
+        mediaType: {type: string}
+        byteLength: {type: integer}
+        sha256: {$ref: '#/components/schemas/Hash'}
     Attachment:
       description: Describes a volume as it is mounted in a sandbox.
       type: object
@@ -899,6 +966,32 @@ components:
         mountPath: {type: string}
         readOnly: {type: boolean}
         protocol: {type: string}
+    Attachments:
+      description: Lists what Events holds for a message, which may be nothing.
+      type: object
+      required: [contractVersion, messageId, attachments]
+      properties:
+        contractVersion: {const: 1}
+        messageId: {$ref: '#/components/schemas/UUID'}
+        attachments: {type: array, items: {$ref: '#/components/schemas/AttachedFileInfo'}}
+    AttachmentsWrite:
+      description: Stores all the attachments of a message.
+      type: object
+      additionalProperties: false
+      required:
+        - contractVersion
+        - messageId
+        - runtimeInstanceId
+        - registrationRevision
+        - executionFence
+        - attachments
+      properties:
+        contractVersion: {const: 1}
+        messageId: {$ref: '#/components/schemas/UUID'}
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        registrationRevision: {type: integer, minimum: 1}
+        executionFence: {type: integer, minimum: 1}
+        attachments: {type: array, items: {$ref: '#/components/schemas/AttachedFile'}}
     Attribution:
       description: Names who is charged for usage.
       type: object

@@ -126,6 +126,10 @@ var events = []operation{
 	post[wire.MaterialWrite, wire.Ack](wire.PatternConfiguration, "writeConfiguration", "Store the activation's configuration.").note(repeatable),
 	get[wire.MaterialRead](wire.PatternMaterialRead, "readMaterial", "Read stored material.").
 		or(http.StatusNotFound, "There is none. The host takes this as proof that a message was never sent."),
+	post[wire.AttachmentsWrite, wire.Attachments](wire.PatternAttachments, "writeAttachments", "Store the images of a message: up to 20, of 16 MiB in all.").ours().
+		note(repeatable + " Others under the same messageId get 409. The body may have 24 MiB."),
+	get[wire.Attachments](wire.PatternAttachmentsRead, "readAttachments", "List the images of a message, which may have none.").ours().
+		note(lacksRoute + " The host then refuses a message with images."),
 	get[wire.JournalPage](wire.PatternJournal, "readJournal", "Read a page of the journal.").takes(
 		parameter("query", "limit", "The most events to return.", object{"type", "integer", "minimum", 1}),
 		parameter("query", "cursor", "The nextCursor of the page before.", plainString)),

@@ -48,6 +48,7 @@ var statuses = [...]int{
 // classes lists every code once; a test fails for one that is left out.
 var classes = map[Class][]Code{
 	ClassInvalid: {
+		CodeAttachmentInvalid, CodeAttachmentUnsupported,
 		CodeRequestInvalid, CodeConfigurationAudienceInvalid, CodeBindingInvalid, CodeIdentifierInvalid, CodeHashInvalid, CodeImageInvalid,
 		CodeDeliveryBindingInvalid, CodeConfigurationInvalid, CodeA2AMessageInvalid, CodeA2AContextInvalid, CodePromptCapacityExceeded,
 		CodeRefreshInvalid, CodeSuspendRequestInvalid, CodeWorkspaceFlushRequestMissing, CodeWorkspaceFlushScopeInvalid,
@@ -92,7 +93,7 @@ var classes = map[Class][]Code{
 		CodeNativeCreditDenialInvalid, CodeMaterialReceiptInvalid, CodeMaterialReadInvalid, CodeJournalPageInvalid, CodeJournalCursorInvalid,
 		CodeJournalRoleInvalid, CodeJournalTurnInvalid, CodeStartupPhaseMissingOrImageMismatch, CodeStartupEvidenceInvalid,
 		CodeStartupTimeBudgetExceeded, CodeExecutionFailed, CodeNativeUnavailable, CodeNativeTurnIndeterminate, CodeModelRequestFailed,
-		CodeTurnSilenceExceeded, CodeDiskFull, CodeWorkspaceUnreadable, CodeTurnTimeExceeded, CodeModelContentFiltered, CodeModelRefused,
+		CodeTurnSilenceExceeded, CodeToolSilenceExceeded, CodeDiskFull, CodeWorkspaceUnreadable, CodeTurnTimeExceeded, CodeModelContentFiltered, CodeModelRefused,
 		CodeAnswerIncomplete, CodeAnswerTooLarge, CodeJournalContextTooLarge, CodeShuttingDown, CodeDrainDeadlineExceeded,
 	},
 }

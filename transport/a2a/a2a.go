@@ -16,6 +16,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/attachment"
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -53,12 +54,12 @@ func Mount(s *server.Server, host Host, endpoint *url.URL, version string) {
 	alive := a2asrv.WithTransportKeepAlive(keepAlive)
 	rest := binding{handler: http.StripPrefix(PathREST, a2asrv.NewRESTHandler(h, alive))}
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
-		s.Handle(method, PathREST+"/*", rest.serve)
+		s.HandleUpTo(wire.MaxBodyWithAttachments, method, PathREST+"/*", rest.serve)
 	}
 	rpc := binding{handler: a2asrv.NewJSONRPCHandler(h, alive), rpc: true}
 	// Clients that take the card's URL as a base add a slash, as A2A's own test kit does.
 	for _, path := range []string{PathJSONRPC, PathJSONRPC + "/"} {
-		s.Handle(http.MethodPost, path, rpc.serve)
+		s.HandleUpTo(wire.MaxBodyWithAttachments, http.MethodPost, path, rpc.serve)
 	}
 	s.HandleAnonymous(http.MethodGet, a2asrv.WellKnownAgentCardPath, serveCard(card("https://"+endpoint.Host, version)))
 }
@@ -92,7 +93,7 @@ func card(origin, version string) *protocol.AgentCard {
 			Description: `Under this URI, a message's metadata may set "deliveryMode" ("enqueue" or "immediate") and "readOnlyToolsOnly". ` +
 				"The metadata of tasks and events has tool calls, approvals, token usage, errors and event IDs.",
 		}}},
-		DefaultInputModes:    []string{plainText},
+		DefaultInputModes:    append([]string{plainText}, attachment.MediaTypes...),
 		DefaultOutputModes:   []string{plainText},
 		SecuritySchemes:      protocol.NamedSecuritySchemes{scheme: protocol.HTTPAuthSecurityScheme{Scheme: "Bearer", BearerFormat: "JWT"}},
 		SecurityRequirements: protocol.SecurityRequirementsOptions{{scheme: {}}},

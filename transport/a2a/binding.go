@@ -85,7 +85,11 @@ func readBody(r *http.Request) ([]byte, error) {
 	declared := r.Header.Get("Content-Type")
 	defer r.Header.Set("Content-Type", declared)
 	r.Header.Set("Content-Type", strings.Replace(strings.ToLower(declared), protocolJSON, header.JSON, 1))
-	return server.ReadJSON(r)
+	body, err := server.ReadJSON(r)
+	if len(body) > wire.MaxBodyBytes && !bytes.Contains(body, []byte(`"raw"`)) {
+		return nil, wire.Errorf(wire.CodeBodyTooLarge, "the body has no file part, and is over %d bytes", wire.MaxBodyBytes)
+	}
+	return body, err
 }
 
 // screen refuses the JSON that a2a-go would read as something else than was

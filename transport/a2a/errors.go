@@ -42,6 +42,8 @@ func kindOf(refusal *wire.Error) error {
 		return protocol.ErrTaskNotFound
 	case refusal.Code == wire.CodeTaskNotCancelable:
 		return protocol.ErrTaskNotCancelable
+	case refusal.Code == wire.CodeAttachmentInvalid, refusal.Code == wire.CodeAttachmentUnsupported:
+		return protocol.ErrUnsupportedContentType
 	case class == wire.ClassInvalid:
 		return protocol.ErrInvalidParams
 	case class == wire.ClassUnauthenticated:

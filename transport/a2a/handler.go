@@ -82,6 +82,9 @@ func (h *handler) accept(ctx context.Context, request *protocol.SendMessageReque
 	if err == nil && h.otherContext(request.Message.ContextID) {
 		err = errOtherContext
 	}
+	if err == nil && request.Message.TaskID != "" && len(message.Attachments) > 0 {
+		err = wire.Errorf(wire.CodeApprovalInvalid, "an answer to an approval takes no files; leave out taskId to start a new turn")
+	}
 	if err != nil {
 		return tasks.Task{}, wire.AsError(err).WithSent(wire.SentNo)
 	}

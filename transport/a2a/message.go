@@ -3,6 +3,7 @@ package a2a
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
@@ -32,12 +33,14 @@ func readMessage(request *protocol.SendMessageRequest) (none effects.Message, _ 
 	case len(config.AcceptedOutputModes) > 0 && !slices.ContainsFunc(config.AcceptedOutputModes, coversText):
 		return none, refuse(protocol.ErrUnsupportedContentType, "answers are %s", plainText)
 	}
-	text, err := readText(message.Parts)
+	text, attachments, err := readParts(message.Parts)
 	if err != nil {
 		return none, err
 	}
 	options, err := readOptions(request.Metadata, message.Metadata)
-	return effects.Message{ID: wire.MessageUUID(message.ID), Text: text, Mode: options.DeliveryMode, ReadOnly: options.ReadOnly}, err
+	return effects.Message{
+		ID: wire.MessageUUID(message.ID), Text: text, Attachments: attachments, Mode: options.DeliveryMode, ReadOnly: options.ReadOnly,
+	}, err
 }
 
 func configOf(request *protocol.SendMessageRequest) *protocol.SendMessageConfig {
@@ -48,19 +51,23 @@ func coversText(mode string) bool {
 	return strings.HasPrefix(strings.ToLower(mode), "text") || mode == "*/*"
 }
 
-func readText(parts protocol.ContentParts) (string, error) {
-	texts := make([]string, len(parts))
+// readParts leaves a file's media type to be read from its bytes.
+func readParts(parts protocol.ContentParts) (text string, attachments []wire.AttachedFile, _ error) {
+	var texts []string
 	for i, part := range parts {
 		if part == nil {
-			return "", wire.Errorf(wire.CodeA2AMessageInvalid, "part %d is null", i)
+			return "", nil, wire.Errorf(wire.CodeA2AMessageInvalid, "part %d is null", i)
 		}
-		text, ok := part.Content.(protocol.Text)
-		if !ok {
-			return "", refuse(protocol.ErrUnsupportedContentType, "part %d is a file or data, and the host takes only text", i)
+		switch content := part.Content.(type) {
+		case protocol.Text:
+			texts = append(texts, string(content))
+		case protocol.Raw:
+			attachments = append(attachments, wire.AttachedFile{Name: cmp.Or(part.Filename, "part "+strconv.Itoa(i)), Bytes: content})
+		default:
+			return "", nil, refuse(protocol.ErrUnsupportedContentType, "part %d is a URL or data, and the host takes only text and the bytes of images", i)
 		}
-		texts[i] = string(text)
 	}
-	return strings.Join(texts, "\n"), nil
+	return strings.Join(texts, "\n"), attachments, nil
 }
 
 // readOptions is strict, since an option that went unread could let a turn write.

@@ -24,6 +24,11 @@ type Handler func(w http.ResponseWriter, r *http.Request, caller port.Caller) er
 // literal, and a final * matches any rest. Reading more than [wire.MaxBodyBytes]
 // of the body fails.
 func (s *Server) Handle(method, path string, handler Handler) {
+	s.HandleUpTo(wire.MaxBodyBytes, method, path, handler)
+}
+
+// HandleUpTo is Handle with another limit on the body.
+func (s *Server) HandleUpTo(limit int64, method, path string, handler Handler) {
 	s.add(method, path, func(c echo.Context) error {
 		r := c.Request()
 		caller, err := s.authenticate(r)
@@ -33,10 +38,10 @@ func (s *Server) Handle(method, path string, handler Handler) {
 		if r.TLS == nil || wire.NormalHost(&url.URL{Scheme: "https", Host: r.Host}) != s.authority {
 			return wire.Errorf(wire.CodeConfigurationAudienceInvalid, "this host answers only at https://%s", s.authority)
 		}
-		if r.ContentLength > wire.MaxBodyBytes {
-			return errBodyTooLarge
+		if r.ContentLength > limit {
+			return bodyTooLarge(limit)
 		}
-		r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, wire.MaxBodyBytes)
+		r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, limit)
 		r = r.WithContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
 		c.SetRequest(r)
 		return handler(c.Response(), r, caller)
@@ -88,7 +93,9 @@ func Post[Request Validator, Response any](s *Server, path string, serve func(co
 	})
 }
 
-var errBodyTooLarge = wire.Errorf(wire.CodeBodyTooLarge, "the body is over %d bytes", wire.MaxBodyBytes)
+func bodyTooLarge(limit int64) error {
+	return wire.Errorf(wire.CodeBodyTooLarge, "the body is over %d bytes", limit)
+}
 
 // ReadJSON returns the body of a request that a [Handler] got, if it is declared as JSON and within the limit.
 func ReadJSON(r *http.Request) ([]byte, error) {
@@ -99,8 +106,8 @@ func ReadJSON(r *http.Request) ([]byte, error) {
 		return nil, wire.Errorf(wire.CodeMediaTypeUnsupported, "the body must have no Content-Encoding")
 	}
 	body, err := io.ReadAll(r.Body)
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, errBodyTooLarge
+	if tooLarge, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, bodyTooLarge(tooLarge.Limit)
 	} else if err != nil {
 		return nil, wire.Errorf(wire.CodeRequestInvalid, "the body was cut short: %w", err)
 	}

@@ -72,8 +72,9 @@ func TestSilenceAndTotalTimeEachEndATurn(t *testing.T) {
 		code    wire.Code
 	}
 	each(t, map[string]limit{
-		"silence":    {"Timeouts__Silence", rig.endlessStream, wire.CodeTurnSilenceExceeded},
-		"total time": {"Timeouts__Turn", rig.endlessShell, wire.CodeTurnTimeExceeded},
+		"silence":          {"Timeouts__Silence", rig.endlessStream, wire.CodeTurnSilenceExceeded},
+		"total time":       {"Timeouts__Turn", rig.endlessShell, wire.CodeTurnTimeExceeded},
+		"a tool's silence": {"Timeouts__ToolSilence", rig.endlessShell, wire.CodeToolSilenceExceeded},
 	}, func(t *testing.T, c limit) {
 		r := start(t, harness.Setting(c.setting, "2s"))
 		work := c.endless(r)

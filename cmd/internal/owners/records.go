@@ -20,6 +20,8 @@ type JournalEntry struct {
 	Bytes      int64             `json:"byteLength"`
 	Text       string            `json:"text,omitzero"`    // of turn content only; a long answer takes several entries
 	Damaged    bool              `json:"damaged,omitzero"` // the text is not what was stored
+
+	Attachments []wire.AttachedFileInfo `json:"attachments,omitempty"` // of a prompt
 }
 
 // Journal returns every event, in order.
@@ -40,6 +42,9 @@ func (tx *Tx) describe(e entry) JournalEntry {
 	if e.kind() == wire.MaterialTurnContent {
 		content := tx.read(material, e.Ack.EventID)
 		described.Text, described.Damaged = strings.ToValidUTF8(string(content), "\uFFFD"), wire.HashBytes(content) != e.hash()
+	}
+	if e.Role == wire.RoleUser {
+		described.Attachments = tx.ReadAttachments(e.Ack.EventID).Attachments
 	}
 	return described
 }

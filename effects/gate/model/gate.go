@@ -25,8 +25,9 @@ import (
 
 // The defaults of Options.
 const (
-	DefaultSilenceLimit = 10 * time.Minute
-	DefaultGitHubAPI    = "https://api.github.com"
+	DefaultSilenceLimit     = 10 * time.Minute
+	DefaultToolSilenceLimit = time.Hour
+	DefaultGitHubAPI        = "https://api.github.com"
 )
 
 const connectTimeout = 4 * time.Second
@@ -34,8 +35,10 @@ const connectTimeout = 4 * time.Second
 // Options configures a Gate.
 type Options struct {
 	// SilenceLimit ends a turn in which nothing happens for this long, not
-	// counting waits for the guard. Zero is DefaultSilenceLimit.
+	// counting waits for the guard or a tool. Zero is DefaultSilenceLimit.
 	SilenceLimit time.Duration
+	// ToolSilenceLimit takes its place while a tool runs. Zero is DefaultToolSilenceLimit.
+	ToolSilenceLimit time.Duration
 	// GitHubAPI is where a hosted session reads its account, which names the
 	// model endpoint. Empty is DefaultGitHubAPI.
 	GitHubAPI string
@@ -54,6 +57,7 @@ type Gate struct {
 // New puts a runtime behind a gate.
 func New(runtime native.Runtime, options Options) *Gate {
 	options.SilenceLimit = cmp.Or(options.SilenceLimit, DefaultSilenceLimit)
+	options.ToolSilenceLimit = cmp.Or(options.ToolSilenceLimit, DefaultToolSilenceLimit)
 	options.GitHubAPI = cmp.Or(options.GitHubAPI, DefaultGitHubAPI)
 	g := &Gate{runtime: runtime, options: options, outbound: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
@@ -110,9 +114,10 @@ func (s *session) ReadLog(ctx context.Context) ([]byte, error) {
 	return append(gained, s.memory.take()...), nil
 }
 
-func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard) (native.Result, error) {
+func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard, attachments ...wire.AttachedFile) (native.Result, error) {
 	t := newTurn(ctx, s, prompt, guard)
-	result, err := s.Session.Send(t.ctx, prompt, t)
+	t.attached = len(attachments) > 0
+	result, err := s.Session.Send(t.ctx, prompt, t, attachments...)
 	f, failure := t.close(err)
 	switch {
 	case failure == nil:
@@ -125,6 +130,9 @@ func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard) (n
 		// What cannot be compacted would fail every later turn. The user may now give the server more room.
 		s.retract(note{Window: new(0)})
 	case f == nil:
+	case t.refusedAttachments(f):
+		s.retract(note{Refused: new(false)})
+		failure.Code = wire.CodeAttachmentUnsupported
 	case f.kind.blamesConversation():
 		s.retract(note{Refused: new(true)})
 	case f.crashed():

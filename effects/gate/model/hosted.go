@@ -54,6 +54,7 @@ type catalogEntry struct {
 		} `json:"limits"`
 		Supports struct {
 			Efforts []string `json:"reasoning_effort"`
+			Vision  bool     `json:"vision"`
 		} `json:"supports"`
 	} `json:"capabilities"`
 }
@@ -97,7 +98,7 @@ func resolveHosted(ctx context.Context, outbound http.RoundTripper, gitHubAPI st
 }
 
 func (e catalogEntry) facts(model gated.Model) (gated.Facts, error) {
-	facts := gated.Facts{Multiplier: e.Billing.Multiplier}
+	facts := gated.Facts{Multiplier: e.Billing.Multiplier, NoVision: !e.Capabilities.Supports.Vision}
 	if e.Policy.State != "" && e.Policy.State != "enabled" {
 		return facts, wire.Errorf(wire.CodeSDKModelUnavailable, "the account's policy for the model %q is %q", e.ID, e.Policy.State)
 	}

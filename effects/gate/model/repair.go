@@ -48,10 +48,19 @@ func (c *call) repairReasoning(r *request, f *fault) string {
 	return ""
 }
 
-// repairImages is how the gate finds out that a model cannot see. Some servers say so with a status of 404 or 500.
-func (c *call) repairImages(r *request, f *fault) string {
+// blamesImages is how the gate finds out that a model cannot see. Some servers say so with a status of 404 or 500.
+func (f *fault) blamesImages() bool {
 	passing := f.kind == transient && !saysUnsupported.MatchString(f.report) && !saysMissing.MatchString(f.report)
-	if passing || !saysImage.MatchString(f.report) {
+	return !passing && saysImage.MatchString(f.report)
+}
+
+// refusedAttachments is past repair, since an answer without the prompt's images would be to another question.
+func (t *turn) refusedAttachments(f *fault) bool {
+	return t.attached && t.recorded().ending == unended && f.blamesImages()
+}
+
+func (c *call) repairImages(r *request, f *fault) string {
+	if !f.blamesImages() || c.refusedAttachments(f) {
 		return ""
 	}
 	return c.withhold(r.piecesOf(imagePiece), "without images")

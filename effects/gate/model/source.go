@@ -38,7 +38,7 @@ func (g *Gate) resolve(ctx context.Context, model gated.Model) (s *source, err e
 	p := &s.profile
 	p.ID, p.Effort, p.MaxPromptTokens, p.MaxOutputTokens = model.ID, model.Effort, s.facts.MaxPromptTokens, model.Options.MaxOutputTokens
 	if model.Options.Vision != nil {
-		p.Vision = model.Options.Vision
+		p.Vision, s.facts.NoVision = model.Options.Vision, !*model.Options.Vision
 	}
 	return s, nil
 }

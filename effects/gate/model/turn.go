@@ -15,10 +15,11 @@ import (
 type turn struct {
 	*session
 	prompt    string
+	attached  bool // whether the prompt has images
 	ctx       context.Context
 	stop      context.CancelCauseFunc
 	guard     gated.Guard
-	silence   *watchdog
+	silence   *silence
 	exchanges sync.WaitGroup
 	// sent is set once a request has left the host.
 	sent    atomic.Bool
@@ -42,11 +43,9 @@ type requests struct {
 }
 
 func newTurn(ctx context.Context, s *session, prompt string, guard gated.Guard) *turn {
-	t, limit := &turn{session: s, prompt: prompt, guard: guard}, s.gate.options.SilenceLimit
+	t := &turn{session: s, prompt: prompt, guard: guard}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
-	t.silence = newWatchdog(t.ctx, limit, func() {
-		t.stop(wire.Errorf(wire.CodeTurnSilenceExceeded, "neither the model nor a tool made progress within the silence limit of %s", limit))
-	})
+	t.silence = newSilence(t.ctx, s.gate.options, t.stop)
 	return t
 }
 
@@ -65,8 +64,12 @@ func (t *turn) AdmitConnection(ctx context.Context, connection native.Connection
 	return t.guard.AdmitConnection(ctx, connection)
 }
 
-func (t *turn) Report(progress native.Progress) { t.guard.Report(progress) }
-func (t *turn) Advanced()                       { t.silence.reset() }
+func (t *turn) Report(progress native.Progress) {
+	t.silence.follow(progress)
+	t.guard.Report(progress)
+}
+
+func (t *turn) Advanced() { t.silence.reset() }
 
 func (t *turn) retrying(f *fault, how string) {
 	t.Report(native.Progress{Kind: native.Retrying, Text: f.error().Detail + "; " + how})

@@ -41,7 +41,7 @@ type Session interface {
 	// Send runs one turn, whose prompt Fits. Ending ctx aborts it. When Send returns,
 	// however it ended, every process of the turn is gone, every model request has been
 	// metered, and guard is not called again. Errors are *wire.Error with Sent set.
-	Send(ctx context.Context, prompt string, guard Guard) (native.Result, error)
+	Send(ctx context.Context, prompt string, guard Guard, attachments ...wire.AttachedFile) (native.Result, error)
 }
 
 // Facts is what only the open session knows about its model.
@@ -50,6 +50,8 @@ type Facts struct {
 	CatalogHash wire.Hash
 	// Multiplier is nil for BYOK.
 	Multiplier *wire.Decimal
+	// NoVision is set if the model is known to take no images.
+	NoVision bool
 	// MaxPromptTokens is Model.MaxPromptTokens narrowed by the catalog, or zero.
 	MaxPromptTokens int
 }

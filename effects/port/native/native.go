@@ -72,7 +72,7 @@ type Session interface {
 	// Send runs one turn, whose prompt Fits. Ending ctx aborts it. When Send returns,
 	// however it ended, every process of the turn is gone, and turn gets no further
 	// request, tool call or progress. Errors are *wire.Error.
-	Send(ctx context.Context, prompt string, turn Turn) (Result, error)
+	Send(ctx context.Context, prompt string, turn Turn, attachments ...wire.AttachedFile) (Result, error)
 	// Retract follows a Send that failed. It takes the model's last response and the results
 	// of its calls out of the conversation, or the prompt if there was no response.
 	// If it cannot, the session is lost.

@@ -65,7 +65,7 @@ func load(sources Sources, read func(*Config, *section)) (*Config, *report, erro
 	c := &Config{
 		Host:     effects.Options{Core: states.Config{Limits: states.DefaultLimits()}, Timeouts: effects.DefaultTimeouts()},
 		Runtime:  copilot.Options{RuntimeDir: sources.ExecutableDir},
-		Models:   model.Options{SilenceLimit: model.DefaultSilenceLimit, GitHubAPI: model.DefaultGitHubAPI},
+		Models:   model.Options{SilenceLimit: model.DefaultSilenceLimit, ToolSilenceLimit: model.DefaultToolSilenceLimit, GitHubAPI: model.DefaultGitHubAPI},
 		Listen:   []string{":8443"},
 		CertFile: "/run/agenthost-tls/tls.crt",
 		KeyFile:  "/run/agenthost-tls/tls.key",
@@ -196,6 +196,7 @@ func (c *Config) readBehaviour(s *section) {
 		optional(s, "Poll", &timeouts.Poll, duration)
 		optional(s, "Turn", &timeouts.Turn, duration)
 		optional(s, "Silence", &c.Models.SilenceLimit, duration)
+		optional(s, "ToolSilence", &c.Models.ToolSilenceLimit, duration)
 		optional(s, "Approval", &timeouts.Approval, duration)
 		optional(s, "Drain", &timeouts.Drain, duration)
 		optional(s, "Shutdown", &timeouts.Shutdown, duration)

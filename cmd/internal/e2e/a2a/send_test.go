@@ -79,7 +79,7 @@ func testRefusals(t *testing.T, c caller) {
 		kind   error
 		code   wire.Code
 	}{
-		"a file":          {func(r *request) { r.Message.Parts[0] = protocol.NewRawPart([]byte("x")) }, protocol.ErrUnsupportedContentType, wire.CodeRequestInvalid},
+		"a URL":           {func(r *request) { r.Message.Parts[0] = protocol.NewFileURLPart("file:///x.png", "image/png") }, protocol.ErrUnsupportedContentType, wire.CodeRequestInvalid},
 		"only images":     {func(r *request) { r.Config.AcceptedOutputModes = []string{"image/png"} }, protocol.ErrUnsupportedContentType, wire.CodeRequestInvalid},
 		"push":            {func(r *request) { r.Config.PushConfig = &protocol.PushConfig{URL: "https://127.0.0.1:1"} }, protocol.ErrPushNotificationNotSupported, wire.CodeRequestInvalid},
 		"another context": {func(r *request) { r.Message.ContextID = "other" }, protocol.ErrInvalidParams, wire.CodeA2AContextInvalid},

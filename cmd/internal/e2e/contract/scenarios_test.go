@@ -50,10 +50,19 @@ func workflowLife(t *testing.T, c contracts) {
 	must.Value(r.caller.Refresh(t.Context(), wire.RefreshRequest{Proof: r.proof(), OperationID: uuid.New()}))(r)
 	must.Value(r.caller.Readiness(t.Context()))(r)
 	r.readState()
+	r.attach()
 	r.readOwners()
 	r.suspend()
 	r.resume()
 	r.ask("Still there?")
+}
+
+// attach sends an image over A2A, which passes by the tap, since the host's contract leaves it to the standard.
+func (r *rig) attach() {
+	r.Helper()
+	const message = `{"message":{"messageId":"image","role":"ROLE_USER","parts":[{"text":"Look"},{"raw":"R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"}]}}`
+	status := r.raw(r.caller.Transport.(tap).next, http.MethodPost, r.caller.URL+"/a2a/message:send", message, r.authorized("application/json"))
+	must.Equal(r, "the reply", status, http.StatusOK)
 }
 
 func (r *rig) readState() {

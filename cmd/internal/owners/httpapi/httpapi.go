@@ -85,7 +85,11 @@ func (r *request) pathID(name string) wire.UUID {
 
 // ReadBody reads a request's body, up to the protocol's limit.
 func ReadBody(r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, wire.MaxBodyBytes))
+	limit := int64(wire.MaxBodyBytes)
+	if strings.HasSuffix(r.Pattern, wire.PatternAttachments) {
+		limit = wire.MaxBodyWithAttachments
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, limit))
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, wire.Errorf(wire.CodeBodyTooLarge, "the body has more than %d bytes", tooLarge.Limit)
 	} else if err != nil {

@@ -70,6 +70,8 @@ func routes(o *owners.Owners) map[owners.Owner]map[string]route {
 			post + wire.PatternConfiguration:    {authenticated, writeMaterial},
 			get + wire.PatternMaterialRead:      {authenticated, readMaterial},
 			get + wire.PatternJournal:           {authenticated, readJournal},
+			post + wire.PatternAttachments:      {authenticated, update(tx.WriteAttachments)},
+			get + wire.PatternAttachmentsRead:   {authenticated, readAttachments},
 			post + wire.PatternUsageAck:         {settling, update(tx.AcknowledgeUsage)},
 			post + wire.PatternPreflight:        {authenticated, preflight},
 			post + wire.PathResumeConfiguration: {authenticated, view(tx.ReadResumeConfiguration)},
@@ -142,6 +144,10 @@ func readMaterial(r *request) ([]byte, error) {
 		return nil, wire.Errorf(wire.CodeRequestInvalid, "the kind %w", err)
 	}
 	return encode(owners.View(r.session, func(t tx) (wire.MaterialRead, error) { return t.ReadMaterial(r.pathID("eventId"), kind) }))
+}
+
+func readAttachments(r *request) ([]byte, error) {
+	return encode(owners.View(r.session, func(t tx) (wire.Attachments, error) { return t.ReadAttachments(r.pathID("messageId")), nil }))
 }
 
 func readJournal(r *request) ([]byte, error) {
