@@ -11,7 +11,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/alecthomas/kong"
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/console/progress"
@@ -36,9 +35,9 @@ Examples:
 	agentctl chat --ask exec.shell,tool.write --model-url http://127.0.0.1:11434/v1 --model qwen3`
 }
 
-func (c *chatCmd) Run(ctx context.Context, out *console, parsed *kong.Context) error {
+func (c *chatCmd) Run(ctx context.Context, out *console) error {
 	_, err := call(ctx, c.dirFlags, control.Endpoint, control.None{})
-	switch flag := firstStackFlag(parsed); {
+	switch flag := c.given(); {
 	case errors.Is(err, control.ErrNotRunning):
 		return withOwnHost(ctx, out, &c.stackFlags, func(s *stack.Stack) error {
 			supervising, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -55,16 +54,6 @@ func (c *chatCmd) Run(ctx context.Context, out *console, parsed *kong.Context) e
 	default:
 		return c.converse(ctx, out)
 	}
-}
-
-// firstStackFlag names a flag that was given and describes a stack. Only those are in groups.
-func firstStackFlag(parsed *kong.Context) string {
-	for _, step := range parsed.Path {
-		if step.Flag != nil && step.Flag.Group != nil && step.Flag.Group.Key != parsed.Selected().Group.Key {
-			return step.Flag.Name
-		}
-	}
-	return ""
 }
 
 // converse takes a person's Ctrl-C over from the rest of the program, for which it means the end.

@@ -40,6 +40,7 @@ func (c *devCmd) Run(ctx context.Context, out *console) error {
 	options.OnEndpoint = publisher(out, dir)
 	return withStack(ctx, out, options, func(s *stack.Stack) error {
 		defer os.Remove(dir.DevFile())
+		defer s.LinkDevFile()()
 		switch err := startHost(ctx, out, s); {
 		case wire.CodeOf(err) == wire.CodeSessionSuspended:
 			out.note("The session is suspended. The owners are up; `agentctl resume` continues it.")

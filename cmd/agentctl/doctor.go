@@ -16,7 +16,7 @@ type doctorCmd struct {
 }
 
 func (*doctorCmd) Help() string {
-	return `It takes the flags of run, and leaves your workspace and conversation alone. It calls a model only if you give --model-url, and then pays for one short turn. It exits with 1 if a check fails.
+	return `It takes the flags of run, and leaves your workspace and conversation alone. It calls a model only if you give --model-url or the config file does, and then pays for one short turn. It exits with 1 if a check fails.
 
 Examples:
 

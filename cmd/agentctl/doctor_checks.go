@@ -85,6 +85,9 @@ func (e *examination) directories(context.Context) finding {
 	if _, err := sandbox.NewJail(sandbox.Options{Workspace: path, StateDir: e.scratch, AllowRead: e.options.AllowRead, AllowWrite: e.options.AllowWrite}); err != nil {
 		return fail(err, fix)
 	}
+	if err := stack.RequireConfigOutside(path); err != nil {
+		return fail(err, fix)
+	}
 	if err := unix.Access(path, unix.W_OK); err != nil {
 		return finding{warned, fmt.Sprintf("the agent cannot write in %s: %v", path, err), "Make it writable, unless the agent is only to read."}
 	}

@@ -14,36 +14,29 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// dirFlags choose the state folder. Every command that touches a session has them.
-type dirFlags struct {
-	Dir       string `placeholder:"DIR" help:"State folder; reusing it continues the conversation. Default: the workspace's own, under ~/.local/state/agenthost."`
-	Workspace string `placeholder:"DIR" default:"." help:"Folder that the agent works in. Default: the current one."`
-}
-
-func (f dirFlags) dir() (stack.Dir, error) { return stack.ResolveDir(f.Dir, f.Workspace) }
-
 // stackFlags describe a stack. Every command that starts one has them.
 type stackFlags struct {
 	dirFlags
+	memoryFlags
 	modelFlags
 
 	Skills          string            `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
 	AllowRead       []string          `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
 	AllowWrite      []string          `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
-	Env             []string          `group:"Tools" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
+	Env             []string          `group:"Tools" pair:"=" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
 	Isolation       *sandbox.Level    `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"full or basic. Default: the best that this machine allows."`
 	AllowNet        []string          `group:"Tools" placeholder:"HOST[:PORT]" help:"Let tools reach a host, *.suffix, * (any public address), an address or localhost:PORT. May be repeated. For any other you are asked."`
-	Ask             []wire.CallAction `group:"Tools" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval: tool.read, tool.write, exec.shell, exec.read, exec.write, exec.stop, skill.read."`
-	AllowUnconfined bool              `group:"Tools" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
+	Ask             []wire.CallAction `group:"Tools" merge:"add" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval: tool.read, tool.write, exec.shell, exec.read, exec.write, exec.stop, skill.read."`
+	AllowUnconfined bool              `group:"Tools" keep:"config" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
 
 	MaxModelTurns   *int          `group:"Limits" placeholder:"N" help:"Turns in the whole conversation (1 to 1000)."`
 	MaxToolCalls    *int          `group:"Limits" placeholder:"N" help:"Tool calls in the whole conversation (1 to 10000)."`
 	MaxPromptTokens *int          `group:"Limits" placeholder:"N" help:"Capacity of each prompt (1024 to 200000); older history is compacted."`
-	HardCreditLimit *wire.Decimal `group:"Limits" placeholder:"CREDITS" help:"Copilot credits for the whole conversation; needs --hosted."`
+	HardCreditLimit *wire.Decimal `group:"Limits" with:"model-url" placeholder:"CREDITS" help:"Copilot credits for the whole conversation; needs --hosted."`
 	MaxPending      int           `group:"Limits" placeholder:"N" default:"${maxPending}" help:"Turns that may wait behind the running one (default ${default})."`
 
-	Unbound      bool          `group:"Owners" help:"Register the session outside a workflow, so that its usage is tied to no dispatch."`
-	OwnerLatency time.Duration `group:"Owners" placeholder:"DURATION" help:"Add this to every owner reply, such as 5ms."`
+	Unbound      bool          `group:"Owners" keep:"config" help:"Register the session outside a workflow, so that its usage is tied to no dispatch."`
+	OwnerLatency time.Duration `group:"Owners" keep:"config" placeholder:"DURATION" help:"Add this to every owner reply, such as 5ms."`
 }
 
 // Validate is called by kong, so that its errors count as bad usage.
@@ -92,13 +85,14 @@ func inRange(flag string, value *int, least, most int) error {
 
 func (f *stackFlags) options(out *console) (stack.Options, error) {
 	model, err := f.model()
-	if err != nil {
+	if err = errors.Join(err, f.requireSettled()); err != nil {
 		return stack.Options{}, err
 	}
 	options := stack.Options{
 		Dir:             f.Dir,
 		Workspace:       f.Workspace,
 		Model:           model,
+		Memory:          f.memory(),
 		AllowRead:       f.AllowRead,
 		AllowWrite:      f.AllowWrite,
 		Env:             f.Env,
@@ -123,9 +117,6 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 			out.note("Left out %s", line)
 		}
 		options.Owners.Skills = set.Skills
-	}
-	if model.URL == "" {
-		out.note("No --model-url: a scripted model answers.")
 	}
 	return options, nil
 }

@@ -19,13 +19,17 @@ import (
 )
 
 // cli has a line for each command. A command's Run may take a context.Context and a *console.
+// The tag `uses` is a [use].
 type cli struct {
 	Run     runCmd     `cmd:"" group:"Work" help:"Start everything, run one turn, print the answer and stop."`
-	Chat    chatCmd    `cmd:"" group:"Work" help:"Talk with the agent: streamed answers, tool calls and approvals."`
+	Chat    chatCmd    `cmd:"" group:"Work" uses:"either" help:"Talk with the agent: streamed answers, tool calls and approvals."`
 	Dev     devCmd     `cmd:"" group:"Work" help:"Keep the owners and a host running until SIGTERM or Ctrl-C."`
-	Send    sendCmd    `cmd:"" group:"Work" help:"Run one turn on the host of a running agentctl dev."`
-	Suspend suspendCmd `cmd:"" group:"Work" help:"Drain the host, save the session and stop the host."`
-	Resume  resumeCmd  `cmd:"" group:"Work" help:"Continue a suspended session on a new host."`
+	Send    sendCmd    `cmd:"" group:"Work" uses:"running" help:"Run one turn on the host of a running agentctl dev."`
+	Suspend suspendCmd `cmd:"" group:"Work" uses:"running" help:"Drain the host, save the session and stop the host."`
+	Resume  resumeCmd  `cmd:"" group:"Work" uses:"running" help:"Continue a suspended session on a new host."`
+
+	Sessions sessionsCmd `cmd:"" group:"Conversations" help:"List the workspace's conversations, the latest first."`
+	Delete   deleteCmd   `cmd:"" group:"Conversations" help:"Delete a conversation and all that is stored of it."`
 
 	Status  statusCmd  `cmd:"" group:"Look" help:"Show where the session stands, and what the host waits for."`
 	Inspect inspectCmd `cmd:"" group:"Look" help:"Serve a live page of the state machines, the turns' timelines, the journal and usage."`
@@ -33,13 +37,13 @@ type cli struct {
 	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the tokens and credits that the conversation has used."`
 	Diagram diagramCmd `cmd:"" group:"Look" help:"Draw a state machine, or how they all relate."`
 
-	Revoke revokeCmd `cmd:"" group:"Drills" help:"Revoke one of the host's grants, to see it stop."`
-	Outage outageCmd `cmd:"" group:"Drills" help:"Make an owner unavailable for a while."`
+	Revoke revokeCmd `cmd:"" group:"Drills" uses:"running" help:"Revoke one of the host's grants, to see it stop."`
+	Outage outageCmd `cmd:"" group:"Drills" uses:"running" help:"Make an owner unavailable for a while."`
 
 	Simulate simulateCmd `cmd:"" group:"Verify" help:"Test the state machines under seeded, random faults."`
 	Explore  exploreCmd  `cmd:"" group:"Verify" help:"Test the state machines in every order of events, within stated bounds."`
 
-	Doctor  doctorCmd  `cmd:"" group:"Setup" help:"Check this machine, and a model if you name one, and say how to fix what is wrong."`
+	Doctor  doctorCmd  `cmd:"" group:"Setup" uses:"none" help:"Check this machine, and a model if you name one, and say how to fix what is wrong."`
 	Runtime runtimeCmd `cmd:"" group:"Setup" help:"Manage the native runtime."`
 
 	Version kong.VersionFlag `help:"Print the version."`
@@ -69,11 +73,11 @@ func execute(args []string, out *console) int {
 		out.explain(fmt.Errorf("hiding this process's memory: %w", err))
 		return exitFailure
 	}
-	parser := kong.Must(&cli{},
-		kong.Name("agentctl"), kong.Description(description), kong.Writers(out.stdout, out.stderr),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
-		kong.Vars{"version": version(), "maxPending": strconv.Itoa(stack.DefaultMaxPending)})
-	command, err := parser.Parse(args)
+	command, stored, err := parse(args, out, nil)
+	if failed, ok := errors.AsType[failure](err); ok {
+		out.explain(failed.error)
+		return exitFailure
+	}
 	if err != nil {
 		out.note("agentctl: %v\nSee `agentctl --help`, or `agentctl COMMAND --help`.", err)
 		return exitUsage
@@ -86,10 +90,17 @@ func execute(args []string, out *console) int {
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 			err = context.Cause(ctx) // It names the signal.
 		}
-		out.explain(err)
+		out.explain(stored.Explain(err))
 		return exitFailure
 	}
 	return 0
+}
+
+func newParser[T any](out *console) *kong.Kong {
+	return kong.Must(new(T),
+		kong.Name("agentctl"), kong.Description(description), kong.Writers(out.stdout, out.stderr),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
+		kong.Vars{"version": version(), "maxPending": strconv.Itoa(stack.DefaultMaxPending)})
 }
 
 func version() string {

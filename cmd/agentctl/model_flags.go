@@ -15,18 +15,19 @@ import (
 // modelFlags choose the model.
 type modelFlags struct {
 	ModelURL        string                `group:"Model" placeholder:"URL" help:"The provider's base URL: https, or http on loopback. Without it a scripted model answers."`
-	Model           string                `group:"Model" placeholder:"NAME" help:"The provider's name for the model."`
-	ModelKeyEnv     string                `group:"Model" placeholder:"NAME" help:"Environment variable that holds the key. Tools never see it."`
-	Provider        wire.ProviderType     `group:"Model" enum:"openai,azure,anthropic" default:"openai" placeholder:"TYPE" help:"The API that the model speaks: openai (default, also for compatible servers), azure or anthropic."`
-	WireAPI         *wire.ProviderAPI     `group:"Model" enum:"completions,responses" placeholder:"API" help:"Which of OpenAI's APIs to speak. Default: completions, or responses for a model that needs it."`
-	AzureAPIVersion string                `group:"Model" placeholder:"VERSION" help:"Azure's api-version."`
-	ModelHeader     []string              `group:"Model" placeholder:"'NAME: VALUE'" sep:"none" help:"Add a header to model requests. A $$VARIABLE in the value is read from the environment, and kept as secret as the key. May be repeated."`
-	ModelFamily     string                `group:"Model" placeholder:"NAME" help:"The well-known model behind --model, such as gpt-5.4 for an Azure deployment."`
-	MaxOutputTokens *int                  `group:"Model" placeholder:"N" help:"Limit on each response. One that reaches it is continued."`
-	Vision          *bool                 `group:"Model" negatable:"" help:"Whether the model takes images. Default: they are sent unless the provider refuses them."`
-	AllowHTTP       bool                  `group:"Model" help:"Permit plain http beyond loopback. The key and the conversation then travel unencrypted."`
-	ReasoningEffort *wire.ReasoningEffort `group:"Model" enum:"low,medium,high,xhigh" placeholder:"LEVEL" help:"low, medium, high or xhigh. By default the runtime chooses, for models that it knows."`
-	Hosted          bool                  `group:"Model" help:"Use GitHub Copilot: the key is a GitHub token, and --model-url is https://api.github.com."`
+	Model           string                `group:"Model" with:"model-url" placeholder:"NAME" help:"The provider's name for the model."`
+	ModelKeyEnv     string                `group:"Model" with:"model-url" placeholder:"NAME" help:"Environment variable that holds the key. Tools never see it."`
+	Provider        wire.ProviderType     `group:"Model" with:"model-url" enum:"openai,azure,anthropic" default:"openai" placeholder:"TYPE" help:"The API that the model speaks: openai (default, also for compatible servers), azure or anthropic."`
+	WireAPI         *wire.ProviderAPI     `group:"Model" with:"model" enum:"completions,responses" placeholder:"API" help:"Which of OpenAI's APIs to speak. Default: completions, or responses for a model that needs it."`
+	AzureAPIVersion string                `group:"Model" with:"model-url" placeholder:"VERSION" help:"Azure's api-version."`
+	ModelHeader     []string              `group:"Model" with:"model-url" pair:":" placeholder:"'NAME: VALUE'" sep:"none" help:"Add a header to model requests. A $$VARIABLE in the value is read from the environment, and kept as secret as the key. May be repeated."`
+	ModelFamily     string                `group:"Model" with:"model" placeholder:"NAME" help:"The well-known model behind --model, such as gpt-5.4 for an Azure deployment."`
+	MaxOutputTokens *int                  `group:"Model" with:"model" placeholder:"N" help:"Limit on each response. One that reaches it is continued."`
+	Vision          *bool                 `group:"Model" with:"model" negatable:"" help:"Whether the model takes images. Default: they are sent unless the provider refuses them."`
+	AllowHTTP       bool                  `group:"Model" with:"model-url" help:"Permit plain http beyond loopback. The key and the conversation then travel unencrypted."`
+	ReasoningEffort *wire.ReasoningEffort `group:"Model" with:"model" enum:"low,medium,high,xhigh" placeholder:"LEVEL" help:"low, medium, high or xhigh. By default the runtime chooses, for models that it knows."`
+	Hosted          bool                  `group:"Model" with:"model-url" help:"Use GitHub Copilot: the key is a GitHub token, and --model-url is https://api.github.com."`
+	Scripted        bool                  `group:"Model" keep:"no" help:"Let the scripted model answer this once, even where a real one is remembered or configured."`
 }
 
 // model checks the flags, and reads the variables that they name.
@@ -42,6 +43,8 @@ func (f *modelFlags) model() (stack.Model, error) {
 		},
 	}
 	switch { // The URL is not shown, since it may hold a key.
+	case m.URL != "" && f.Scripted:
+		return m, errors.New("give --scripted or --model-url, not both")
 	case m.URL != "" && !wire.ValidModelURL(m.URL, true):
 		return m, errors.New("--model-url must be " + wire.ModelURLRule)
 	case m.URL != "" && !wire.ValidModelURL(m.URL, f.AllowHTTP):
@@ -73,18 +76,25 @@ func (f *modelFlags) key() (wire.Secret, error) {
 	return wire.Secret(key), nil
 }
 
+func hasVariable(text string) (found bool) {
+	os.Expand(text, func(variable string) string {
+		found = found || variable != "$"
+		return ""
+	})
+	return found
+}
+
 // addHeader shows no part of a value in its errors.
 func addHeader(m *stack.Model, header string) (err error) {
 	name, value, found := strings.Cut(header, ":")
 	if name = http.CanonicalHeaderKey(strings.TrimSpace(name)); !found || !wire.ValidHeaderName(name) {
 		return errors.New("--model-header must be 'Name: value', and the name " + wire.HeaderNameRule)
 	}
-	secret := false
+	secret := hasVariable(value)
 	value = strings.TrimSpace(os.Expand(value, func(variable string) string {
 		if variable == "$" {
 			return variable
 		}
-		secret = true
 		content := strings.TrimSpace(os.Getenv(variable))
 		if content == "" {
 			err = fmt.Errorf("--model-header %s names a variable that is not set, or is empty; export it, or write $$ for a dollar sign", name)

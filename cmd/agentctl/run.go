@@ -17,7 +17,7 @@ type runCmd struct {
 }
 
 func (*runCmd) Help() string {
-	return `Each run in a workspace continues its conversation; a new --dir starts another.
+	return `Each run in a workspace continues its latest conversation; --new starts another.
 
 Examples:
 

@@ -26,12 +26,6 @@ func withStack(ctx context.Context, out *console, options stack.Options, use fun
 	return errors.Join(cmp.Or(s.Damage(), err), stop(), s.Close())
 }
 
-// startHost brings up the stack's first host.
-func startHost(ctx context.Context, out *console, s *stack.Stack) error {
-	defer out.working("Starting the host")()
-	return s.Replace(ctx)
-}
-
 // call runs an operation in the stack that another agentctl keeps on the folder.
 func call[In, Out any](ctx context.Context, flags dirFlags, route control.Route[In, Out], in In) (out Out, err error) {
 	dir, err := flags.dir()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,6 +26,19 @@ const (
 	// ControlFile is the entry by which other commands find a running stack.
 	ControlFile = "control.json"
 	lockFile    = "lock"
+	devFile     = "dev.json"
+	hostLogFile = "host.log"
+	ownersDir   = "owners"
+	hostsDir    = "host-state"
+	toolsDir    = "tool-state"
+)
+
+// A state folder may be one of the person's own, so a delete removes only what is named here.
+var (
+	// ownEntries are those of one conversation, beside its database, log, record and lock.
+	ownEntries = []string{devFile, ControlFile, hostsDir, toolsDir, "checkpoints", "mcp-pins.json"}
+	// sharedEntries are in a [Home], and go with its last conversation.
+	sharedEntries = []string{gitDir, "mcp-state"}
 )
 
 // ResolveDir returns dir, or the workspace's own folder under the user's state folder if dir is "".
@@ -67,26 +81,19 @@ func resolveWorkspace(workspace string) (string, error) {
 	return resolved, err
 }
 
-// isDefault reports whether the folder stands among those of the user's other workspaces.
-func (d Dir) isDefault() bool {
-	root, err := stateRoot()
-	root, _, _ = files.Resolve(root)
-	return err == nil && filepath.Dir(string(d)) == root
-}
-
 // File returns the path of an entry of the folder.
 func (d Dir) File(name string) string { return filepath.Join(string(d), name) }
 
 // HostLog is where hosts log unless [Options.HostLog] is set.
-func (d Dir) HostLog() string { return d.File("host.log") }
+func (d Dir) HostLog() string { return d.File(hostLogFile) }
 
 // DevFile is where `agentctl dev` publishes its [Endpoint].
-func (d Dir) DevFile() string { return d.File("dev.json") }
+func (d Dir) DevFile() string { return d.File(devFile) }
 
-func (d Dir) owners() string { return d.File("owners") }
+func (d Dir) owners() string { return d.File(ownersDir) }
 
 // hostStates holds the private state folder of each running host.
-func (d Dir) hostStates() string { return d.File("host-state") }
+func (d Dir) hostStates() string { return d.File(hostsDir) }
 
 // RequireOutside refuses a state folder that tools could read. Both paths must be free of links.
 func (d Dir) RequireOutside(workspace string) error {
@@ -98,13 +105,19 @@ func (d Dir) RequireOutside(workspace string) error {
 
 // requireOwn refuses a folder that no stack has used, if a stack would replace something in it.
 func (d Dir) requireOwn() error {
-	for _, path := range []string{d.DevFile(), d.File(ControlFile), d.hostStates()} {
+	for _, name := range slices.Concat(ownEntries, []string{recordFile}) {
 		// The lock is looked for last, since a stack that is starting makes it first.
-		if exists(path) && !exists(d.owners()) && !exists(d.File(lockFile)) {
+		if path := d.File(name); exists(path) && !exists(d.owners()) && !exists(d.File(lockFile)) && !d.isLinkToOther(path) {
 			return fmt.Errorf("%s is not agentctl's, and would be replaced; choose another --dir", path)
 		}
 	}
 	return nil
+}
+
+// isLinkToOther recognises what [Stack.LinkDevFile] makes.
+func (d Dir) isLinkToOther(path string) bool {
+	target, _ := os.Readlink(path)
+	return files.Within(target, d.File(othersDir))
 }
 
 // requireWhole refuses a folder that has lost its database. A stack starts its hosts' log only after that is made.
@@ -142,12 +155,16 @@ func (d Dir) lock(ctx context.Context) (unlock func() error, err error) {
 // Publish replaces a JSON file in one step, readable by this user alone. It does
 // not wait for the disk, since the file means nothing once this process has ended.
 func Publish[T any](path string, value T, layout ...json.Options) error {
+	return replace(path, value, func(*os.File) error { return nil }, layout...)
+}
+
+func replace[T any](path string, value T, flush func(*os.File) error, layout ...json.Options) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".publish-")
 	if err != nil {
 		return err
 	}
 	err = json.MarshalEncode(jsontext.NewEncoder(file, layout...), value)
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err = errors.Join(err, flush(file), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return os.Rename(file.Name(), path)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,10 +81,8 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	setList(env, "AllowWrite", s.options.AllowWrite...)
 	setList(env, "Env", s.options.Env...)
 	env.set("Isolation", string(s.options.Isolation))
-	env.set("ToolsDirectory", s.Dir.File("tool-state"))
-	if s.Dir.isDefault() {
-		env.set("GitDirectory", filepath.Join(filepath.Dir(string(s.Dir)), "git"))
-	}
+	env.set("ToolsDirectory", s.Dir.File(toolsDir))
+	env.set("GitDirectory", s.Home.gitDir())
 	env.set("Network", "closed")
 	setList(env, "AllowNet", s.options.AllowNet...)
 	setList(env, "Ask", s.options.Ask...)
@@ -93,7 +90,10 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	for name, value := range s.options.Settings {
 		env.put(name, value)
 	}
-	env.addSecret(string(s.Dir))
+	env.addSecret(string(s.Home))
+	if config := ConfigFile(); config != "" {
+		env.addSecret(config)
+	}
 	if root, err := stateRoot(); err == nil {
 		env.addSecret(root) // Other workspaces' stacks keep their secrets there.
 	}

@@ -18,13 +18,15 @@ const (
 	DefaultLifetime = 24 * time.Hour
 )
 
-// Options configures a stack. None of it is stored, so each start on a folder may choose anew.
+// Options configures a stack. Only its Memory is stored, so each start on a folder may choose anew.
 type Options struct {
 	// Dir is the state folder; see [ResolveDir] for the default.
 	Dir string
 	// Workspace is where the agent works. The default is the current folder.
 	Workspace string
 	Model     Model
+	// Memory names a conversation, whose folder then takes the place of Dir. Without it no [Record] is kept.
+	Memory *Memory
 
 	// Owners has the limits, skills and lifetimes. The stack sets its Workspace, Model,
 	// ModelKey and OnStoreFailure, and has a [DefaultLifetime] of its own.

@@ -27,14 +27,17 @@ import (
 
 // Errors that have no code on the wire.
 var (
-	ErrInUse  = errors.New("another agentctl is using it; stop that one, use `agentctl send`, or choose another --dir")
+	ErrInUse  = errors.New("another agentctl is using it; stop that one, use `agentctl send`, or start another conversation with --new")
 	ErrClosed = errors.New("the stack is stopping")
 )
 
 // Stack is the owners and their hosts. Its methods are safe for concurrent use.
 type Stack struct {
 	*orchestrate.Session
-	Dir Dir
+	Dir  Dir
+	Home Home
+	// Recalled is the conversation's record as this start found it, if there is an [Options.Memory].
+	Recalled Record
 	// Workspace is absolute and has no links.
 	Workspace string
 	// Owners is the control plane, with its drills, hooks and records.
@@ -43,6 +46,7 @@ type Stack struct {
 	Scripted *scripted.Server
 
 	options    Options
+	remembered *Record
 	release    []func() error // in order of acquisition
 	life       context.Context
 	end        context.CancelCauseFunc
@@ -89,7 +93,10 @@ func (s *Stack) locate() (err error) {
 	if s.Dir, err = ResolveDir(o.Dir, o.Workspace); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.Dir.RequireOutside(o.Workspace), s.Dir.requireOwn(), s.Dir.requireWhole()); err != nil {
+	if s.Home = Home(s.Dir); o.Memory != nil {
+		s.Home, s.Dir = o.Memory.Conversation.Home, o.Memory.Conversation.Dir
+	}
+	if err := cmp.Or(Dir(s.Home).RequireOutside(o.Workspace), RequireConfigOutside(o.Workspace), s.Dir.requireOwn(), s.Dir.requireWhole()); err != nil {
 		return err
 	}
 	if o.HostBinary == "" {
@@ -142,7 +149,10 @@ func (s *Stack) acquire(ctx context.Context) error {
 	if s.Owners, err = embedded.Open(s.Dir.owners(), s.options.forOwners(s.storeFailed), s.options.OwnerLatency); err != nil {
 		return fmt.Errorf("starting the owners: %w", advise(err))
 	}
-	s.release = append(s.release, s.Owners.Close)
+	s.release = append(s.release, s.Owners.Close, s.summarize)
+	if err := s.recall(); err != nil {
+		return err
+	}
 	if s.options.HostLog == nil {
 		log, err := os.OpenFile(s.Dir.HostLog(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 		if err != nil {
@@ -187,7 +197,7 @@ func (s *Stack) Damage() error {
 
 func advise(err error) error {
 	if errors.Is(err, store.ErrDamaged) {
-		return fmt.Errorf("%w; restore the state folder from a backup, or start a new conversation with another --dir", err)
+		return fmt.Errorf("%w; restore the state folder from a backup, or start another conversation with --new", err)
 	}
 	return err
 }

@@ -44,6 +44,7 @@ var (
 	Journal = Record[[]owners.JournalEntry]{"/journal", stack.Records.Journal}
 	Actions = Record[[]owners.ActionRecord]{"/actions", stack.Records.Actions}
 	Usage   = Record[owners.UsageTotals]{"/usage", stack.Records.Usage}
+	Summary = Record[owners.Summary]{"/summary", stack.Records.Summary}
 )
 
 // Read asks the stack that holds dir, or else the folder itself.
@@ -58,6 +59,7 @@ func routes(s *stack.Stack) http.Handler {
 	Status.route.handle(mux, query(s.Status))
 	Journal.route.handle(mux, query(s.Owners.Journal))
 	Actions.route.handle(mux, query(s.Owners.Actions))
+	Summary.route.handle(mux, query(s.Owners.Summary))
 	Usage.route.handle(mux, query(s.Owners.Usage))
 	Conversation.route.handle(mux, lookup(s.Owners.Conversation))
 	Texts.route.handle(mux, lookup(s.Owners.Texts))

@@ -1,0 +1,190 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/agenthost/agenthost/cmd/internal/settings"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+)
+
+// memoryFlags say what a stack takes from earlier starts.
+type memoryFlags struct {
+	New    bool     `help:"Start another conversation."`
+	Forget []string `placeholder:"NAME" help:"Clear a setting that the conversation remembers, such as deny or max-tool-calls, or all."`
+
+	settled settlement
+}
+
+// settlement is what [parse] made of a stack's flags, its conversation's memory and the config file.
+type settlement struct {
+	schema settings.Schema
+	// typed names the first flag on the command line that describes a stack.
+	typed string
+	// stored holds beside the command line. memory is what the conversation knows from now on, secrets included.
+	stored, memory settings.Layer
+	// recalled is the conversation, unless the command uses none.
+	recalled *stack.Conversation
+	// joining is set if the stack runs already. Its settings may then name variables that this process lacks.
+	joining bool
+}
+
+// failure is an error of [parse] that is not the fault of the command line.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// stackCommand is any that has stackFlags.
+type stackCommand interface{ flags() *stackFlags }
+
+func (f *stackFlags) flags() *stackFlags { return f }
+
+func selected[T any](parsed *kong.Context) (command T, ok bool) {
+	if node := parsed.Selected(); node != nil {
+		command, ok = node.Target.Addr().Interface().(T)
+	}
+	return command, ok
+}
+
+// parse reads a command line. For a command that starts a stack it does so twice: first to learn
+// the conversation, and then with the stored settings in front, so that they pass the checks of a flag.
+// The memory of previous, if there is one, takes the place of the conversation's.
+func parse(args []string, out *console, previous *stackFlags) (parsed *kong.Context, stored settings.Layer, err error) {
+	schema := settings.NewSchema(newParser[stackFlags](out).Model.Flags)
+	var first *stackFlags
+	// The second reading reports a fault, or prints the help.
+	if traced, given, err := schema.Trace(newParser[cli](out), args); err == nil && !asksForText(traced) {
+		if command, ok := selected[stackCommand](traced); ok {
+			first = command.flags()
+			if err := first.settle(schema, traced, given, previous); err != nil {
+				return nil, nil, err
+			}
+			if !first.settled.joining {
+				stored = first.settled.stored
+			}
+			args = slices.Concat(args[:1], stored.Args(), args[1:])
+		}
+	}
+	if parsed, err = newParser[cli](out).Parse(args); err != nil {
+		return nil, nil, stored.Explain(err)
+	}
+	if command, ok := selected[stackCommand](parsed); ok {
+		command.flags().conversation, command.flags().settled = first.conversation, first.settled
+	} else if command, ok := selected[interface{ place() *dirFlags }](parsed); ok {
+		command.place().choose(use(parsed.Selected().Tag.Get("uses")), false)
+	}
+	return parsed, stored, nil
+}
+
+func asksForText(traced *kong.Context) bool {
+	return slices.ContainsFunc(traced.Path, func(step *kong.Path) bool {
+		return step.Flag != nil && (step.Flag.Name == "help" || step.Flag.Name == "version")
+	})
+}
+
+// settle chooses the conversation and resolves the settings. f has only what was typed.
+func (f *stackFlags) settle(schema settings.Schema, traced *kong.Context, given settings.Layer, previous *stackFlags) (err error) {
+	how, s, from := use(traced.Selected().Tag.Get("uses")), &f.settled, settings.Sources{Given: given}
+	if f.New && f.Session != "" {
+		return errors.New("give --new or --session, not both")
+	}
+	s.schema, s.typed = schema, firstStackFlag(traced)
+	if f.choose(how, f.New); how != usesNone {
+		c, err := f.conversation()
+		if err = cmp.Or(err, c.Unreadable); err != nil {
+			return failure{err}
+		}
+		s.recalled, s.joining, from.Memory = &c, how == usesEither && previous == nil && c.Dir.IsRunning(), settings.Recall(c.Settings)
+	}
+	if previous != nil {
+		from.Memory = previous.settled.memory
+	}
+	if from.Memory, err = schema.Forget(from.Memory, f.Forget); err != nil {
+		return err
+	}
+	// Such a workspace is refused when the stack opens, after the other faults that it may have.
+	if stack.RequireConfigOutside(f.Workspace) == nil {
+		if from.Config, err = schema.ReadConfig(stack.ConfigFile()); err != nil {
+			return err
+		}
+	}
+	if f.Scripted {
+		given["model-url"] = []settings.Value{{}}
+	}
+	s.stored, s.memory = schema.Resolve(from)
+	return nil
+}
+
+// firstStackFlag names a flag that was given and describes a stack. Those are in groups of their own.
+func firstStackFlag(traced *kong.Context) string {
+	for _, step := range traced.Path {
+		if flag := step.Flag; flag != nil && (flag.Name == "forget" || flag.Group != nil && flag.Group.Key != traced.Selected().Group.Key) {
+			return flag.Name
+		}
+	}
+	return ""
+}
+
+// given names the first flag on the command line that describes a stack, or is "".
+func (f *stackFlags) given() string { return f.settled.typed }
+
+// next returns the flags of a later stack in this process: this one's, with args as if they were typed at a new start.
+// With --new, the conversation is another and the settings stay. It starts nothing.
+func (f *stackFlags) next(args ...string) (*stackFlags, error) {
+	line := []string{"chat", "--dir=" + f.Dir, "--workspace=" + f.Workspace}
+	if !slices.Contains(args, "--new") {
+		line = append(line, "--session="+f.settled.recalled.ID)
+	}
+	if f.Scripted && !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--model-url") }) {
+		line = append(line, "--scripted")
+	}
+	if slices.ContainsFunc(args, func(arg string) bool { return arg == "-h" || arg == "--help" || arg == "--version" }) {
+		return nil, errors.New("`agentctl chat --help` lists the flags") // Kong would end the process.
+	}
+	parsed, _, err := parse(append(line, args...), &console{io.Discard, io.Discard}, f)
+	if err != nil {
+		return nil, err
+	}
+	command, _ := selected[stackCommand](parsed)
+	return command.flags(), nil
+}
+
+// requireSettled refuses flags that lack the stored settings: the stack that was to be joined has ended meanwhile.
+func (f *stackFlags) requireSettled() error {
+	if f.settled.joining {
+		return errors.New("the conversation was just stopping; try again")
+	}
+	return nil
+}
+
+func (f *stackFlags) memory() *stack.Memory {
+	s := &f.settled
+	if s.recalled == nil {
+		return nil
+	}
+	stored, withheld := s.schema.Store(s.memory, mayBeSecret)
+	return &stack.Memory{Conversation: *s.recalled, Settings: stored, Withheld: withheld, Scripted: f.Scripted}
+}
+
+// mayBeSecret reports whether a flag's text holds a value itself, and not just the name of a variable.
+func mayBeSecret(flag, text string) bool {
+	switch flag {
+	case "env":
+		return strings.Contains(text, "=")
+	case "model-header":
+		return !hasVariable(text)
+	case "model-url":
+		_, query, _ := strings.Cut(text, "?")
+		parameters, err := url.ParseQuery(query)
+		return err != nil || slices.ContainsFunc(slices.Collect(maps.Keys(parameters)), func(name string) bool { return name != "api-version" })
+	default:
+		return false
+	}
+}

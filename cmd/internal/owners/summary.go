@@ -1,0 +1,46 @@
+package owners
+
+import (
+	"strings"
+
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// Summary tells a conversation from others.
+type Summary struct {
+	Turns int `json:"turns"`
+	// Title is the start of the first prompt, on one line.
+	Title string `json:"title"`
+}
+
+// Summary reads the first entries alone.
+func (s Session) Summary() (Summary, error) {
+	const titleRunes, searched = 60, 16
+	return View(s, func(tx *Tx) (Summary, error) {
+		summary := Summary{Turns: tx.ledger().ModelTurns}
+		for _, e := range journal.list(tx, 0, searched) {
+			if e.Role == wire.RoleUser {
+				summary.Title = strings.Join(strings.Fields(tx.describe(e).Text), " ")
+				break
+			}
+		}
+		if runes := []rune(summary.Title); len(runes) > titleRunes {
+			summary.Title = string(runes[:titleRunes-1]) + "…"
+		}
+		return summary, nil
+	})
+}
+
+// LastModelBut names the last model in the journal that has another name, or is "".
+func (s Session) LastModelBut(name string) (string, error) {
+	return View(s, func(tx *Tx) (string, error) {
+		for position := journal.last(tx); position > 0; position-- {
+			for _, e := range journal.list(tx, position-1, 1) {
+				if model := e.Ack.Reference.Material.ModelID; model != name {
+					return model, nil
+				}
+			}
+		}
+		return "", nil
+	})
+}
