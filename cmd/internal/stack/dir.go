@@ -16,6 +16,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
 	"github.com/agenthost/agenthost/effects/sandbox/files"
+	"github.com/agenthost/agenthost/effects/workspace/checkpoint"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -31,12 +32,13 @@ const (
 	ownersDir   = "owners"
 	hostsDir    = "host-state"
 	toolsDir    = "tool-state"
+	undoDir     = "checkpoints"
 )
 
 // A state folder may be one of the person's own, so a delete removes only what is named here.
 var (
 	// ownEntries are those of one conversation, beside its database, log, record and lock.
-	ownEntries = []string{devFile, ControlFile, hostsDir, toolsDir, "checkpoints", "mcp-pins.json"}
+	ownEntries = []string{devFile, ControlFile, hostsDir, toolsDir, undoDir, "mcp-pins.json"}
 	// sharedEntries are in a [Home], and go with its last conversation.
 	sharedEntries = []string{gitDir, "mcp-state"}
 )
@@ -89,6 +91,9 @@ func (d Dir) HostLog() string { return d.File(hostLogFile) }
 
 // DevFile is where `agentctl dev` publishes its [Endpoint].
 func (d Dir) DevFile() string { return d.File(devFile) }
+
+// Checkpoints holds what the conversation's turns have changed.
+func (d Dir) Checkpoints() checkpoint.Store { return checkpoint.Store(d.File(undoDir)) }
 
 func (d Dir) owners() string { return d.File(ownersDir) }
 

@@ -23,11 +23,12 @@ var errNoGit = errors.New("git is not installed")
 // program is the path of a git that tools cannot change, or empty.
 type program string
 
-func findGit(writable []string) program {
+// FindGit returns a git on PATH that is not reached through a writable folder, or "".
+func FindGit(writable []string) string {
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		path, err := exec.LookPath(filepath.Join(dir, "git"))
 		if err == nil && filepath.IsAbs(path) && !leadsThrough(path, writable...) {
-			return program(path)
+			return path
 		}
 	}
 	return ""

@@ -69,7 +69,7 @@ type Guard struct {
 // sandbox must give tools. The caller must Close the Guard.
 func Open(options Options) (*Guard, Access, error) {
 	g := newGuard(options)
-	g.git = findGit(g.writable())
+	g.git = program(FindGit(g.writable()))
 	access, err := g.open()
 	if err != nil {
 		return nil, Access{}, fmt.Errorf("protect the repositories in %s: %w", g.Workspace, errors.Join(err, g.Close()))
@@ -169,7 +169,7 @@ func (g *Guard) begin(ctx context.Context, waiting func()) error {
 		}
 	}
 	g.record.Sites, g.record.Found = l.sites, l.found
-	g.record.Host, g.record.Git, g.record.Env = os.Getpid(), g.git, gitVariables()
+	g.record.Host, g.record.Git, g.record.Env = os.Getpid(), g.git, Variables()
 	if err := errors.Join(g.shareSettings(l.settings), save(filepath.Join(g.dir, "record"), &g.record)); err != nil {
 		return err
 	}

@@ -64,8 +64,8 @@ func Recover(workspace, store string, host int) error {
 	return g.Close()
 }
 
-// gitVariables returns those by which git finds the person's settings.
-func gitVariables() map[string]string {
+// Variables returns those by which git finds the person's settings.
+func Variables() map[string]string {
 	set := map[string]string{}
 	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
 		if value, ok := os.LookupEnv(name); ok {

@@ -1,0 +1,121 @@
+package checkpoint
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	gitName, ignoreName = ".git", ".gitignore"
+	// maxIgnoreBytes bounds an ignore file. A longer one ignores nothing.
+	maxIgnoreBytes = 1 << 20
+	// askLimit bounds the questions to one of the workspace's repositories.
+	askLimit = 20 * time.Second
+)
+
+// scope says what Git ignores in one folder.
+type scope struct {
+	// names lead to the folder from the top of its repository.
+	names []string
+	rules rules
+	// tracked are the repository's files in the folder and below, in order, from its top.
+	tracked []string
+	prefix  string
+	// ignored is set in an ignored folder, which is entered for the sake of some files in it.
+	ignored bool
+}
+
+// outerScope is that of the workspace itself, if it is not the top of a repository.
+func (at site) outerScope(ctx context.Context) scope {
+	for top := at.Workspace; top != "/"; {
+		top = filepath.Dir(top)
+		if _, err := os.Lstat(filepath.Join(top, gitName)); err != nil {
+			continue
+		}
+		in, dir := at.repositoryScope(ctx, top), top
+		for name := range strings.SplitSeq(strings.TrimPrefix(at.Workspace[len(top):], "/"), "/") {
+			in = in.reading(dir)
+			in, dir = in.enter(name), filepath.Join(dir, name)
+		}
+		if !in.ignored { // Otherwise it is no part of that repository, which may hold a whole home.
+			return in
+		}
+		break
+	}
+	return at.repositoryScope(ctx, at.Workspace)
+}
+
+// repositoryScope is that of a repository's top. What git cannot tell, as when there is no repository, stays empty.
+func (at site) repositoryScope(ctx context.Context, top string) (in scope) {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	// Its settings may be a tool's. These commands could run only a file system monitor, or a partial clone's fetch.
+	g := git{at.Git, []string{"GIT_DIR=" + filepath.Join(top, gitName), "GIT_WORK_TREE=" + top, "GIT_ALLOW_PROTOCOL=none"}}
+	for name, value := range at.Variables {
+		g = g.with(name + "=" + value)
+	}
+	ask := func(args ...string) string {
+		answer, _ := g.output(ctx, "", append([]string{"-C", top, "-c", "core.fsmonitor="}, args...)...)
+		return strings.TrimSuffix(answer, "\n")
+	}
+	settings := at.Variables["XDG_CONFIG_HOME"]
+	if settings == "" {
+		settings = at.Variables["HOME"] + "/.config"
+	}
+	personal := ask("config", "--path", "--default", settings+"/git/ignore", "--get", "core.excludesFile")
+	for _, file := range []string{personal, ask("rev-parse", "--git-path", "info/exclude")} {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(top, file)
+		}
+		in.rules = in.rules.and(readRules(file, 0), 0)
+	}
+	in.tracked = strings.Split(ask("ls-files", "-z"), "\x00")
+	in.tracked = in.tracked[:len(in.tracked)-1]
+	return in
+}
+
+// reading adds the rules of the folder's own file. Like Git, it follows no link to one.
+func (in scope) reading(dir string) scope {
+	in.rules = in.rules.and(readRules(filepath.Join(dir, ignoreName), syscall.O_NOFOLLOW), len(in.names))
+	return in
+}
+
+func readRules(path string, flags int) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxIgnoreBytes {
+		return ""
+	}
+	file, err := os.OpenFile(path, flags|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, maxIgnoreBytes)) // With fewer rules, more is recorded.
+	return string(text)
+}
+
+// enter returns the scope of a subfolder.
+func (in scope) enter(name string) scope {
+	in.names = append(slices.Clip(in.names), name)
+	in.ignored = in.ignored || in.rules.ignore(in.names, true)
+	in.prefix += name + "/"
+	first, _ := slices.BinarySearch(in.tracked, in.prefix)
+	end, _ := slices.BinarySearch(in.tracked, in.prefix[:len(in.prefix)-1]+string('/'+1))
+	in.tracked = in.tracked[first:end]
+	return in
+}
+
+// tracks reports whether the repository has a file or a submodule by this name.
+func (in scope) tracks(name string) bool {
+	_, found := slices.BinarySearchFunc(in.tracked, name, func(path, name string) int { return strings.Compare(path[len(in.prefix):], name) })
+	return found
+}
+
+func (in scope) ignoresFile(name string) bool {
+	return !in.tracks(name) && (in.ignored || in.rules.ignore(append(slices.Clip(in.names), name), false))
+}
