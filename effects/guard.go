@@ -3,9 +3,7 @@ package effects
 import (
 	"context"
 	"sync"
-	"time"
 
-	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/effects/turn"
@@ -27,19 +25,6 @@ type guard struct {
 func (g *guard) newCall(request states.Request, jobs jobs) *call {
 	request.Parent = g.message.request.ID
 	return g.host.newCall(g.message.values, g.message.caller, request, jobs)
-}
-
-func (g *guard) AdmitModelRequest(ctx context.Context) (wire.Secret, error) {
-	c := g.newCall(states.Request{Kind: states.UseModel}, nil)
-	if err := g.host.ask(ctx, c); err != nil {
-		return "", err
-	}
-	context.AfterFunc(ctx, func() { g.host.tell(states.Ended{ID: c.request.ID}) })
-	credential := g.host.standing.agent.Load().Credential()
-	if !credential.ExpiresAt.Time().After(time.Now()) {
-		return "", wire.Errorf(wire.CodeModelCredentialUnavailable, "the model credential has expired")
-	}
-	return credential.Value, nil
 }
 
 func (g *guard) AdmitTool(ctx context.Context, tool native.ToolCall) error {
@@ -66,22 +51,6 @@ func (g *guard) AdmitConnection(ctx context.Context, connection native.Connectio
 
 func toolJobs(c *turn.ToolCall) jobs {
 	return jobs{states.AuthorizeTool: plain(c.Authorize), states.VerifyTool: plain(c.Verify)}
-}
-
-func (g *guard) Meter(metered gated.Usage) {
-	u := g.message.turn.Meter(metered)
-	c := g.newCall(states.Request{Kind: states.Meter, Counted: metered.Counted()}, usageJobs(u))
-	c.usage = &u.Observation
-	c.onReply = func(err *wire.Error) {
-		if err != nil {
-			u.LogUnsettled(g.host.options.Logger, err)
-		}
-	}
-	g.host.submit(c)
-}
-
-func usageJobs(u *turn.Usage) jobs {
-	return jobs{states.ReportUsage: plain(u.Report), states.AcknowledgeUsage: plain(u.Acknowledge)}
 }
 
 func (g *guard) Report(progress native.Progress) {

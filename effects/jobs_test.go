@@ -23,6 +23,7 @@ func TestEveryCommandHasAJob(t *testing.T) {
 		states.RequestMachine:    {new(suspension).jobs(), {states.Fetch: plain(nil)}},
 		states.TurnMachine:       {a.turnJobs(nil, nil, 0)},
 		states.ToolMachine:       {toolJobs(nil)},
+		states.ModelMachine:      {modelJobs(nil)},
 		states.UsageMachine:      {usageJobs(nil)},
 	}
 	for _, chart := range states.Charts() {

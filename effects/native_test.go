@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -93,6 +91,8 @@ func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard, _ 
 			calls.Go(func() { s.callTool(ctx, prompt, id, guard) })
 		}
 		calls.Wait()
+		calls.Go(func() { _ = s.callModel(ctx, prompt, guard) }) // Like a compaction, it runs beside the rest.
+		defer calls.Wait()
 		err = s.callModel(ctx, prompt, guard)
 	}
 	if err != nil {
@@ -127,15 +127,18 @@ func (s *session) now() (now int) {
 
 func (s *session) callModel(ctx context.Context, prompt string, guard gated.Guard) error {
 	asked := s.now()
-	if _, err := guard.AdmitModelRequest(ctx); err != nil {
+	permit, err := guard.AdmitModelRequest(ctx, estimate)
+	if err != nil {
 		return err
 	}
-	usage := gated.Usage{ID: uuid.New(), InputTokens: new(int64(1)), OutputTokens: new(int64(1))}
+	var usage gated.Usage
 	s.locked(func() {
-		s.requireCheck(pathOf(ctx), asked, "a model request")
-		s.costs[prompt], s.metered = append(s.costs[prompt], usage.ID), append(s.metered, usage.ID)
+		s.requireCheck(pathOf(ctx), max(asked, s.waited[lane{pathOf(ctx), "hold"}]), "a model request")
+		usage = s.bill(ctx, permit)
+		receipt := receiptFor(wire.NewDecimal(usage.Duration.Milliseconds(), 0))
+		s.costs[prompt], s.metered = append(s.costs[prompt], receipt), append(s.metered, receipt)
 	})
-	defer guard.Meter(usage)
+	defer permit.End(&usage)
 	defer s.locked(func() { s.require(s.dead || !s.revocationWasVisible(), "%q ran on after a revocation", prompt) })
 	thinking := 5 * time.Millisecond
 	if strings.Contains(prompt, "slow") {

@@ -89,10 +89,6 @@ func (o *owners) RegisterSource(ctx context.Context, _ port.Scope) (wire.SourceR
 	return wire.SourceReceipt{}, o.do(ctx, call{owner: orchestrator, work: "main"}, succeed)
 }
 
-func (o *owners) ReportUsage(ctx context.Context, _ port.Scope, usage wire.Usage) (wire.UsageReceipt, error) {
-	return wire.UsageReceipt{ReceiptID: usage.SDKEventID}, o.do(ctx, call{owner: orchestrator, work: "usage"}, succeed)
-}
-
 func (o *owners) AcknowledgeUsage(ctx context.Context, _ port.Scope, receipt wire.UsageReceipt) (wire.Accounting, error) {
 	return wire.Accounting{}, o.do(ctx, call{owner: events, work: "usage"}, func() error {
 		o.acked[receipt.ReceiptID] = true

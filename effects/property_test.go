@@ -41,6 +41,7 @@ func TestRunnerProperties(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			d := &driver{world: newWorld(), workflow: rapid.Bool().Draw(t, "workflow"), version: "1"}
+			d.bills.limit = rapid.SampledFrom([]wire.TokenLimit{0, 0, 28, 57, 102}).Draw(t, "budget")
 			defer d.stop()
 			if err := d.boot(); err != nil {
 				t.Fatal(err)
@@ -107,7 +108,7 @@ func (d *driver) boot() error {
 		Site:      authority.Site{Owners: in.owners(), ConfigureEndpoint: endpoint, ObservationEndpoint: observe, Image: image},
 		Options:   conversation.Options{Runtime: runtime{in, d.version}, Logger: slog.New(slog.NewTextHandler(&in.log, nil)), ModelBindings: bindings},
 		Workspace: workspace{in},
-		Core:      states.Config{Limits: smallLimits()}, Timeouts: effects.DefaultTimeouts(),
+		Core:      states.Config{Limits: smallLimits(), Budget: wire.Budget{MaxTokens: d.bills.limit}}, Timeouts: effects.DefaultTimeouts(),
 	})
 	running, terminate := context.WithCancel(context.Background())
 	d.process = &process{in, host, terminate, make(chan struct{})}
@@ -171,6 +172,7 @@ func (d *driver) healAndDemandProgress() {
 	})
 	d.stop()
 	d.locked(func() {
+		d.bills.limit *= 1000 // A higher limit lets the conversation go on.
 		if d.saved != nil {
 			d.tree = d.saved.WorkspaceFlush.TreeSHA256
 		}
@@ -268,11 +270,12 @@ func (d *driver) Forge(t *rapid.T) {
 
 // Submit sends a message as a task, and follows that to its end.
 func (d *driver) Submit(t *rapid.T) {
-	m := message{uuid.New(), fmt.Sprintf("m%d task", len(d.messages)+1)}
+	m := message{uuid.New(), fmt.Sprintf("m%d task %s", len(d.messages)+1, rapid.SampledFrom([]string{"text", "tools"}).Draw(t, "script"))}
+	own := wire.Budget{MaxTokens: rapid.SampledFrom([]wire.TokenLimit{0, 28}).Draw(t, "budget")}
 	d.messages = append(d.messages, m)
 	p, ctx := d.process, context.WithValue(d.begin("submit %q", m.text), messageKey{}, m.id)
 	d.callers.Go(func() {
-		task, err := p.host.Submit(ctx, caller(), effects.Message{ID: m.id, Text: m.text, Mode: wire.DeliveryEnqueue})
+		task, err := p.host.Submit(context.WithValue(ctx, turnBudgetKey{}, own.MaxTokens), caller(), effects.Message{ID: m.id, Text: m.text, Mode: wire.DeliveryEnqueue, Budget: own})
 		if err == nil {
 			task, _ = task.WithFeed().Feed.Await(ctx)
 		}

@@ -28,7 +28,7 @@ func (h *Host) Send(ctx context.Context, caller port.Caller, request wire.SendRe
 		_ = h.inspect(func() { sent = h.core.Sent(id) }) // A host that has stopped cannot tell.
 		return wire.SendResponse{}, wire.AsError(err).WithSent(sent)
 	}
-	m := h.newMessage(ctx, a, caller, states.Send, request, nil)
+	m := h.newMessage(ctx, a, caller, states.Send, request, Message{})
 	if err := h.ask(ctx, m.call); err != nil {
 		return wire.SendResponse{}, m.turn.WithEvidence(err)
 	}
@@ -42,6 +42,8 @@ type Message struct {
 	Mode        wire.DeliveryMode
 	ReadOnly    bool
 	Attachments []wire.AttachedFile
+	// Budget is the turn's own, beside the conversation's.
+	Budget wire.Budget
 }
 
 // Submit is Send that returns as soon as the message is accepted.
@@ -53,9 +55,12 @@ func (h *Host) Submit(ctx context.Context, caller port.Caller, message Message) 
 		return tasks.Task{}, err
 	}
 	a := h.standing.agent.Load()
+	if message.Budget.MaxCost.IsSet() && a.conversation.Price() == nil {
+		return tasks.Task{}, wire.Errorf(wire.CodeA2AMessageInvalid, "the turn's cost cannot be limited, since the model has no price; start the host with --price, or limit the turn's tokens")
+	}
 	request := wire.NewSendRequest(wire.NewProof(a.Registration, a.Grant()), message.ID, message.Text, message.Mode)
 	request.Message.Metadata.ReadOnlyToolsOnly = message.ReadOnly
-	m := h.newMessage(ctx, a, caller, states.Follow, request, message.Attachments)
+	m := h.newMessage(ctx, a, caller, states.Follow, request, message)
 
 	ctx, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
@@ -84,14 +89,17 @@ type message struct {
 	found *tasks.Task
 }
 
-func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kind states.Kind, request wire.SendRequest, attachments []wire.AttachedFile) *message {
+// newMessage takes from extras what Agentweaver's request has no place for.
+func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kind states.Kind, request wire.SendRequest, extras Message) *message {
 	sent := &request.Message
-	m := &message{turn: turn.New(a.Authority, a.conversation, request, attachments)}
+	m := &message{turn: turn.New(a.Authority, a.conversation, request, extras.Attachments)}
+	m.turn.Limit(h.options.Core.Budget, extras.Budget)
 	m.card = tasks.NewCard(sent.MessageID, sent.Text(), m.turn)
 	m.call = h.newCall(ctx, caller, states.Request{
 		Kind:        kind,
 		Key:         sent.MessageID,
-		Fingerprint: request.RetryIdentityWith(attachments),
+		Fingerprint: retryIdentity(request, extras),
+		Budgeted:    extras.Budget.IsSet(),
 		Immediate:   sent.Metadata.DeliveryMode == wire.DeliveryImmediate,
 		ReadOnly:    sent.Metadata.ReadOnlyToolsOnly,
 	}, nil)
@@ -106,6 +114,15 @@ func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kin
 	}
 	m.onSubmit = func() { h.board.Expect(m.request.ID, m.card) }
 	return m
+}
+
+// retryIdentity covers the budget, so that no copy with a limit shares a turn that runs without it.
+func retryIdentity(request wire.SendRequest, extras Message) wire.Hash {
+	identity := request.RetryIdentityWith(extras.Attachments)
+	if extras.Budget.IsSet() {
+		identity += fingerprint(extras.Budget)
+	}
+	return identity
 }
 
 // task is the result of a message that has had its reply.
@@ -123,6 +140,7 @@ func (a *agent) turnJobs(t *turn.Turn, guard gated.Guard, limit time.Duration) j
 		states.AuthorizeTurn:   plain(t.Authorize),
 		states.BeginTurn:       t.Begin,
 		states.VerifyTurn:      plain(t.Verify),
+		states.ReadSpending:    plain(t.ReadSpending),
 		states.StorePrompt:     plain(t.StorePrompt),
 		states.SendPrompt:      func(ctx context.Context) (fsm.Signal, error) { return t.Send(ctx, guard, limit) },
 		states.StoreAnswer:     plain(t.StoreAnswer),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agenthost/agenthost/effects/authority"
 	"github.com/agenthost/agenthost/effects/conversation"
+	"github.com/agenthost/agenthost/effects/turn"
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
@@ -60,6 +61,11 @@ func newAgent(a *authority.Authority, c *conversation.Conversation) *agent {
 		states.RegisterSource:     plain(a.RegisterSource),
 		states.CheckPricing:       plain(a.CheckPricing),
 		states.StoreConfiguration: plain(a.StoreConfiguration),
+		// Each turn reads it anew. This only keeps a host from starting whose owners cannot hold its budget.
+		states.ReadSpending: plain(func(ctx context.Context) error {
+			_, err := turn.Spending(ctx, a)
+			return err
+		}),
 	}
 	serving := jobs{
 		states.Check:        a.Check,

@@ -37,6 +37,7 @@ type world struct {
 	answered map[string]bool
 	prompts  []string
 	tree     wire.Hash
+	bills    bills
 }
 
 func newWorld() *world {
@@ -44,6 +45,7 @@ func newWorld() *world {
 		materials: map[wire.UUID]wire.MaterialRead{}, begun: map[wire.UUID]bool{}, completed: map[wire.UUID]wire.TurnCompleteRequest{},
 		acked: map[wire.UUID]bool{}, permitted: map[wire.Hash]bool{}, downUntil: map[string]time.Time{},
 		sent: map[string]bool{}, costs: map[string][]wire.UUID{}, answered: map[string]bool{}, tree: wire.HashText("tree"),
+		bills: bills{byTurn: map[string]int64{}, charges: map[wire.UUID]wire.Spending{}},
 	}
 }
 

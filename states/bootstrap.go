@@ -75,7 +75,7 @@ var bootstrapChart = fsm.MustChart[bootstrap](fsm.Spec[BootstrapState, bootstrap
 		{From: from(BootstrapMatching), On: bootActivate, To: BootstrapActivated, Do: do{{MatchActivation}, {Check, ReadSkills, fsm.If(resuming, ReadConfiguration)}}},
 		{From: from(BootstrapActivated), On: bootConsume, To: BootstrapGrantsConsumed, Do: do{{ConsumeProof}, {ExchangeProof, GrantModel}, {RedeemCredential}}},
 		{From: from(BootstrapGrantsConsumed), On: bootRecover, To: BootstrapRecovered, Do: do{{ReadHistory}}},
-		{From: from(BootstrapRecovered), On: bootOpen, To: BootstrapReady, Do: do{{OpenSession}, {RegisterSource}, {fsm.If(priced, CheckPricing)}, {StoreConfiguration}, {Answer}}},
+		{From: from(BootstrapRecovered), On: bootOpen, To: BootstrapReady, Do: do{{OpenSession}, {RegisterSource}, {fsm.If(priced, CheckPricing), fsm.If(budgeted, ReadSpending)}, {StoreConfiguration}, {Answer}}},
 
 		{From: from(BootstrapVerifying), On: bootRefuse, To: BootstrapWaiting, When: fsm.Failed, Do: do{{Refuse}}},
 		{From: from(BootstrapMatching), On: bootRefuse, To: BootstrapDelivered, When: fsm.Failed, Do: do{{Refuse}}},

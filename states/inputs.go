@@ -62,6 +62,8 @@ type Request struct {
 	Action              wire.CallAction // UseTool
 	Listed              bool            // UseNetwork: the host's settings allow it
 	Consent             wire.Consent    // Decide
+	Budgeted            bool            // Follow: the turn has a budget of its own
+	Summary             bool            // UseModel: it compacts the conversation
 	Counted             bool            // Meter: the provider reported the cost
 }
 
@@ -77,7 +79,7 @@ type Profile struct {
 // Withdraw says that the caller of a request has hung up. Work that has begun goes on.
 type Withdraw struct{ ID RequestID }
 
-// Ended says that a model request or a tool call which was admitted is over, or a connection, admitted or not.
+// Ended says that a tool call which was admitted is over, or a model request or a connection, admitted or not.
 type Ended struct{ ID RequestID }
 
 // Done reports that a job has returned.

@@ -36,6 +36,8 @@ func DefaultLimits() Limits {
 // Config is what the core is told once, at start.
 type Config struct {
 	Limits Limits
+	// Budget is the conversation's.
+	Budget wire.Budget
 	// Ask lists the actions that need a person's approval as well as the owner's.
 	Ask []wire.CallAction
 }

@@ -95,7 +95,7 @@ var turnChart = fsm.MustChart[turn](fsm.Spec[TurnState, turnEvent]{
 		{From: from(TurnQueued), On: turnAdvance, To: TurnNext, When: itsTurn},
 		{From: from(TurnNext), On: turnDispatch, To: TurnDispatched, Do: do{{AwaitUsage}, {AwaitSession}, {Check, CheckCaller}}},
 		{From: from(TurnDispatched), On: turnAuthorize, To: TurnAuthorized, Do: do{{AuthorizeTurn}}, Class: fsm.Recording},
-		{From: from(TurnAuthorized), On: turnAdmit, To: TurnAdmitted, Do: do{{fsm.If(workflow, BeginTurn)}, {Check, VerifyTurn}}},
+		{From: from(TurnAuthorized), On: turnAdmit, To: TurnAdmitted, Do: do{{fsm.If(workflow, BeginTurn)}, {Check, VerifyTurn, fsm.If(budgeted, ReadSpending)}}},
 		{From: from(TurnAdmitted), On: turnStore, To: TurnSending, Do: do{{StorePrompt}}},
 		{From: from(TurnSending), On: turnSend, To: TurnAnswered, Do: do{{startWatch}, {SendPrompt}}, Class: fsm.Recording},
 		{From: from(TurnAnswered), On: turnAccount, To: TurnAccounted, Class: fsm.Recording, Patience: Paid, Do: do{

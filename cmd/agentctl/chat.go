@@ -22,6 +22,7 @@ import (
 
 type chatCmd struct {
 	stackFlags
+	turnBudgetFlags
 }
 
 func (*chatCmd) Help() string {
@@ -81,7 +82,7 @@ func (c *chatCmd) converse(ctx context.Context, out *console) error {
 			<-interrupts // It was meant for the last turn.
 		}
 		turn := &progress.Turn{
-			Message: stack.Message{ID: uuid.New(), Text: text},
+			Message: stack.Message{ID: uuid.New(), Text: text, Budget: c.turnBudget()},
 			Screen:  progress.NewScreen(out.stderr), Keyboard: keyboard, Interrupts: interrupts,
 		}
 		if err := c.take(ctx, out, turn); err != nil {

@@ -29,6 +29,7 @@ type stackFlags struct {
 	Ask             []wire.CallAction `group:"Tools" merge:"add" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval: tool.read, tool.write, exec.shell, exec.read, exec.write, exec.stop, skill.read."`
 	AllowUnconfined bool              `group:"Tools" keep:"config" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
 
+	budgetFlags
 	MaxModelTurns   *int          `group:"Limits" placeholder:"N" help:"Turns in the whole conversation (1 to 1000)."`
 	MaxToolCalls    *int          `group:"Limits" placeholder:"N" help:"Tool calls in the whole conversation (1 to 10000)."`
 	MaxPromptTokens *int          `group:"Limits" placeholder:"N" help:"Capacity of each prompt (1024 to 200000); older history is compacted."`
@@ -57,7 +58,7 @@ func (f *stackFlags) Validate() error {
 		}
 	}
 	model, modelErr := f.model()
-	return errors.Join(modelErr, f.expandEnv(model.Key),
+	return errors.Join(modelErr, f.checkBudget(), f.expandEnv(model.Key),
 		inRange("--max-model-turns", f.MaxModelTurns, 1, wire.MaxModelTurnsLimit),
 		inRange("--max-tool-calls", f.MaxToolCalls, 1, wire.MaxToolCallsLimit),
 		inRange("--max-prompt-tokens", f.MaxPromptTokens, wire.MinPromptTokensLimit, wire.MaxPromptTokensLimit))
@@ -88,6 +89,7 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 	if err = errors.Join(err, f.requireSettled()); err != nil {
 		return stack.Options{}, err
 	}
+	model.Options.Price = f.Price
 	options := stack.Options{
 		Dir:             f.Dir,
 		Workspace:       f.Workspace,
@@ -100,6 +102,7 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 		AllowNet:        f.AllowNet,
 		Ask:             f.Ask,
 		AllowUnconfined: f.AllowUnconfined,
+		Budget:          f.budget(),
 		MaxPending:      f.MaxPending,
 		Owners: owners.Options{
 			MaxModelTurns: orZero(f.MaxModelTurns), MaxToolCalls: orZero(f.MaxToolCalls), MaxPromptTokens: orZero(f.MaxPromptTokens),

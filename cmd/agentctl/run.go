@@ -13,6 +13,7 @@ import (
 
 type runCmd struct {
 	stackFlags
+	turnBudgetFlags
 	promptArg
 }
 
@@ -34,7 +35,7 @@ func (c *runCmd) Run(ctx context.Context, out *console) error {
 	}
 	return withOwnHost(ctx, out, &c.stackFlags, func(s *stack.Stack) error {
 		host := s.Host()
-		return showTurn(out, stack.Message{ID: uuid.New(), Text: text}, func(turn *progress.Turn) (string, error) {
+		return showTurn(out, stack.Message{ID: uuid.New(), Text: text, Budget: c.turnBudget()}, func(turn *progress.Turn) (string, error) {
 			answer, err := turn.Follow(ctx, host.Endpoint())
 			if errors.Is(err, progress.ErrBroken) {
 				err = host.CauseOr(ctx, err)

@@ -21,6 +21,7 @@ type sendCmd struct {
 	ID        *wire.UUID `placeholder:"UUID" help:"The message's ID. Repeating a message with its ID gives the same answer, and runs nothing twice."`
 	Immediate bool       `help:"Go ahead of the turns that wait. The running one is not interrupted."`
 	ReadOnly  bool       `help:"Allow only the tools that change nothing."`
+	turnBudgetFlags
 	promptArg
 }
 
@@ -46,7 +47,7 @@ func (c *sendCmd) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
-	message := stack.Message{ID: cmp.Or(orZero(c.ID), uuid.New()), Text: text, ReadOnly: c.ReadOnly}
+	message := stack.Message{ID: cmp.Or(orZero(c.ID), uuid.New()), Text: text, ReadOnly: c.ReadOnly, Budget: c.turnBudget()}
 	if c.Immediate {
 		message.Mode = wire.DeliveryImmediate
 	}

@@ -254,13 +254,15 @@ func (g *guard) locked(change func()) {
 	change()
 }
 
-func (g *guard) AdmitModelRequest(ctx context.Context) (wire.Secret, error) {
+func (g *guard) AdmitModelRequest(ctx context.Context, _ gated.Estimate) (gated.Permit, error) {
 	var nth int
 	g.locked(func() { g.admitted++; nth = g.admitted })
 	if g.onRequest != nil {
-		return dummyKey, g.onRequest(ctx, nth)
+		if err := g.onRequest(ctx, nth); err != nil {
+			return gated.Permit{}, err
+		}
 	}
-	return dummyKey, nil
+	return gated.Permit{Key: dummyKey, End: g.meter}, nil
 }
 
 func (g *guard) AdmitTool(ctx context.Context, call native.ToolCall) error {
@@ -274,8 +276,10 @@ func (g *guard) AdmitTool(ctx context.Context, call native.ToolCall) error {
 
 func (*guard) AdmitConnection(context.Context, native.Connection) error { return nil }
 
-func (g *guard) Meter(usage gated.Usage) {
-	g.locked(func() { g.usage = append(g.usage, usage) })
+func (g *guard) meter(usage *gated.Usage) {
+	if usage != nil {
+		g.locked(func() { g.usage = append(g.usage, *usage) })
+	}
 }
 
 func (g *guard) Report(progress native.Progress) {

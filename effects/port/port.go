@@ -67,7 +67,11 @@ type Orchestrator interface {
 	VerifyAction(ctx context.Context, scope Scope, admission wire.ActionAdmission) error
 
 	RegisterSource(ctx context.Context, scope Scope) (wire.SourceReceipt, error)
-	ReportUsage(ctx context.Context, scope Scope, usage wire.Usage) (wire.UsageReceipt, error)
+	// ReportUsage sends the charge beside the usage, where an owner is free to ignore it.
+	ReportUsage(ctx context.Context, scope Scope, usage wire.Usage, charge wire.Charge) (wire.UsageReceipt, error)
+	// Spending and Hold fail with wire.CodeSpendingUnavailable if the owner lacks their routes.
+	Spending(ctx context.Context, scope Scope) (wire.Spending, error)
+	Hold(ctx context.Context, scope Scope, event wire.UUID, charge wire.Charge) error
 
 	BeginTurn(ctx context.Context, scope Scope, message wire.SendRequest) (wire.BeginResult, error)
 	RecordTurn(ctx context.Context, scope Scope, admission wire.TurnAdmission, evidence wire.TurnObservation) (wire.RecordedTurn, error)

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/agenthost/agenthost/effects/authority"
+	"github.com/agenthost/agenthost/effects/gate/model/budget"
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -14,26 +15,19 @@ import (
 // Usage is the cost of one model request, on its way to Events.
 type Usage struct {
 	Observation wire.Usage
+	// Counted is set if the provider gave the counts.
+	Counted bool
 
 	authority  *authority.Authority
-	counted    bool
+	charge     wire.Charge
 	receipt    wire.UsageReceipt
 	accounting wire.Accounting
 }
 
-// Meter adds a model request to the turn's bill.
-func (t *Turn) Meter(metered gated.Usage) *Usage {
-	u := &Usage{Observation: observationOf(metered, t.authority.Source()), authority: t.authority, counted: metered.Counted()}
-	t.bill.mu.Lock()
-	defer t.bill.mu.Unlock()
-	t.bill.records = append(t.bill.records, u)
-	return u
-}
-
-func observationOf(metered gated.Usage, source *wire.Facts) wire.Usage {
+func observationOf(id wire.UUID, metered gated.Usage, source *wire.Facts) wire.Usage {
 	observation := wire.Usage{
-		EventID:              wire.UsageEventID(source.RuntimeInstanceID, source.SDKSessionID, metered.ID),
-		SDKEventID:           metered.ID,
+		EventID:              wire.UsageEventID(source.RuntimeInstanceID, source.SDKSessionID, id),
+		SDKEventID:           id,
 		SDKSessionID:         source.SDKSessionID,
 		OccurredAt:           wire.NewTime(metered.At),
 		ModelID:              source.ModelID,
@@ -57,7 +51,7 @@ func observationOf(metered gated.Usage, source *wire.Facts) wire.Usage {
 // Report trades the usage for Orchestrator's receipt.
 func (u *Usage) Report(ctx context.Context) error {
 	return u.authority.WithGrant(ctx, func(scope port.Scope) (err error) {
-		u.receipt, err = u.authority.Owners.Orchestrator.ReportUsage(ctx, scope, u.Observation)
+		u.receipt, err = u.authority.Owners.Orchestrator.ReportUsage(ctx, scope, u.Observation, u.charge)
 		return err
 	})
 }
@@ -70,7 +64,7 @@ func (u *Usage) Acknowledge(ctx context.Context) (err error) {
 
 // LogUnsettled leaves the only trace of a cost that no owner has taken.
 func (u *Usage) LogUnsettled(logger *slog.Logger, err *wire.Error) {
-	logger.Error("usage is unsettled", "eventId", u.Observation.EventID, "counted", u.counted,
+	logger.Error("usage is unsettled", "eventId", u.Observation.EventID, "counted", u.Counted,
 		"inputTokens", orZero(u.Observation.InputTokens), "outputTokens", orZero(u.Observation.OutputTokens), "error", err)
 }
 
@@ -85,6 +79,7 @@ func orZero(count *int64) int64 {
 type bill struct {
 	mu      sync.Mutex
 	records []*Usage
+	account budget.Account
 }
 
 // eachCounted leaves out the records without counts, which an owner may refuse.
@@ -94,7 +89,7 @@ func eachCounted[T any](b *bill, pick func(*Usage) T) []T {
 	defer b.mu.Unlock()
 	picked := []T{}
 	for _, u := range b.records {
-		if u.counted {
+		if u.Counted {
 			picked = append(picked, pick(u))
 		}
 	}
@@ -106,6 +101,10 @@ type Tokens struct {
 	Input, Output int64
 	// Uncounted is the number of requests whose cost the provider did not report.
 	Uncounted int
+	// Estimated is what budgets count for those, beside Input and Output.
+	Estimated int64
+	// Cost covers the estimated tokens too. It is nil if the model has no price.
+	Cost *wire.Decimal
 }
 
 // Tokens adds up the turn's bill.
@@ -116,9 +115,12 @@ func (t *Turn) Tokens() (total Tokens) {
 	for _, u := range b.records {
 		total.Input += orZero(u.Observation.InputTokens)
 		total.Output += orZero(u.Observation.OutputTokens)
-		if !u.counted {
+		if !u.Counted {
 			total.Uncounted++
 		}
+	}
+	if total.Estimated = b.account.Spent.Estimated; b.account.Price != nil {
+		total.Cost = new(b.account.Spent.Cost)
 	}
 	return total
 }

@@ -382,6 +382,7 @@ components:
                       - runtime_byok_binding_pin_required
                       - runtime_copilot_access_token_invalid
                       - runtime_cost_budget_exhausted
+                      - runtime_cost_limit_exhausted
                       - runtime_cost_preflight_source_mismatch
                       - runtime_cost_preflight_unpriced
                       - runtime_credential_unavailable
@@ -429,11 +430,15 @@ components:
                       - runtime_skill_content_invalid
                       - runtime_skill_content_stale
                       - runtime_source_credential_unavailable
+                      - runtime_spending_unavailable
                       - runtime_suspend_authority_changed
+                      - runtime_token_limit_exhausted
                       - runtime_tool_call_limit_exhausted
                       - runtime_tool_not_registered
                       - runtime_tool_read_only
                       - runtime_tool_workspace_containment_denied
+                      - runtime_turn_cost_limit_exhausted
+                      - runtime_turn_token_limit_exhausted
                       - runtime_usage_affinity_unavailable
                       - runtime_usage_audience_invalid
     Conflict:

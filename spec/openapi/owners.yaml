@@ -133,7 +133,14 @@ paths:
       tags: [Orchestrator]
       summary: Record what one model request used.
       description: A repeat must return the first result.
-      parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
+      parameters:
+        - name: Agenthost-Charge
+          in: header
+          description: The request's Charge, as JSON. It replaces any hold with the usage's eventId.
+          schema: {type: string}
+          x-agenthost-addition: true
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/UsageRequest'}}}
@@ -142,6 +149,42 @@ paths:
           description: Done.
           headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/UsageReceipt'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/runtime/spending/read:
+    post:
+      operationId: readSpending
+      tags: [Orchestrator]
+      summary: Read the sum of the session's charges, holds included.
+      description: Called only where the conversation has a budget. An owner that lacks the route answers 404 or 405. Such a host then takes no turn.
+      x-agenthost-addition: true
+      parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/SpendingRequest'}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Spending'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/runtime/spending/hold:
+    post:
+      operationId: hold
+      tags: [Orchestrator]
+      summary: Charge the most that a model request may cost, before it leaves.
+      description: A repeat must return the first result. A hold that comes after its usage changes nothing. Called only where the conversation has a budget. An owner that lacks the route answers 404 or 405. Such a host then takes no turn.
+      x-agenthost-addition: true
+      parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/HoldRequest'}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Charge'}}}
         4XX: {$ref: '#/components/responses/Refused'}
         5XX: {$ref: '#/components/responses/Unavailable'}
   /internal/runtime/turns/begin:
@@ -1124,6 +1167,20 @@ components:
       description: Tells whether a volume serves one environment or several.
       type: string
       enum: [environment, shared]
+    Charge:
+      description: What one model request adds to the spending of its turn, and of the conversation.
+      type: object
+      additionalProperties: false
+      required: [messageId, requests, inputTokens, cachedTokens, outputTokens, estimatedTokens, cost]
+      properties:
+        messageId: {$ref: '#/components/schemas/UUID'}
+        requests: {type: integer}
+        inputTokens: {type: integer}
+        cachedTokens: {type: integer}
+        outputTokens: {type: integer}
+        estimatedTokens: {type: integer}
+        cost: {$ref: '#/components/schemas/Decimal'}
+        unpriced: {$ref: '#/components/schemas/Tokens'}
     Checkpoint:
       description: Names Orchestrator's own saved state.
       type: object
@@ -1543,6 +1600,15 @@ components:
       required: [value]
       properties: {value: {type: string}}
     Hash: {description: A SHA-256 digest., type: string, pattern: '^[0-9a-f]{64}$'}
+    HoldRequest:
+      description: Charges the most that a model request may cost, before it leaves the host.
+      type: object
+      additionalProperties: false
+      required: [authorization, eventId, charge]
+      properties:
+        authorization: {$ref: '#/components/schemas/Auth'}
+        eventId: {$ref: '#/components/schemas/UUID'}
+        charge: {$ref: '#/components/schemas/Charge'}
     Identifier:
       description: A name that an owner chose.
       type: string
@@ -2336,6 +2402,24 @@ components:
       properties:
         authorization: {$ref: '#/components/schemas/Auth'}
         source: {$ref: '#/components/schemas/Facts'}
+    Spending:
+      description: What budgets count, of one model request or of many.
+      type: object
+      required: [requests, inputTokens, cachedTokens, outputTokens, estimatedTokens, cost]
+      properties:
+        requests: {type: integer}
+        inputTokens: {type: integer}
+        cachedTokens: {type: integer}
+        outputTokens: {type: integer}
+        estimatedTokens: {type: integer}
+        cost: {$ref: '#/components/schemas/Decimal'}
+        unpriced: {$ref: '#/components/schemas/Tokens'}
+    SpendingRequest:
+      description: Asks what all the hosts of this session have spent, holds included.
+      type: object
+      additionalProperties: false
+      required: [authorization]
+      properties: {authorization: {$ref: '#/components/schemas/Auth'}}
     StartupBudgets:
       description: Limits each phase, counted from the one before.
       type: object
@@ -2417,6 +2501,15 @@ components:
       type: string
       pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$
       format: date-time
+    Tokens:
+      description: Counts tokens by how they are priced.
+      type: object
+      additionalProperties: false
+      required: [inputTokens, cachedTokens, outputTokens]
+      properties:
+        inputTokens: {type: integer}
+        cachedTokens: {type: integer}
+        outputTokens: {type: integer}
     TurnAdmission:
       description: Orchestrator's leave to send one message to the model.
       type: object

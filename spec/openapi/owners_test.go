@@ -54,6 +54,7 @@ const (
 	echoed       = "The reply must be the request, unchanged."
 	noReplay     = "A replay carries no secret, so a lost reply ends the host."
 	lacksRoute   = "An owner that lacks the route answers 404 or 405."
+	forBudget    = "Called only where the conversation has a budget. " + lacksRoute + " Such a host then takes no turn."
 )
 
 var plainString = object{"type", "string"}
@@ -69,7 +70,11 @@ var orchestrator = []operation{
 		note(repeatable + " An eventId counts against a limit once. The action skill.read is an addition."),
 	post[wire.ActionAdmission, wire.ActionAdmission](wire.PathVerifyAction, "verifyAction", "Confirm that a decision still holds.").note(echoed),
 	post[wire.SourceRequest, wire.SourceReceipt](wire.PatternSource, "registerSource", "Register the native session.").note(repeatable),
-	post[wire.UsageRequest, wire.UsageReceipt](wire.PathUsage, "reportUsage", "Record what one model request used.").note(repeatable),
+	post[wire.UsageRequest, wire.UsageReceipt](wire.PathUsage, "reportUsage", "Record what one model request used.").note(repeatable).
+		takes(parameter("header", wire.HeaderCharge, "The request's Charge, as JSON. It replaces any hold with the usage's eventId.", plainString).with(addition, true)),
+	post[wire.SpendingRequest, wire.Spending](wire.PathSpending, "readSpending", "Read the sum of the session's charges, holds included.").ours().note(forBudget),
+	post[wire.HoldRequest, wire.Charge](wire.PathHold, "hold", "Charge the most that a model request may cost, before it leaves.").ours().
+		note(repeatable + " A hold that comes after its usage changes nothing. " + forBudget),
 	post[wire.BeginRequest, wire.BeginResult](wire.PathTurnBegin, "beginTurn", "Admit a workflow turn, or deny it for spent credit.").
 		note("A message that has begun before gets 409."),
 	post[wire.TurnObservationRequest, wire.RecordedTurn](wire.PathTurnObservation, "recordTurn", "Record a workflow turn's evidence.").note(repeatable),

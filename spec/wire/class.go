@@ -76,9 +76,10 @@ var classes = map[Class][]Code{
 		CodeModelReferenceUnavailable, CodeModelDisabled, CodeModelSourceModeMismatch, CodeModelBindingPinMismatch,
 		CodeModelCredentialUnavailable, CodeBYOKBindingPinRequired, CodeReasoningEffortUnsupported, CodeSDKModelUnavailable,
 		CodeNativeVersionMismatch, CodeCopilotAccessTokenInvalid, CodeModelPromptCapacityUnavailable, CodeCostPreflightSourceMismatch,
-		CodeCostPreflightUnpriced,
+		CodeCostPreflightUnpriced, CodeSpendingUnavailable,
 	},
 	ClassRefused: {
+		CodeTokenLimitExhausted, CodeCostLimitExhausted, CodeTurnTokenLimitExhausted, CodeTurnCostLimitExhausted,
 		CodeActionDenied, CodeActionAdmissionChanged, CodeCostBudgetExhausted, CodeModelTurnLimitExhausted, CodeToolCallLimitExhausted,
 		CodeModelRequestLimitExhausted, CodeToolNotRegistered, CodeToolReadOnly, CodeToolWorkspaceContainmentDenied, CodeNativeTurnUnavailable,
 		CodeNativeToolCallConflict, CodeNativeToolCallUnavailable, CodeNativeToolCallIdentityInvalid, CodePermissionNotRegistered,

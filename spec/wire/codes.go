@@ -106,6 +106,7 @@ const (
 	CodeModelPromptCapacityUnavailable Code = "runtime_model_prompt_capacity_unavailable"
 	CodeCostPreflightSourceMismatch    Code = "runtime_cost_preflight_source_mismatch"
 	CodeCostPreflightUnpriced          Code = "runtime_cost_preflight_unpriced"
+	CodeSpendingUnavailable            Code = "runtime_spending_unavailable"
 )
 
 // Actions that an owner did not allow, and limits that were reached.
@@ -116,6 +117,10 @@ const (
 	CodeModelTurnLimitExhausted    Code = "runtime_model_turn_limit_exhausted"
 	CodeToolCallLimitExhausted     Code = "runtime_tool_call_limit_exhausted"
 	CodeModelRequestLimitExhausted Code = "runtime_model_request_limit_exhausted"
+	CodeTokenLimitExhausted        Code = "runtime_token_limit_exhausted"
+	CodeCostLimitExhausted         Code = "runtime_cost_limit_exhausted"
+	CodeTurnTokenLimitExhausted    Code = "runtime_turn_token_limit_exhausted"
+	CodeTurnCostLimitExhausted     Code = "runtime_turn_cost_limit_exhausted"
 )
 
 // Refusals of one tool call. They go to the model, not to the caller.

@@ -68,6 +68,12 @@ func (d Decimal) Add(other Decimal) Decimal {
 	return shortest(sum.Add(sum, other.Rat()))
 }
 
+// Mul returns the product in its shortest spelling, rounded to 28 digits after the point.
+func (d Decimal) Mul(other Decimal) Decimal {
+	product := d.Rat()
+	return shortest(product.Mul(product, other.Rat()))
+}
+
 // MarshalJSON writes the number as it was spelled.
 func (d Decimal) MarshalJSON() ([]byte, error) { return []byte(d.String()), nil }
 

@@ -30,6 +30,8 @@ type ModelOptions struct {
 	Family string
 	// MaxOutputTokens bounds one response. Zero leaves it to the runtime and the provider.
 	MaxOutputTokens int
+	// Price, if set, gives the model's usage a cost.
+	Price *Price
 	// Vision tells whether the model takes images. If it is nil, the host finds out by trying.
 	Vision *bool
 	// AllowHTTP permits plain http to an address that is not loopback.

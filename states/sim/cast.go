@@ -164,8 +164,9 @@ func (s setup) request(id states.RequestID) *states.Request {
 	case parent == 0:
 		r = cast[id-1].Request
 		r.Profile.Workflow, r.Profile.ZeroCredit, r.Profile.Priced = !s.has(unbound), s.has(zeroCredit), s.has(priced)
+		r.Budgeted = s.has(turnBudgeted)
 	case kind == nativeModel:
-		r = states.Request{Kind: states.UseModel, Parent: parent}
+		r = states.Request{Kind: states.UseModel, Parent: parent, Summary: s.has(budgeted|turnBudgeted) && n == summaryRequest}
 	case kind == nativeTool:
 		tool := toolScript[n-1]
 		r = states.Request{Kind: states.UseTool, Parent: parent, CallID: tool.callID, Action: tool.action, Fingerprint: toolInput}

@@ -18,7 +18,7 @@ var (
 		states.CatchUpCache, states.RecordGuard, states.RecordNoSend, states.FlushWorkspace, states.HashWorkspace}
 	// reads change nothing, so they may run beside a check as a part of it.
 	reads = commandSet{states.Check, states.CheckCaller, states.Probe, states.VerifyTurn, states.VerifyTool,
-		states.ReadSkills, states.ReadConfiguration, states.ConfirmSuspend}
+		states.ReadSkills, states.ReadConfiguration, states.ConfirmSuspend, states.ReadSpending}
 	acquisitions = commandSet{states.OpenSession, states.ExchangeProof, states.GrantModel, states.RedeemCredential, states.RotateGrant}
 	givesSecret  = commandSet{states.ExchangeProof, states.RotateGrant}
 	// usesSession may be out on only one path at a time.

@@ -79,6 +79,7 @@ func (w *world) moves(reuse []move) []move {
 		w.offerOutcomes(&m, &w.jobs[m.job])
 	}
 	w.native.offerRequests(&m)
+	w.offerWithdrawals(&m)
 	if len(w.boot) > 0 && w.booting == 0 {
 		m.ask(w.boot[0], due)
 	}

@@ -29,6 +29,8 @@ type fate struct {
 	sent wire.Sent
 	// settled is set once the answer and its accounting are acknowledged.
 	settled bool
+	// requests counts the model requests that left under a budget.
+	requests uint8
 }
 
 // process is what the oracle knows of the running host.
@@ -288,7 +290,7 @@ func (o *oracle) detach() {
 
 func (o *oracle) appendKey(key []byte) []byte {
 	for _, f := range o.fates {
-		key = append(key, byte(len(f.sent)), packed(f.settled))
+		key = append(key, byte(len(f.sent)), packed(f.settled)|f.requests<<1)
 	}
 	key = append(key, byte(len(o.requests)), byte(len(o.jobs)), byte(len(o.turns)))
 	for _, r := range o.requests {

@@ -19,7 +19,7 @@ var (
 	deadlines = commandSet{states.AwaitUsage, states.AwaitLedgerRoom, states.AwaitSession, states.AwaitCredential,
 		states.AwaitApproval, states.AwaitDrain, states.SettleUsage, states.SettleTurns}
 	timers    = commandSet{states.Backoff, states.AwaitPoll, states.AwaitRenewal}
-	localWork = commandSet{states.MatchActivation, states.OpenSession, states.CloseSession, states.FlushWorkspace, states.HashWorkspace}
+	localWork = commandSet{states.Allot, states.MatchActivation, states.OpenSession, states.CloseSession, states.FlushWorkspace, states.HashWorkspace}
 )
 
 var (
@@ -124,6 +124,7 @@ func (w *world) result(j job, v verb) states.Done {
 	}
 	if v == verbOK || v == verbLose {
 		done.Err, done.Signal = w.owners.perform(j.Job)
+		done.Err = cmp.Or(done.Err, w.spend(j.Job))
 	}
 	if v == verbLose && j.Command == states.RotateGrant && done.Err == nil {
 		w.owners.identity.outdated = true

@@ -38,7 +38,7 @@ type identity struct {
 
 // remembered are the commands for which a lost reply differs from a lost request.
 var remembered = commandSet{states.ExchangeProof, states.RotateGrant, states.BeginTurn, states.StorePrompt,
-	states.StoreAnswer, states.AccountTurn, states.DeclareComplete, states.AcknowledgeUsage}
+	states.StoreAnswer, states.AccountTurn, states.DeclareComplete, states.AcknowledgeUsage, states.HoldAllotment}
 
 var (
 	errNoSecret    = wire.Errorf(wire.CodeSourceCredentialUnavailable, "a replay carries no secret")

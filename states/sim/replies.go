@@ -91,6 +91,10 @@ func (o *oracle) judgeAdmission(r openRequest) {
 	parent, _, n := splitID(r.id)
 	pending := o.isOut(func(j outJob) bool { return j.Caller == parent && j.Command == states.SendPrompt && !j.stopped })
 	o.require(pending && !o.hasEnded(parent), r.id, "is admitted while its send is not pending")
+	if r.kind == states.UseModel && o.setup.has(budgeted|turnBudgeted) {
+		o.judgeSpending(r)
+		return
+	}
 	if r.kind == states.UseModel {
 		o.require(int(n) <= o.setup.limits().ModelRequestsPerTurn, r.id, "is admitted past the limit")
 		return

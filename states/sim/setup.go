@@ -16,7 +16,7 @@ import (
 )
 
 // setup is what holds for a whole run. With no bit set, the host is ready and workflow-bound.
-type setup uint8
+type setup uint16
 
 const (
 	unbound setup = 1 << iota
@@ -32,9 +32,12 @@ const (
 	suspended
 	// listing allows one destination of connections with nobody asked.
 	listing
+	// budgeted gives the conversation a budget, and turnBudgeted each turn one of its own.
+	budgeted
+	turnBudgeted
 )
 
-var setupNames = []string{"unbound", "zero-credit", "priced", "asking", "tight", "cold", "suspended", "listing"}
+var setupNames = []string{"unbound", "zero-credit", "priced", "asking", "tight", "cold", "suspended", "listing", "budgeted", "turn-budgeted"}
 
 func (s setup) has(bits setup) bool { return s&bits != 0 }
 
@@ -73,6 +76,9 @@ func (s setup) config() states.Config {
 	config := states.Config{Limits: s.limits()}
 	if s.has(asking) {
 		config.Ask = []wire.CallAction{wire.CallShell}
+	}
+	if s.has(budgeted) {
+		config.Budget.MaxTokens = conversationBudget
 	}
 	return config
 }

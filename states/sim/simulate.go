@@ -65,7 +65,7 @@ type simulation struct {
 }
 
 func (s *simulation) pickSetup() (chosen setup) {
-	for i, oneIn := range [...]int{3, 16, 8, 3, 3, 8, 16, 2} {
+	for i, oneIn := range [...]int{3, 16, 8, 3, 3, 8, 16, 2, 4, 8} {
 		if s.random.IntN(oneIn) == 0 {
 			chosen |= 1 << i
 		}
@@ -149,7 +149,8 @@ func (s *simulation) heal() error {
 		if err := s.settle(move{verb: verbAsk, cost: free, request: last}); err != nil {
 			return err
 		}
-		if s.last != (fsm.Reply{To: last}) {
+		spent := s.world.setup.has(budgeted) && s.last.Err != nil && s.last.Err.Code == errOverBudget.Code
+		if s.last != (fsm.Reply{To: last}) && !spent {
 			return errors.New("the host has not healed: it fails a new turn")
 		}
 	}

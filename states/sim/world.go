@@ -25,6 +25,8 @@ type world struct {
 	native native
 	oracle oracle
 
+	spending spending
+
 	// watch is shown every output, and is no part of the state.
 	watch func(states.Output)
 }
@@ -62,7 +64,7 @@ func (w *world) replaceHost() {
 		w.boot = resumeBoot
 	}
 	w.owners.identity = identity{}
-	w.oracle.process = process{}
+	w.oracle.process, w.spending.earlier = process{}, 0
 }
 
 // apply makes a move, and returns the invariant that it broke. A panic of the core counts as one.
@@ -173,6 +175,9 @@ func (w *world) appendKey(key []byte) []byte {
 	key = append(key, byte(len(w.boot)), byte(w.booting))
 	if len(w.boot) > 0 {
 		key = append(key, byte(w.boot[len(w.boot)-1]))
+	}
+	if w.setup.has(budgeted) {
+		key = w.spending.appendKey(key)
 	}
 	return w.host.AppendKey(w.oracle.appendKey(w.native.appendKey(w.owners.appendKey(key))))
 }

@@ -20,6 +20,8 @@ const HeaderLastEventID = "Last-Event-ID"
 type Options struct {
 	DeliveryMode wire.DeliveryMode `json:"deliveryMode,omitzero"`
 	ReadOnly     bool              `json:"readOnlyToolsOnly,omitzero"`
+	// Budget is the turn's own. It never widens the conversation's.
+	wire.Budget
 }
 
 // Note is what a task or an event says under [Extension].
@@ -114,6 +116,10 @@ type Usage struct {
 	OutputTokens int64 `json:"outputTokens"`
 	// UncountedRequests are those whose cost the provider did not report.
 	UncountedRequests int `json:"uncountedRequests,omitzero"`
+	// EstimatedTokens are what budgets count for those, beside the tokens above.
+	EstimatedTokens int64 `json:"estimatedTokens,omitzero"`
+	// Cost covers the estimated tokens too. It is nil if the model has no price.
+	Cost *wire.Decimal `json:"cost,omitzero"`
 }
 
 // Failure is why a task did not complete.

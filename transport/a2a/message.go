@@ -39,7 +39,7 @@ func readMessage(request *protocol.SendMessageRequest) (none effects.Message, _ 
 	}
 	options, err := readOptions(request.Metadata, message.Metadata)
 	return effects.Message{
-		ID: wire.MessageUUID(message.ID), Text: text, Attachments: attachments, Mode: options.DeliveryMode, ReadOnly: options.ReadOnly,
+		ID: wire.MessageUUID(message.ID), Text: text, Attachments: attachments, Mode: options.DeliveryMode, ReadOnly: options.ReadOnly, Budget: options.Budget,
 	}, err
 }
 
@@ -75,21 +75,21 @@ func readOptions(metadata ...map[string]any) (Options, error) {
 	merged := Options{DeliveryMode: wire.DeliveryEnqueue}
 	for _, members := range metadata {
 		if hasStrayOption(members) {
-			return merged, wire.Errorf(wire.CodeA2AMessageInvalid, "deliveryMode and readOnlyToolsOnly belong in an object under the metadata key %s", Extension)
+			return merged, wire.Errorf(wire.CodeA2AMessageInvalid, "deliveryMode, readOnlyToolsOnly, maxTokens and maxCost belong in an object under the metadata key %s", Extension)
 		}
 		var options Options
 		if err := convert(members[Extension], &options, json.RejectUnknownMembers(true)); err != nil {
 			return merged, wire.Errorf(wire.CodeA2AMessageInvalid,
-				`the metadata under %s may have only deliveryMode ("enqueue" or "immediate") and readOnlyToolsOnly (true or false)`, Extension)
+				`the metadata under %s may have only deliveryMode ("enqueue" or "immediate"), readOnlyToolsOnly (true or false), maxTokens (a whole number above 0) and maxCost (an amount above 0)`, Extension)
 		}
-		merged = Options{cmp.Or(options.DeliveryMode, merged.DeliveryMode), merged.ReadOnly || options.ReadOnly}
+		merged = Options{cmp.Or(options.DeliveryMode, merged.DeliveryMode), merged.ReadOnly || options.ReadOnly, merged.Narrowed(options.Budget)}
 	}
 	return merged, nil
 }
 
 func hasStrayOption(members map[string]any) bool {
 	for name, value := range members {
-		if value != nil && (strings.EqualFold(name, "deliveryMode") || strings.EqualFold(name, "readOnlyToolsOnly")) {
+		if value != nil && slices.Contains([]string{"deliverymode", "readonlytoolsonly", "maxtokens", "maxcost"}, strings.ToLower(name)) {
 			return true
 		}
 	}

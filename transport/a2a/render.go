@@ -109,7 +109,7 @@ func noteOf(task tasks.Task) (note Note) {
 		note.Approval = approvalOf(task.Approval)
 	}
 	if tokens := task.Tokens; tokens != nil {
-		note.Usage = &Usage{InputTokens: tokens.Input, OutputTokens: tokens.Output, UncountedRequests: tokens.Uncounted}
+		note.Usage = &Usage{InputTokens: tokens.Input, OutputTokens: tokens.Output, UncountedRequests: tokens.Uncounted, EstimatedTokens: tokens.Estimated, Cost: tokens.Cost}
 	}
 	if err := task.Err; err != nil {
 		note.Error = &Failure{Code: err.Code, Status: err.Code.Status(), Detail: err.Detail, Sent: err.Sent}

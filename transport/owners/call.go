@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"time"
 
@@ -39,8 +40,8 @@ type call struct {
 	missing missing
 	// etag, if set, makes the read conditional, and receives the reply's own tag.
 	etag *string
-	// answerParts, if set, goes in wire.HeaderAnswerParts.
-	answerParts string
+	// header has the route's additions to upstream's protocol.
+	header http.Header
 }
 
 // missing says what a 404 means.
@@ -125,9 +126,7 @@ func (o *owner) send(ctx context.Context, c call, body []byte) (*http.Response, 
 	if c.conditional() {
 		h.Set("If-None-Match", *c.etag)
 	}
-	if c.answerParts != "" {
-		h.Set(wire.HeaderAnswerParts, c.answerParts)
-	}
+	maps.Copy(h, c.header)
 	return o.transport.RoundTrip(request)
 }
 

@@ -2,6 +2,7 @@ package owners
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -75,9 +76,11 @@ func (o *orchestrator) RegisterSource(ctx context.Context, scope port.Scope) (wi
 	})
 }
 
-func (o *orchestrator) ReportUsage(ctx context.Context, scope port.Scope, usage wire.Usage) (wire.UsageReceipt, error) {
+func (o *orchestrator) ReportUsage(ctx context.Context, scope port.Scope, usage wire.Usage, charge wire.Charge) (wire.UsageReceipt, error) {
+	stated, _ := wire.Encode(charge) // It has only numbers and an ID.
+	c := call{caller: scope.Caller, path: wire.PathUsage, header: http.Header{wire.HeaderCharge: {string(stated)}}}
 	request := wire.UsageRequest{Authorization: scope.Auth, Observation: usage}
-	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathUsage}, request, func(u *wire.UsageReceipt) error {
+	return post(ctx, &o.owner, c, request, func(u *wire.UsageReceipt) error {
 		want := usage.Submission(scope.Registration.Binding, *scope.Source)
 		// A newer owner may record more than the host derives.
 		want.Extra, want.Attribution.Extra = u.Usage.Extra, u.Usage.Attribution.Extra

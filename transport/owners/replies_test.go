@@ -134,7 +134,7 @@ func TestOrchestratorReplies(t *testing.T) {
 	usage := wire.Usage{EventID: wire.UUID{2}, ModelID: source.ModelID} // Its counts are unknown.
 	submission := usage.Submission(r.Binding, source)
 	submission.Measurement.Unknown = []byte(`{"newer":1}`)
-	spoilt(t, s, func() error { return only(o.ReportUsage(ctx, scope, usage)) },
+	spoilt(t, s, func() error { return only(o.ReportUsage(ctx, scope, usage, wire.Charge{})) },
 		wire.UsageReceipt{ContractVersion: 1, ReceiptID: wire.UUID{3}, Registration: r, Usage: submission, CanonicalPayloadHash: wire.UsageHash(r, submission)},
 		map[wire.Code]string{wire.CodeUsageReceiptMismatch: "contractVersion executionFence inputTokens=0 attribution.tenantId canonicalPayloadHash"})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"strconv"
 
 	"github.com/agenthost/agenthost/effects/port"
@@ -43,7 +44,7 @@ func (o *orchestrator) RecordTurn(ctx context.Context, scope port.Scope, admissi
 }
 
 func (o *orchestrator) AccountTurn(ctx context.Context, scope port.Scope, turn wire.RecordedTurn, receipts []wire.RequiredReceipt, answerParts int) error {
-	c := call{caller: scope.Caller, path: wire.PathTurnAccounting, answerParts: strconv.Itoa(answerParts)}
+	c := call{caller: scope.Caller, path: wire.PathTurnAccounting, header: http.Header{wire.HeaderAnswerParts: {strconv.Itoa(answerParts)}}}
 	request := wire.AccountingRequest{Authorization: scope.Auth, Recorded: turn, RequiredReceipts: receipts}
 	_, err := post(ctx, &o.owner, c, request, func(a *wire.AccountedTurn) error {
 		s, admission := &a.Snapshot, &turn.Admission

@@ -106,4 +106,6 @@ func TestFormat1Opens(t *testing.T) {
 	equal(t, "state", h.completion(id).State, wire.CompletionCompleted)
 	h.turn(uuid.New(), "again", "yes")
 	equal(t, "conversation", conversation(o.Session), "user: café?, assistant: oui, user: again, assistant: yes")
+	both := wire.Tokens{Input: 20, Output: 10}
+	equal(t, "spending", must.Get(o.UsageReport()).Spending, wire.Spending{Requests: 2, Tokens: both, Unpriced: both})
 }

@@ -70,6 +70,7 @@ type UsageRecord struct {
 	Attribution wire.Attribution `json:"attribution"`
 	Meter       wire.MeterSource `json:"meterSource"`
 	Usage       wire.Usage       `json:"usage"`
+	Charge      wire.Charge      `json:"charge,omitzero"`
 	Hash        wire.Hash        `json:"canonicalPayloadHash"`
 	RecordedAt  wire.Time        `json:"recordedAt"`
 	Accounting  *wire.Accounting `json:"accounting"` // nil until Events acknowledges it
@@ -108,6 +109,8 @@ type ledger struct {
 	Denials    int64       `json:"denials"`
 	Usage      UsageTotals `json:"usage"`
 	Digest     wire.Hash   `json:"digest"` // chains the hashes of the acknowledged usage
+
+	Spending *wire.Spending `json:"spending,omitzero"` // nil until the first charge
 }
 
 func (tx *Tx) ledger() *ledger {

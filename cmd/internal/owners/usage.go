@@ -27,7 +27,7 @@ func receiptID(event wire.UUID) wire.UUID {
 }
 
 // RecordUsage settles: the money is spent, so it asks only that the instance once had a turn admitted.
-func (tx *Tx) RecordUsage(asked wire.UsageRequest) (none wire.UsageReceipt, _ error) {
+func (tx *Tx) RecordUsage(asked wire.UsageRequest, stated *wire.Charge) (none wire.UsageReceipt, _ error) {
 	holder, err := tx.settler(asked.Authorization)
 	if err != nil {
 		return none, err
@@ -40,15 +40,20 @@ func (tx *Tx) RecordUsage(asked wire.UsageRequest) (none wire.UsageReceipt, _ er
 	if err := validateUsage(usage, source); err != nil {
 		return none, err
 	}
+	charge, err := chargeFor(usage, stated)
+	if err != nil {
+		return none, err
+	}
 	submission := usage.Submission(in.Registration.Binding, source)
 	id, hash := receiptID(usage.EventID), wire.UsageHash(in.Registration, submission)
 	record, found := receipts.get(tx, id)
 	if !found {
 		record = UsageRecord{
 			ReceiptID: id, Instance: in.id(), Attribution: submission.Attribution, Meter: source.MeterSource,
-			Usage: usage, Hash: hash, RecordedAt: now(),
+			Usage: usage, Charge: charge, Hash: hash, RecordedAt: now(),
 		}
 		receipts.put(tx, id, record)
+		tx.settle(record)
 	} else if record.Hash != hash {
 		return none, conflict(wire.CodeUsageReceiptMismatch, "other usage has that event ID")
 	}

@@ -70,6 +70,7 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	env := settings{}
 	env.place(s.Owners, origin)
 	env.bindModel(s.options)
+	env.limit(s.options.Budget)
 	env.set("PrivateStateDirectory", stateDir)
 	env.set("WorkingDirectory", s.Workspace)
 	env.set("NativeRuntimeDirectory", s.options.RuntimeDir)
@@ -129,6 +130,15 @@ func (s settings) place(o *embedded.Owners, origin string) {
 	s.set("Image__CompressedPullBytes", strconv.FormatInt(image.CompressedPullBytes, 10))
 }
 
+func (s settings) limit(budget wire.Budget) {
+	if budget.MaxTokens != 0 {
+		s.set("Budget__MaxTokens", strconv.FormatInt(int64(budget.MaxTokens), 10))
+	}
+	if budget.MaxCost.IsSet() {
+		s.set("Budget__MaxCost", budget.MaxCost.String())
+	}
+}
+
 func (s settings) bindModel(options Options) {
 	const row = "ModelBindings__" + modelReference + "__"
 	binding := options.binding()
@@ -141,6 +151,9 @@ func (s settings) bindModel(options Options) {
 	}
 	if limit := binding.Options.MaxOutputTokens; limit != 0 {
 		s.set(row+"MaxOutputTokens", strconv.Itoa(limit))
+	}
+	if price := binding.Options.Price; price != nil {
+		s.set(row+"Price", price.String())
 	}
 	if vision := binding.Options.Vision; vision != nil {
 		s.set(row+"Vision", strconv.FormatBool(*vision))

@@ -38,6 +38,8 @@ type Options struct {
 	// Silence is [orchestrate.Options.Silence].
 	Silence time.Duration
 
+	// Budget bounds the conversation. A limit on its cost needs a price in the model's options.
+	Budget wire.Budget
 	// MaxPending bounds the turns that wait.
 	MaxPending int
 	// AllowRead names more folders that tools may read.

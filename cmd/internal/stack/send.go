@@ -64,6 +64,8 @@ type Message struct {
 	Mode wire.DeliveryMode
 	// ReadOnly allows only the tools that change nothing.
 	ReadOnly bool
+	// Budget is the turn's own. Only A2A can carry it, not [Message.Request].
+	Budget wire.Budget
 }
 
 // Request addresses the message to the session that proof names.

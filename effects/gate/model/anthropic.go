@@ -30,6 +30,9 @@ func (c *anthropicReader) event(event object, data []byte) {
 		for name, value := range objectIn(event["delta"]) {
 			if name != "type" && !blank(value) {
 				c.output()
+				if name != "signature" {
+					c.written += len(as[string](value))
+				}
 				c.emit(kind, data)
 				break
 			}

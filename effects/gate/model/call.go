@@ -63,6 +63,10 @@ func (t *turn) CallModel(ctx context.Context, original native.ModelRequest) (*ht
 		if f == nil {
 			return response, nil
 		}
+		if remedy := c.lowerCeiling(request, f); remedy != "" {
+			t.retrying(f, remedy)
+			continue
+		}
 		if f.kind == overflow && request.compacting {
 			// The window is now smaller, so the request may be shortened further.
 			t.memory.overflowed(request, f)
@@ -81,18 +85,20 @@ func (t *turn) CallModel(ctx context.Context, original native.ModelRequest) (*ht
 // attempt sends a request, if the guard lets it.
 func (c *call) attempt(request *request) (*http.Response, *fault) {
 	x := c.newExchange(request)
-	c.silence.pause()
-	key, err := c.guard.AdmitModelRequest(x.ctx)
-	c.silence.resume()
-	if err != nil {
-		if x.ctx.Err() == nil {
-			c.stop(wire.AsError(err))
+	if err := x.admit(); err != nil {
+		switch refused := wire.AsError(err); {
+		case x.ctx.Err() != nil:
+		case request.compacting && refused.Code.OverBudget(): // The request that follows may be the turn's last, and fit.
+			c.record(func(h *requests) { h.unsummarized, h.overBudget = true, refused })
+		default:
+			c.stop(refused)
 		}
 		x.end()
 		return refusal(), nil
 	}
-	x.secret = c.source.redactor(key)
-	response, f := x.open(c.source.request(c.original.Header, c.dialect, request.body, key))
+	c.capOutput(request, x.permit.MaxOutput)
+	x.secret = c.source.redactor(x.permit.Key)
+	response, f := x.open(c.source.request(c.original.Header, c.dialect, request.body, x.permit.Key))
 	if f != nil {
 		x.end()
 		if c.abandoned() {

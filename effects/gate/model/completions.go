@@ -123,6 +123,7 @@ func (c *completionsReader) choice(choice object, member string) (output bool) {
 	}
 	c.output()
 	c.text.WriteString(text)
+	c.written += len(text) + len(message.text("reasoning_content")) + len(message.text("reasoning"))
 	c.refusal.WriteString(message.text("refusal"))
 	c.reasoning.add(message)
 	return true
@@ -153,7 +154,9 @@ func (c *completionsReader) call(piece object) {
 		call.signature = piece["extra_content"]
 	}
 	call.name = cmp.Or(call.name, name)
-	call.arguments.WriteString(body.text(input))
+	arguments := body.text(input)
+	call.arguments.WriteString(arguments)
+	c.written += len(arguments)
 	piece["index"], piece["type"], piece[kind] = encode(at), encode(kind), encode(body)
 }
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/effects/gate/model/meter"
+	"github.com/agenthost/agenthost/effects/port/gated"
 )
 
 const (
@@ -32,9 +32,13 @@ type exchange struct {
 	// ctx has the turn's values, and ends with the turn or the runtime's interest.
 	ctx    context.Context
 	cancel context.CancelFunc
-	secret redactor
-	began  time.Time
-	left   atomic.Bool
+	// permit is zero unless the guard gave one.
+	permit gated.Permit
+	// guess is the prompt's tokens by its size alone, and prompt the estimate that the guard was given.
+	guess, prompt int64
+	secret        redactor
+	began         time.Time
+	left          atomic.Bool
 	// end meters the request. The turn stays open until it has been called.
 	end func()
 
@@ -56,13 +60,27 @@ func (c *call) newExchange(request *request) *exchange {
 	x.ctx, x.cancel = context.WithCancel(c.ctx)
 	release := context.AfterFunc(c.interest, x.cancel)
 	c.exchanges.Add(1)
+	c.unended.Add(1)
 	x.end = sync.OnceFunc(func() {
 		defer c.exchanges.Done()
+		defer c.unended.Add(-1)
 		release()
 		x.cancel()
 		x.account()
 	})
 	return x
+}
+
+// admit asks the guard. That wait is no silence, unless it may be for another response, which could hang.
+func (x *exchange) admit() (err error) {
+	if x.unended.Load() == 1 {
+		x.silence.pause()
+		defer x.silence.resume()
+	}
+	estimate := x.estimate()
+	x.prompt = estimate.Prompt
+	x.permit, err = x.guard.AdmitModelRequest(x.ctx, estimate)
+	return err
 }
 
 func (x *exchange) account() {
@@ -71,13 +89,23 @@ func (x *exchange) account() {
 	if x.body != nil {
 		_ = x.body.Close() // It was only read.
 	}
-	if !x.left.Load() {
-		return
+	switch {
+	case x.left.Load():
+		x.sent.Store(true)
+		x.permit.End(new(x.usage()))
+	case x.permit.End != nil:
+		x.permit.End(nil)
 	}
-	usage := x.meter.Usage(x.outcome())
-	usage.ID, usage.At, usage.Duration = uuid.New(), time.Now(), time.Since(x.began)
-	x.sent.Store(true)
-	x.guard.Meter(usage)
+}
+
+func (x *exchange) usage() gated.Usage {
+	u := x.meter.Usage(x.outcome())
+	u.At, u.Duration = time.Now(), time.Since(x.began)
+	u.Estimated = x.estimated(u.Duration)
+	if u.InputTokens != nil && *u.InputTokens > 0 {
+		x.memory.counted(sample{x.guess, *u.InputTokens})
+	}
+	return u
 }
 
 func (x *exchange) outcome() meter.Outcome {
@@ -160,6 +188,7 @@ func (x *exchange) readWhole(path string, body io.Reader) {
 		return
 	}
 	defer x.count(data)
+	defer func() { x.reply.written = len(data) }()
 	if !blank(document["error"]) {
 		x.reply.failWith(data)
 		return

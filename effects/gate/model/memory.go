@@ -39,6 +39,8 @@ type note struct {
 	Alternate bool `json:"alternate,omitzero"`
 	// Window is the largest request that the provider is thought to take, in bytes of text. Zero is unknown.
 	Window *int `json:"window,omitempty"`
+	// Ceiling is a limit on output that the provider took, after it refused a higher one.
+	Ceiling int64 `json:"ceiling,omitzero"`
 }
 
 // reasoningRule is what a provider of chat completions has said about reasoning in a request.
@@ -56,6 +58,7 @@ type knowledge struct {
 	withheld, unanswered map[digest]bool
 	reasoning            reasoningRule
 	window               int
+	ceiling              int64
 	refused, alternate   bool
 }
 
@@ -68,6 +71,7 @@ func (k *knowledge) add(n note) {
 		k.thoughts[t.Of] = append(k.thoughts[t.Of], t)
 	}
 	k.reasoning, k.alternate = cmp.Or(n.Reasoning, k.reasoning), n.Alternate || k.alternate
+	k.ceiling = cmp.Or(n.Ceiling, k.ceiling)
 	k.window, k.refused = *cmp.Or(n.Window, &k.window), *cmp.Or(n.Refused, &k.refused)
 }
 
@@ -78,6 +82,7 @@ type memory struct {
 	mu     sync.Mutex
 	known  knowledge
 	gauge  gauge
+	sample sample
 	unread []byte
 }
 
@@ -97,7 +102,7 @@ func recoverMemory(config *native.Config, source digest) (*memory, error) {
 			return nil, native.ErrLogRejected
 		default:
 			if n.Source != source {
-				n.Replaced, n.Reasoning, n.Alternate, n.Window = nil, "", false, nil
+				n.Replaced, n.Reasoning, n.Alternate, n.Window, n.Ceiling = nil, "", false, nil, 0
 			}
 			m.known.add(n)
 		}
@@ -131,7 +136,7 @@ func (m *memory) keep(n note) {
 }
 
 func (m *memory) keepLocked(n note) {
-	if n.Version = noteVersion; len(n.Replaced) > 0 || n.Reasoning != "" || n.Alternate || n.Window != nil {
+	if n.Version = noteVersion; len(n.Replaced) > 0 || n.Reasoning != "" || n.Alternate || n.Window != nil || n.Ceiling > 0 {
 		n.Source = m.source
 	}
 	if line := encode(n); bytes.IndexByte(line, ',') >= 0 { // It has more than its version.

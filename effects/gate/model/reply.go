@@ -30,6 +30,8 @@ type reply struct {
 	ending        ending
 	// uncounted is set by output, until a count of the output comes.
 	uncounted bool
+	// written is the length of the text, reasoning and tool calls so far.
+	written int
 	// fault, if set, means that the response is no answer, however it ends.
 	fault    *fault
 	thoughts []thought

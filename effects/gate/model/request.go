@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -20,6 +19,9 @@ type request struct {
 	compacting bool
 	// history is the conversation with nothing withheld.
 	history jsontext.Value
+	// ceiling bounds the output under a budget, if nothing else does. atCeiling is set once it has.
+	ceiling   int64
+	atCeiling bool
 }
 
 // prepare applies the model's settings, and all that the gate has learnt, to the runtime's request.
@@ -39,6 +41,7 @@ func (c *call) prepare() (*request, error) {
 			delete(r.members, name)
 		}
 		r.mendHistory(c.dialect, known)
+		r.ceiling = cmp.Or(known.ceiling, highestCeiling)
 		if !maps.EqualFunc(before, r.members, func(a, b jsontext.Value) bool { return bytes.Equal(a, b) }) {
 			r.body = encode(r.members)
 		}
@@ -91,17 +94,11 @@ func alternating(history []object) (all []object) {
 	return all
 }
 
-// countsReasoning matches OpenAI's models that refuse max_tokens, which many other servers need.
-var countsReasoning = regexp.MustCompile(`^(o\d|gpt-([5-9]|\d\d\b))`)
-
 // shape takes out of a request what only Copilot's own service understands, and puts in the user's limit.
 func (s *source) shape(members object, d *dialect) {
 	if limit := s.profile.MaxOutputTokens; limit > 0 {
-		name := d.outputLimit
-		if d == completions && (members["max_completion_tokens"] != nil || countsReasoning.MatchString(cmp.Or(s.profile.Family, s.profile.ID))) {
-			name = "max_completion_tokens"
-			delete(members, d.outputLimit)
-		}
+		name := s.limitMember(members, d)
+		delete(members, d.outputLimit)
 		members[name] = encode(limit)
 	}
 	if s.provider == nil {

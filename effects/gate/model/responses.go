@@ -53,8 +53,10 @@ func (c *responsesReader) event(event object, data []byte) {
 		if idle || !strings.HasPrefix(kind, "response.") || strings.HasSuffix(kind, "alive") || strings.ContainsAny(kind, "\r\n") {
 			return
 		}
+		delta := event.text("delta")
+		c.written += len(delta)
 		if c.output(); kind == "response.output_text.delta" {
-			c.text.WriteString(event.text("delta"))
+			c.text.WriteString(delta)
 		}
 	}
 	c.emit(kind, data)
@@ -100,6 +102,7 @@ func (c *responsesReader) conclude(response object, announced string) object {
 	}
 	var reasoning []object
 	for _, item := range c.items {
+		c.written = max(c.written, len(item["content"])+len(item["arguments"])) // Some servers stream no pieces.
 		if holdsText(item) && item.text("status") == "incomplete" {
 			c.stop("length")
 		}

@@ -21,6 +21,8 @@ type turn struct {
 	guard     gated.Guard
 	silence   *silence
 	exchanges sync.WaitGroup
+	// unended counts the exchanges too.
+	unended atomic.Int32
 	// sent is set once a request has left the host.
 	sent    atomic.Bool
 	callIDs sync.Map
@@ -40,6 +42,8 @@ type requests struct {
 	trial *note
 	// unsummarized is set once a summary was stopped part way, for good.
 	unsummarized bool
+	// overBudget is why a summary was not asked for.
+	overBudget *wire.Error
 }
 
 func newTurn(ctx context.Context, s *session, prompt string, guard gated.Guard) *turn {
@@ -96,6 +100,8 @@ func (t *turn) close(verdict error) (*fault, *wire.Error) {
 	switch {
 	case failure == nil && h.ending == truncated:
 		return nil, wire.Errorf(wire.CodeAnswerIncomplete, "the model reached its output limit each time that it was asked to go on")
+	case failure != nil && h.overBudget != nil && (failure.Code == wire.CodePromptCapacityExceeded || failure.Code == wire.CodeModelRequestFailed):
+		return nil, h.overBudget
 	case failure == nil || h.fault == nil:
 		return nil, failure
 	case failure.Code == wire.CodeModelRequestFailed || failure.Code == h.fault.error().Code:

@@ -59,18 +59,32 @@ type Facts struct {
 // Guard decides and records for one turn. Its methods are called concurrently.
 type Guard interface {
 	native.Guard
-	// AdmitModelRequest blocks until the request may leave, and returns its key.
-	// ctx ends when the request is over.
-	AdmitModelRequest(ctx context.Context) (wire.Secret, error)
-	// Meter is called exactly once for each model request that left the host.
-	Meter(usage Usage)
+	// AdmitModelRequest blocks until the request may leave, or ctx ends.
+	AdmitModelRequest(ctx context.Context, estimate Estimate) (Permit, error)
+}
+
+// Estimate is what a model request may use, in tokens.
+type Estimate struct {
+	Prompt int64
+	// MaxOutput is the most that the request would ask for, and MinOutput the least that it is worth sending for.
+	MinOutput, MaxOutput int64
+	// Summary marks a request to compact the conversation, which a turn may do without.
+	Summary bool
+}
+
+// Permit lets one model request leave.
+type Permit struct {
+	Key wire.Secret
+	// MaxOutput, unless it is zero, is the most output that the request may ask for.
+	MaxOutput int64
+	// End must be called exactly once, with the request's usage, or with nil if it never left the host.
+	End func(*Usage)
 }
 
 // Usage is what one request cost. A nil count is unknown, and a request that
 // the provider refused has counts of zero. InputTokens includes the cached
 // tokens, and OutputTokens the reasoning.
 type Usage struct {
-	ID       wire.UUID
 	At       time.Time
 	Duration time.Duration
 
@@ -78,6 +92,9 @@ type Usage struct {
 	CacheReadTokens, CacheWriteTokens *int64
 	ReasoningTokens                   *int64
 	NanoAIU                           *wire.Decimal
+
+	// Estimated is what budgets count in place of an unknown count.
+	Estimated wire.Tokens
 }
 
 // Counted reports whether the request's cost is known.

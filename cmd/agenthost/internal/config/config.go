@@ -100,6 +100,7 @@ func (c *Config) read(root *section) {
 			s.fail("ModelBindings", errors.New("is required, with at least one model"))
 		}
 
+		s.within("Budget", c.readBudget)
 		optional(s, "LogLevel", &c.LogLevel, logLevel)
 		optional(s, "MetricsAddress", &c.MetricsAddress, hostAndPort)
 		optional(s, "ListenFd", &c.ListenFd, between(3, math.MaxInt32))

@@ -29,6 +29,7 @@ func readModel(s *section) (m wire.ModelBinding) {
 	optional(s, "PromptCapacityTokens", &m.PromptCapacityTokens, between(1, math.MaxInt32))
 	list(s, "SupportedReasoningEfforts", &m.SupportedReasoningEfforts, wire.ParseEnum[wire.ReasoningEffort])
 	optional(s, "MaxOutputTokens", &m.Options.MaxOutputTokens, between(1, wire.MaxOutputTokensLimit))
+	optional(s, "Price", &m.Options.Price, price)
 	optional(s, "Vision", &m.Options.Vision, func(value string) (*bool, error) {
 		sees, err := boolean(value)
 		return &sees, err

@@ -229,5 +229,8 @@ func (s *Screen) Usage(usage *a2a.Usage) {
 	if usage.UncountedRequests > 0 {
 		line += fmt.Sprintf("; requests with no count: %d", usage.UncountedRequests)
 	}
+	if usage.Cost != nil {
+		line += " · cost " + usage.Cost.String()
+	}
 	s.Aside(fmt.Sprintf("%s · %.1fs", line, time.Since(s.began).Seconds()))
 }

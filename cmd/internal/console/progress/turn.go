@@ -154,7 +154,7 @@ func (c *connection) listen(ctx context.Context, lastEventID string, updates cha
 func (c *connection) send(ctx context.Context, header a2aclient.ServiceParams) iter.Seq2[protocol.Event, error] {
 	message := protocol.NewMessage(protocol.MessageRoleUser, protocol.NewTextPart(c.Message.Text))
 	message.ID = string(c.taskID())
-	message.SetMeta(a2a.Extension, a2a.Options{DeliveryMode: c.Message.Mode, ReadOnly: c.Message.ReadOnly})
+	message.SetMeta(a2a.Extension, a2a.Options{DeliveryMode: c.Message.Mode, ReadOnly: c.Message.ReadOnly, Budget: c.Message.Budget})
 	return c.host.SendStreamingMessage(ctx, header, &protocol.SendMessageRequest{Message: message})
 }
 

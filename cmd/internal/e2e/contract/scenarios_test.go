@@ -40,6 +40,7 @@ func workflowLife(t *testing.T, c contracts) {
 		}
 		skill.ContentDigest = skill.Digest()
 		o.Owners.Skills, o.Owners.MaxModelTurns, o.Owners.MaxToolCalls, o.Owners.MaxPromptTokens = []wire.Skill{skill}, 10, 10, 100_000
+		o.Budget.MaxTokens = 1_000_000
 	})
 	must.OK(t, r.caller.Live(t.Context()))
 	harness.Refused(r, r.caller.Ready(t.Context()), wire.CodeHostNotReady)

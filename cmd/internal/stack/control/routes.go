@@ -45,6 +45,8 @@ var (
 	Actions = Record[[]owners.ActionRecord]{"/actions", stack.Records.Actions}
 	Usage   = Record[owners.UsageTotals]{"/usage", stack.Records.Usage}
 	Summary = Record[owners.Summary]{"/summary", stack.Records.Summary}
+	// UsageReport lists every turn, so it costs more than Usage.
+	UsageReport = Record[owners.UsageReport]{"/usage-report", stack.Records.UsageReport}
 )
 
 // Read asks the stack that holds dir, or else the folder itself.
@@ -61,6 +63,7 @@ func routes(s *stack.Stack) http.Handler {
 	Actions.route.handle(mux, query(s.Owners.Actions))
 	Summary.route.handle(mux, query(s.Owners.Summary))
 	Usage.route.handle(mux, query(s.Owners.Usage))
+	UsageReport.route.handle(mux, query(s.Owners.UsageReport))
 	Conversation.route.handle(mux, lookup(s.Owners.Conversation))
 	Texts.route.handle(mux, lookup(s.Owners.Texts))
 	Suspend.handle(mux, command(func(ctx context.Context, _ None) error { return s.Suspend(ctx) }))

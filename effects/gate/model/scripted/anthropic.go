@@ -49,6 +49,9 @@ func anthropicUsage(u Usage) object {
 }
 
 func stopReason(a *answer) string {
+	if a.Truncated {
+		return "max_tokens"
+	}
 	if len(a.Calls) > 0 {
 		return "tool_use"
 	}

@@ -113,6 +113,9 @@ func completionCalls(a *answer) (calls []object, finishReason string) {
 		finishReason = "tool_calls"
 		calls = append(calls, object{"index": i, "id": call.ID, "type": "function", "function": function{call.Name, call.Arguments}})
 	}
+	if a.Truncated {
+		finishReason = "length"
+	}
 	return calls, finishReason
 }
 

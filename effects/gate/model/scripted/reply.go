@@ -16,6 +16,8 @@ type Reply struct {
 	// ChunkRunes is the length of each streamed piece of Text. Zero sends one.
 	ChunkRunes int
 	Calls      []ToolCall
+	// Truncated ends the response as if it had reached its limit on output.
+	Truncated bool
 
 	// Usage is what to report; nil reports DefaultUsage, unless NoUsage is set.
 	Usage   *Usage

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 )
 
 // Format is the wire format that a request arrived in.
@@ -74,6 +76,17 @@ func (r *Request) Texts(role Role) []string {
 		}
 	}
 	return texts
+}
+
+// OutputLimit returns the most output that the request asks for, or zero if it does not say.
+func (r *Request) OutputLimit() int64 {
+	var limits struct {
+		Tokens     int64 `json:"max_tokens"`
+		Completion int64 `json:"max_completion_tokens"`
+		Output     int64 `json:"max_output_tokens"`
+	}
+	_ = json.Unmarshal(r.Body, &limits) // The server has read it already.
+	return max(limits.Tokens, limits.Completion, limits.Output)
 }
 
 // add appends a message. Formats that spread one reply over several items get

@@ -66,8 +66,11 @@ func responseItems(a *answer) []object {
 }
 
 func wholeResponse(a *answer) object {
-	u := a.usage
-	return a.withUsage(response(a, "completed", responseItems(a)), object{
+	u, status := a.usage, "completed"
+	if a.Truncated {
+		status = "incomplete"
+	}
+	return a.withUsage(response(a, status, responseItems(a)), object{
 		"input_tokens": u.Input, "output_tokens": u.Output, "total_tokens": u.Input + u.Output,
 		"input_tokens_details":  object{"cached_tokens": u.CacheRead, "cache_write_tokens": u.CacheWrite},
 		"output_tokens_details": object{"reasoning_tokens": u.Reasoning},
