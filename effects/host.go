@@ -5,11 +5,13 @@
 package effects
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/agenthost/agenthost/effects/gate/tool/rules"
 	"github.com/agenthost/agenthost/effects/observe"
 	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/fsm"
@@ -23,6 +25,7 @@ const inboxSize = 256
 // Host is one running agent host. Its methods are safe for concurrent use.
 type Host struct {
 	options  Options
+	rules    *rules.Book
 	standing *standing
 	inbox    chan func()
 	stopped  chan struct{}
@@ -42,6 +45,7 @@ func New(options Options) *Host {
 	core := states.New(options.Core)
 	return &Host{
 		options:  options,
+		rules:    cmp.Or(options.Rules, &rules.Book{}),
 		standing: &standing{},
 		inbox:    make(chan func(), inboxSize),
 		stopped:  make(chan struct{}),

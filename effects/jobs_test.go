@@ -22,8 +22,10 @@ func TestEveryCommandHasAJob(t *testing.T) {
 		states.ResumptionMachine: {h.standing.resumptionJobs(nil, nil, port.Caller{}, wire.ResumeRequest{})},
 		states.RequestMachine:    {new(suspension).jobs(), {states.Fetch: plain(nil)}},
 		states.TurnMachine:       {a.turnJobs(nil, nil, 0)},
-		states.ToolMachine:       {toolJobs(nil)},
 		states.ModelMachine:      {modelJobs(nil)},
+		states.ToolMachine:       {toolJobs(nil, nil)},
+		states.ConnectionMachine: {connectionJobs(nil)},
+		states.RecordMachine:     {recordJobs(nil)},
 		states.UsageMachine:      {usageJobs(nil)},
 	}
 	for _, chart := range states.Charts() {

@@ -168,6 +168,7 @@ func (s *session) callTool(ctx context.Context, prompt, id string, guard gated.G
 	s.locked(func() {
 		s.requireCheck(pathOf(ctx), s.waited[lane{pathOf(ctx), string(input)}], "a tool call")
 		s.require(s.dead || s.permitted[input], "call %s of %q ran without an unused approval", id, prompt)
+		s.require(s.dead || s.recorded[input], "call %s of %q ran without a durable record", id, prompt)
 		s.require(s.dead || !s.sent[string(input)], "call %s of %q ran twice", id, prompt)
 		s.sent[string(input)] = !s.dead
 	})

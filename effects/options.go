@@ -3,8 +3,10 @@ package effects
 import (
 	"time"
 
+	"github.com/agenthost/agenthost/effects/audit"
 	"github.com/agenthost/agenthost/effects/authority"
 	"github.com/agenthost/agenthost/effects/conversation"
+	"github.com/agenthost/agenthost/effects/gate/tool/rules"
 	"github.com/agenthost/agenthost/effects/observe"
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/states"
@@ -17,6 +19,10 @@ type Options struct {
 	Workspace port.Workspace
 	// Observer may be nil.
 	Observer observe.Observer
+	// AuditLog may be nil.
+	AuditLog *audit.Log
+	// Rules may be nil, which is no rule.
+	Rules *rules.Book
 
 	Core     states.Config
 	Timeouts Timeouts

@@ -85,6 +85,17 @@ func (o *owners) VerifyAction(ctx context.Context, _ port.Scope, admission wire.
 	})
 }
 
+func (o *owners) RecordCall(ctx context.Context, _ port.Scope, record wire.CallRecord, _ []byte) error {
+	return o.do(ctx, call{owner: events, work: string(record.InputHash)}, func() error {
+		o.recorded[record.InputHash] = true
+		return nil
+	})
+}
+
+func (o *owners) Calls(ctx context.Context, _ port.Scope, _ int) (*wire.CallPage, error) {
+	return nil, o.do(ctx, call{owner: events}, succeed)
+}
+
 func (o *owners) RegisterSource(ctx context.Context, _ port.Scope) (wire.SourceReceipt, error) {
 	return wire.SourceReceipt{}, o.do(ctx, call{owner: orchestrator, work: "main"}, succeed)
 }

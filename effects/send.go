@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/effects/attachment"
+	"github.com/agenthost/agenthost/effects/audit"
 	"github.com/agenthost/agenthost/effects/authority"
 	"github.com/agenthost/agenthost/effects/port"
-	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/effects/turn"
 	"github.com/agenthost/agenthost/fsm"
@@ -103,7 +103,8 @@ func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kin
 		Immediate:   sent.Metadata.DeliveryMode == wire.DeliveryImmediate,
 		ReadOnly:    sent.Metadata.ReadOnlyToolsOnly,
 	}, nil)
-	m.jobs = a.turnJobs(m.turn, &guard{host: h, message: m, feed: m.card.Feed, permits: map[string]states.RequestID{}}, h.options.Timeouts.Turn)
+	g := &guard{host: h, message: m, feed: m.card.Feed, trail: audit.Trail{Authority: a.Authority, Log: h.options.AuditLog}, tools: map[string][]permit{}}
+	m.jobs = a.turnJobs(m.turn, g, h.options.Timeouts.Turn)
 	finder := h.finder(a)
 	m.jobs[states.Fetch] = func(ctx context.Context) (fsm.Signal, error) {
 		task, err := finder.Find(ctx, sent.MessageID)
@@ -130,7 +131,7 @@ func (m *message) task() tasks.Task {
 	return *cmp.Or(m.found, &tasks.Task{ID: m.request.Key, State: tasks.Completed, Answer: m.turn.Answer()})
 }
 
-func (a *agent) turnJobs(t *turn.Turn, guard gated.Guard, limit time.Duration) jobs {
+func (a *agent) turnJobs(t *turn.Turn, guard *guard, limit time.Duration) jobs {
 	return jobs{
 		states.Probe:           t.Probe,
 		states.RecallAnswer:    plain(t.Recall),
@@ -142,7 +143,10 @@ func (a *agent) turnJobs(t *turn.Turn, guard gated.Guard, limit time.Duration) j
 		states.VerifyTurn:      plain(t.Verify),
 		states.ReadSpending:    plain(t.ReadSpending),
 		states.StorePrompt:     plain(t.StorePrompt),
-		states.SendPrompt:      func(ctx context.Context) (fsm.Signal, error) { return t.Send(ctx, guard, limit) },
+		states.SendPrompt: func(ctx context.Context) (fsm.Signal, error) {
+			defer guard.close()
+			return t.Send(ctx, guard, limit)
+		},
 		states.StoreAnswer:     plain(t.StoreAnswer),
 		states.StoreCache:      t.StoreCache,
 		states.DeclareComplete: plain(t.DeclareComplete),

@@ -49,7 +49,13 @@ func (h *Host) Cancel(ctx context.Context, caller port.Caller, id wire.UUID) (ta
 }
 
 // Decide gives a person's answer to an approval. It is bound to the call's input hash.
-func (h *Host) Decide(ctx context.Context, caller port.Caller, approval tasks.Approval, consent wire.Consent) error {
-	decision := states.Request{Kind: states.Decide, Parent: approval.ID, Fingerprint: approval.Call.InputHash, Consent: consent}
-	return h.ask(ctx, h.newCall(ctx, caller, decision, nil))
+func (h *Host) Decide(ctx context.Context, caller port.Caller, approval tasks.Approval, answer tasks.Answer) error {
+	c := h.newCall(ctx, caller, states.Request{Kind: states.Decide, Parent: approval.ID, Fingerprint: approval.Call.InputHash, Consent: answer.Consent}, nil)
+	answer.Person = caller.Subject
+	c.onReply = func(err *wire.Error) {
+		if err == nil {
+			h.board.Answered(approval, answer)
+		}
+	}
+	return h.ask(ctx, c)
 }

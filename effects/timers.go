@@ -51,6 +51,8 @@ func (h *Host) timer(j fsm.Job) job {
 		return deadline(timeouts.of(j.Patience), wire.CodeUsagePersistenceFailed, usage)
 	case states.SettleUsage:
 		return deadline(partingPatience, wire.CodeUsagePersistenceFailed, usage)
+	case states.SettleRecords:
+		return deadline(partingPatience, wire.CodeOwnerUnavailable, "Events to record the outcomes of calls")
 	default:
 		return nil
 	}

@@ -20,12 +20,12 @@ type world struct {
 	violations []string
 	story      []string
 
-	journal   []wire.Envelope
-	materials map[wire.UUID]wire.MaterialRead
-	begun     map[wire.UUID]bool
-	completed map[wire.UUID]wire.TurnCompleteRequest
-	acked     map[wire.UUID]bool
-	permitted map[wire.Hash]bool
+	journal             []wire.Envelope
+	materials           map[wire.UUID]wire.MaterialRead
+	begun               map[wire.UUID]bool
+	completed           map[wire.UUID]wire.TurnCompleteRequest
+	acked               map[wire.UUID]bool
+	permitted, recorded map[wire.Hash]bool
 
 	downUntil map[string]time.Time
 	// loseIn counts down the writes until one commits and loses its reply.
@@ -43,7 +43,7 @@ type world struct {
 func newWorld() *world {
 	return &world{
 		materials: map[wire.UUID]wire.MaterialRead{}, begun: map[wire.UUID]bool{}, completed: map[wire.UUID]wire.TurnCompleteRequest{},
-		acked: map[wire.UUID]bool{}, permitted: map[wire.Hash]bool{}, downUntil: map[string]time.Time{},
+		acked: map[wire.UUID]bool{}, permitted: map[wire.Hash]bool{}, recorded: map[wire.Hash]bool{}, downUntil: map[string]time.Time{},
 		sent: map[string]bool{}, costs: map[string][]wire.UUID{}, answered: map[string]bool{}, tree: wire.HashText("tree"),
 		bills: bills{byTurn: map[string]int64{}, charges: map[wire.UUID]wire.Spending{}},
 	}

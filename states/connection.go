@@ -35,8 +35,8 @@ const (
 )
 
 var (
-	hostAllowed = fsm.When("its host is listed, or a person said always", func(h *Host, c *connection) bool {
-		return c.request.Listed || h.consents[c.request.Fingerprint] == wire.ConsentAlways
+	hostAllowed = fsm.When("a rule allows its host, or a person said always", func(h *Host, c *connection) bool {
+		return !c.request.Ask || h.consents[c.request.Fingerprint] == wire.ConsentAlways
 	})
 	// Agentweaver's route has no way to show a question. A no lasts, since programs retry.
 	findPerson = vet("refuse if nobody can be asked, or they said no in this turn", 0, func(h *Host, c *connection) *wire.Error {
@@ -54,7 +54,7 @@ var connectionChart = fsm.MustChart[connection](fsm.Spec[ConnectionState, connec
 		{From: from(ConnectionRequested), On: connectionAllow, To: ConnectionAllowed, When: hostAllowed},
 		{From: from(ConnectionRequested), On: connectionAsk, To: ConnectionAsking, Do: do{{findPerson}}, Class: fsm.Recording},
 		{From: from(ConnectionAsking), On: connectionApprove, To: ConnectionAllowed, Do: do{{AwaitApproval}}, Class: fsm.Recording},
-		{From: from(ConnectionAllowed), On: connectionPermit, To: ConnectionOpen, Do: do{{Answer}}},
+		{From: from(ConnectionAllowed), On: connectionPermit, To: ConnectionOpen, Do: do{{RecordCall}, {Answer}}},
 		{From: from(ConnectionOpen), On: connectionClose, To: ConnectionClosed, When: fsm.Told("either end has closed it")},
 
 		{From: from(ConnectionRequested, ConnectionAsking, ConnectionAllowed), On: connectionDeny, To: ConnectionDenied, When: fsm.Failed},
@@ -87,7 +87,8 @@ func (h *Host) decideDestination(decision Request) {
 			settle(c, decision.Consent, errNotApproved)
 		}
 	}
-	if decision.Consent != wire.ConsentOnce && len(h.consents) < h.config.Limits.Destinations {
+	lasts := decision.Consent == wire.ConsentAlways || decision.Consent == wire.ConsentNo
+	if lasts && len(h.consents) < h.config.Limits.Destinations {
 		h.consents[decision.Fingerprint] = decision.Consent
 	}
 }

@@ -31,8 +31,8 @@ var (
 	errModelRequestsPerTurn = wire.Errorf(wire.CodeModelRequestLimitExhausted, "the turn reached the host's limit on model requests per turn")
 	errApprovalDenied       = wire.Errorf(wire.CodeApprovalDenied, "a person refused this call")
 	errNobodyToAsk          = wire.Errorf(wire.CodeApprovalExpired, "the host is draining and no longer waits for approvals")
-	errNotApproved          = wire.Errorf(wire.CodeApprovalDenied, "it was not approved")
-	errUnattended           = wire.Errorf(wire.CodeApprovalExpired, "it is not allowed, and this turn has nobody to ask")
+	errNotApproved          = wire.Errorf(wire.CodeApprovalDenied, "a person refused it")
+	errUnattended           = wire.Errorf(wire.CodeApprovalExpired, "it needs a person's approval, and nobody could be asked")
 	errNoSuchApproval       = wire.Errorf(wire.CodeApprovalInvalid, "no call with this ID and input hash is waiting for approval")
 
 	errSuspended           = wire.Errorf(wire.CodeSessionSuspended, "the session is suspended or being suspended")

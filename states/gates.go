@@ -55,9 +55,12 @@ func (h *Host) decide(r Request) *wire.Error {
 }
 
 func settle(q question, consent wire.Consent, refusal *wire.Error) {
-	if consent == wire.ConsentOnce || consent == wire.ConsentAlways {
+	switch consent {
+	case wire.ConsentOnce, wire.ConsentAlways:
 		q.approve()
-	} else {
+	case wire.ConsentUnattended:
+		q.Interrupt(errUnattended)
+	default:
 		q.Interrupt(refusal)
 	}
 }

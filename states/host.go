@@ -14,7 +14,7 @@ import (
 // before their effects, so that a request which fails is told the first cause.
 func Charts() []*fsm.Chart {
 	return []*fsm.Chart{
-		grantChart, registrationChart, shutdownChart, bootstrapChart, sessionChart, cacheChart, credentialChart, ledgerChart, usageChart,
+		grantChart, registrationChart, shutdownChart, bootstrapChart, sessionChart, cacheChart, credentialChart, ledgerChart, usageChart, recordChart,
 		rotationChart, requestChart, turnChart, watchChart, modelChart, toolChart, connectionChart, suspensionChart, resumptionChart,
 	}
 }

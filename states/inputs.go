@@ -37,11 +37,12 @@ const (
 	// Health is the anonymous probe. It has no caller.
 	Health Kind = "health"
 
-	// UseTool, UseNetwork, UseModel and Meter come from the native session.
+	// UseTool, UseNetwork, UseModel, Meter and Record come from the native session.
 	UseTool    Kind = "tool"
 	UseNetwork Kind = "connection"
 	UseModel   Kind = "model"
 	Meter      Kind = "meter"
+	Record     Kind = "record"
 )
 
 // Request gets exactly one Reply. Each kind uses only some of the fields.
@@ -60,7 +61,7 @@ type Request struct {
 	Immediate, ReadOnly bool            // Send
 	CallID              string          // UseTool
 	Action              wire.CallAction // UseTool
-	Listed              bool            // UseNetwork: the host's settings allow it
+	Ask                 bool            // UseTool, UseNetwork: the rules want a person's approval
 	Consent             wire.Consent    // Decide
 	Budgeted            bool            // Follow: the turn has a budget of its own
 	Summary             bool            // UseModel: it compacts the conversation

@@ -38,6 +38,4 @@ type Config struct {
 	Limits Limits
 	// Budget is the conversation's.
 	Budget wire.Budget
-	// Ask lists the actions that need a person's approval as well as the owner's.
-	Ask []wire.CallAction
 }

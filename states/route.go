@@ -17,6 +17,8 @@ func (h *Host) accept(r Request) {
 		h.tree.Open(&modelRequest{summary: r.Summary}, r.ID, r.Parent)
 	case r.Kind == Meter:
 		h.tree.Open(&usage{counted: r.Counted}, r.ID, 0)
+	case r.Kind == Record:
+		h.tree.Open(&record{}, r.ID, 0)
 	case h.open(r.Kind) >= h.config.Limits.Requests:
 		h.refuse(r, errTooManyRequests)
 	default:

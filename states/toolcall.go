@@ -1,8 +1,6 @@
 package states
 
 import (
-	"slices"
-
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -54,18 +52,19 @@ var (
 		}
 	})
 
-	needsPerson  = fsm.When("its action needs a person's approval", func(h *Host, c *toolCall) bool { return slices.Contains(h.config.Ask, c.request.Action) })
+	needsPerson  = whenIt("a rule asks for a person's approval", func(c *toolCall) bool { return c.request.Ask })
 	limitReached = failedWith("a limit on tool calls is reached", wire.CodeToolCallLimitExhausted)
 )
 
 // A person is asked only about what the owner allows, and the owner is asked again after them.
+// The record is written while the owner decides, and again with the person's answer.
 var toolChart = fsm.MustChart[toolCall](fsm.Spec[ToolState, toolEvent]{
 	Name: ToolMachine, Purpose: "Permits one tool call, once, and follows it to its end.",
 	Many: true, Parent: whileSending,
 	Edges: []fsm.Edge[ToolState, toolEvent]{
-		{From: from(ToolRequested), On: toolAuthorize, To: ToolAuthorized, Do: do{{screenCall}, {Check, AuthorizeTool}}, Class: fsm.Recording},
+		{From: from(ToolRequested), On: toolAuthorize, To: ToolAuthorized, Do: do{{screenCall}, {Check, AuthorizeTool, RecordCall}}, Class: fsm.Recording},
 		{From: from(ToolAuthorized), On: toolAsk, To: ToolAsking, When: needsPerson, Do: do{{Check}}},
-		{From: from(ToolAsking), On: toolApprove, To: ToolApproved, When: fsm.After("a person has said yes"), Do: do{{AwaitApproval}}, Class: fsm.Recording},
+		{From: from(ToolAsking), On: toolApprove, To: ToolApproved, When: fsm.After("a person has said yes"), Do: do{{AwaitApproval}, {RecordCall}}, Class: fsm.Recording},
 		{From: from(ToolAuthorized, ToolApproved), On: toolPermit, To: ToolRunning, Do: do{{Check, VerifyTool}, {Answer}}},
 		{From: from(ToolRunning), On: toolFinish, To: ToolFinished, When: fsm.Told("the tool has returned")},
 

@@ -20,14 +20,14 @@ type stackFlags struct {
 	memoryFlags
 	modelFlags
 
-	Skills          string            `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
-	AllowRead       []string          `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
-	AllowWrite      []string          `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
-	Env             []string          `group:"Tools" pair:"=" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
-	Isolation       *sandbox.Level    `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"full or basic. Default: the best that this machine allows."`
-	AllowNet        []string          `group:"Tools" placeholder:"HOST[:PORT]" help:"Let tools reach a host, *.suffix, * (any public address), an address or localhost:PORT. May be repeated. For any other you are asked."`
-	Ask             []wire.CallAction `group:"Tools" merge:"add" placeholder:"ACTIONS" enum:"tool.read,tool.write,exec.shell,exec.read,exec.write,exec.stop,skill.read" help:"Actions that need a person's approval: tool.read, tool.write, exec.shell, exec.read, exec.write, exec.stop, skill.read."`
-	AllowUnconfined bool              `group:"Tools" keep:"config" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
+	Skills          string         `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
+	AllowRead       []string       `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
+	AllowWrite      []string       `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
+	Env             []string       `group:"Tools" pair:"=" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
+	Isolation       *sandbox.Level `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"full or basic. Default: the best that this machine allows."`
+	AllowNet        []string       `group:"Tools" placeholder:"HOST[:PORT]" help:"Let tools reach a host, *.suffix, * (any public address), an address or localhost:PORT. May be repeated. For any other you are asked."`
+	AllowUnconfined bool           `group:"Tools" keep:"config" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
+	ruleFlags
 
 	budgetFlags
 	MaxModelTurns   *int          `group:"Limits" placeholder:"N" help:"Turns in the whole conversation (1 to 1000)."`
@@ -58,7 +58,7 @@ func (f *stackFlags) Validate() error {
 		}
 	}
 	model, modelErr := f.model()
-	return errors.Join(modelErr, f.checkBudget(), f.expandEnv(model.Key),
+	return errors.Join(modelErr, f.checkRules(), f.checkBudget(), f.expandEnv(model.Key),
 		inRange("--max-model-turns", f.MaxModelTurns, 1, wire.MaxModelTurnsLimit),
 		inRange("--max-tool-calls", f.MaxToolCalls, 1, wire.MaxToolCallsLimit),
 		inRange("--max-prompt-tokens", f.MaxPromptTokens, wire.MinPromptTokensLimit, wire.MaxPromptTokensLimit))
@@ -100,7 +100,9 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 		Env:             f.Env,
 		Isolation:       orZero(f.Isolation),
 		AllowNet:        f.AllowNet,
+		Allow:           f.Allow,
 		Ask:             f.Ask,
+		Deny:            f.Deny,
 		AllowUnconfined: f.AllowUnconfined,
 		Budget:          f.budget(),
 		MaxPending:      f.MaxPending,

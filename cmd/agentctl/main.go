@@ -34,6 +34,7 @@ type cli struct {
 	Status  statusCmd  `cmd:"" group:"Look" help:"Show where the session stands, and what the host waits for."`
 	Inspect inspectCmd `cmd:"" group:"Look" help:"Serve a live page of the state machines, the turns' timelines, the journal and usage."`
 	Journal journalCmd `cmd:"" group:"Look" help:"Show the recorded conversation."`
+	Audit   auditCmd   `cmd:"" group:"Look" help:"Show every tool call and connection: its input, who decided on it, and its outcome."`
 	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the tokens and credits that the conversation has used."`
 	Diagram diagramCmd `cmd:"" group:"Look" help:"Draw a state machine, or how they all relate."`
 

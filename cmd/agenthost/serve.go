@@ -19,8 +19,10 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
 	"github.com/agenthost/agenthost/effects"
+	"github.com/agenthost/agenthost/effects/audit"
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/gate/model"
+	"github.com/agenthost/agenthost/effects/gate/tool/rules"
 	"github.com/agenthost/agenthost/effects/observe/telemetry"
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/effects/sandbox"
@@ -53,6 +55,12 @@ func serve(ctx context.Context, configFile string) (err error) {
 	workspaceDir, err := filepath.EvalSymlinks(c.Host.WorkingDirectory)
 	if err != nil {
 		return err
+	}
+	c.Host.Rules = rules.New(workspaceDir, c.Rules)
+	if c.AuditLog != "" {
+		if c.Host.AuditLog, err = audit.OpenLog(c.AuditLog); err != nil {
+			return fmt.Errorf("AgentHost:AuditLog: %w", err)
+		}
 	}
 	// The inherited descriptors are claimed before any child could inherit them in turn.
 	listeners, err := listen(c)

@@ -42,6 +42,9 @@ func (j Journal) rebuild(ctx context.Context, past *history, saved *wire.Manifes
 	if saved != nil {
 		evidence = flushedPrefix(entries, saved.FlushedJournalPosition)
 	}
+	if err := j.addCalls(ctx, &text); err != nil {
+		return err
+	}
 	past.Mode, past.Journal, past.exchanges = wire.RecoveryJournalRebuild, evidence, text.exchanges()
 	return nil
 }
@@ -81,6 +84,7 @@ type pastTurn struct {
 	id     wire.UUID
 	prompt string
 	answer []string
+	calls  []string
 	bytes  int
 }
 
@@ -127,7 +131,7 @@ func (t *transcript) dropOldest() {
 func (t *transcript) exchanges() []native.Exchange {
 	exchanges := make([]native.Exchange, len(t.turns))
 	for i, turn := range t.turns {
-		exchanges[i].Prompt = turn.prompt
+		exchanges[i].Prompt, exchanges[i].Calls = turn.prompt, strings.Join(turn.calls, "\n")
 		// An answer with a part missing was cut short by a crash.
 		if len(turn.answer) > 0 && !slices.Contains(turn.answer, "") {
 			exchanges[i].Answer, exchanges[i].Answered = strings.Join(turn.answer, ""), true

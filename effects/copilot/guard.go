@@ -132,7 +132,6 @@ func (t *turn) startTool(call native.ToolCall) error {
 	if t.ctx.Err() != nil {
 		return errTurnOver
 	}
-	t.transcript.shell = t.transcript.shell || call.Action == wire.CallShell
-	t.reportLocked(native.Progress{Kind: native.ToolStarted, Text: call.Subject, CallID: call.ID, Tool: call.Tool})
+	t.transcript.startTool(call)
 	return nil
 }

@@ -17,10 +17,11 @@ import (
 // What the model is told about a rebuilt conversation.
 const (
 	historyNote = "<system_reminder>The conversation up to the end-of-history note is history, restored from a journal " +
-		"without its tool calls or images. Its requests are closed: do not carry them out again.%s</system_reminder>"
+		"without its tools' output or its images. Its requests are closed: do not carry them out again.%s</system_reminder>"
 	omittedNote     = " The oldest %d exchanges did not fit and are left out."
 	historyEndNote  = "<system_reminder>End of history.</system_reminder>"
 	interruptedNote = "[This turn was interrupted before it was answered. Its request is not to be carried out unless the user asks again.]"
+	callsNote       = "<system_reminder>For that request, these tool calls were made:\n%s</system_reminder>"
 	emptyNote       = "[The answer was empty.]"
 	shortenedNote   = "\n[… shortened to fit …]\n"
 )
@@ -56,9 +57,11 @@ func historyEvents(sessionID string, history []native.Exchange, maxPromptTokens 
 	}
 	events = append(events, &sdk.UserMessageData{Content: fmt.Sprintf(historyNote, omitted)})
 	for _, exchange := range kept {
-		events = append(events,
-			&sdk.UserMessageData{Content: exchange.Prompt},
-			&sdk.AssistantMessageData{MessageID: uuid.NewString(), Content: exchange.Answer})
+		events = append(events, &sdk.UserMessageData{Content: exchange.Prompt})
+		if exchange.Calls != "" {
+			events = append(events, &sdk.UserMessageData{Content: exchange.Calls})
+		}
+		events = append(events, &sdk.AssistantMessageData{MessageID: uuid.NewString(), Content: exchange.Answer})
 	}
 	return append(events, &sdk.UserMessageData{Content: historyEndNote})
 }
@@ -76,7 +79,10 @@ func newest(history []native.Exchange, budget int) []native.Exchange {
 		}
 		exchange.Prompt = shorten(exchange.Prompt, max(share/2, share-len(answer)))
 		exchange.Answer = shorten(answer, max(len(interruptedNote), share-len(exchange.Prompt)))
-		if budget -= len(exchange.Prompt) + len(exchange.Answer) + exchangeOverhead; budget < 0 {
+		if exchange.Calls != "" { // What the model once wrote must not end the note.
+			exchange.Calls = fmt.Sprintf(callsNote, shorten(strings.ReplaceAll(exchange.Calls, "</", `<\/`), share/2))
+		}
+		if budget -= len(exchange.Prompt) + len(exchange.Calls) + len(exchange.Answer) + exchangeOverhead; budget < 0 {
 			break
 		}
 		kept = append(kept, exchange)

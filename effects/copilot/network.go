@@ -49,7 +49,7 @@ func (p *process) Admit(ctx context.Context, request netgate.Request) (context.C
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(t.ctx, func() { cancel(errTurnOver) })
 	context.AfterFunc(ctx, func() { stop() })
-	return ctx, t.guard.AdmitConnection(ctx, native.Connection{To: request.To.String(), Listed: request.Listed})
+	return ctx, t.guard.AdmitConnection(ctx, native.Connection{To: request.To, Barred: request.Barred})
 }
 
 // Refused implements netgate.Admitter. It tells the person, since a tool may not.

@@ -47,7 +47,7 @@ func TestEachToolIsAdmittedOnceUnderItsAction(t *testing.T) {
 		equal(t, call.Action, step.action)
 		r.contains(call.Subject, step.subject)
 		equal(t, started, native.Progress{Kind: native.ToolStarted, Text: call.Subject, CallID: call.ID, Tool: call.Tool})
-		equal(t, finished, native.Progress{Kind: native.ToolFinished, Text: finished.Text, CallID: call.ID, Tool: call.Tool})
+		equal(t, finished, native.Progress{Kind: native.ToolFinished, Text: finished.Text, CallID: call.ID, Tool: call.Tool, ExitStatus: finished.ExitStatus})
 		r.contains(finished.Text, step.result)
 	}
 	equal(t, fmt.Sprint(slices.Sorted(slices.Values(r.lastRequest().Tools))), "[bash create edit glob grep read_bash stop_bash view]")

@@ -7,6 +7,7 @@ import (
 	sdk "github.com/github/copilot-sdk/go"
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/effects/gate/tool"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -19,12 +20,8 @@ const (
 
 const truncationNotice = "The conversation is too long for the model and could not be summarized, so older messages were left out."
 
-const (
-	// previewBytes is how much of a tool's result is reported as progress.
-	previewBytes = 2 << 10
-	// detailBytes is how much of the runtime's own error the caller is told.
-	detailBytes = 400
-)
+// detailBytes is how much of the runtime's own error the caller is told.
+const detailBytes = 400
 
 // transcript folds a turn's events into progress and a result.
 type transcript struct {
@@ -33,7 +30,8 @@ type transcript struct {
 	phase      phase
 	compacting bool
 	shell      bool
-	tools      map[string]string // names by call ID
+	// tools are the calls that have not finished, by their IDs.
+	tools map[string]*openCall
 
 	// streamed is text that has been reported but is in no message yet.
 	streamed strings.Builder
@@ -86,9 +84,9 @@ func (t *transcript) add(event sdk.SessionEvent) error {
 		t.withdraw()
 	case *sdk.ToolExecutionStartData:
 		if t.tools == nil {
-			t.tools = map[string]string{}
+			t.tools = map[string]*openCall{}
 		}
-		t.tools[data.ToolCallID], t.answer = data.ToolName, ""
+		t.tools[data.ToolCallID], t.answer = &openCall{Invocation: tool.Invocation{ID: data.ToolCallID, Tool: data.ToolName, Arguments: data.Arguments}}, ""
 	case *sdk.ToolExecutionCompleteData:
 		t.finishTool(data)
 	case *sdk.SessionCompactionStartData:
@@ -163,11 +161,33 @@ func resultText(data *sdk.ToolExecutionCompleteData) string {
 	return ""
 }
 
+// openCall is a call as the runtime announced it, before anybody decided on it.
+type openCall struct {
+	tool.Invocation
+	ran bool
+}
+
+func (t *transcript) startTool(call native.ToolCall) {
+	t.shell = t.shell || call.Action == wire.CallShell
+	if open := t.tools[call.ID]; open != nil {
+		open.ran = true
+	}
+	t.report(native.Progress{Kind: native.ToolStarted, Text: call.Subject, CallID: call.ID, Tool: call.Tool})
+}
+
 func (t *transcript) finishTool(data *sdk.ToolExecutionCompleteData) {
-	t.report(native.Progress{
-		Kind: native.ToolFinished, Text: strings.Clone(head(resultText(data), previewBytes)),
-		CallID: data.ToolCallID, Tool: t.tools[data.ToolCallID], Failed: !data.Success,
-	})
+	end := native.Progress{Kind: native.ToolFinished, Text: wire.Abridge(resultText(data)), CallID: data.ToolCallID, Failed: !data.Success}
+	if shell := data.ShellExecution; shell != nil {
+		end.ExitStatus, end.Failed = new(int(shell.ExitCode)), end.Failed || shell.ExitCode != 0
+	}
+	if open := t.tools[data.ToolCallID]; open != nil {
+		delete(t.tools, data.ToolCallID)
+		if end.Tool = open.Tool; !open.ran {
+			call, _ := open.Inspect() // The result says what is wrong with it.
+			end.Refused = &call.ToolCall
+		}
+	}
+	t.report(end)
 }
 
 // result explains a finished turn.

@@ -135,6 +135,10 @@ type Events interface {
 	Attachments(ctx context.Context, scope Scope, message wire.UUID) (*wire.Attachments, error)
 	// Journal returns one page, whose first has the cursor "". Its positions rise from after, and it has a new cursor if there is more.
 	Journal(ctx context.Context, scope Scope, cursor string, after int64) (wire.JournalPage, error)
+	// RecordCall succeeds, too, if the owner lacks the route.
+	RecordCall(ctx context.Context, scope Scope, record wire.CallRecord, input []byte) error
+	// Calls returns the page that follows a number of records, or nil if the owner lacks the route.
+	Calls(ctx context.Context, scope Scope, after int) (*wire.CallPage, error)
 	AcknowledgeUsage(ctx context.Context, scope Scope, receipt wire.UsageReceipt) (wire.Accounting, error)
 	// Preflight fails unless the reply matches the source and is priced.
 	Preflight(ctx context.Context, scope Scope) error

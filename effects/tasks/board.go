@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/effects/turn"
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -48,7 +47,7 @@ type Board struct {
 
 	// pending and questions are those of the requests that have no reply.
 	pending   map[states.RequestID]*Card
-	questions map[states.RequestID]*Approval
+	questions map[states.RequestID]*question
 	// cards are those of the turns that the core has open or remembers.
 	cards map[wire.UUID]*Card
 	// kept are the turns that are over and still have their feeds, oldest first.
@@ -60,16 +59,33 @@ type Board struct {
 func NewBoard(core *states.Host, approval time.Duration) *Board {
 	return &Board{
 		core: core, patience: approval,
-		pending: map[states.RequestID]*Card{}, questions: map[states.RequestID]*Approval{}, cards: map[wire.UUID]*Card{},
+		pending: map[states.RequestID]*Card{}, questions: map[states.RequestID]*question{}, cards: map[wire.UUID]*Card{},
 	}
 }
 
 // Expect gives the card of a message, before the core gets the request.
 func (b *Board) Expect(id states.RequestID, card *Card) { b.pending[id] = card }
 
-// MayAsk gives what a person is shown, should the core ask them about a request.
-func (b *Board) MayAsk(id states.RequestID, call native.ToolCall) {
-	b.questions[id] = &Approval{ID: id, Call: call}
+// question is an approval that the core may ask for. answered is nil once it has been called.
+type question struct {
+	*Approval
+	answered func(Answer)
+}
+
+// MayAsk gives what a person is shown, should the core ask them about a request. answered must not block.
+func (b *Board) MayAsk(approval *Approval, answered func(Answer)) {
+	b.questions[approval.ID] = &question{approval, answered}
+}
+
+// Answered passes on an answer that the core has taken. One about a connection is about all that wait for its destination.
+func (b *Board) Answered(approval Approval, answer Answer) {
+	for id, q := range b.questions {
+		alike := approval.Call.Action == wire.CallConnect && q.Call.InputHash == approval.Call.InputHash && !q.ExpiresAt.IsZero()
+		if q.answered != nil && (id == approval.ID || alike) {
+			q.answered(answer)
+			q.answered = nil
+		}
+	}
 }
 
 // Follow shows what a step of the core has done to the open turns. Parallel calls are asked about one at a time.
@@ -92,7 +108,7 @@ func (b *Board) Follow(outputs []states.Output) {
 		case card.shown.Approval != nil && slices.Contains(open.Asking, card.shown.Approval.ID):
 			// What a person has been shown stays until it is decided.
 		case len(open.Asking) > 0:
-			card.show(Asking, b.questions[open.Asking[0]])
+			card.show(Asking, b.questions[open.Asking[0]].Approval)
 		case open.State != states.TurnQueued && open.State != states.TurnNext:
 			card.show(Running, nil)
 		}

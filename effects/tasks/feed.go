@@ -47,7 +47,7 @@ func (e Event) size() int {
 	if e.Tool != nil {
 		size += len(e.Tool.Text)
 	} else if e.Task.Approval != nil {
-		size += len(e.Task.Approval.Call.Subject)
+		size += len(e.Task.Approval.Call.Subject) + len(e.Task.Approval.Call.Input)
 	}
 	return size
 }
@@ -170,6 +170,9 @@ func (f *Feed) Report(progress native.Progress) {
 			f.revise(f.text.String()[:max(f.text.Len()-progress.Withdrawn, 0)])
 		case native.ToolStarted, native.ToolFinished:
 			tool := progress
+			if tool.Refused != nil {
+				tool.Refused = &native.ToolCall{Action: tool.Refused.Action, Subject: wire.Abridge(tool.Refused.Subject)}
+			}
 			if len(tool.Text) > maxToolText {
 				tool.Text = strings.ToValidUTF8(tool.Text[:maxToolText], "") + "…"
 			}

@@ -5,6 +5,7 @@ package tasks
 import (
 	"time"
 
+	"github.com/agenthost/agenthost/effects/gate/tool/rules"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/effects/turn"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -63,7 +64,17 @@ func (t Task) WithFeed() Task {
 
 // Approval is a tool call or a connection that waits for a person.
 type Approval struct {
-	ID        states.RequestID
-	Call      native.ToolCall
+	ID   states.RequestID
+	Call native.ToolCall
+	// Rule is the one that asks, and Always what a person can allow beside this call. Either may be empty.
+	Rule      string
+	Always    []rules.Rule
 	ExpiresAt time.Time
+}
+
+// Answer is what an approval was given.
+type Answer struct {
+	Consent wire.Consent
+	// Person is the subject of their bearer, and Words what they said beside a no.
+	Person, Words string
 }

@@ -107,7 +107,11 @@ func (a api) render() (object, []string) {
 		if o.request == nil {
 			method = "get"
 		}
-		paths = paths.with(o.path, object{method, a.describe(s, o)})
+		if last := len(paths) - 2; last >= 0 && paths[last] == o.path { // The methods of one path stand together.
+			paths[last+1] = paths[last+1].(object).with(method, a.describe(s, o))
+		} else {
+			paths = paths.with(o.path, object{method, a.describe(s, o)})
+		}
 	}
 	components := a.components(s).with("securitySchemes", bearer)
 	info := object{"title", a.title, "version", strconv.Itoa(wire.ContractVersion), "description", a.description}

@@ -765,6 +765,54 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/JournalPage'}}}
         4XX: {$ref: '#/components/responses/Refused'}
         5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/sessions/{sessionId}/calls:
+    post:
+      operationId: recordCall
+      tags: [Events]
+      summary: Add a tool call or a connection to the audit trail, or give its outcome.
+      description: 'A record only moves on: from asking, to may have run, to any other outcome. A write that would not move it succeeds and changes nothing. An owner that lacks the route answers 404 or 405.'
+      x-agenthost-addition: true
+      parameters:
+        - name: sessionId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/CallRecordWrite'}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/CallRecordAck'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
+    get:
+      operationId: readCalls
+      tags: [Events]
+      summary: Read a page of the audit trail.
+      description: An owner that lacks the route answers 404 or 405.
+      x-agenthost-addition: true
+      parameters:
+        - name: sessionId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - name: after
+          in: query
+          description: How many records to pass over.
+          schema: {type: integer, minimum: 0}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/CallPage'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
   /internal/sessions/{sessionId}/usage-receipts:
     post:
       operationId: acknowledgeUsage
@@ -1167,6 +1215,66 @@ components:
       description: Tells whether a volume serves one environment or several.
       type: string
       enum: [environment, shared]
+    CallAction:
+      description: What a tool call or a connection does, as rules and the audit trail name it.
+      type: string
+      enum:
+        - tool.read
+        - tool.write
+        - exec.shell
+        - exec.read
+        - exec.write
+        - exec.stop
+        - skill.read
+        - mcp.call
+        - net.connect
+    CallOutcome:
+      description: What became of a call.
+      type: string
+      enum: [asking, may have run, refused, succeeded, failed, interrupted]
+    CallPage:
+      description: A part of the audit trail, oldest first.
+      type: object
+      required: [records]
+      properties: {records: {type: array, items: {$ref: '#/components/schemas/CallRecord'}}}
+    CallRecord:
+      description: The audit trail's entry for one tool call or connection.
+      type: object
+      additionalProperties: false
+      required: [id, turn, caller, at, tool, subject, inputHash, decidedBy, outcome]
+      properties:
+        id: {$ref: '#/components/schemas/UUID'}
+        turn: {$ref: '#/components/schemas/UUID'}
+        caller: {type: string}
+        at: {$ref: '#/components/schemas/Time'}
+        callId: {type: string}
+        tool: {type: string}
+        action: {$ref: '#/components/schemas/CallAction'}
+        subject: {type: string}
+        inputHash: {$ref: '#/components/schemas/Hash'}
+        decidedBy: {$ref: '#/components/schemas/Decider'}
+        rule: {type: string}
+        person: {type: string}
+        reason: {type: string}
+        outcome: {$ref: '#/components/schemas/CallOutcome'}
+        exitStatus: {type: integer}
+        durationMs: {type: integer}
+        output: {type: string}
+    CallRecordAck:
+      description: Says that a record is durable.
+      type: object
+      required: [id]
+      properties: {id: {$ref: '#/components/schemas/UUID'}}
+    CallRecordWrite:
+      description: Adds a record to the audit trail, or takes it to a later outcome.
+      type: object
+      additionalProperties: false
+      required: [contractVersion, runtimeInstanceId, record]
+      properties:
+        contractVersion: {const: 1}
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        record: {$ref: '#/components/schemas/CallRecord'}
+        input: {type: string, contentEncoding: base64, pattern: '^[A-Za-z0-9+/]*={0,2}$'}
     Charge:
       description: What one model request adds to the spending of its turn, and of the conversation.
       type: object
@@ -1317,6 +1425,10 @@ components:
       description: Tells how much of a request's cost is known.
       type: string
       enum: [complete, partial, unavailable]
+    Decider:
+      description: Who had the last word on a call.
+      type: string
+      enum: [owner, rule, person, host]
     Decimal: {description: 'An exact number. Hashes cover its spelling: 1.5 is not 1.50.', type: number}
     DeletionPolicy:
       description: Tells what becomes of a volume when its owner is deleted.

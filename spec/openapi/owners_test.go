@@ -138,6 +138,10 @@ var events = []operation{
 	get[wire.JournalPage](wire.PatternJournal, "readJournal", "Read a page of the journal.").takes(
 		parameter("query", "limit", "The most events to return.", object{"type", "integer", "minimum", 1}),
 		parameter("query", "cursor", "The nextCursor of the page before.", plainString)),
+	post[wire.CallRecordWrite, wire.CallRecordAck](wire.PatternCalls, "recordCall", "Add a tool call or a connection to the audit trail, or give its outcome.").ours().
+		note("A record only moves on: from asking, to may have run, to any other outcome. A write that would not move it succeeds and changes nothing. " + lacksRoute),
+	get[wire.CallPage](wire.PatternCalls, "readCalls", "Read a page of the audit trail.").ours().note(lacksRoute).takes(
+		parameter("query", "after", "How many records to pass over.", object{"type", "integer", "minimum", 0})),
 	post[wire.UsageAckRequest, wire.UsageAck](wire.PatternUsageAck, "acknowledgeUsage", "Account for one of Orchestrator's usage receipts.").note(repeatable),
 	post[wire.PreflightRequest, wire.Preflight](wire.PatternPreflight, "preflight", "Ask whether the model can be priced.").
 		note("Only for a hosted model with a hard credit limit above zero."),

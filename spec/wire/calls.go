@@ -1,10 +1,6 @@
 package wire
 
-import (
-	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
-)
+import "github.com/go-json-experiment/json/jsontext"
 
 // The audit trail is an addition to upstream's protocol.
 
@@ -94,6 +90,9 @@ func (o CallOutcome) Stage() int {
 	}
 }
 
+// Final reports whether the call is over.
+func (o CallOutcome) Final() bool { return o.Stage() == CallRefused.Stage() }
+
 // CallRecord is the audit trail's entry for one tool call or connection.
 type CallRecord struct {
 	ID UUID `json:"id"`
@@ -136,7 +135,7 @@ type CallRecordWrite struct {
 	ContractVersion   int        `json:"contractVersion"`
 	RuntimeInstanceID UUID       `json:"runtimeInstanceId"`
 	Record            CallRecord `json:"record"`
-	// Input is the call's arguments, as JSON. Only one that was refused for its size has none.
+	// Input is the call's arguments, as JSON. A connection has none, nor has a call that was refused for its size.
 	Input []byte `json:"input,omitzero"`
 }
 
@@ -150,14 +149,4 @@ type CallRecordAck struct {
 type CallPage struct {
 	Records []CallRecord `json:"records"`
 	Extra
-}
-
-// Abridge returns text as valid UTF-8 of at most [MaxCallTextBytes], which keeps its start and its end.
-func Abridge(text string) string {
-	const gap = "\n[…]\n"
-	const half = (MaxCallTextBytes - len(gap)) / 2
-	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= MaxCallTextBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:half]+gap+text[len(text)-half:], "")
 }

@@ -133,6 +133,7 @@ const (
 	CodeNativeToolCallUnavailable      Code = "runtime_native_tool_call_unavailable"
 	CodeNativeToolCallIdentityInvalid  Code = "runtime_native_tool_call_identity_invalid"
 	CodePermissionNotRegistered        Code = "runtime_permission_not_registered"
+	CodeAuditUnavailable               Code = "runtime_audit_unavailable"
 	CodeRuleDenied                     Code = "runtime_rule_denied"
 	CodeApprovalDenied                 Code = "runtime_approval_denied"
 	CodeApprovalExpired                Code = "runtime_approval_expired"

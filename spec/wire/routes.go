@@ -88,6 +88,7 @@ const (
 	PatternJournal       = internalSession + "events"                // GET ?limit&cursor → JournalPage
 	PatternUsageAck      = internalSession + "usage-receipts"        // UsageAckRequest → UsageAck
 	PatternPreflight     = PatternSource + "/cost-preflight"         // PreflightRequest → Preflight
+	PatternCalls         = internalSession + "calls"                 // CallRecordWrite → CallRecordAck, and GET ?after → CallPage; optional
 
 	PathResumeConfiguration = internalRuntime + "resume/configuration" // ResumeBootstrap → MaterialRead
 )
@@ -130,6 +131,9 @@ func JournalPath(sessionID, cursor string) string {
 	}
 	return path
 }
+
+// CallsPath fills [PatternCalls].
+func CallsPath(sessionID string) string { return fill(PatternCalls, sessionID) }
 
 // UsageAckPath fills [PatternUsageAck].
 func UsageAckPath(sessionID string) string { return fill(PatternUsageAck, sessionID) }

@@ -124,9 +124,10 @@ const (
 	nativeConnection
 	nativeUsage
 	nativeUncounted
+	nativeRecord
 )
 
-var nativeNames = [...]string{"model", "tool", "connection", "usage", "uncounted"}
+var nativeNames = [...]string{"model", "tool", "connection", "usage", "uncounted", "record"}
 
 // toolInput is the input hash of every tool call.
 const toolInput wire.Hash = "input"
@@ -170,9 +171,12 @@ func (s setup) request(id states.RequestID) *states.Request {
 	case kind == nativeTool:
 		tool := toolScript[n-1]
 		r = states.Request{Kind: states.UseTool, Parent: parent, CallID: tool.callID, Action: tool.action, Fingerprint: toolInput}
+		r.Ask = s.has(asking) && tool.action == wire.CallShell
 	case kind == nativeConnection:
 		to := destinations[n-1]
-		r = states.Request{Kind: states.UseNetwork, Parent: parent, Fingerprint: to, Listed: s.has(listing) && to == destinations[0]}
+		r = states.Request{Kind: states.UseNetwork, Parent: parent, Fingerprint: to, Ask: !s.has(listing) || to != destinations[0]}
+	case kind == nativeRecord:
+		r = states.Request{Kind: states.Record, Parent: parent}
 	default:
 		r = states.Request{Kind: states.Meter, Parent: parent, Counted: kind == nativeUsage}
 	}

@@ -35,7 +35,7 @@ var (
 		states.ReadSkills, states.ReadConfiguration, states.ConsumeProof, states.ExchangeProof, states.GrantModel,
 		states.RedeemCredential, states.ReadHistory, states.OpenSession, states.RegisterSource, states.CheckPricing,
 		states.StoreConfiguration, states.HashWorkspace, states.RotateGrant, states.Fetch, states.RecordGuard,
-		states.RecordZeroProof, states.RecordNoSend}
+		states.RecordZeroProof, states.RecordNoSend, states.RecordCall, states.SettleRecords}
 )
 
 func (r *openRequest) did(commands ...states.Command) bool { return r.done.has(commands...) }

@@ -21,10 +21,10 @@ type native struct {
 // nativeSend counts the requests of the send in progress.
 type nativeSend struct {
 	// parent is zero between sends.
-	parent            states.RequestID
-	models, tools     uint8
-	connections       uint8
-	admitted, metered uint8
+	parent               states.RequestID
+	models, tools        uint8
+	connections, records uint8
+	admitted, metered    uint8
 	// waiting is how many model requests and tool calls have no reply.
 	waiting uint8
 	// running has a bit for each of them that was admitted and is not over, and for each
@@ -45,6 +45,9 @@ func (n *native) offerRequests(m *menu) {
 		for rest := s.running[kind]; rest != 0; rest &= rest - 1 {
 			m.about(nativeID(s.parent, kind, uint8(bits.TrailingZeros16(rest))), verbEnd, pick(kind == nativeTool, due, free))
 		}
+	}
+	if s.records < s.tools+s.connections {
+		m.ask(nativeID(s.parent, nativeRecord, s.records+1), outcome)
 	}
 	if n.lost {
 		return
@@ -73,6 +76,8 @@ func (n *native) ask(kind nativeKind) {
 		s.running[kind] |= 1 << s.connections
 	case nativeUsage, nativeUncounted:
 		s.metered++
+	case nativeRecord:
+		s.records++
 	}
 }
 
@@ -142,6 +147,6 @@ func (n *native) end(v verb, cut *wire.Error) (*wire.Error, fsm.Signal) {
 
 func (n *native) appendKey(key []byte) []byte {
 	s := &n.send
-	key = append(key, s.connections, byte(s.running[nativeConnection]))
+	key = append(key, s.connections, s.records, byte(s.running[nativeConnection]))
 	return append(key, packed(n.lost), byte(s.parent), s.models, s.tools, s.admitted, s.metered, s.waiting, byte(s.running[nativeModel]>>1), byte(s.running[nativeTool]))
 }

@@ -201,7 +201,8 @@ func (o *oracle) endJob(done states.Done) {
 // learn takes from a job's result what the rules will ask about.
 func (o *oracle) learn(done states.Done) {
 	c, r := done.Job.Command, o.request(done.Job.Caller)
-	if done.Err == nil && r != nil {
+	// A wait for records counts as done once its time is up.
+	if r != nil && (done.Err == nil || c == states.SettleRecords && done.Err != errCut) {
 		r.done |= tallyOf(c)
 	}
 	switch {

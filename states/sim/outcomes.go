@@ -17,7 +17,7 @@ func (s commandSet) has(c states.Command) bool { return slices.Contains(s, c) }
 // What the runner does for each command. Any other is a call to an owner.
 var (
 	deadlines = commandSet{states.AwaitUsage, states.AwaitLedgerRoom, states.AwaitSession, states.AwaitCredential,
-		states.AwaitApproval, states.AwaitDrain, states.SettleUsage, states.SettleTurns}
+		states.AwaitApproval, states.AwaitDrain, states.SettleUsage, states.SettleRecords, states.SettleTurns}
 	timers    = commandSet{states.Backoff, states.AwaitPoll, states.AwaitRenewal}
 	localWork = commandSet{states.Allot, states.MatchActivation, states.OpenSession, states.CloseSession, states.FlushWorkspace, states.HashWorkspace}
 )

@@ -15,6 +15,10 @@ func (o *oracle) judgeSuccess(r openRequest) {
 		o.require(r.did(states.ReportUsage, states.AcknowledgeUsage), r.id, "is settled without an acknowledgment")
 		return
 	}
+	if r.kind == states.Record {
+		o.require(r.did(states.RecordCall), r.id, "is settled without being stored")
+		return
+	}
 	o.require(!o.denied, r.id, "succeeds after a denial")
 	o.require(o.fresh.Caller == r.id, r.id, "succeeds without a fresh check of its own")
 	switch r.kind {
@@ -63,6 +67,7 @@ func (o *oracle) judgeService(r openRequest) {
 		waiting := tool != nil && tool.stage == arrived && decision.Fingerprint == o.setup.request(tool.id).Fingerprint
 		if o.require(waiting, r.id, "decides a call that is not waiting, or has another input"); waiting {
 			tool.stage = pick(decision.Consent == wire.ConsentNo, rejected, approved)
+			tool.done &^= tallyOf(states.RecordCall) // Its record lacks the answer.
 			o.learnOfConsent(tool, decision.Consent)
 		}
 	case states.Suspend:
@@ -84,6 +89,10 @@ func (o *oracle) judgeAnswer(r openRequest) {
 	// The owners give an answer back only if they have all of its turn.
 	fate.settled = fate.settled || completed || r.did(states.RecallAnswer) || r.did(states.Fetch)
 	o.require(fate.settled, r.id, "succeeds before its answer, usage and accounting are acknowledged")
+	unrecorded := slices.ContainsFunc(o.requests, func(other openRequest) bool {
+		return other.kind == states.Record && o.setup.request(other.id).Parent == r.id
+	})
+	o.require(!unrecorded || r.did(states.SettleRecords), r.id, "succeeds without having waited for the outcomes of its calls")
 	o.require(!o.hasEnded(r.id), r.id, "succeeds although it was canceled")
 }
 
@@ -99,6 +108,7 @@ func (o *oracle) judgeAdmission(r openRequest) {
 		o.require(int(n) <= o.setup.limits().ModelRequestsPerTurn, r.id, "is admitted past the limit")
 		return
 	}
+	o.require(r.did(states.RecordCall), r.id, "is admitted without a durable record")
 	if r.kind == states.UseNetwork {
 		o.judgeConnection(r)
 		return

@@ -48,6 +48,7 @@ func Scenarios() []Scenario {
 	return []Scenario{
 		quick("turn", 0, "m1", anyFaults(2, allowances{poll: unlimited})),
 		quick("tools", 0, "m1", exactly(allowances{toolCall: 2, outage: 1, exhaustion: 1})),
+		quick("audit", unbound, "m1", exactly(allowances{toolCall: 1, outcome: 1, refusal: 1, deadline: 1})),
 		quick("retry", unbound, "m1 retry-m1", anyFaults(1, allowances{})),
 		quick("conflict", zeroCredit, "m1 conflict-m1", anyFaults(1, allowances{})),
 		quick("queue", unbound|tight, "m1 m2 urgent", exactly(allowances{})),
@@ -84,6 +85,7 @@ func Scenarios() []Scenario {
 		deep("deep-follow", unbound, "m1 follow-m1 follow-m2", anyFaults(1, allowances{})),
 		deep("deep-approval", asking, "m1 approve-tool1 reject-tool1", anyFaults(1, allowances{toolCall: 1})),
 		deep("deep-approval-races", asking, "m1 approve-tool1 cancel-m1 suspend", exactly(allowances{toolCall: 2})),
+		deep("deep-audit", 0, "m1 suspend", anyFaults(1, allowances{toolCall: 1, outcome: 1})),
 		deep("deep-network", unbound, "follow-m1 always-connection1", exactly(allowances{connection: 3, revocation: 1})),
 		deep("deep-network-races", unbound, "follow-m1 approve-connection1 cancel-m1 suspend", exactly(allowances{connection: 1, outage: 1})),
 		deep("deep-shutdown", 0, "m1 m2 suspend", exactly(allowances{sigterm: 1, deadline: 2, revocation: 1})),

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
 
@@ -74,9 +73,6 @@ func (s setup) limits() states.Limits {
 
 func (s setup) config() states.Config {
 	config := states.Config{Limits: s.limits()}
-	if s.has(asking) {
-		config.Ask = []wire.CallAction{wire.CallShell}
-	}
 	if s.has(budgeted) {
 		config.Budget.MaxTokens = conversationBudget
 	}
@@ -96,6 +92,7 @@ const (
 
 	toolCall
 	connection
+	outcome
 	extraModelRequest
 	poll
 	renewal
@@ -120,7 +117,7 @@ const (
 )
 
 var costNames = [costCount]string{
-	toolCall: "tool calls", connection: "connections", extraModelRequest: "further model requests", poll: "authority polls", renewal: "credential renewals",
+	toolCall: "tool calls", connection: "connections", outcome: "outcomes to record", extraModelRequest: "further model requests", poll: "authority polls", renewal: "credential renewals",
 	revocation: "revocations", expiry: "expiries", change: "changed registrations", outage: "outages or lost replies",
 	refusal: "refusals", deadline: "missed deadlines", exhaustion: "exhausted owner limits", breakage: "lost sessions",
 	rejectedCache: "rejected caches", cutStream: "cut streams", hangUp: "callers who hang up", sigterm: "SIGTERMs", crash: "crashes",
@@ -146,7 +143,7 @@ func anyFaults(n uint8, each allowances) budget {
 	return budget{each, n}
 }
 
-var boundless = anyFaults(unlimited, allowances{toolCall: unlimited, connection: unlimited, extraModelRequest: unlimited, poll: unlimited, renewal: unlimited})
+var boundless = anyFaults(unlimited, allowances{toolCall: unlimited, connection: unlimited, outcome: unlimited, extraModelRequest: unlimited, poll: unlimited, renewal: unlimited})
 
 func (b *budget) allows(c cost) bool {
 	return c <= free || b.each[c] > 0 && (c < firstFault || b.faults > 0)

@@ -97,7 +97,7 @@ func (w *world) apply(m move) (err error) {
 func (w *world) ask(id states.RequestID) {
 	switch parent, kind, _ := splitID(id); {
 	case parent != 0:
-		if w.native.ask(kind); kind >= nativeUsage {
+		if w.native.ask(kind); kind == nativeUsage || kind == nativeUncounted {
 			w.step(w.native.finish(w.native.oldestModelRequest()))
 		}
 		if kind == nativeUsage {

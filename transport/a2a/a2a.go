@@ -44,7 +44,7 @@ type Host interface {
 	Task(context.Context, port.Caller, wire.UUID) (tasks.Task, error)
 	Tasks(context.Context, port.Caller, tasks.Query) (tasks.Page, error)
 	Cancel(context.Context, port.Caller, wire.UUID) (tasks.Task, error)
-	Decide(ctx context.Context, caller port.Caller, approval tasks.Approval, consent wire.Consent) error
+	Decide(ctx context.Context, caller port.Caller, approval tasks.Approval, answer tasks.Answer) error
 }
 
 // Mount adds the card and both bindings to a server. The card gives the host's

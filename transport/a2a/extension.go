@@ -2,6 +2,7 @@ package a2a
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
@@ -74,8 +75,13 @@ type Tool struct {
 	CallID string    `json:"callId"`
 	Name   string    `json:"name"`
 	Phase  ToolPhase `json:"phase"`
-	// Text is the beginning of the command, path or diff at the start, and of the result at the end.
+	// Text is the beginning of the command, path or diff at the start, and the beginning and end of the result at the end.
 	Text string `json:"text"`
+	// ExitStatus is that of a shell command which has ended.
+	ExitStatus *int `json:"exitStatus,omitzero"`
+	// Refused is set for a call that did not run. Subject is then its command, path or diff, and Text the reason.
+	Refused bool   `json:"refused,omitzero"`
+	Subject string `json:"subject,omitzero"`
 }
 
 // Approval is a tool call or a connection that waits for a person.
@@ -86,16 +92,20 @@ type Approval struct {
 	Action    wire.CallAction `json:"action"`
 	InputHash wire.Hash       `json:"inputHash"`
 	// Subject is the exact command, path or diff, or HOST:PORT.
-	Subject   string    `json:"subject"`
+	Subject string `json:"subject"`
+	// Rule is the one that asks. Always has the patterns that the answer "always" allows, and is empty if it cannot be given.
+	Rule      string    `json:"rule,omitzero"`
+	Always    []string  `json:"always,omitzero"`
 	ExpiresAt time.Time `json:"expiresAt"`
 }
 
 // Takes lists the answers that the approval can be given.
 func (a Approval) Takes() []wire.Consent {
-	if a.Action == wire.CallConnect {
-		return []wire.Consent{wire.ConsentOnce, wire.ConsentAlways, wire.ConsentNo}
+	takes := []wire.Consent{wire.ConsentOnce, wire.ConsentNo, wire.ConsentUnattended}
+	if len(a.Always) > 0 {
+		takes = append(takes, wire.ConsentAlways)
 	}
-	return []wire.Consent{wire.ConsentOnce, wire.ConsentNo}
+	return takes
 }
 
 // Reply returns the text of the message that answers the approval.
@@ -107,7 +117,11 @@ func (a Approval) question() string {
 	if a.Action == wire.CallConnect {
 		return fmt.Sprintf("Answer %q, %q or %q to a tool's connection to %s", once, a.Reply(wire.ConsentAlways), no, a.Subject)
 	}
-	return fmt.Sprintf("Answer %q or %q to this call of %s (%s):\n\n%s", once, no, a.Tool, a.Action, a.Subject)
+	always := ""
+	if len(a.Always) > 0 {
+		always = fmt.Sprintf(", or %q to allow %s from now on", a.Reply(wire.ConsentAlways), strings.Join(a.Always, " and "))
+	}
+	return fmt.Sprintf("Answer %q or %q to this call of %s (%s)%s:\n\n%s", once, no, a.Tool, a.Action, always, a.Subject)
 }
 
 // Usage is what a turn's model requests cost.

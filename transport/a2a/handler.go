@@ -111,11 +111,11 @@ func (h *handler) decide(ctx context.Context, id wire.UUID, text string) (tasks.
 	if err != nil {
 		return task, err
 	}
-	consent, err := readDecision(task, text)
+	answer, err := readDecision(task, text)
 	if err != nil {
 		return task, err
 	}
-	return atWork(task), h.host.Decide(ctx, caller, *task.Approval, consent)
+	return atWork(task), h.host.Decide(ctx, caller, *task.Approval, answer)
 }
 
 // atWork stands for a task at an earlier moment, when the events since then are about to follow.

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agenthost/agenthost/effects"
-	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -94,23 +93,4 @@ func hasStrayOption(members map[string]any) bool {
 		}
 	}
 	return false
-}
-
-// readDecision reads the answer to a task's approval. Consent must name it: a
-// bare "yes" that comes late, or twice, would approve a call that nobody has seen.
-func readDecision(task tasks.Task, text string) (wire.Consent, error) {
-	if task.Approval == nil {
-		return "", wire.Errorf(wire.CodeApprovalInvalid, "%w: the task is %s and waits for no answer; leave out taskId to start a new turn",
-			protocol.ErrUnsupportedOperation, task.State)
-	}
-	approval, words := approvalOf(task.Approval), strings.ToLower(strings.Join(strings.Fields(text), " "))
-	if words == string(wire.ConsentNo) || words == "no" {
-		return wire.ConsentNo, nil
-	}
-	for _, consent := range approval.Takes() {
-		if words == approval.Reply(consent) {
-			return consent, nil
-		}
-	}
-	return "", wire.Errorf(wire.CodeApprovalInvalid, `read the task's status, and answer "%s ID" or "%s ID" with the ID that it gives`, wire.ConsentOnce, wire.ConsentNo)
 }

@@ -118,15 +118,22 @@ func noteOf(task tasks.Task) (note Note) {
 }
 
 func approvalOf(a *tasks.Approval) *Approval {
+	var always []string
+	for _, rule := range a.Always {
+		always = append(always, rule.String())
+	}
 	return &Approval{
 		ID:     fmt.Sprintf("%d-%.12s", a.ID, a.Call.InputHash),
 		CallID: a.Call.ID, Tool: a.Call.Tool, Action: a.Call.Action, InputHash: a.Call.InputHash, Subject: a.Call.Subject,
-		ExpiresAt: a.ExpiresAt.UTC().Truncate(time.Second),
+		Rule: a.Rule, Always: always, ExpiresAt: a.ExpiresAt.UTC().Truncate(time.Second),
 	}
 }
 
 func toolOf(progress *native.Progress) *Tool {
-	tool := &Tool{CallID: progress.CallID, Name: progress.Tool, Phase: ToolSucceeded, Text: progress.Text}
+	tool := &Tool{CallID: progress.CallID, Name: progress.Tool, Phase: ToolSucceeded, Text: progress.Text, ExitStatus: progress.ExitStatus}
+	if call := progress.Refused; call != nil {
+		tool.Refused, tool.Subject = true, call.Subject
+	}
 	switch {
 	case progress.Kind == native.ToolStarted:
 		tool.Phase = ToolStarted

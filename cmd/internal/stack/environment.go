@@ -86,7 +86,9 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	env.set("GitDirectory", s.Home.gitDir())
 	env.set("Network", "closed")
 	setList(env, "AllowNet", s.options.AllowNet...)
+	setList(env, "Allow", s.options.Allow...)
 	setList(env, "Ask", s.options.Ask...)
+	setList(env, "Deny", s.options.Deny...)
 	env.inherit(os.Environ(), s.options.Model.Key)
 	for name, value := range s.options.Settings {
 		env.put(name, value)

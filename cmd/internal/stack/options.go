@@ -52,8 +52,8 @@ type Options struct {
 	Isolation sandbox.Level
 	// AllowNet names the hosts that tools may reach with nobody asked. The network is otherwise closed.
 	AllowNet []string
-	// Ask names the actions that need a person's approval.
-	Ask []wire.CallAction
+	// Allow, Ask and Deny are rules, each as ACTION or ACTION(PATTERN), or several with commas between them.
+	Allow, Ask, Deny []string
 	// AllowUnconfined lets the host run where the kernel cannot confine tools.
 	AllowUnconfined bool
 	// Settings are more variables for the host, such as AgentHost__Timeouts__Poll.

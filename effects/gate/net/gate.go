@@ -14,6 +14,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // Admitter decides about connections. Its methods are called concurrently.
@@ -30,6 +32,8 @@ type Request struct {
 	To Destination
 	// Listed is true if the allowlist covers it. Otherwise it needs a person's consent.
 	Listed bool
+	// Barred is set if no answer could open its address. The gate then refuses it, whatever Admit says.
+	Barred error
 }
 
 // Refusal says why a connection was not made.
@@ -83,22 +87,21 @@ func (g *Gate) pass(ctx context.Context, scheme string, to Destination, carry fu
 		}
 		end(err)
 	}()
-	r, err := g.route(scheme, to)
-	if err != nil {
-		return err
+	r, barred := g.route(scheme, to)
+	if barred == nil {
+		barred = r.checkKnown()
 	}
-	// Nobody is asked about an address that no answer could open.
-	if err := r.checkKnown(); err != nil {
-		return err
-	}
-	request := Request{To: to, Listed: g.options.Allow.matches(to)}
+	request := Request{To: to, Listed: g.options.Allow.matches(to), Barred: barred}
 	permit, err := g.options.Admitter.Admit(ctx, request)
+	if barred != nil {
+		return barred
+	}
 	if err != nil {
 		refusal := &Refusal{To: to, Reason: err}
 		if ctx.Err() != nil {
 			refusal.Reason = errors.New("the tool stopped waiting")
 		}
-		if !request.Listed {
+		if !request.Listed && wire.CodeOf(err) != wire.CodeRuleDenied {
 			refusal.Allow = to.Host
 		}
 		return refusal

@@ -19,6 +19,9 @@ type Pattern struct {
 	port uint16
 }
 
+// AnyHost is the pattern *.
+var AnyHost = Pattern{name: "*"}
+
 // ParsePattern reads a Pattern. Its error does not quote the text, where a URL may hold a password.
 func ParsePattern(text string) (Pattern, error) {
 	var p Pattern
@@ -46,7 +49,7 @@ func (p *Pattern) parse(text string) error {
 		p.ranges = []netip.Prefix{prefix}
 		return nil
 	}
-	if host == "*" {
+	if host == AnyHost.name {
 		p.name = host
 		return nil
 	}

@@ -4,7 +4,6 @@
 package tool
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -79,22 +78,26 @@ type Invocation struct {
 }
 
 // Call is an Invocation that the catalog knows.
-type Call struct {
-	native.ToolCall
-	paths []string
-}
+type Call struct{ native.ToolCall }
 
-// Inspect refuses a call that no owner could allow, whatever its paths.
-func (i Invocation) Inspect() (Call, error) {
+// Inspect refuses a call that no owner could allow, whatever its paths. Even then it returns what it could read of it.
+func (i Invocation) Inspect() (call Call, _ error) {
 	known, ok := catalog[i.Tool]
+	input, err := json.Marshal(i.Arguments, json.Deterministic(true))
+	call.ID, call.Tool, call.Action, call.InputHash = i.ID, i.Tool, known.action, wire.HashBytes(input)
+	if len(input) > wire.MaxCallInputBytes {
+		return call, wire.Errorf(wire.CodeRequestInvalid, "the arguments of a call may have at most %d MiB; do it in several", wire.MaxCallInputBytes>>20)
+	}
+	if err == nil {
+		call.Input = input
+	}
 	if !ok {
-		return Call{}, wire.Errorf(wire.CodeToolNotRegistered, "there is no tool %.*q", wire.MaxIdentifierLength, i.Tool)
+		return call, wire.Errorf(wire.CodeToolNotRegistered, "there is no tool %.*q", wire.MaxIdentifierLength, i.Tool)
 	}
 	if i.ID == "" || len(i.ID) > wire.MaxIdentifierLength || strings.ContainsFunc(i.ID, unicode.IsControl) {
-		return Call{}, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid,
+		return call, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid,
 			"a call ID must have 1 to %d bytes and no control character", wire.MaxIdentifierLength)
 	}
-	input, err := json.Marshal(i.Arguments, json.Deterministic(true))
 	var args arguments
 	if patch, bare := i.Arguments.(string); bare && i.Tool == "apply_patch" {
 		args.Input = patch
@@ -102,17 +105,17 @@ func (i Invocation) Inspect() (Call, error) {
 		err = json.Unmarshal(input, &args)
 	}
 	if err != nil {
-		return Call{}, wire.Errorf(wire.CodeRequestInvalid, "the arguments of %s: %w", i.Tool, err)
+		return call, wire.Errorf(wire.CodeRequestInvalid, "the arguments of %s: %w", i.Tool, err)
 	}
+	call.Subject, call.Paths = known.describe(args)
 	if args.SandboxBypass {
-		return Call{}, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid, "nothing may leave the sandbox")
+		return call, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid, "nothing may leave the sandbox")
 	}
 	if args.Detach {
 		// The runtime would start a turn of its own when the shell is killed.
-		return Call{}, wire.Errorf(wire.CodePermissionNotRegistered, `no process outlives the turn: use mode "async" without detach`)
+		return call, wire.Errorf(wire.CodePermissionNotRegistered, `no process outlives the turn: use mode "async" without detach`)
 	}
-	subject, paths := known.describe(args)
-	return Call{native.ToolCall{ID: i.ID, Tool: i.Tool, Action: known.action, InputHash: wire.HashBytes(input), Subject: subject}, paths}, nil
+	return call, nil
 }
 
 func describeShell(a arguments) (string, []string) { return "shell " + a.ShellID, nil }
@@ -122,7 +125,10 @@ func describeSearch(a arguments) (string, []string) {
 	if a.Path != "" {
 		paths = append(paths, a.Path)
 	}
-	return a.Pattern + " in " + cmp.Or(strings.Join(paths, ", "), "."), paths
+	if len(paths) == 0 {
+		paths = pathList{"."}
+	}
+	return a.Pattern + " in " + strings.Join(paths, ", "), paths
 }
 
 // describeGlob treats the pattern as a path too, since it can start anywhere.

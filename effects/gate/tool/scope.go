@@ -25,7 +25,7 @@ func (s Scope) Check(call Call) error {
 	if call.Action == wire.CallRead {
 		roots, flag = append(roots, s.Readable...), "--allow-read"
 	}
-	for _, path := range call.paths {
+	for _, path := range call.Paths {
 		if !s.within(roots, path) {
 			return wire.Errorf(wire.CodeToolWorkspaceContainmentDenied,
 				"%.300q is not inside the workspace %s, nor in a folder that the user opened with %s", path, s.Workspace, flag)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	netgate "github.com/agenthost/agenthost/effects/gate/net"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -64,6 +65,8 @@ type Exchange struct {
 	Prompt, Answer string
 	// Answered is false for a turn that failed or was interrupted.
 	Answered bool
+	// Calls has a line on each of its tool calls, where the owners keep an audit trail.
+	Calls string
 }
 
 // Session is one conversation with the runtime.
@@ -138,14 +141,16 @@ type ToolCall struct {
 	InputHash wire.Hash
 	// Subject is the exact command, path or diff, for a person to judge.
 	Subject string
+	// Input is the model's arguments, as JSON, and Paths the files among them.
+	Input []byte
+	Paths []string
 }
 
 // Connection is one that a tool wants to make out of the sandbox.
 type Connection struct {
-	// To is HOST:PORT.
-	To string
-	// Listed is true if the host's settings allow it. Otherwise it needs a person's consent.
-	Listed bool
+	To netgate.Destination
+	// Barred is set if no rule and no person could open its address. It is then only put on record.
+	Barred error
 }
 
 // Result is a finished turn, with evidence from the SDK's connection.
@@ -169,7 +174,7 @@ const (
 	TextWithdrawn ProgressKind = "withdrawn"
 	// ToolStarted follows the call's approval; Text is its subject.
 	ToolStarted ProgressKind = "toolStarted"
-	// ToolFinished carries the start of the result, or why the call was refused.
+	// ToolFinished carries the start and the end of the result, or why the call was refused.
 	ToolFinished ProgressKind = "toolFinished"
 	// Notice is a sentence from the host to the person, such as that it killed a process.
 	Notice ProgressKind = "notice"
@@ -184,4 +189,8 @@ type Progress struct {
 	Withdrawn    int
 	CallID, Tool string
 	Failed       bool
+	// ExitStatus is that of a shell command which has ended.
+	ExitStatus *int
+	// Refused is a call that finished without having run, as far as it can be read.
+	Refused *ToolCall
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/agenthost/agenthost/effects"
 	"github.com/agenthost/agenthost/effects/copilot"
 	"github.com/agenthost/agenthost/effects/gate/model"
-	netgate "github.com/agenthost/agenthost/effects/gate/net"
+	"github.com/agenthost/agenthost/effects/gate/tool/rules"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
@@ -31,6 +31,9 @@ type Config struct {
 	Runtime copilot.Options
 	Models  model.Options
 	Owners  owners.Options
+	Rules   rules.Lists
+	// AuditLog is a path, [audit.Stdout] or "".
+	AuditLog string
 
 	Endpoint            *url.URL
 	Authority, Audience string
@@ -93,6 +96,7 @@ func (c *Config) read(root *section) {
 		c.readDirectories(s)
 		c.readRuntime(s)
 		c.readBehaviour(s)
+		c.readAuditLog(s)
 
 		required(s, "ModelBindingsRevision", &c.Host.ModelBindingsRevision, identifier)
 		s.within("ModelBindings", func(s *section) { c.Host.ModelBindings = readModels(s) })
@@ -166,27 +170,14 @@ func (c *Config) readRuntime(s *section) {
 	optional(s, "GitDirectory", &c.Runtime.GitDir, absolutePath)
 	list(s, "Secrets", &c.Runtime.Secrets, absolutePath)
 	optional(s, "AllowUnconfined", &c.Runtime.Unconfined, boolean)
-	c.readNetwork(s)
+	c.readRules(s)
 	optional(s, "GitHubApi", &c.Models.GitHubAPI, modelURL(false))
-}
-
-// readNetwork leaves the network to Environment unless a setting speaks of it.
-func (c *Config) readNetwork(s *section) {
-	var network string
-	optional(s, "Network", &network, oneOf("open", "closed"))
-	list(s, "AllowNet", (*[]netgate.Pattern)(&c.Runtime.AllowNet), netgate.ParsePattern)
-	c.Runtime.ClosedNetwork = network == "closed" || len(c.Runtime.AllowNet) > 0
-	if network == "open" && c.Runtime.ClosedNetwork {
-		s.fail("Network", errors.New("is open, so AllowNet would limit nothing; leave one of them out"))
-	}
 }
 
 func (c *Config) readBehaviour(s *section) {
 	const maxLimit = 1_000_000
 	limits, timeouts := &c.Host.Core.Limits, &c.Host.Timeouts
 	required(s, "MaximumPendingTurns", &limits.PendingTurns, between(1, maxLimit))
-	list(s, "Ask", &c.Host.Core.Ask, oneOf(wire.CallRead, wire.CallWrite, wire.CallShell,
-		wire.CallShellRead, wire.CallShellWrite, wire.CallShellStop, wire.CallSkill))
 	s.within("Limits", func(s *section) {
 		optional(s, "ModelRequestsPerTurn", &limits.ModelRequestsPerTurn, between(1, maxLimit))
 		optional(s, "ToolCallsPerTurn", &limits.ToolCallsPerTurn, between(1, maxLimit))

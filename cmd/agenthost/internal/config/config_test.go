@@ -100,7 +100,7 @@ func TestVariablesOverrideTheFile(t *testing.T) {
 		{c.Runtime.Secrets, []string{s.path(fileName), "/keys", s.path("tls.key")}},
 		{c.Runtime.RuntimeDir, s.dir},
 		{c.Runtime.Unconfined, true},
-		{c.Host.Core.Ask, []wire.CallAction{wire.CallShell}},
+		{fmt.Sprint(c.Rules.Ask), "[exec.shell]"},
 		{c.Models.SilenceLimit, 90 * time.Second},
 		{c.Host.Timeouts.Turn, 4 * time.Hour},
 		{c.LogLevel, slog.LevelWarn},

@@ -77,22 +77,30 @@ func (k *Keyboard) discardTyped() {
 	}
 }
 
-// confirm takes anything but a yes for a no.
-func (k *Keyboard) confirm(ctx context.Context, offered []wire.Consent) wire.Consent {
+// confirm takes anything but a yes for a no, and more than a bare no for its reason. The end of a script's input is nobody's answer.
+func (k *Keyboard) confirm(ctx context.Context, offered []wire.Consent) answer {
 	k.source.ctx = ctx
 	line, err := k.readLine()
 	k.echoed = k.editor != nil && err == nil
 	if err != nil {
 		k.discardTyped() // Half an answer is not the start of the next message.
 	}
-	if consent := consents[strings.ToLower(strings.TrimSpace(line))]; err == nil && slices.Contains(offered, consent) {
-		return consent
+	switch consent, known := consents[strings.ToLower(strings.TrimSpace(line))]; {
+	case err != nil && k.editor == nil:
+		return answer{consent: wire.ConsentUnattended}
+	case err == nil && !known:
+		return answer{wire.ConsentNo, wire.Abridge(line)}
+	case err == nil && slices.Contains(offered, consent):
+		return answer{consent: consent}
+	default:
+		return answer{consent: wire.ConsentNo}
 	}
-	return wire.ConsentNo
 }
 
-// consents are the words that do not mean no.
-var consents = map[string]wire.Consent{"y": wire.ConsentOnce, "yes": wire.ConsentOnce, "once": wire.ConsentOnce, "a": wire.ConsentAlways, "always": wire.ConsentAlways}
+var consents = map[string]wire.Consent{
+	"y": wire.ConsentOnce, "yes": wire.ConsentOnce, "once": wire.ConsentOnce, "a": wire.ConsentAlways, "always": wire.ConsentAlways,
+	"n": wire.ConsentNo, "no": wire.ConsentNo,
+}
 
 // Interruptible reads file until ctx ends, and then fails with the cause.
 func Interruptible(ctx context.Context, file *os.File) io.Reader {

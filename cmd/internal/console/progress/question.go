@@ -13,11 +13,17 @@ import (
 type question struct {
 	approval a2a.Approval
 	// answer gets one value, and is closed when the keyboard is free again.
-	answer chan wire.Consent
+	answer chan answer
 	stop   context.CancelFunc
 }
 
-func (q *question) answered() <-chan wire.Consent {
+// answer is a consent, and for a no what else the person typed.
+type answer struct {
+	consent wire.Consent
+	reason  string
+}
+
+func (q *question) answered() <-chan answer {
 	if q == nil {
 		return nil
 	}
@@ -28,12 +34,12 @@ func (c *connection) ask(ctx context.Context, approval a2a.Approval) error {
 	c.shown = approval.ID
 	if c.Keyboard == nil {
 		c.Screen.unasked(approval)
-		return c.decide(ctx, approval, wire.ConsentNo)
+		return c.decide(ctx, approval, answer{consent: wire.ConsentUnattended})
 	}
 	c.Keyboard.discardTyped()
 	c.Screen.ask(approval)
 	ctx, stop := context.WithCancel(ctx)
-	q := &question{approval: approval, answer: make(chan wire.Consent, 1), stop: stop}
+	q := &question{approval: approval, answer: make(chan answer, 1), stop: stop}
 	c.question = q
 	go func() {
 		defer close(q.answer)
@@ -59,8 +65,8 @@ func (c *connection) dropQuestion() {
 	}
 }
 
-func (c *connection) decide(ctx context.Context, approval a2a.Approval, consent wire.Consent) error {
-	message := protocol.NewMessage(protocol.MessageRoleUser, protocol.NewTextPart(approval.Reply(consent)))
+func (c *connection) decide(ctx context.Context, approval a2a.Approval, given answer) error {
+	message := protocol.NewMessage(protocol.MessageRoleUser, protocol.NewTextPart(approval.Reply(given.consent)+" "+given.reason))
 	message.TaskID = c.taskID()
 	_, err := c.host.SendMessage(ctx, c.header, &protocol.SendMessageRequest{Message: message, Config: &protocol.SendMessageConfig{ReturnImmediately: true}})
 	if err = explain(err); wire.CodeOf(err) == wire.CodeApprovalInvalid {

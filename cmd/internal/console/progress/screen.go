@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -195,13 +194,15 @@ func (s *Screen) ask(approval a2a.Approval) {
 		}
 		s.line(s.paint(dim, "│ ") + s.paint(look, line))
 	}
-	question := "Allow? [y/N] "
-	switch {
-	case slices.Contains(approval.Takes(), wire.ConsentAlways):
-		question = "Allow once (y), always (a), or not? [y/a/N] "
-	case len(lines) > 1: // The first ones may have scrolled away.
-		question = fmt.Sprintf("Allow all %d lines? [y/N] ", len(lines))
+	question, keys := "Allow?", "[y/N] "
+	if len(lines) > 1 { // The first ones may have scrolled away.
+		question = fmt.Sprintf("Allow all %d lines?", len(lines))
 	}
+	if len(approval.Always) > 0 {
+		s.line(s.paint(dim, "a: always allow "+strings.Join(approval.Always, " and ")))
+		keys = "[y/a/N] "
+	}
+	question += " " + keys
 	s.write(s.paint(bold, question))
 	s.asking, s.midLine = true, true
 }

@@ -164,6 +164,7 @@ var table = []section{
 		row("The model asked for a tool, a permission or a detached shell that the host does not offer.",
 			"Nothing: the model is told, and the turn goes on.",
 			wire.CodeToolNotRegistered, wire.CodePermissionNotRegistered),
+		row("The audit log cannot be written, so no tool call or connection is allowed.", "Make room on the disk of `AuditLog`, or mend what reads it.", wire.CodeAuditUnavailable),
 		row("A rule denies the call.", "`agentctl audit` shows which. Change `--deny`, or the host's setting `Deny`, if the call should run.", wire.CodeRuleDenied),
 		row("The message allowed read-only tools alone.", "Send it without `readOnlyToolsOnly` if the agent should make changes.", wire.CodeToolReadOnly),
 		row("The tool's path is outside the workspace.", "Copy the file into the workspace, or name its folder with `--allow-read` or `--allow-write`.",

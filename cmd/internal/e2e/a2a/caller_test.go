@@ -51,7 +51,11 @@ func obey(r *scripted.Request) scripted.Reply {
 }
 
 func ask(actions ...wire.CallAction) harness.Option {
-	return func(o *stack.Options) { o.Ask = actions }
+	return func(o *stack.Options) {
+		for _, action := range actions {
+			o.Ask = append(o.Ask, string(action))
+		}
+	}
 }
 
 // refused asserts both A2A's error and the host's own code.

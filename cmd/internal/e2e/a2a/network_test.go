@@ -34,7 +34,7 @@ func TestAPersonIsAskedAboutConnections(t *testing.T) {
 	p.sees("> ").types(fetch(1, "once") + "\r")
 	p.sees("│ 203.0.113.7:1", question).types("y\r")
 	p.sees("│ 203.0.113.7:1", question).types("n\r")
-	p.sees("it was not approved; to allow it, start with --allow-net 203.0.113.7", turnOver, "> ").types(fetch(2, "no") + "\r")
+	p.sees("a person refused it; to allow it, start with --allow-net 203.0.113.7", turnOver, "> ").types(fetch(2, "no") + "\r")
 	p.sees(question).types("\r")
 	p.sees(turnOver, "> ").types(fetch(2, "always") + "\r")
 	p.sees(question).types("a\r")

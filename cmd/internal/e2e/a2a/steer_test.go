@@ -87,7 +87,7 @@ func TestApproval(t *testing.T) {
 		must.Equal(t, "the subject", approval.Subject, name+"\n+one\n+two")
 		must.Contain(t, task.Status.Message.Parts[0].Text(), approval.Subject)
 		must.Contain(t, task.Status.Message.Parts[0].Text(), approval.Reply(wire.ConsentOnce))
-		for _, vague := range []string{"yes", "approve", "approve 1-000000000000", approval.Reply(wire.ConsentAlways)} {
+		for _, vague := range []string{"yes", "approve", "approve 1-000000000000", approval.Reply(wire.ConsentOnce) + " but only if"} {
 			_ = refused(t, c.trySend(replyTo(task.ID, vague)), protocol.ErrInvalidParams, wire.CodeApprovalInvalid)
 		}
 		must.Equal(t, "the file before", written(s, name), "")

@@ -110,13 +110,18 @@ func outsideAWorkflow(t *testing.T, c contracts) {
 	must.Equal(r, "the reply", r.stack.Scripted.Count(), 1)
 	r.suspend() // with no recorded turn
 	r.resume()
+	r.stack.Scripted.SetScript(scripted.Steps(scripted.Bash("true")))
+	r.ask("Run it")
+	events := r.client(r.stack.Owners.Origin(owners.Events), r.owners)
+	trail := events.URL + wire.CallsPath(r.proof().Registration.Binding.SessionID) + "?after=0"
+	must.Equal(r, "the reply", r.raw(events.Transport, http.MethodGet, trail, "", r.authorized("application/json")), http.StatusOK)
 }
 
 // noAdditions shows that what the contract marks as an addition is optional.
 func noAdditions(t *testing.T, c contracts) {
 	r := open(t, c, func(o *stack.Options) { o.Owners.Unbound = true })
 	r.stack.Owners.Intercept(func(ctx context.Context, call *ownerstest.Call) error {
-		if call.Pattern == wire.PathTurnComplete || call.Pattern == wire.PathTurnCompletion {
+		if call.Pattern == wire.PatternCalls || call.Pattern == wire.PathTurnComplete || call.Pattern == wire.PathTurnCompletion {
 			return ownerstest.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
 		}
 		call.Header.Del("If-None-Match")

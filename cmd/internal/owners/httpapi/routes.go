@@ -74,6 +74,8 @@ func routes(o *owners.Owners) map[owners.Owner]map[string]route {
 			get + wire.PatternJournal:           {authenticated, readJournal},
 			post + wire.PatternAttachments:      {authenticated, update(tx.WriteAttachments)},
 			get + wire.PatternAttachmentsRead:   {authenticated, readAttachments},
+			post + wire.PatternCalls:            {settling, update(tx.RecordCall)},
+			get + wire.PatternCalls:             {authenticated, readCalls},
 			post + wire.PatternUsageAck:         {settling, update(tx.AcknowledgeUsage)},
 			post + wire.PatternPreflight:        {authenticated, preflight},
 			post + wire.PathResumeConfiguration: {authenticated, view(tx.ReadResumeConfiguration)},
@@ -155,6 +157,10 @@ func readAttachments(r *request) ([]byte, error) {
 func readJournal(r *request) ([]byte, error) {
 	query := r.URL.Query()
 	return encode(owners.View(r.session, func(t tx) (wire.JournalPage, error) { return t.ReadJournal(query.Get("cursor"), query.Get("limit")) }))
+}
+
+func readCalls(r *request) ([]byte, error) {
+	return encode(owners.View(r.session, func(t tx) (wire.CallPage, error) { return t.ReadCalls(r.URL.Query().Get("after")) }))
 }
 
 func registerSource(r *request) ([]byte, error) {

@@ -42,6 +42,7 @@ type Record[Out any] struct {
 var (
 	Status  = Record[stack.Status]{"/status", stack.Records.Status}
 	Journal = Record[[]owners.JournalEntry]{"/journal", stack.Records.Journal}
+	Audit   = Record[[]wire.AuditEntry]{"/audit", stack.Records.Audit}
 	Actions = Record[[]owners.ActionRecord]{"/actions", stack.Records.Actions}
 	Usage   = Record[owners.UsageTotals]{"/usage", stack.Records.Usage}
 	Summary = Record[owners.Summary]{"/summary", stack.Records.Summary}
@@ -60,6 +61,7 @@ func routes(s *stack.Stack) http.Handler {
 	HostState.handle(mux, func(ctx context.Context, _ None) (wire.HostState, error) { return s.HostState(ctx) })
 	Status.route.handle(mux, query(s.Status))
 	Journal.route.handle(mux, query(s.Owners.Journal))
+	Audit.route.handle(mux, query(s.Owners.Audit))
 	Actions.route.handle(mux, query(s.Owners.Actions))
 	Summary.route.handle(mux, query(s.Owners.Summary))
 	Usage.route.handle(mux, query(s.Owners.Usage))
