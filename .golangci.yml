@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, image, kube, llama, root]
+  build-tags: [browser, image, kube, llama, peers, root]
 linters:
   default: standard
   enable:

@@ -77,9 +77,10 @@ func TestForbiddenImports(t *testing.T) {
 		{func(path string) bool { return under(path, "cmd/internal/owners") }, []string{"transport", "effects", "states", "fsm"}, true, "owners that shared code with the host could not catch its mistakes"},
 		{is("cmd/internal/owners", "cmd/internal/owners/httpapi"), []string{"cmd/internal/owners/ownerstest", "modernc.org"}, true, "the rules and their handlers know no drill, and no one database"},
 		{except("effects/copilot", "cmd/bench"), []string{sdk}, false, "the SDK stays behind one package; the benchmark runs it bare, to compare"},
+		{except("effects/gate/tool/mcp", "effects/gate/tool/mcp/mcptest"), []string{"github.com/modelcontextprotocol"}, false, "one package holds the servers' tokens"},
 		{except("cmd/internal/draw"), []string{"fsm/diagram", "github.com/goccy/go-graphviz"}, true, "diagrams are drawn ahead of time"},
 		{except("fsm"), []string{"github.com/looplab/fsm"}, false, "looplab has traps that only package fsm handles"},
-		{except("cmd/internal/e2e/harness", "cmd/internal/owners/store/storetest"), []string{"spec/testing", "cmd/internal/e2e"}, false, "these are for tests"},
+		{except("cmd/internal/e2e/harness", "cmd/internal/owners/store/storetest"), []string{"spec/testing", "cmd/internal/e2e", "effects/gate/tool/mcp/mcptest"}, false, "these are for tests"},
 		{is("states"), []string{"os", "io", "net", "time", "sync", "context", "math/rand", "crypto/rand", "log"}, false, "the core is pure, so that it can be explored"},
 	}
 	all := packages(t)

@@ -21,6 +21,7 @@ type stackFlags struct {
 	modelFlags
 
 	Skills          string         `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
+	MCP             string         `group:"Tools" name:"mcp" placeholder:"FILE" help:"Offer the tools of the MCP servers in this mcpServers file."`
 	AllowRead       []string       `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
 	AllowWrite      []string       `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
 	Env             []string       `group:"Tools" pair:"=" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
@@ -95,6 +96,7 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 		Workspace:       f.Workspace,
 		Model:           model,
 		Memory:          f.memory(),
+		MCP:             f.MCP,
 		AllowRead:       f.AllowRead,
 		AllowWrite:      f.AllowWrite,
 		Env:             f.Env,

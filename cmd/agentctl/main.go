@@ -45,6 +45,7 @@ type cli struct {
 	Explore  exploreCmd  `cmd:"" group:"Verify" help:"Test the state machines in every order of events, within stated bounds."`
 
 	Doctor  doctorCmd  `cmd:"" group:"Setup" uses:"none" help:"Check this machine, and a model if you name one, and say how to fix what is wrong."`
+	MCP     mcpCmd     `cmd:"" name:"mcp" group:"Setup" help:"Show what has changed in the MCP servers, and accept it."`
 	Runtime runtimeCmd `cmd:"" group:"Setup" help:"Manage the native runtime."`
 
 	Version kong.VersionFlag `help:"Print the version."`

@@ -49,7 +49,7 @@ func (s *session) screen(input sdk.PreToolUseHookInput) error {
 		return errTurnOver
 	}
 	defer t.leave()
-	call, err := tool.Invocation{ID: input.ToolCallID, Tool: input.ToolName, Arguments: input.ToolArgs}.Inspect()
+	call, err := s.inspect(tool.Invocation{ID: input.ToolCallID, Tool: input.ToolName, Arguments: input.ToolArgs})
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
 		return errTurnOver
 	}
 	defer t.leave()
-	call, err := tool.Invocation{ID: *hook.ToolCallID, Tool: hook.ToolName, Arguments: hook.ToolArgs}.Inspect()
+	call, err := s.inspect(tool.Invocation{ID: *hook.ToolCallID, Tool: hook.ToolName, Arguments: hook.ToolArgs})
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
 		return wire.Errorf(wire.CodeNativeToolCallUnavailable, "the request matches no tool call")
 	}
 	// This may wait, so it comes before the check of authority.
-	if call.Action == wire.CallShell || call.Action == wire.CallWrite {
+	if call.Action == wire.CallShell || call.Action == wire.CallWrite || call.Action == wire.CallMCP {
 		tell := func(notice string) { t.guard.Report(native.Progress{Kind: native.Notice, Text: notice}) }
 		if err := s.process.confined.BeforeWrite(t.ctx, tell); err != nil {
 			return err
@@ -109,6 +109,9 @@ func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
 	// A person may have taken minutes, and a background shell can move links.
 	if err := s.scope.Check(call); err != nil {
 		return err
+	}
+	if call.Action == wire.CallMCP {
+		t.approved.Store(keyOf(call), struct{}{})
 	}
 	return t.startTool(call.ToolCall)
 }

@@ -2,8 +2,6 @@ package copilot
 
 import (
 	"context"
-	"net"
-	"net/netip"
 
 	netgate "github.com/agenthost/agenthost/effects/gate/net"
 	"github.com/agenthost/agenthost/effects/port/native"
@@ -14,21 +12,11 @@ import (
 const maxRefusalsTold = 16
 
 // networkServices put the network gate into the sandbox, until ctx ends.
-func (p *process) networkServices(ctx context.Context, options Options) (services []sandbox.Service) {
+func (p *process) networkServices(ctx context.Context, options Options) []sandbox.Service {
 	if !options.ClosedNetwork {
 		return nil
 	}
-	gate := netgate.New(netgate.Options{Allow: options.AllowNet, Admitter: p})
-	for _, door := range gate.Doors() {
-		services = append(services, sandbox.Service{Address: door, Serve: func(listener net.Listener) []string {
-			go gate.Serve(ctx, door, listener)
-			if door != netgate.ProxyAddress {
-				return nil
-			}
-			return netgate.Env(netip.MustParseAddrPort(listener.Addr().String()))
-		}})
-	}
-	return services
+	return netgate.New(netgate.Options{Allow: options.AllowNet, Admitter: p}).Services(ctx)
 }
 
 // turn is nil outside Send.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
 	netgate "github.com/agenthost/agenthost/effects/gate/net"
+	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -33,6 +34,8 @@ type Options struct {
 	sandbox.Options
 	// AllowNet is what tools may reach through the gate of a ClosedNetwork with nobody asked.
 	AllowNet netgate.Allowlist
+	// MCP names the servers whose tools each session offers too.
+	MCP mcp.Options
 	// RuntimeDir holds the manifest and the tree that it describes. It is required.
 	RuntimeDir string
 

@@ -15,6 +15,7 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn, at
 		return native.Result{}, err
 	}
 	t := newTurn(ctx, guard)
+	t.transcript.inspect = s.inspect
 	defer t.stop(errTurnOver)
 	if !s.turn.CompareAndSwap(nil, t) {
 		return native.Result{}, wire.Errorf(wire.CodeNativeTurnUnavailable, "another turn is running")
@@ -24,6 +25,10 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn, at
 
 	if err := s.process.confined.CheckWorkspace(); err != nil {
 		return native.Result{}, unavailable(ctx, "begin the turn", err)
+	}
+	prompt, err := s.offerMCP(t, prompt)
+	if err != nil {
+		return native.Result{}, err
 	}
 	disk := s.process.jail.WatchDisk(func(err error) { t.stop(wire.Errorf(wire.CodeDiskFull, "%w", err)) })
 	result, failure := s.run(t, sdk.MessageOptions{Prompt: prompt, Attachments: blobs(attachments)})

@@ -13,6 +13,7 @@ import (
 	"github.com/github/copilot-sdk/go/rpc"
 
 	"github.com/agenthost/agenthost/effects/gate/tool"
+	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -23,10 +24,13 @@ type session struct {
 	options Options
 	model   native.Model
 	process *process
+	servers *mcp.Servers
 
 	// These are set by open.
 	sdk      *sdk.Session
 	capacity capacity
+	// toolRoom is the room in a prompt before any MCP tool takes some.
+	toolRoom int
 	scope    tool.Scope
 	skills   skillSet
 	log      *eventLog
@@ -38,7 +42,8 @@ type session struct {
 	alive context.Context
 	lose  context.CancelCauseFunc
 
-	turn   atomic.Pointer[turn] // nil outside Send
+	turn   atomic.Pointer[turn]      // nil outside Send
+	offer  atomic.Pointer[mcp.Offer] // nil before the first turn
 	cursor atomic.Pointer[string]
 	close  func() error
 
@@ -49,11 +54,12 @@ type session struct {
 }
 
 func newSession(options Options, model native.Model, p *process, id string) *session {
-	s := &session{id: id, options: options, model: model, process: p}
+	s := &session{id: id, options: options, model: model, process: p, servers: mcp.Start(options.MCP, options.Options, options.Logger)}
 	s.alive, s.lose = context.WithCancelCause(context.Background())
 	s.close = sync.OnceValue(func() error {
 		s.lose(wire.Errorf(wire.CodeNativeUnavailable, "the native session is closed"))
 		err := p.close()
+		s.servers.Close()
 		if s.log != nil {
 			err = errors.Join(err, s.log.close())
 		}
@@ -97,6 +103,7 @@ func (s *session) open(ctx context.Context, config native.Config) error {
 		return err
 	}
 	s.capacity, err = measureCapacity(ctx, s.sdk)
+	s.toolRoom = s.capacity.room()
 	return err
 }
 
@@ -125,7 +132,8 @@ func (s *session) settings() *sdk.ResumeSessionConfig {
 	settings := new(s.bare)
 	settings.WorkingDirectory = s.scope.Workspace
 	settings.SystemMessage = &sdk.SystemMessageConfig{Content: s.houseRules()}
-	settings.AvailableTools = sdk.NewToolSet().AddBuiltIn(tool.Names()...).ToSlice()
+	settings.AvailableTools = sdk.NewToolSet().AddBuiltIn(tool.Names()...).AddCustom("*").ToSlice()
+	settings.Tools = s.customTools()
 	settings.Streaming, settings.ContinuePendingWork = new(true), new(false)
 	settings.FeatureFlags = map[string]bool{"COMPLETION_RECEIPT": true}
 	settings.Hooks = &sdk.SessionHooks{OnPreToolUse: s.screenCall}

@@ -25,7 +25,8 @@ const detailBytes = 400
 
 // transcript folds a turn's events into progress and a result.
 type transcript struct {
-	report func(native.Progress)
+	report  func(native.Progress)
+	inspect func(tool.Invocation) (tool.Call, error)
 
 	phase      phase
 	compacting bool
@@ -183,7 +184,7 @@ func (t *transcript) finishTool(data *sdk.ToolExecutionCompleteData) {
 	if open := t.tools[data.ToolCallID]; open != nil {
 		delete(t.tools, data.ToolCallID)
 		if end.Tool = open.Tool; !open.ran {
-			call, _ := open.Inspect() // The result says what is wrong with it.
+			call, _ := t.inspect(open.Invocation) // The result says what is wrong with it.
 			end.Refused = &call.ToolCall
 		}
 	}

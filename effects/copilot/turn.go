@@ -25,6 +25,8 @@ type turn struct {
 	changed chan struct{}  // signals a change to the transcript
 	// settling is set once the turn is being brought to rest. Each event restarts it.
 	settling atomic.Pointer[time.Timer]
+	// approved has the callKey of each MCP call that may run, once.
+	approved sync.Map
 
 	mu         sync.Mutex
 	closed     bool

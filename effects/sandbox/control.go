@@ -42,7 +42,7 @@ type setup struct {
 type plan struct {
 	// Path is resolved; Name is the path as given, which the program may go by.
 	Path, Name, Dir string
-	Env             []string
+	Args, Env       []string
 	Opaque          bool
 	Grants          grants
 	// Scoped says that Landlock can keep signals and abstract sockets inside.

@@ -90,7 +90,7 @@ func (p *Process) fitBasic() error {
 	for _, path := range read {
 		p.readAround(path, secrets)
 	}
-	if InContainer() {
+	if InContainer() && !p.jail.options.isApart() {
 		p.plan.Grants.Terminals = true
 		for _, dir := range []string{"/tmp", "/var/tmp", "/dev/shm"} {
 			if !p.holdsProtected(dir) {

@@ -16,7 +16,7 @@ import (
 func (p *Process) guardGit() error {
 	guard, access, err := gitdir.Open(gitdir.Options{
 		Workspace: p.policy.workspace, Store: p.gitStore, Mounting: p.isolation.Level == Full,
-		Writable: slices.Clone(p.plan.Grants.Write), MayShow: p.mayShow,
+		Writable: slices.Clone(p.plan.Grants.Write), MayShow: p.policy.mayShow,
 	})
 	if err != nil {
 		return err
@@ -59,8 +59,8 @@ func (p *Process) masks(paths []string, emptyDir string) (mounts []mount) {
 // cannotSend reports whether a plan, which is JSON, cannot hold a path.
 func cannotSend(path string) bool { return !utf8.ValidString(path) }
 
-func (p *Process) mayShow(dir string) bool {
-	granted, err := p.policy.allow(dir)
+func (p policy) mayShow(dir string) bool {
+	granted, err := p.allow(dir)
 	return err == nil && slices.Equal(granted, []string{dir})
 }
 

@@ -47,6 +47,9 @@ type Options struct {
 	// Unconfined accepts a kernel that cannot confine, or only in part. Whatever
 	// the kernel can enforce is enforced all the same.
 	Unconfined bool
+
+	// neighbours is set by Apart alone. It lists what other sandboxes can write.
+	neighbours []string
 }
 
 // Jail holds what every confined program may touch. It is safe for concurrent use.
@@ -81,6 +84,7 @@ func NewJail(options Options) (*Jail, error) {
 	if err != nil {
 		return nil, err
 	}
+	policy.dropNeighbours(env)
 	needed := policy.findToolchains(env)
 	if personsHome := os.Getenv("HOME"); filepath.IsAbs(personsHome) {
 		bundles, err := jail.copyMirrors(personsHome)
@@ -113,7 +117,8 @@ func (j *Jail) Allowed() (read, write []string) { return j.allowed, j.policy.all
 func (j *Jail) makeTemp() (string, error) {
 	for _, parent := range []string{"/tmp", "/var/tmp"} {
 		var system unix.Statfs_t
-		if unix.Statfs(parent, &system) != nil || system.Flags&unix.ST_NOEXEC != 0 {
+		// In a container, tools may have the whole of these.
+		if j.options.isApart() || unix.Statfs(parent, &system) != nil || system.Flags&unix.ST_NOEXEC != 0 {
 			continue
 		}
 		if dir, err := os.MkdirTemp(parent, "agent-"); err == nil {

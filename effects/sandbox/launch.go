@@ -25,7 +25,7 @@ const maxServices = 250
 type Program struct {
 	// Path is the executable, which is granted by itself.
 	Path string
-	// Args come before any that are appended to Process.Args.
+	// Args come before any that are appended to Process.Args. They are on no command line but the program's.
 	Args []string
 	// Env adds to the jail's variables, and overrides them.
 	Env []string
@@ -36,6 +36,8 @@ type Program struct {
 	Services []Service
 	// Verified, if set, is waited for while the sandbox is built. After an error the program does not run.
 	Verified func() error
+	// NeedsFull, if set, is why the program does not run at any other level.
+	NeedsFull error
 	// Dir is the working directory; by default, the workspace.
 	Dir string
 	// Opaque runs the program from an unreadable copy, for which the kernel
@@ -62,7 +64,7 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 	}
 	p.policy.links = maps.Clone(j.policy.links)
 	p.plan = plan{
-		Name: program.Path, Dir: cmp.Or(program.Dir, j.policy.workspace), Opaque: program.Opaque,
+		Name: program.Path, Args: program.Args, Dir: cmp.Or(program.Dir, j.policy.workspace), Opaque: program.Opaque,
 		Scoped: kernelScopes(), Links: p.policy.links, Env: slices.Clone(j.env),
 		Grants: grants{Read: slices.Clone(j.read), Write: append(j.policy.writable(), j.home), Connect: j.allowed},
 	}
@@ -117,7 +119,7 @@ func (p *Process) listen() error {
 		return err
 	}
 	address := "@agenthost-" + rand.Text()
-	p.Args = append([]string{supervisorRole, address, string(order)}, p.program.Args...)
+	p.Args = []string{supervisorRole, address, string(order)}
 	p.listener, err = net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: address})
 	return err
 }
@@ -127,7 +129,12 @@ func (p *Process) completePlan(listeners []net.Listener) error {
 	if err := p.jail.options.accept(p.isolation); err != nil {
 		return err
 	}
-	if err := p.guardGit(); err != nil {
+	if p.program.NeedsFull != nil && p.isolation.Level != Full {
+		return p.program.NeedsFull
+	}
+	if p.jail.options.isApart() {
+		p.closeGit()
+	} else if err := p.guardGit(); err != nil {
 		return err
 	}
 	fit := p.fitBasic

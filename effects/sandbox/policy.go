@@ -28,7 +28,7 @@ type zone struct{ path, name string }
 // directory that holds a zone is granted as its other entries.
 type policy struct {
 	workspace, state, lasting string
-	allowWrite                []string
+	allowWrite, neighbours    []string
 	// closed zones are off limits with everything in them.
 	closed []zone
 	// shared zones are never granted whole, but single paths in them may be.
@@ -38,7 +38,7 @@ type policy struct {
 }
 
 func newPolicy(options Options) (p policy, err error) {
-	p.links = map[string]string{}
+	p.links, p.neighbours = map[string]string{}, options.neighbours
 	if p.workspace, err = existingDir(options.Workspace); err != nil {
 		return p, fmt.Errorf("the workspace: %w", err)
 	}
@@ -100,7 +100,11 @@ func (p policy) allowToWrite(path string) error {
 func (p policy) writable() []string { return append([]string{p.workspace}, p.allowWrite...) }
 
 func (p policy) isWritable(path string) bool {
-	return slices.ContainsFunc(p.writable(), func(dir string) bool { return dir != "" && files.Within(path, dir) })
+	return within(path, p.writable()) || within(path, p.neighbours)
+}
+
+func within(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return dir != "" && files.Within(path, dir) })
 }
 
 func existingDir(path string) (string, error) {

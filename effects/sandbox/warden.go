@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
@@ -109,7 +110,7 @@ func (p plan) start(s setup, args []string, requests <-chan plan) (pid int, err 
 	env := mergeEnv(append(p.Env, os.Environ()...))
 	if err = os.Chdir(p.Dir); err == nil {
 		err = p.confined(s, func() (err error) {
-			pid, err = syscall.ForkExec(path, append([]string{p.Name}, args...), &syscall.ProcAttr{
+			pid, err = syscall.ForkExec(path, slices.Concat([]string{p.Name}, p.Args, args), &syscall.ProcAttr{
 				Env: env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true},
 			})
 			return err

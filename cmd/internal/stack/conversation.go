@@ -106,14 +106,17 @@ func (h Home) Find(id string) (Conversation, error) {
 	return c, nil
 }
 
-// gitDir is where hosts keep their copies of repositories. By default all workspaces share it.
-func (h Home) gitDir() string {
+// gitDir is where hosts keep their copies of repositories.
+func (h Home) gitDir() string { return h.common("git", gitDir) }
+
+// common returns an entry that all workspaces share by default. Under --dir it is the home's own.
+func (h Home) common(shared, own string) string {
 	if root, err := stateRoot(); err == nil {
 		if root, _, err = files.Resolve(root); err == nil && files.Within(string(h), root) {
-			return filepath.Join(root, "git")
+			return filepath.Join(root, shared)
 		}
 	}
-	return Dir(h).File(gitDir)
+	return Dir(h).File(own)
 }
 
 // isUsed reports whether a stack has ever had the folder.

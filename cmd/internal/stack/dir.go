@@ -38,9 +38,9 @@ const (
 // A state folder may be one of the person's own, so a delete removes only what is named here.
 var (
 	// ownEntries are those of one conversation, beside its database, log, record and lock.
-	ownEntries = []string{devFile, ControlFile, hostsDir, toolsDir, undoDir, "mcp-pins.json"}
+	ownEntries = []string{devFile, ControlFile, hostsDir, toolsDir, undoDir, toolPinsFile, toolPinsFile + ".lock"}
 	// sharedEntries are in a [Home], and go with its last conversation.
-	sharedEntries = []string{gitDir, "mcp-state"}
+	sharedEntries = []string{gitDir, mcpDir}
 )
 
 // ResolveDir returns dir, or the workspace's own folder under the user's state folder if dir is "".

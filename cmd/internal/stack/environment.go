@@ -89,6 +89,7 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	setList(env, "Allow", s.options.Allow...)
 	setList(env, "Ask", s.options.Ask...)
 	setList(env, "Deny", s.options.Deny...)
+	env.offerMCP(s.mcp, Conversation{Home: s.Home, Dir: s.Dir})
 	env.inherit(os.Environ(), s.options.Model.Key)
 	for name, value := range s.options.Settings {
 		env.put(name, value)

@@ -54,6 +54,8 @@ type Options struct {
 	AllowNet []string
 	// Allow, Ask and Deny are rules, each as ACTION or ACTION(PATTERN), or several with commas between them.
 	Allow, Ask, Deny []string
+	// MCP is the path of an mcpServers file. Its variables come from this process's environment.
+	MCP string
 	// AllowUnconfined lets the host run where the kernel cannot confine tools.
 	AllowUnconfined bool
 	// Settings are more variables for the host, such as AgentHost__Timeouts__Poll.

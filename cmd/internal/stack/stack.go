@@ -23,6 +23,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners/store"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 )
 
 // Errors that have no code on the wire.
@@ -47,6 +48,7 @@ type Stack struct {
 
 	options    Options
 	remembered *Record
+	mcp        *mcp.File
 	release    []func() error // in order of acquisition
 	life       context.Context
 	end        context.CancelCauseFunc
@@ -97,6 +99,9 @@ func (s *Stack) locate() (err error) {
 		s.Home, s.Dir = o.Memory.Conversation.Home, o.Memory.Conversation.Dir
 	}
 	if err := cmp.Or(Dir(s.Home).RequireOutside(o.Workspace), RequireConfigOutside(o.Workspace), s.Dir.requireOwn(), s.Dir.requireWhole()); err != nil {
+		return err
+	}
+	if s.mcp, err = o.loadMCP(); err != nil {
 		return err
 	}
 	if o.HostBinary == "" {

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+
+	"github.com/agenthost/agenthost/effects/sandbox"
 )
 
 // ProxyAddress is where tools find the proxy. Its port lies above those that
@@ -21,6 +23,20 @@ func (g *Gate) Doors() []netip.AddrPort {
 		doors = append(doors, netip.AddrPortFrom(loopbacks[0], port))
 	}
 	return doors
+}
+
+// Services put the gate into a sandbox, until ctx ends.
+func (g *Gate) Services(ctx context.Context) (services []sandbox.Service) {
+	for _, door := range g.Doors() {
+		services = append(services, sandbox.Service{Address: door, Serve: func(listener net.Listener) []string {
+			go g.Serve(ctx, door, listener)
+			if door != ProxyAddress {
+				return nil
+			}
+			return Env(netip.MustParseAddrPort(listener.Addr().String()))
+		}})
+	}
+	return services
 }
 
 // Serve takes the TCP connections that tools make to one of Doors. When ctx

@@ -75,6 +75,8 @@ type Invocation struct {
 	ID, Tool string
 	// Arguments is the model's JSON, decoded.
 	Arguments any
+	// MCP is set if an MCP server offers the tool.
+	MCP bool
 }
 
 // Call is an Invocation that the catalog knows.
@@ -83,6 +85,9 @@ type Call struct{ native.ToolCall }
 // Inspect refuses a call that no owner could allow, whatever its paths. Even then it returns what it could read of it.
 func (i Invocation) Inspect() (call Call, _ error) {
 	known, ok := catalog[i.Tool]
+	if i.MCP {
+		known, ok = spec{action: wire.CallMCP}, true
+	}
 	input, err := json.Marshal(i.Arguments, json.Deterministic(true))
 	call.ID, call.Tool, call.Action, call.InputHash = i.ID, i.Tool, known.action, wire.HashBytes(input)
 	if len(input) > wire.MaxCallInputBytes {
@@ -97,6 +102,10 @@ func (i Invocation) Inspect() (call Call, _ error) {
 	if i.ID == "" || len(i.ID) > wire.MaxIdentifierLength || strings.ContainsFunc(i.ID, unicode.IsControl) {
 		return call, wire.Errorf(wire.CodeNativeToolCallIdentityInvalid,
 			"a call ID must have 1 to %d bytes and no control character", wire.MaxIdentifierLength)
+	}
+	if i.MCP && err == nil {
+		call.Subject = string(input)
+		return call, i.checkMCP()
 	}
 	var args arguments
 	if patch, bare := i.Arguments.(string); bare && i.Tool == "apply_patch" {

@@ -95,6 +95,7 @@ func (c *Config) read(root *section) {
 		c.readOwners(s)
 		c.readDirectories(s)
 		c.readRuntime(s)
+		s.within("Mcp", c.readMCP)
 		c.readBehaviour(s)
 		c.readAuditLog(s)
 

@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
 const (
@@ -129,7 +127,7 @@ func (s Sources) halfSeparated() (faults []error) {
 }
 
 func (n *node) setFile(file string) error {
-	text, err := readText(file)
+	text, err := files.ReadText(file, maxFileBytes)
 	if err != nil {
 		return err
 	}
@@ -145,27 +143,6 @@ func (n *node) setFile(file string) error {
 		return fmt.Errorf("%s must hold a JSON object", file)
 	}
 	return n.setJSON("", document.Value, file)
-}
-
-// readText reads UTF-8, or UTF-16 that has a byte order mark.
-func readText(file string) ([]byte, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	raw, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(raw) > maxFileBytes {
-		return nil, fmt.Errorf("%s is over %d bytes", file, maxFileBytes)
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", file)
-	}
-	return text, nil
 }
 
 // setJSON takes a value whose key, with a colon after it, is prefix.

@@ -1,0 +1,33 @@
+package copilot_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
+	"github.com/agenthost/agenthost/effects/gate/tool/mcp/mcptest"
+	"github.com/agenthost/agenthost/spec/testing/must"
+)
+
+func TestARepeatedEventRunsNoMCPCallAgain(t *testing.T) {
+	t.Parallel()
+	r, server, dir := prepare(t, scripted.Options{}), mcptest.New(), t.TempDir()
+	file := filepath.Join(dir, "mcp.json")
+	r.check(os.WriteFile(file, fmt.Appendf(nil, `{"mcpServers": {"s": {"url": %q}}}`, mcptest.Listen(t, server.Handler(true))), 0o600))
+	r.options.MCP = mcp.Options{File: must.Get(mcp.Load(file, dir, os.LookupEnv)), ToolPins: mcp.Pins(dir + "/tools"), CommandPins: mcp.Pins(dir + "/commands")}
+	r.open()
+	arguments := scripted.Args{"text": "once"}
+	repeat := make(chan string, 1)
+	r.check(r.try("call it", &guard{}, func(request *scripted.Request) scripted.Reply {
+		if request.Step == 0 {
+			return scripted.Call("s__echo", arguments).WithID("call-1")
+		}
+		repeat <- r.runtime.RunMCP("call-1", "s__echo", arguments)
+		return scripted.Report(request)
+	}).err)
+	r.contains(<-repeat, "has no approval")
+	equal(t, server.Calls.Load(), 1)
+}
