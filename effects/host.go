@@ -42,6 +42,7 @@ type Host struct {
 
 // New returns a host that does nothing until Run is called.
 func New(options Options) *Host {
+	options.Core.Checkpoints = options.Checkpoints != nil
 	core := states.New(options.Core)
 	return &Host{
 		options:  options,

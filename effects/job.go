@@ -1,6 +1,7 @@
 package effects
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/agenthost/agenthost/effects/port"
@@ -22,7 +23,8 @@ func plain(perform func(context.Context) error) job {
 
 // jobFor looks among the runner's own jobs, then the caller's, and then the agent's.
 func (h *Host) jobFor(j fsm.Job) job {
-	c, stage := h.calls[j.Caller], h.core.Stage()
+	// A checkpoint owes no reply, and has the number of its turn.
+	c, stage := h.calls[cmp.Or(j.Caller, j.Ticket.Machine.Instance)], h.core.Stage()
 	switch timer := h.timer(j); {
 	case timer != nil:
 		return timer

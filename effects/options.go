@@ -17,6 +17,8 @@ type Options struct {
 	authority.Site
 	conversation.Options
 	Workspace port.Workspace
+	// Checkpoints may be nil. Core.Checkpoints follows from it.
+	Checkpoints port.Checkpoints
 	// Observer may be nil.
 	Observer observe.Observer
 	// AuditLog may be nil.

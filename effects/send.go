@@ -3,8 +3,8 @@ package effects
 import (
 	"cmp"
 	"context"
+	"maps"
 	"sync/atomic"
-	"time"
 
 	"github.com/agenthost/agenthost/effects/attachment"
 	"github.com/agenthost/agenthost/effects/audit"
@@ -104,7 +104,8 @@ func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kin
 		ReadOnly:    sent.Metadata.ReadOnlyToolsOnly,
 	}, nil)
 	g := &guard{host: h, message: m, feed: m.card.Feed, trail: audit.Trail{Authority: a.Authority, Log: h.options.AuditLog}, tools: map[string][]permit{}}
-	m.jobs = a.turnJobs(m.turn, g, h.options.Timeouts.Turn)
+	m.jobs = a.turnJobs(m.turn, g, &h.options)
+	maps.Copy(m.jobs, checkpointJobs(h.options.Checkpoints, sent.MessageID, m.card.Feed))
 	finder := h.finder(a)
 	m.jobs[states.Fetch] = func(ctx context.Context) (fsm.Signal, error) {
 		task, err := finder.Find(ctx, sent.MessageID)
@@ -131,7 +132,7 @@ func (m *message) task() tasks.Task {
 	return *cmp.Or(m.found, &tasks.Task{ID: m.request.Key, State: tasks.Completed, Answer: m.turn.Answer()})
 }
 
-func (a *agent) turnJobs(t *turn.Turn, guard *guard, limit time.Duration) jobs {
+func (a *agent) turnJobs(t *turn.Turn, guard *guard, options *Options) jobs {
 	return jobs{
 		states.Probe:           t.Probe,
 		states.RecallAnswer:    plain(t.Recall),
@@ -143,10 +144,10 @@ func (a *agent) turnJobs(t *turn.Turn, guard *guard, limit time.Duration) jobs {
 		states.VerifyTurn:      plain(t.Verify),
 		states.ReadSpending:    plain(t.ReadSpending),
 		states.StorePrompt:     plain(t.StorePrompt),
-		states.SendPrompt: func(ctx context.Context) (fsm.Signal, error) {
+		states.SendPrompt: withNews(options.Checkpoints, a.conversation, func(ctx context.Context, news string) (fsm.Signal, error) {
 			defer guard.close()
-			return t.Send(ctx, guard, limit)
-		},
+			return t.Send(ctx, news, guard, options.Timeouts.Turn)
+		}),
 		states.StoreAnswer:     plain(t.StoreAnswer),
 		states.StoreCache:      t.StoreCache,
 		states.DeclareComplete: plain(t.DeclareComplete),

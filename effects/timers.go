@@ -37,6 +37,11 @@ func (h *Host) timer(j fsm.Job) job {
 		return h.pause(j)
 	case states.AwaitPoll:
 		return plain(func(ctx context.Context) error { return await.For(ctx, timeouts.Poll) })
+	case states.AwaitCheckpoint, states.AwaitChanges:
+		return plain(func(ctx context.Context) error {
+			<-ctx.Done()
+			return context.Cause(ctx)
+		})
 	case states.AwaitApproval:
 		return deadline(timeouts.Approval, wire.CodeApprovalExpired, "a person to approve the call")
 	case states.AwaitDrain:

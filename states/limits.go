@@ -36,6 +36,8 @@ func DefaultLimits() Limits {
 // Config is what the core is told once, at start.
 type Config struct {
 	Limits Limits
+	// Checkpoints has the workspace recorded before a turn changes it, and after.
+	Checkpoints bool
 	// Budget is the conversation's.
 	Budget wire.Budget
 }

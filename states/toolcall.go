@@ -65,7 +65,7 @@ var toolChart = fsm.MustChart[toolCall](fsm.Spec[ToolState, toolEvent]{
 		{From: from(ToolRequested), On: toolAuthorize, To: ToolAuthorized, Do: do{{screenCall}, {Check, AuthorizeTool, RecordCall}}, Class: fsm.Recording},
 		{From: from(ToolAuthorized), On: toolAsk, To: ToolAsking, When: needsPerson, Do: do{{Check}}},
 		{From: from(ToolAsking), On: toolApprove, To: ToolApproved, When: fsm.After("a person has said yes"), Do: do{{AwaitApproval}, {RecordCall}}, Class: fsm.Recording},
-		{From: from(ToolAuthorized, ToolApproved), On: toolPermit, To: ToolRunning, Do: do{{Check, VerifyTool}, {Answer}}},
+		{From: from(ToolAuthorized, ToolApproved), On: toolPermit, To: ToolRunning, Do: do{{fsm.If(changesFiles, wantCheckpoint, AwaitCheckpoint)}, {Check, VerifyTool}, {Answer}}},
 		{From: from(ToolRunning), On: toolFinish, To: ToolFinished, When: fsm.Told("the tool has returned")},
 
 		{From: from(ToolRequested), On: toolExhaust, To: ToolDenied, When: limitReached, Do: do{{exhaustTurn}}},

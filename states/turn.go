@@ -102,19 +102,20 @@ var turnChart = fsm.MustChart[turn](fsm.Spec[TurnState, turnEvent]{
 			{fsm.If(workflow, Check, RecordEvidence)},
 			{StoreAnswer, StoreCache, fsm.If(noWorkflow, DeclareComplete)},
 			{AwaitUsage, SettleRecords},
+			{AwaitChanges},
 			{fsm.If(workflow, Check, AccountTurn)},
 		}},
 		{From: from(TurnAccounted), On: turnComplete, To: TurnCompleted, Do: do{{Answer}}, Patience: Paid},
 
 		{From: from(TurnQueued, TurnNext), On: turnCancel, To: TurnCanceled, When: canceled},
-		{From: from(TurnDispatched, TurnAuthorized, TurnAdmitted, TurnSending), On: turnCancel, To: TurnCanceled, When: canceled, Do: do{{SettleUsage, SettleRecords}, {leaveCacheBehind}}, Class: fsm.Settling},
+		{From: from(TurnDispatched, TurnAuthorized, TurnAdmitted, TurnSending), On: turnCancel, To: TurnCanceled, When: canceled, Do: do{{SettleUsage, SettleRecords}, {AwaitChanges}, {leaveCacheBehind}}, Class: fsm.Settling},
 		{From: from(TurnAuthorized), On: turnDenyCredit, To: TurnFailed, When: creditSpent, Do: do{{RecordNoSend}}},
 		{From: from(TurnReceived, TurnScreened), On: turnRefuse, To: TurnRefused, When: fsm.Failed},
 		{From: from(TurnQueued, TurnNext, TurnDispatched), On: turnRefuse, To: TurnRefused, When: senderWaits},
 		{From: from(TurnAuthorized), On: turnRefuse, To: TurnRefused, When: unbegun},
 		{From: from(TurnQueued, TurnNext, TurnDispatched), On: turnFail, To: TurnFailed, When: fsm.Failed},
-		{From: from(TurnAuthorized, TurnAdmitted, TurnSending), On: turnFail, To: TurnFailed, When: fsm.Failed, Do: do{{SettleUsage, SettleRecords}, {leaveCacheBehind}}, Class: fsm.Settling},
-		{From: from(TurnAnswered), On: turnFail, To: TurnUnconfirmed, When: fsm.Failed.Named("it failed, though the owners may have all of it"), Do: do{{SettleUsage, SettleRecords}, {leaveCacheBehind}}, Class: fsm.Settling},
+		{From: from(TurnAuthorized, TurnAdmitted, TurnSending), On: turnFail, To: TurnFailed, When: fsm.Failed, Do: do{{SettleUsage, SettleRecords}, {AwaitChanges}, {leaveCacheBehind}}, Class: fsm.Settling},
+		{From: from(TurnAnswered), On: turnFail, To: TurnUnconfirmed, When: fsm.Failed.Named("it failed, though the owners may have all of it"), Do: do{{SettleUsage, SettleRecords}, {AwaitChanges}, {leaveCacheBehind}}, Class: fsm.Settling},
 		{From: from(TurnAccounted), On: turnWithhold, To: TurnWithheld, When: fsm.Failed.Named("the check before the answer failed")},
 	},
 })
@@ -168,6 +169,7 @@ func (h *Host) learnOfSend(t *turn, done Done) {
 		h.session().Tell(sessionLose)
 	}
 	h.callIDs = nil
+	h.closeCheckpoint(t)
 	h.forgetRefusals()
 }
 

@@ -28,6 +28,7 @@ type stackFlags struct {
 	Isolation       *sandbox.Level `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"full or basic. Default: the best that this machine allows."`
 	AllowNet        []string       `group:"Tools" placeholder:"HOST[:PORT]" help:"Let tools reach a host, *.suffix, * (any public address), an address or localhost:PORT. May be repeated. For any other you are asked."`
 	AllowUnconfined bool           `group:"Tools" keep:"config" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
+	Checkpoints     *bool          `group:"Tools" keep:"config" negatable:"" help:"Whether the workspace is recorded before a turn changes it, for diff and undo. Default: it is."`
 	ruleFlags
 
 	budgetFlags
@@ -107,6 +108,7 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 		Deny:            f.Deny,
 		AllowUnconfined: f.AllowUnconfined,
 		Budget:          f.budget(),
+		NoCheckpoints:   f.Checkpoints != nil && !*f.Checkpoints,
 		MaxPending:      f.MaxPending,
 		Owners: owners.Options{
 			MaxModelTurns: orZero(f.MaxModelTurns), MaxToolCalls: orZero(f.MaxToolCalls), MaxPromptTokens: orZero(f.MaxPromptTokens),

@@ -27,6 +27,7 @@ type cli struct {
 	Send    sendCmd    `cmd:"" group:"Work" uses:"running" help:"Run one turn on the host of a running agentctl dev."`
 	Suspend suspendCmd `cmd:"" group:"Work" uses:"running" help:"Drain the host, save the session and stop the host."`
 	Resume  resumeCmd  `cmd:"" group:"Work" uses:"running" help:"Continue a suspended session on a new host."`
+	Undo    undoCmd    `cmd:"" group:"Work" help:"Put back the files that a turn changed, deleted or created."`
 
 	Sessions sessionsCmd `cmd:"" group:"Conversations" help:"List the workspace's conversations, the latest first."`
 	Delete   deleteCmd   `cmd:"" group:"Conversations" help:"Delete a conversation and all that is stored of it."`
@@ -35,6 +36,7 @@ type cli struct {
 	Inspect inspectCmd `cmd:"" group:"Look" help:"Serve a live page of the state machines, the turns' timelines, the journal and usage."`
 	Journal journalCmd `cmd:"" group:"Look" help:"Show the recorded conversation."`
 	Audit   auditCmd   `cmd:"" group:"Look" help:"Show every tool call and connection: its input, who decided on it, and its outcome."`
+	Diff    diffCmd    `cmd:"" group:"Look" help:"Print what a turn changed, as a patch."`
 	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the tokens and credits that the conversation has used."`
 	Diagram diagramCmd `cmd:"" group:"Look" help:"Draw a state machine, or how they all relate."`
 

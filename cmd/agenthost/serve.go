@@ -27,6 +27,7 @@ import (
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/effects/workspace"
+	"github.com/agenthost/agenthost/effects/workspace/checkpoint"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/a2a"
 	"github.com/agenthost/agenthost/transport/owners"
@@ -80,6 +81,10 @@ func serve(ctx context.Context, configFile string) (err error) {
 	defer func() { err = errors.Join(err, runtime.Close()) }()
 
 	c.Host.Owners, c.Host.Runtime, c.Host.Workspace, c.Host.Logger = owners.New(c.Owners), model.New(runtime, c.Models), mounted(workspaceDir), log
+	if dir := c.Runtime.CheckpointDir; dir != "" {
+		writable := append([]string{c.Runtime.StateDir, c.Runtime.LastingDir}, c.Runtime.AllowWrite...)
+		c.Host.Checkpoints = checkpoint.Recorder{Store: checkpoint.Store(dir), Workspace: workspaceDir, Writable: writable}
+	}
 	host := effects.New(c.Host)
 	if c.MetricsAddress != "" {
 		listener, err := net.Listen("tcp", c.MetricsAddress)

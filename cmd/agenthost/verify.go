@@ -48,7 +48,7 @@ func verify(ctx context.Context, configFile string, out io.Writer) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	state := cmp.Or(options.StateDir, scratch)
 	options.StateDir, options.Workspace = filepath.Join(scratch, "state"), filepath.Join(scratch, "workspace")
-	options.LastingDir, options.GitDir = "", ""
+	options.LastingDir, options.GitDir, options.CheckpointDir = "", "", ""
 	if err := errors.Join(os.Mkdir(options.StateDir, 0o700), os.Mkdir(options.Workspace, 0o700)); err != nil {
 		return err
 	}

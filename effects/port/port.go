@@ -153,3 +153,12 @@ type Workspace interface {
 	// Flush makes the tree durable, then returns its hash.
 	Flush(ctx context.Context) (wire.Hash, error)
 }
+
+// Checkpoints records what turns do to the workspace, so that a person can undo it.
+type Checkpoints interface {
+	// Attend keeps any undo away until leave, and returns what the model has not heard of earlier ones.
+	// rebuiltAt is the journal's position if the session was rebuilt from it, and so has lost what it heard.
+	Attend(ctx context.Context, rebuiltAt int64) (news string, leave func(heard bool), err error)
+	// Begin returns once the workspace's state is durable. end records what the turn has changed.
+	Begin(ctx context.Context, turn wire.UUID, tell func(notice string)) (end func(context.Context) error, err error)
+}

@@ -34,8 +34,8 @@ type setup struct {
 	Temp string
 	// Owner is set where root works in another user's workspace.
 	Owner *owner
-	// Workspace and GitStore let the supervisor settle a turn if the host dies in it.
-	Workspace, GitStore string
+	// These let the supervisor settle a turn if the host dies in it.
+	Workspace, GitStore, CheckpointDir string
 }
 
 // plan tells the warden what to start.

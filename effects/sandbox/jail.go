@@ -31,6 +31,8 @@ type Options struct {
 	// GitDir holds the host's copies of repositories. Hosts in worktrees of one
 	// repository should share it. Empty is a folder in LastingDir.
 	GitDir string
+	// CheckpointDir is closed to tools. If the host dies in a turn, the supervisor records that there.
+	CheckpointDir string
 	// Isolation demands a level. Empty is the best that can be set up.
 	Isolation Level
 	// ClosedNetwork leaves tools only their own servers and a Program's Services.

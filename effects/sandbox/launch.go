@@ -113,7 +113,7 @@ func (p *Process) listen() error {
 	order, err := json.Marshal(setup{
 		Namespaces: p.jail.options.Isolation != Basic, ClosedNetwork: p.jail.options.ClosedNetwork, Listeners: addresses,
 		UID: os.Geteuid(), GID: os.Getegid(), Temp: p.temp, Owner: foreignOwner(p.policy.workspace),
-		Workspace: p.policy.workspace, GitStore: p.gitStore,
+		Workspace: p.policy.workspace, GitStore: p.gitStore, CheckpointDir: p.jail.options.CheckpointDir,
 	})
 	if err != nil {
 		return err

@@ -53,7 +53,7 @@ func newPolicy(options Options) (p policy, err error) {
 		return p, fmt.Errorf("the tools' lasting directory: %w", err)
 	}
 	p.closed = []zone{{p.state, "the state directory"}, {p.lasting, "the tools' lasting directory"}, {"/dev", "the device directory"}}
-	for _, secret := range append([]string{options.GitDir}, options.Secrets...) {
+	for _, secret := range append([]string{options.GitDir, options.CheckpointDir}, options.Secrets...) {
 		if secret == "" {
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agenthost/agenthost/effects/sandbox/files"
 	"github.com/agenthost/agenthost/effects/sandbox/gitdir"
+	"github.com/agenthost/agenthost/effects/workspace/checkpoint"
 )
 
 const (
@@ -80,8 +81,10 @@ func supervise(address string, s setup, args []string) (int, error) {
 	if _, err = new(family).sweep(false); err != nil {
 		return status, err
 	}
+	recordChanges := checkpoint.Store(s.CheckpointDir).MarkEnd(hostPID)
 	// After a failure, the next start tries again and tells the person.
 	_ = gitdir.Recover(s.Workspace, s.GitStore, hostPID)
+	recordChanges()
 	return status, nil
 }
 

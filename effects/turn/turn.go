@@ -118,12 +118,13 @@ func (t *Turn) StorePrompt(ctx context.Context) error {
 	return writes.Wait()
 }
 
-// Send gives the prompt to the model. It signals a session that was lost, so that the core need not wait for the watch.
-func (t *Turn) Send(ctx context.Context, guard gated.Guard, limit time.Duration) (_ fsm.Signal, err error) {
+// Send gives the model the host's news, if any, and the prompt. It signals a session that was lost,
+// so that the core need not wait for the watch.
+func (t *Turn) Send(ctx context.Context, news string, guard gated.Guard, limit time.Duration) (_ fsm.Signal, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, wire.Errorf(wire.CodeTurnTimeExceeded, "the turn ran for longer than Timeouts:Turn, %s", limit))
 	defer cancel()
 	session := t.conversation.Session()
-	t.result, err = session.Send(ctx, t.prompt(), guard, t.attachments...)
+	t.result, err = session.Send(ctx, news+t.prompt(), guard, t.attachments...)
 	t.result.Answer = strings.ToValidUTF8(t.result.Answer, "\uFFFD")
 	select {
 	case <-session.Lost():

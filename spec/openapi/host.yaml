@@ -523,6 +523,7 @@ components:
                       - runtime_answer_incomplete
                       - runtime_answer_too_large
                       - runtime_audit_unavailable
+                      - runtime_checkpoint_failed
                       - runtime_disk_full
                       - runtime_drain_deadline_exceeded
                       - runtime_exchange_receipt_invalid

@@ -94,7 +94,7 @@ var classes = map[Class][]Code{
 		CodeNativeCreditDenialInvalid, CodeMaterialReceiptInvalid, CodeMaterialReadInvalid, CodeJournalPageInvalid, CodeJournalCursorInvalid,
 		CodeJournalRoleInvalid, CodeJournalTurnInvalid, CodeStartupPhaseMissingOrImageMismatch, CodeStartupEvidenceInvalid,
 		CodeStartupTimeBudgetExceeded, CodeExecutionFailed, CodeNativeUnavailable, CodeNativeTurnIndeterminate, CodeModelRequestFailed,
-		CodeTurnSilenceExceeded, CodeToolSilenceExceeded, CodeAuditUnavailable, CodeDiskFull, CodeWorkspaceUnreadable, CodeTurnTimeExceeded, CodeModelContentFiltered, CodeModelRefused,
+		CodeTurnSilenceExceeded, CodeToolSilenceExceeded, CodeAuditUnavailable, CodeDiskFull, CodeCheckpointFailed, CodeWorkspaceUnreadable, CodeTurnTimeExceeded, CodeModelContentFiltered, CodeModelRefused,
 		CodeAnswerIncomplete, CodeAnswerTooLarge, CodeJournalContextTooLarge, CodeShuttingDown, CodeDrainDeadlineExceeded,
 	},
 }

@@ -183,6 +183,7 @@ const (
 	CodeTurnSilenceExceeded                Code = "runtime_turn_silence_exceeded"
 	CodeToolSilenceExceeded                Code = "runtime_tool_silence_exceeded"
 	CodeDiskFull                           Code = "runtime_disk_full"
+	CodeCheckpointFailed                   Code = "runtime_checkpoint_failed"
 	CodeWorkspaceUnreadable                Code = "runtime_workspace_unreadable"
 	CodeTurnTimeExceeded                   Code = "runtime_turn_time_exceeded"
 	CodeModelContentFiltered               Code = "runtime_model_content_filtered"

@@ -58,6 +58,8 @@ type process struct {
 	once tally
 	// rotatedBy is the last refresh that took effect.
 	rotatedBy states.RequestID
+	// checkpointed is the turn whose checkpoint is durable, until its changes are.
+	checkpointed states.RequestID
 
 	// doomed is a host that has lost a secret, and must exit.
 	ready, denied, terminated, doomed, suspended bool
@@ -174,6 +176,7 @@ func (o *oracle) input(input states.Input) {
 		o.requests = slices.Insert(o.requests, i, openRequest{id: input.ID, kind: input.Kind, stage: pick(input.Kind == states.Health && !o.takesTurns(), rejected, arrived)})
 	case states.Done:
 		o.learn(input)
+		o.learnOfCheckpoint(input)
 		o.endJob(input)
 	case states.Withdraw:
 		o.hungUp = input.ID
@@ -237,6 +240,7 @@ func (o *oracle) learn(done states.Done) {
 
 func (o *oracle) start(j fsm.Job) {
 	o.judgeStart(j)
+	o.judgeCheckpoint(j)
 	i, found := o.findJob(j)
 	o.requireOf(j, !found, "is already out")
 	o.jobs = slices.Insert(o.jobs, i, outJob{Job: j})
@@ -277,6 +281,7 @@ func (o *oracle) reply(reply fsm.Reply) {
 	o.turns = slices.DeleteFunc(o.turns, func(id states.RequestID) bool { return id == r.id })
 	working := o.isOut(func(j outJob) bool { return j.Caller == r.id })
 	o.require(!working, r.id, "is answered while its jobs are out")
+	o.judgeTurnsEnd(r.id)
 	if reply.Err == nil {
 		o.judgeSuccess(r)
 	} else {
@@ -304,7 +309,7 @@ func (o *oracle) appendKey(key []byte) []byte {
 		key = append(key, byte(id))
 	}
 	flags := packed(o.ready, o.denied, o.terminated, o.doomed, o.suspended, o.unsettled, o.tainted)
-	return append(appendNumbers(key, uint64(o.held), uint64(o.once), uint64(o.rotatedBy)), o.probed, o.ended, o.stored, o.callIDs, flags, packed(o.always, o.never))
+	return append(appendNumbers(key, uint64(o.held), uint64(o.once), uint64(o.rotatedBy), uint64(o.checkpointed)), o.probed, o.ended, o.stored, o.callIDs, flags, packed(o.always, o.never))
 }
 
 func appendNumbers(key []byte, numbers ...uint64) []byte {

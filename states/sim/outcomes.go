@@ -19,7 +19,8 @@ var (
 	deadlines = commandSet{states.AwaitUsage, states.AwaitLedgerRoom, states.AwaitSession, states.AwaitCredential,
 		states.AwaitApproval, states.AwaitDrain, states.SettleUsage, states.SettleRecords, states.SettleTurns}
 	timers    = commandSet{states.Backoff, states.AwaitPoll, states.AwaitRenewal}
-	localWork = commandSet{states.Allot, states.MatchActivation, states.OpenSession, states.CloseSession, states.FlushWorkspace, states.HashWorkspace}
+	localWork = commandSet{states.Allot, states.MatchActivation, states.OpenSession, states.CloseSession, states.FlushWorkspace, states.HashWorkspace,
+		states.TakeCheckpoint, states.RecordChanges, states.DropCheckpoint}
 )
 
 var (
@@ -58,6 +59,10 @@ func (w *world) offerOutcomes(m *menu, j *job) {
 		m.offer(verbOK, due)
 	case c == states.WatchSession:
 		m.offer(verbBreak, breakage)
+	case c == states.AwaitCheckpoint, c == states.AwaitChanges:
+		if j.stopped {
+			m.offer(verbStopped, due)
+		}
 	case deadlines.has(c), timers.has(c):
 		w.offerTime(m, j)
 	default:

@@ -34,9 +34,11 @@ const (
 	// budgeted gives the conversation a budget, and turnBudgeted each turn one of its own.
 	budgeted
 	turnBudgeted
+	// checkpointing has the workspace recorded around each turn that can change it.
+	checkpointing
 )
 
-var setupNames = []string{"unbound", "zero-credit", "priced", "asking", "tight", "cold", "suspended", "listing", "budgeted", "turn-budgeted"}
+var setupNames = []string{"unbound", "zero-credit", "priced", "asking", "tight", "cold", "suspended", "listing", "budgeted", "turn-budgeted", "checkpointing"}
 
 func (s setup) has(bits setup) bool { return s&bits != 0 }
 
@@ -72,7 +74,7 @@ func (s setup) limits() states.Limits {
 }
 
 func (s setup) config() states.Config {
-	config := states.Config{Limits: s.limits()}
+	config := states.Config{Limits: s.limits(), Checkpoints: s.has(checkpointing)}
 	if s.has(budgeted) {
 		config.Budget.MaxTokens = conversationBudget
 	}

@@ -65,7 +65,7 @@ type simulation struct {
 }
 
 func (s *simulation) pickSetup() (chosen setup) {
-	for i, oneIn := range [...]int{3, 16, 8, 3, 3, 8, 16, 2, 4, 8} {
+	for i, oneIn := range [...]int{3, 16, 8, 3, 3, 8, 16, 2, 4, 8, 2} {
 		if s.random.IntN(oneIn) == 0 {
 			chosen |= 1 << i
 		}

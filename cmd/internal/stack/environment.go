@@ -84,6 +84,9 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	env.set("Isolation", string(s.options.Isolation))
 	env.set("ToolsDirectory", s.Dir.File(toolsDir))
 	env.set("GitDirectory", s.Home.gitDir())
+	if !s.options.NoCheckpoints {
+		env.set("CheckpointDirectory", string(s.Dir.Checkpoints()))
+	}
 	env.set("Network", "closed")
 	setList(env, "AllowNet", s.options.AllowNet...)
 	setList(env, "Allow", s.options.Allow...)

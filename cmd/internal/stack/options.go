@@ -58,6 +58,8 @@ type Options struct {
 	MCP string
 	// AllowUnconfined lets the host run where the kernel cannot confine tools.
 	AllowUnconfined bool
+	// NoCheckpoints lets tools change files that were not recorded for undo.
+	NoCheckpoints bool
 	// Settings are more variables for the host, such as AgentHost__Timeouts__Poll.
 	// They override all others.
 	Settings map[string]string

@@ -22,7 +22,7 @@ func (s Store) Diff(ctx context.Context, c Checkpoint, patch io.Writer) error {
 	defer os.RemoveAll(scratch)
 	var before, after strings.Builder
 	for _, ch := range c.detail.Changes {
-		if !ch.Doubtful && !ch.Before.unrecorded() && !ch.After.unrecorded() {
+		if ch.inPatch() {
 			before.WriteString(ch.Before.indexLine(ch.Path))
 			after.WriteString(ch.After.indexLine(ch.Path))
 		}
@@ -41,6 +41,10 @@ func (s Store) Diff(ctx context.Context, c Checkpoint, patch io.Writer) error {
 		args = append(args, strings.TrimSpace(tree))
 	}
 	return g.run(ctx, nil, patch, args...)
+}
+
+func (ch change) inPatch() bool {
+	return !ch.Doubtful && !ch.Before.unrecorded() && !ch.After.unrecorded()
 }
 
 // indexLine is a file as Git has it: with no more of its mode than whether it is executable.

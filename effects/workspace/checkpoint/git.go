@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 	"github.com/agenthost/agenthost/effects/sandbox/gitdir"
 )
 
@@ -32,7 +33,13 @@ type site struct {
 }
 
 func newSite(workspace string, writable []string) (site, error) {
-	at := site{workspace, gitdir.FindGit(append([]string{workspace}, writable...)), gitdir.Variables()}
+	unsafe := []string{workspace}
+	for _, dir := range writable {
+		if resolved, _, err := files.Resolve(dir); err == nil && dir != "" {
+			unsafe = append(unsafe, resolved)
+		}
+	}
+	at := site{workspace, gitdir.FindGit(unsafe), gitdir.Variables()}
 	if at.Git == "" {
 		return at, errNoGit
 	}

@@ -63,9 +63,9 @@ func (r rule) matches(names []string) bool {
 	p, n, retryP, retryN := 0, 0, -1, 0
 	for n < len(names) {
 		switch {
-		case p == len(r.pattern)-1 && r.pattern[p] == "**":
+		case p == len(r.pattern)-1 && spans(r.pattern[p]):
 			return true
-		case p < len(r.pattern) && r.pattern[p] == "**":
+		case p < len(r.pattern) && spans(r.pattern[p]):
 			p++
 			retryP, retryN = p, n
 		case p < len(r.pattern) && glob(r.pattern[p], names[n]):
@@ -79,6 +79,9 @@ func (r rule) matches(names []string) bool {
 	}
 	return p == len(r.pattern)
 }
+
+// spans reports whether a glob is "**", which stands for any number of names.
+func spans(glob string) bool { return len(glob) > 1 && strings.Trim(glob, "*") == "" }
 
 func glob(pattern, name string) bool {
 	matched, _ := path.Match(pattern, name) // To Git, too, a malformed pattern matches nothing.

@@ -3,101 +3,56 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"strings"
-
-	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// maxNews bounds the undos that the model is told of at once. The last ones matter most.
-const maxNews = 10
+// maxNews bounds the undos that the model is told of. The last ones matter most.
+const maxNews = 5
 
-// Attend keeps any undo away for the length of a turn, and returns what the model has not yet
-// heard of earlier ones. leave takes whether it has now. Neither looks at the workspace.
-func (s Store) Attend(ctx context.Context) (news string, leave func(heard bool), _ error) {
+// news is what the model is told of the last undos.
+type news struct {
+	Notes []string
+	// Untold counts those at the end that it has not heard, in the session that was rebuilt at RebuiltAt.
+	Untold    int
+	RebuiltAt int64
+}
+
+// Attend keeps any undo away for the length of a turn, and returns what the model has not heard
+// of earlier ones. leave takes whether it has now. Neither looks at the workspace.
+// The journal does not hold these notes, so a session that was rebuilt from it hears them again.
+func (s Store) Attend(ctx context.Context, rebuiltAt int64) (text string, leave func(heard bool), _ error) {
 	held, err := lock(ctx, s.talking()) // After any other failure, an undo cannot begin either.
 	if errors.Is(err, ErrBusy) {
 		return "", nil, context.Cause(ctx)
 	}
-	if untold := s.untold(); len(untold) > 0 {
-		news = "[A note from the host. Since your last turn, files have changed. Read them again before you rely on them, and do not redo what was undone unless you are asked to.\n" +
-			strings.Join(untold, "\n") + "]\n\n"
+	n := s.news()
+	if rebuiltAt != 0 && rebuiltAt != n.RebuiltAt {
+		n.Untold = len(n.Notes)
 	}
-	return news, func(heard bool) {
-		if heard && news != "" {
-			_ = os.Remove(s.path(untoldName)) // At worst it is told twice.
+	if n.Untold > 0 {
+		text = "<system_reminder>\n" + strings.Join(n.Notes[len(n.Notes)-n.Untold:], "\n") +
+			"\nRead these files again before you rely on them, and do not redo what was undone unless you are asked to.\n</system_reminder>\n\n"
+	}
+	return text, func(heard bool) {
+		if heard && text != "" {
+			_ = write(s.path(newsName), news{Notes: n.Notes, RebuiltAt: rebuiltAt}) // At worst it is told twice.
 		}
 		held.release()
 	}, nil
 }
 
-func (s Store) untold() (news []string) {
-	_ = read(s.path(untoldName), &news) // Most often there is none.
-	return news
+func (s Store) news() (n news) {
+	_ = read(s.path(newsName), &n) // Most often there is none.
+	return n
 }
 
 func (s Store) leaveNews(undo, target Checkpoint) error {
 	what := "The user ran undo, which took back what one of your turns had done to the workspace:"
-	if target.Undoes != (wire.UUID{}) {
+	if target.IsUndo() {
 		what = "The user ran undo again, which took back an earlier undo:"
 	}
-	news := append(s.untold(), list(what, undo.fileLines()))
-	return write(s.path(untoldName), news[max(0, len(news)-maxNews):])
-}
-
-// Name is what a person calls a checkpoint.
-func (c Checkpoint) Name() string {
-	if c.Undoes != (wire.UUID{}) {
-		return fmt.Sprintf("undo %.8s", c.ID)
-	}
-	return fmt.Sprintf("turn %.8s", c.ID)
-}
-
-// Summary tells a person what an undo has done, and what it could not do.
-func (c Checkpoint) Summary() string {
-	text := list(fmt.Sprintf("Undid %.8s.", c.Undoes), c.fileLines())
-	if passed := c.detail.Passed; len(passed) > 0 {
-		text += list("\nLeft as they are, since they are too large to record, or were changed after the host had died:", showAll(passed))
-	}
-	if lost := c.detail.Lost; len(lost) > 0 {
-		text += list("\nNot restored, since they were ignored, too large or unreadable:", showAll(lost))
-	}
-	return text
-}
-
-func (c Checkpoint) fileLines() (lines []string) {
-	verbs := map[Status]string{Created: "restored", Modified: "reverted", Deleted: "removed "}
-	for _, file := range c.Files() {
-		lines = append(lines, verbs[file.Status]+" "+show(file.Path))
-	}
-	return lines
-}
-
-// list puts some lines under a heading.
-func list(heading string, lines []string) string {
-	return strings.Join(append([]string{heading}, some(lines)...), "\n  ")
-}
-
-func some(items []string) []string {
-	const most = 20
-	if len(items) <= most {
-		return items
-	}
-	return append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
-}
-
-// show quotes a path that could pass for anything else, and shortens a long one.
-func show(path string) string {
-	if quoted := fmt.Sprintf("%.200q", path); quoted != `"`+path+`"` {
-		return quoted
-	}
-	return path
-}
-
-func showAll(paths []string) (shown []string) {
-	for _, path := range paths {
-		shown = append(shown, show(path))
-	}
-	return shown
+	n := s.news()
+	n.Notes = append(n.Notes[max(0, len(n.Notes)+1-maxNews):], list(what, undo.fileLines()))
+	n.Untold = min(n.Untold+1, maxNews)
+	return write(s.path(newsName), n)
 }

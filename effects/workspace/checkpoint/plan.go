@@ -151,7 +151,7 @@ func (p *plan) reach(dir string) {
 
 func (p *plan) whyIdle(target Checkpoint) string {
 	if len(p.passed) > 0 {
-		return list("what differs is too large to record, or was changed after the host had died:", showAll(p.passed))
+		return list("these are left as they are, "+sinceInDoubt, showAll(p.passed))
 	}
 	return "the files are as they were before " + target.Name()
 }

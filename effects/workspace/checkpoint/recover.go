@@ -15,22 +15,26 @@ import (
 // lastBreath is how long the processes of a killed host's turn may take to end.
 const lastBreath = time.Second
 
-// Recover records the turn in which a host has just died, before the person can add work that
-// would pass for the turn's. It is for a process that has seen the last of that host's tools.
-func (s Store) Recover(host int) error {
+// MarkEnd is for a process that has just seen the last of a host's tools. It notes the time in that
+// host's open turn, if any, so that nothing later passes for the turn's work. record then records
+// the turn, unless the host lives to do so. What fails here is made up for by the store's next user.
+func (s Store) MarkEnd(host int) (record func()) {
+	if s == "" {
+		return func() {}
+	}
 	open, lastAlive, err := s.open()
 	if err != nil || open.Host != host {
-		return err
+		return func() {}
 	}
 	if time.Since(lastAlive) < 5*lastBreath { // Otherwise the turn was over before.
 		s.touch()
 	}
-	held, err := tryLock(s.writing())
-	if err != nil {
-		return err
+	return func() {
+		if held, err := tryLock(s.writing()); err == nil {
+			defer held.release()
+			_ = s.endAbandoned(context.Background(), 0)
+		}
 	}
-	defer held.release()
-	return s.endAbandoned(context.Background(), 0)
 }
 
 // catchUp records a turn that nobody is left to record, or waits for whoever is at it.

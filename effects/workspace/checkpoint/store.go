@@ -45,8 +45,8 @@ const (
 	keptName = "kept"
 	// droppedName lists the turns that no longer have one.
 	droppedName = "dropped"
-	// untoldName holds what the model has yet to hear.
-	untoldName = "untold"
+	// newsName holds what the model is told of undos.
+	newsName = "news"
 )
 
 func (s Store) path(names ...string) string {
@@ -70,6 +70,9 @@ type Checkpoint struct {
 	serial int
 	detail detail
 }
+
+// IsUndo tells an undo from a turn.
+func (c Checkpoint) IsUndo() bool { return c.Undoes != wire.UUID{} }
 
 type detail struct {
 	Site site

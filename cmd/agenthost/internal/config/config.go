@@ -169,6 +169,7 @@ func (c *Config) readRuntime(s *section) {
 	optional(s, "Isolation", &c.Runtime.Isolation, oneOf(sandbox.Full, sandbox.Basic))
 	optional(s, "ToolsDirectory", &c.Runtime.LastingDir, absolutePath)
 	optional(s, "GitDirectory", &c.Runtime.GitDir, absolutePath)
+	optional(s, "CheckpointDirectory", &c.Runtime.CheckpointDir, absolutePath)
 	list(s, "Secrets", &c.Runtime.Secrets, absolutePath)
 	optional(s, "AllowUnconfined", &c.Runtime.Unconfined, boolean)
 	c.readRules(s)

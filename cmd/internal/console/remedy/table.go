@@ -153,6 +153,7 @@ var table = []section{
 		row("The model or its provider does not take the attached images, or the owners cannot store them.",
 			"Send the prompt without them, or use a model with vision and leave out `--no-vision`.", wire.CodeAttachmentUnsupported),
 		row("The turn was stopped, because the disk that holds the host's state was filling up.", "Free some space, or ask the agent to remove what it wrote.", wire.CodeDiskFull),
+		row("A tool call that can change files was refused, because the workspace could not be recorded for undo.", "Mend the cause, such as a missing `git` or a full disk, or go without undo: `--no-checkpoints`.", wire.CodeCheckpointFailed),
 		row("The workspace could not be flushed or hashed: a folder is over 1,024 levels deep, a file cannot be read, or something is changing it.",
 			"Remove or mend the path that the message names, and try again.", wire.CodeWorkspaceUnreadable),
 		row("The turn ran for too long.", "Split the task, or raise `AgentHost__Timeouts__Turn`.", wire.CodeTurnTimeExceeded),
