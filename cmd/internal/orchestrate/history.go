@@ -32,12 +32,10 @@ func (h *Host) event(change owners.HostChange) owners.HostEvent {
 	return owners.HostEvent{Change: change, Host: h.Sandbox.String(), Instance: r.RuntimeInstanceID, Fence: r.Binding.ExecutionFence}
 }
 
-// recordLife records that the host has started, and sees to it that its loss is recorded too.
-func (h *Host) recordLife() {
+func (h *Host) recordStart() {
 	started := h.event(owners.HostStarted)
 	started.Recovery = h.RecoveryMode()
 	h.session.recordHost(started, nil)
-	context.AfterFunc(h.life, func() { h.dismiss(owners.HostLost, func() {}) })
 }
 
 // dismiss ends a host that has started, and returns once its end is on record. The first reason stands.

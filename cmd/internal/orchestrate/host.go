@@ -48,6 +48,10 @@ func (s *Session) Spawn() (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.hostIn(sandbox), nil
+}
+
+func (s *Session) hostIn(sandbox Sandbox) *Host {
 	h := &Host{Sandbox: sandbox, session: s, anonymous: client.New(sandbox.Origin(), s.options.Roots, "")}
 	h.credentials.Store(&credentials{})
 	h.life, h.end = context.WithCancelCause(context.Background())
@@ -55,7 +59,7 @@ func (s *Session) Spawn() (*Host, error) {
 		h.end(sandbox.Wait())
 		h.anonymous.Close()
 	}()
-	return h, nil
+	return h
 }
 
 // Activate registers a spawned host under the next fence, configures and activates it, and

@@ -47,7 +47,9 @@ var (
 		if o.known.Suspended {
 			reason = owners.HostSuspended
 		}
-		o.Host().dismiss(reason, o.Host().Sandbox.Stop)
+		if h := o.Host(); h != nil {
+			h.dismiss(reason, h.Sandbox.Stop)
+		}
 		return nil
 	})
 	discardHosts = command("discard_hosts", 0, func(o *operation, _ context.Context) error {
@@ -85,14 +87,20 @@ func (o *operation) activateHost(ctx context.Context) error {
 	if err := h.bootstrap(ctx); err != nil {
 		return o.recordFailure(ctx, err)
 	}
-	h.recordLife()
+	h.recordStart()
+	o.serveOn(h)
+	return nil
+}
+
+// serveOn makes a host the current one, and sees to it that its loss is recorded and noticed.
+func (o *operation) serveOn(h *Host) {
+	context.AfterFunc(h.life, func() { h.dismiss(owners.HostLost, func() {}) })
 	o.current.Store(h)
 	if !o.options.NoRefresh {
 		go h.keepFresh()
 	}
 	context.AfterFunc(h.life, o.notice)
 	o.options.OnChange()
-	return nil
 }
 
 // fetchReceipt asks the host to suspend. A repeat is the same operation, which the host answers with the same receipt.

@@ -17,10 +17,18 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// Launcher starts hosts. It cleans up after those that are never discarded.
+// Launcher starts one session's hosts, and has the volume that outlasts them.
 type Launcher interface {
-	// Launch starts a host that has an empty disk and no registration.
+	// Launch starts a host that has an empty disk and no registration, where no earlier launcher's host is at work.
+	// Once ctx ends, the sandbox need no longer be watched.
 	Launch(ctx context.Context) (Sandbox, error)
+	// Find returns the running host that an earlier launcher started with this configure endpoint, or nil.
+	Find(ctx context.Context, endpoint string) (Sandbox, error)
+	// Clear removes what is left of every host, whoever launched it. Erase removes the volume too.
+	Clear(ctx context.Context) error
+	Erase(ctx context.Context) error
+	// Close stops the hosts that a later launcher could not find. The contexts of all launches must have ended.
+	Close()
 }
 
 // Sandbox is where one host runs. Its methods are safe for concurrent use, and may be repeated.
@@ -43,7 +51,7 @@ type Sandbox interface {
 // ErrHostExited is the failure of a call to a host that has ended.
 var ErrHostExited = errors.New("the host exited")
 
-// Options configures a session. Only the last two may be left out.
+// Options configures a session. Only the last three may be left out.
 type Options struct {
 	Owners   owners.Session
 	Launcher Launcher
@@ -59,6 +67,8 @@ type Options struct {
 	NoRefresh bool
 	// Silence is how long a host may leave its liveness probe unanswered. The default is 15 s.
 	Silence time.Duration
+	// Idle is how long [Session.Keep] leaves a session awake unneeded.
+	Idle time.Duration
 }
 
 // Session is one session's lifecycle. Its methods are safe for concurrent use, and its requests take turns.
@@ -158,7 +168,13 @@ func (o *operation) run(ctx context.Context) (failure error) {
 		if unknown == nil {
 			o.known = known
 		}
+		if unknown != nil || failure != nil {
+			o.known.Keeping = nil // Nothing more begins by itself until the next look.
+		}
 		o.tree.Run()
+		if now := owners.Lifecycle(o.machine.State()); known.Keeping != nil && known.Keeping.State != now {
+			_ = o.options.Owners.RecordLifecycle(now) // The next look tries again.
+		}
 		busy = false
 		for _, output := range o.tree.EndStep() {
 			switch output := output.(type) {

@@ -34,8 +34,8 @@ type span struct {
 // A record only moves on, and only by the host that began it.
 func (tx *Tx) RecordCall(w wire.CallRecordWrite) (wire.CallRecordAck, error) {
 	r, ack := w.Record, wire.CallRecordAck{ID: w.Record.ID}
-	if in, found := tx.anyInstance(w.RuntimeInstanceID); !found || !in.Admitted {
-		return ack, denied(wire.CodeUsageSourceUnavailable, "no turn of that instance was admitted")
+	if in, found := tx.anyInstance(w.RuntimeInstanceID); !found || !in.Admitted || tx.session.Deleted {
+		return ack, denied(wire.CodeUsageSourceUnavailable, "no turn of that instance was admitted, or the session is deleted")
 	}
 	tooLong := func(text string) bool { return len(text) > wire.MaxCallTextBytes }
 	switch stored, found := calls.get(tx, r.ID); {

@@ -18,6 +18,7 @@ type session struct {
 	Lifecycle      int64       `json:"lifecycle"`      // rises with each resume
 	DataGeneration int64       `json:"dataGeneration"` // of the workspace; rises with each suspension
 	Suspension     *suspension `json:"suspension,omitzero"`
+	Deleted        bool        `json:"deleted,omitzero"`
 	// Host is the current instance. It is kept here, so that an authority check reads one record.
 	Host *instance `json:"host,omitzero"`
 }

@@ -49,6 +49,7 @@ type Session struct {
 	ctx    context.Context
 	id     wire.UUID
 	caller *pki.Claims // nil for the control plane
+	keeper wire.UUID   // nil unless the session is a replica's
 }
 
 // Session returns a session for the control plane. Its methods fail once ctx has ended.
@@ -60,6 +61,9 @@ func (o *Owners) Session(ctx context.Context, id wire.UUID) Session {
 func (o *Owners) As(ctx context.Context, caller pki.Claims) Session {
 	return Session{owners: o, ctx: ctx, id: caller.Session, caller: &caller}
 }
+
+// ID is the session's.
+func (s Session) ID() wire.UUID { return s.id }
 
 // Create starts a session for an actor, and returns its ID.
 func (o *Owners) Create(ctx context.Context, actor wire.UUID) (wire.UUID, error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -54,6 +55,8 @@ func (tx *Tx) install(in *instance) {
 
 func (tx *Tx) newInstance(endpoint string, image wire.Image, fence, lifecycle int64) (*instance, error) {
 	switch {
+	case tx.session.Deleted:
+		return nil, ErrNoSession
 	case !filepath.IsAbs(tx.Options.Workspace):
 		return nil, errors.New("a host needs the absolute path of its workspace")
 	case tx.Options.ModelKey == "" || tx.Options.Model.SourceMode == "":
@@ -182,24 +185,30 @@ type Status struct {
 	ToolCalls       int         `json:"toolCalls"`
 	Revoked         []Authority `json:"revoked"` // what was taken from the current host; not what it gave back
 	Suspended       bool        `json:"-"`       // until a resumed host stores something, or the suspension is given up
+	Deleted         bool        `json:"-"`
+	Keeping         *Keeping    `json:"-"` // nil unless a replica of a fleet keeps the session
 }
 
 // Status reads where the session stands.
 func (s Session) Status() (Status, error) {
-	return View(s, func(tx *Tx) (Status, error) {
-		ledger := tx.ledger()
-		status := Status{
-			ContextID: tx.session.contextID(), Fence: tx.session.Fence, Suspended: tx.session.Suspension != nil,
-			JournalPosition: journal.last(tx), ModelTurns: ledger.ModelTurns, ToolCalls: ledger.ToolCalls,
+	return View(s, func(tx *Tx) (Status, error) { return tx.Status(), nil })
+}
+
+// Status is [Session.Status] within a transaction.
+func (tx *Tx) Status() Status {
+	ledger := tx.ledger()
+	status := Status{
+		ContextID: tx.session.contextID(), Fence: tx.session.Fence, Suspended: tx.session.Suspension != nil,
+		JournalPosition: journal.last(tx), ModelTurns: ledger.ModelTurns, ToolCalls: ledger.ToolCalls,
+		Deleted: tx.session.Deleted, Keeping: tx.keeping(),
+	}
+	if in := tx.session.Host; in != nil {
+		status.Revoked = in.Revoked
+		if in.Changed != nil && !in.lost(Registration) {
+			status.Revoked = append(slices.Clip(in.Revoked), Registration)
 		}
-		if in := tx.session.Host; in != nil {
-			if in.Changed != nil {
-				in.revoke(Registration)
-			}
-			status.Revoked = in.Revoked
-		}
-		return status, nil
-	})
+	}
+	return status
 }
 
 func (s session) contextID() string {

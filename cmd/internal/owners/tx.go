@@ -34,14 +34,20 @@ func View[T any](s Session, rule func(*Tx) (T, error)) (T, error) {
 	return transact(s.owners.Store.View, s, rule)
 }
 
-func transact[T any](within func(context.Context, uuid.UUID, func(store.Tx) error) error, s Session, rule func(*Tx) (T, error)) (result T, _ error) {
+// transaction is a store's Update or View.
+type transaction func(context.Context, uuid.UUID, func(store.Tx) error) error
+
+func transact[T any](within transaction, s Session, rule func(*Tx) (T, error)) (result T, _ error) {
 	var verdict error
 	err := within(s.ctx, s.id, func(records store.Tx) error {
 		tx, found := &Tx{Owners: s.owners, caller: s.caller, records: records}, false
-		if tx.session, found = sessions.get(tx, uuid.Nil); found && (s.caller == nil || s.caller.Subject == tx.session.ActorID.String()) {
-			result, verdict = rule(tx)
-		} else {
+		switch tx.session, found = sessions.get(tx, uuid.Nil); {
+		case !found, s.caller != nil && s.caller.Subject != tx.session.ActorID.String():
 			verdict = ErrNoSession
+		case s.keeper != uuid.Nil && !tx.keptBy(s.keeper):
+			verdict = ErrNotKeeper
+		default:
+			result, verdict = rule(tx)
 		}
 		if tx.failure != nil {
 			verdict = nil // It may be that failure itself, which must still be reported.
@@ -104,6 +110,14 @@ func (tx *Tx) write(t store.Table, id wire.UUID, data []byte) {
 		tx.failure = tx.records.Put(t, id, data)
 	}
 }
+
+func (tx *Tx) clear(t store.Table) {
+	if tx.failure == nil {
+		tx.failure = tx.records.Clear(t)
+	}
+}
+
+func (t table[T]) clear(tx *Tx) { tx.clear(store.Table(t)) }
 
 func (t table[T]) decode(tx *Tx, data []byte) (record T) {
 	if err := json.Unmarshal(data, &record); err != nil {

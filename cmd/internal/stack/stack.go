@@ -165,10 +165,7 @@ func (s *Stack) acquire(ctx context.Context) error {
 		}
 		s.options.HostLog, s.release = log, append(s.release, log.Close)
 	}
-	launcher, err := process.New(process.Options{Binary: s.options.HostBinary, Dir: s.Dir.hostStates(), Environment: s.environment, Log: s.options.HostLog})
-	if err != nil {
-		return err
-	}
+	launcher := process.New(process.Options{Binary: s.options.HostBinary, Dir: s.Dir.hostStates(), Environment: s.environment, Log: s.options.HostLog})
 	s.Session = orchestrate.New(s.life, orchestrate.Options{
 		Owners: s.Owners.Session, Launcher: launcher, Image: image, Roots: s.Owners.CAPool(),
 		OnChange: s.announce, Report: s.report, NoRefresh: s.options.NoRefresh, Silence: s.options.Silence,

@@ -17,12 +17,14 @@ import (
 	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
-// Options configures a launcher. All are required.
+// Options configures a launcher. All but Volume are required.
 type Options struct {
 	// Binary is the agenthost to run.
 	Binary string
 	// Dir holds each host's private state folder, and nothing else.
 	Dir string
+	// Volume holds all that outlasts a host, for [Launcher.Erase] to remove.
+	Volume string
 	// Environment is the whole environment of a host.
 	Environment func(origin, stateDir string) []string
 	// Log gets the hosts' logs, and must be safe for concurrent use.
@@ -38,10 +40,10 @@ type Launcher struct {
 }
 
 // New returns a launcher, and clears what a killed one left behind.
-func New(options Options) (*Launcher, error) {
+func New(options Options) *Launcher {
 	// A dead host's tools may still be dying. What they keep alive goes next time.
 	_ = files.RemoveTree(options.Dir)
-	return &Launcher{options: options, launched: map[*Process]struct{}{}}, os.MkdirAll(options.Dir, 0o700)
+	return &Launcher{options: options, launched: map[*Process]struct{}{}}
 }
 
 // Launch implements [orchestrate.Launcher]. The sandbox is a [*Process].
@@ -49,6 +51,9 @@ func (l *Launcher) Launch(ctx context.Context) (orchestrate.Sandbox, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(l.options.Dir, 0o700); err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -65,6 +70,23 @@ func (l *Launcher) Launch(ctx context.Context) (orchestrate.Sandbox, error) {
 	}
 	l.launched[p] = struct{}{}
 	return p, nil
+}
+
+// Find finds nothing, since a host ends with the process that launched it.
+func (*Launcher) Find(context.Context, string) (orchestrate.Sandbox, error) { return nil, nil }
+
+// Clear implements [orchestrate.Launcher].
+func (l *Launcher) Clear(context.Context) error {
+	l.Close()
+	return files.RemoveTree(l.options.Dir)
+}
+
+// Erase implements [orchestrate.Launcher].
+func (l *Launcher) Erase(ctx context.Context) error {
+	if err := l.Clear(ctx); err != nil || l.options.Volume == "" {
+		return err
+	}
+	return files.RemoveTree(l.options.Volume)
 }
 
 // Discard implements [orchestrate.Sandbox].

@@ -69,10 +69,15 @@ func NewIssuer(url string) (*Issuer, error) {
 
 // Issue signs a bearer. Its lifetime is rounded up to a whole second.
 func (i *Issuer) Issue(actor, session wire.UUID, lifetime time.Duration) (Bearer, error) {
+	return i.IssueAs(i.URL, actor, session, lifetime)
+}
+
+// IssueAs is Issue in the name of another issuer that has the same key.
+func (i *Issuer) IssueAs(url string, actor, session wire.UUID, lifetime time.Duration) (Bearer, error) {
 	now := time.Now()
 	expiry := now.Add(lifetime + time.Second - 1).Truncate(time.Second)
 	token, err := i.sign(session, jwt.Claims{
-		Issuer: i.URL, Subject: actor.String(), Audience: jwt.Audience{Audience},
+		Issuer: url, Subject: actor.String(), Audience: jwt.Audience{Audience},
 		IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(expiry),
 	})
 	return Bearer{Token: token, ExpiresAt: expiry}, err

@@ -1,5 +1,6 @@
 // Package store is what the owners need from a database: for each session, a few
-// ordered tables of records, and transactions over them. It knows nothing of what a record means.
+// ordered tables of records, and transactions over them. It knows nothing of what a record means,
+// so a user or a replica can have such a partition too.
 package store
 
 import (
@@ -40,4 +41,9 @@ type Tx interface {
 	List(table Table, after int64, limit int) ([][]byte, error)
 	// Last returns the highest position, or 0.
 	Last(table Table) (int64, error)
+	// Clear removes every record of a table, whose positions then begin at 1 again.
+	Clear(table Table) error
+	// Join extends the transaction to the tables of another partition. In an update, it waits for that partition's
+	// updates as Update does. To keep two updates from waiting for each other, a session joins its user, and never the reverse.
+	Join(partition uuid.UUID) (Tx, error)
 }

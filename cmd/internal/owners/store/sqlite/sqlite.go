@@ -39,8 +39,8 @@ type Store struct {
 // connection has all its statements prepared, also those that begin and end a transaction.
 // A [sql.Tx] would compile those each time, and start a goroutine for itself and for each query.
 type connection struct {
-	begin, commit, rollback *sql.Stmt
-	get, put, list, last    *sql.Stmt
+	begin, commit, rollback     *sql.Stmt
+	get, put, list, last, clear *sql.Stmt
 }
 
 // Create is [Open] for a database that may not have been made yet.
@@ -117,10 +117,11 @@ func (s *Store) connect(ctx context.Context, connections int, setting, begin str
 		var c connection
 		for statement, query := range map[**sql.Stmt]string{
 			&c.begin: begin, &c.commit: "COMMIT", &c.rollback: "ROLLBACK",
-			&c.get:  "SELECT record" + rows + " AND id = ?3",
-			&c.list: "SELECT record" + rows + " AND position > ?3 ORDER BY position LIMIT ?4",
-			&c.last: last,
-			&c.put:  "INSERT INTO records VALUES (?1, ?2, ?3, (" + last + ") + 1, ?4) ON CONFLICT (kind, session, id) DO UPDATE SET record = ?4",
+			&c.get:   "SELECT record" + rows + " AND id = ?3",
+			&c.list:  "SELECT record" + rows + " AND position > ?3 ORDER BY position LIMIT ?4",
+			&c.last:  last,
+			&c.clear: "DELETE" + rows,
+			&c.put:   "INSERT INTO records VALUES (?1, ?2, ?3, (" + last + ") + 1, ?4) ON CONFLICT (kind, session, id) DO UPDATE SET record = ?4",
 		} {
 			if *statement, err = conn.PrepareContext(ctx, query); err != nil {
 				return nil, err
@@ -238,6 +239,17 @@ func (t tx) List(table store.Table, after int64, limit int) ([][]byte, error) {
 func (t tx) Last(table store.Table) (position int64, _ error) {
 	err := t.last.QueryRow(table, t.session).Scan(&position)
 	return position, t.store.explain(err)
+}
+
+func (t tx) Clear(table store.Table) error {
+	_, err := t.clear.Exec(table, t.session)
+	return t.store.explain(err)
+}
+
+// Join has nothing to wait for, since all updates take turns.
+func (t tx) Join(partition uuid.UUID) (store.Tx, error) {
+	t.session = partition.String()
+	return t, nil
 }
 
 func column[T any](rows *sql.Rows, err error) (values []T, _ error) {

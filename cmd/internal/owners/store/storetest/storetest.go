@@ -22,6 +22,8 @@ func Run(t *testing.T, database func(*testing.T) func() (store.Store, error)) {
 		"a failed update leaves nothing":        rollback,
 		"updates of a session take turns":       turns,
 		"a view is a snapshot, and never waits": snapshot,
+		"a table can be cleared":                cleared,
+		"a joined partition shares the update":  joined,
 		"a view cannot write":                   readOnly,
 		"an ended context starts nothing":       ended,
 	} {
@@ -164,4 +166,44 @@ func ended(a, _ replica) {
 	err := a.store.Update(ctx, a.session, func(tx store.Tx) error { return tx.Put(table, first, []byte("x")) })
 	must.Equal(a, "whether it was canceled", errors.Is(err, context.Canceled), true)
 	a.holds()
+}
+
+func cleared(a, b replica) {
+	other := replica{b.T, b.store, uuid.New()}
+	a.put(first, "one")
+	other.put(first, "another session's")
+	must.OK(a, a.update(func(tx store.Tx) error { return tx.Clear(table) }))
+	must.Equal(a, "the sessions that hold any", must.Value(b.store.Holding(b.Context(), table))(b), []uuid.UUID{other.session})
+	a.put(second, "two")
+	b.holds("two")
+	b.view(func(tx store.Tx) { must.Equal(b, "the last position", must.Value(tx.Last(table))(b), 1) })
+}
+
+// joined has many sessions add to one partition's count, and one give up after it has.
+func joined(a, b replica) {
+	const sessions = 20
+	shared, errGivenUp := a.session, errors.New("given up")
+	var all sync.WaitGroup
+	for i := range sessions + 1 {
+		all.Go(func() {
+			var want error
+			if i == sessions {
+				want = errGivenUp
+			}
+			err := []replica{a, b}[i%2].store.Update(a.Context(), uuid.New(), func(tx store.Tx) error {
+				tx, err := tx.Join(shared)
+				if err != nil {
+					return err
+				}
+				count, err := tx.Get(table, first)
+				n, _ := strconv.Atoi(string(count))
+				return errors.Join(err, tx.Put(table, first, []byte(strconv.Itoa(n+1))), want)
+			})
+			if !errors.Is(err, want) {
+				a.Errorf("the update gave %v, not %v", err, want)
+			}
+		})
+	}
+	all.Wait()
+	b.holds(strconv.Itoa(sessions))
 }

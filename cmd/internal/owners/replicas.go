@@ -1,0 +1,55 @@
+package owners
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/cmd/internal/owners/store"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// heartbeats has one record, under the nil UUID, in a partition that is named after its replica.
+const heartbeats table[int64] = "heartbeat"
+
+// inPartition runs a rule on records that are no session's.
+func (o *Owners) inPartition(ctx context.Context, within transaction, partition wire.UUID, rule func(*Tx)) error {
+	return within(ctx, partition, func(records store.Tx) error {
+		tx := &Tx{Owners: o, records: records}
+		rule(tx)
+		return tx.failure
+	})
+}
+
+// Beat shows that a replica lives.
+func (o *Owners) Beat(ctx context.Context, replica wire.UUID) error {
+	return o.inPartition(ctx, o.Store.Update, replica, func(tx *Tx) {
+		beats, _ := heartbeats.get(tx, uuid.Nil)
+		heartbeats.put(tx, uuid.Nil, beats+1)
+	})
+}
+
+// Forget removes a replica's heartbeat, which frees its sessions for the others.
+func (o *Owners) Forget(ctx context.Context, replica wire.UUID) error {
+	return o.inPartition(ctx, o.Store.Update, replica, heartbeats.clear)
+}
+
+// Heartbeats returns the count of each replica that has one.
+func (o *Owners) Heartbeats(ctx context.Context) (map[wire.UUID]int64, error) {
+	replicas, err := o.Store.Holding(ctx, store.Table(heartbeats))
+	beats := map[wire.UUID]int64{}
+	for _, replica := range replicas {
+		err = errors.Join(err, o.inPartition(ctx, o.Store.View, replica, func(tx *Tx) {
+			if count, found := heartbeats.get(tx, uuid.Nil); found {
+				beats[replica] = count
+			}
+		}))
+	}
+	return beats, err
+}
+
+// Awake lists the sessions that have a keeper. Its cost does not grow with those that sleep.
+func (o *Owners) Awake(ctx context.Context) ([]wire.UUID, error) {
+	return o.Store.Holding(ctx, store.Table(keepings))
+}
