@@ -27,6 +27,7 @@ type Host struct {
 	options  Options
 	rules    *rules.Book
 	standing *standing
+	receipts *receipts
 	inbox    chan func()
 	stopped  chan struct{}
 	lastID   atomic.Uint64
@@ -48,6 +49,7 @@ func New(options Options) *Host {
 		options:  options,
 		rules:    cmp.Or(options.Rules, &rules.Book{}),
 		standing: &standing{},
+		receipts: newReceipts(options.Core.Limits.FinishedTurns),
 		inbox:    make(chan func(), inboxSize),
 		stopped:  make(chan struct{}),
 		core:     core,

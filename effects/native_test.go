@@ -185,3 +185,7 @@ func (w workspace) Flush(ctx context.Context) (wire.Hash, error) {
 	w.locked(func() { w.require(w.sends == 0, "the workspace was flushed during a send") })
 	return w.Hash(ctx)
 }
+
+func (workspace) Mount() (wire.MountEvidence, error) {
+	return wire.MountEvidence{}, wire.Errorf(wire.CodeWorkspaceMountMismatch, "the workspace is in memory")
+}

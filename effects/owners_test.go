@@ -27,6 +27,7 @@ const (
 type owners struct {
 	port.Orchestrator
 	port.Events
+	port.Environment
 	*instance
 }
 
@@ -122,8 +123,8 @@ func (o *owners) RecordTurn(ctx context.Context, _ port.Scope, admission wire.Tu
 	return wire.RecordedTurn{Admission: admission}, o.do(ctx, call{owner: orchestrator, work: "main"}, succeed)
 }
 
-func (o *owners) AccountTurn(ctx context.Context, scope port.Scope, turn wire.RecordedTurn, _ []wire.RequiredReceipt, parts int) error {
-	return o.DeclareComplete(ctx, scope, wire.TurnCompleteRequest{MessageID: turn.Admission.MessageID, AnswerParts: parts})
+func (o *owners) AccountTurn(ctx context.Context, scope port.Scope, turn wire.RecordedTurn, _ []wire.RequiredReceipt, parts int) (wire.AccountedTurn, error) {
+	return wire.AccountedTurn{Recorded: turn}, o.DeclareComplete(ctx, scope, wire.TurnCompleteRequest{MessageID: turn.Admission.MessageID, AnswerParts: parts})
 }
 
 func (o *owners) DeclareComplete(ctx context.Context, _ port.Scope, declaration wire.TurnCompleteRequest) error {
@@ -134,7 +135,11 @@ func (o *owners) DeclareComplete(ctx context.Context, _ port.Scope, declaration 
 }
 
 func (o *owners) Completion(ctx context.Context, _ port.Scope, message wire.UUID) (*wire.TurnCompletion, error) {
-	return roundTrip(ctx, o.instance, call{owner: orchestrator, work: "main"}, func() (*wire.TurnCompletion, error) {
+	c := call{owner: orchestrator, work: "main"}
+	if ctx.Value(messageKey{}) != message {
+		c.work = "" // Bootstrap asks while it reads the history.
+	}
+	return roundTrip(ctx, o.instance, c, func() (*wire.TurnCompletion, error) {
 		if o.isDurable(message) {
 			return &wire.TurnCompletion{State: wire.CompletionCompleted, AnswerParts: o.completed[message].AnswerParts}, nil
 		}

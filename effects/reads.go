@@ -18,6 +18,13 @@ func (h *Host) Readiness(ctx context.Context, caller port.Caller) (wire.Readines
 	return h.standing.agent.Load().readiness(), nil
 }
 
+// ReadinessEvidence is Readiness with the evidence of the host's pod and of its workspace's mount.
+func (h *Host) ReadinessEvidence(ctx context.Context, caller port.Caller) (wire.ReadinessEvidence, error) {
+	return readFor(ctx, h, caller, func(ctx context.Context, a *agent) (wire.ReadinessEvidence, error) {
+		return a.Evidence(ctx, a.readiness(), h.options.Workspace)
+	})
+}
+
 // Healthy reports whether the host could take a turn now. It authorises none.
 func (h *Host) Healthy(ctx context.Context) error {
 	return h.ask(ctx, h.newCall(ctx, port.Caller{}, states.Request{Kind: states.Health}, nil))
@@ -42,6 +49,13 @@ func (h *Host) ReadGuard(ctx context.Context, caller port.Caller, request wire.G
 func (h *Host) ReadDenial(ctx context.Context, caller port.Caller, request wire.DenialReadRequest) (wire.DenialRecord, error) {
 	return relay(ctx, h, caller, request.Proof, func(ctx context.Context, owner port.Orchestrator, scope port.Scope) (wire.DenialRecord, error) {
 		return owner.ReadDenial(ctx, scope, request.DispatchID, request.Stage)
+	})
+}
+
+// ReadLimitDenial relays Orchestrator's record of an action that met a limit on turns or tool calls.
+func (h *Host) ReadLimitDenial(ctx context.Context, caller port.Caller, request wire.LimitDenialReadRequest) (wire.LimitDenial, error) {
+	return relay(ctx, h, caller, request.Proof, func(ctx context.Context, owner port.Orchestrator, scope port.Scope) (wire.LimitDenial, error) {
+		return owner.ReadLimitDenial(ctx, scope, request.AttemptID)
 	})
 }
 

@@ -32,7 +32,9 @@ func (h *Host) Send(ctx context.Context, caller port.Caller, request wire.SendRe
 	if err := h.ask(ctx, m.call); err != nil {
 		return wire.SendResponse{}, m.turn.WithEvidence(err)
 	}
-	return wire.NewSendResponse(wire.AnswerEventID(contextID, id, 0), contextID, m.task().Answer), nil
+	response := wire.NewSendResponse(m.turn.AnswerID(), contextID, m.task().Answer)
+	response.Receipts = h.receipts.of(id)
+	return response, nil
 }
 
 // Message is a turn for a caller who has no session proof.
@@ -102,10 +104,13 @@ func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kin
 		Budgeted:    extras.Budget.IsSet(),
 		Immediate:   sent.Metadata.DeliveryMode == wire.DeliveryImmediate,
 		ReadOnly:    sent.Metadata.ReadOnlyToolsOnly,
+		Child:       sent.Metadata.ChildDispatch != nil,
+		Replays:     m.turn.Replays(),
 	}, nil)
 	g := &guard{host: h, message: m, feed: m.card.Feed, trail: audit.Trail{Authority: a.Authority, Log: h.options.AuditLog}, tools: map[string][]permit{}}
 	m.jobs = a.turnJobs(m.turn, g, &h.options)
 	maps.Copy(m.jobs, checkpointJobs(h.options.Checkpoints, sent.MessageID, m.card.Feed))
+	maps.Copy(m.jobs, h.receipts.jobs(sent.MessageID, m.turn))
 	finder := h.finder(a)
 	m.jobs[states.Fetch] = func(ctx context.Context) (fsm.Signal, error) {
 		task, err := finder.Find(ctx, sent.MessageID)
@@ -134,16 +139,17 @@ func (m *message) task() tasks.Task {
 
 func (a *agent) turnJobs(t *turn.Turn, guard *guard, options *Options) jobs {
 	return jobs{
-		states.Probe:           t.Probe,
-		states.RecallAnswer:    plain(t.Recall),
-		states.RecordGuard:     t.RecordGuard,
-		states.RecordZeroProof: t.RecordZeroProof,
-		states.RecordNoSend:    plain(t.RecordNoSend),
-		states.AuthorizeTurn:   plain(t.Authorize),
-		states.BeginTurn:       t.Begin,
-		states.VerifyTurn:      plain(t.Verify),
-		states.ReadSpending:    plain(t.ReadSpending),
-		states.StorePrompt:     plain(t.StorePrompt),
+		states.Probe:            t.Probe,
+		states.RecallAnswer:     plain(t.Recall),
+		states.RecordGuard:      t.RecordGuard,
+		states.RecordZeroProof:  t.RecordZeroProof,
+		states.RecordNoSend:     plain(t.RecordNoSend),
+		states.AuthorizeTurn:    t.Authorize,
+		states.AuthorizeContent: plain(t.AuthorizeContent),
+		states.BeginTurn:        t.Begin,
+		states.VerifyTurn:       plain(t.Verify),
+		states.ReadSpending:     plain(t.ReadSpending),
+		states.StorePrompt:      plain(t.StorePrompt),
 		states.SendPrompt: withNews(options.Checkpoints, a.conversation, func(ctx context.Context, news string) (fsm.Signal, error) {
 			defer guard.close()
 			return t.Send(ctx, news, guard, options.Timeouts.Turn)

@@ -58,6 +58,8 @@ func newAgent(a *authority.Authority, c *conversation.Conversation) *agent {
 		states.ExchangeProof:      a.ExchangeProof,
 		states.GrantModel:         plain(a.GrantModel),
 		states.ReadHistory:        func(ctx context.Context) (fsm.Signal, error) { return c.ReadHistory(ctx, a.Manifest()) },
+		states.DetectAdditions:    a.DetectAdditions,
+		states.ProveReplacement:   plain(c.ProveReplacement),
 		states.RegisterSource:     plain(a.RegisterSource),
 		states.CheckPricing:       plain(a.CheckPricing),
 		states.StoreConfiguration: plain(a.StoreConfiguration),

@@ -49,6 +49,8 @@ var (
 	ConsumeProof       = call("consume proof", fsm.Protected, identity)
 	ExchangeProof      = call("exchange proof", fsm.Protected|fsm.Acquiring, identity)
 	GrantModel         = call("grant model", fsm.Protected, identity)
+	DetectAdditions    = call("detect additions", 0, orchestrator)
+	ProveReplacement   = local("prove replacement", fsm.Read, wire.WorkHost)
 	RegisterSource     = call("register source", 0, orchestrator)
 	CheckPricing       = call("check pricing", 0, events)
 	StoreConfiguration = call("store configuration", fsm.Protected, events)
@@ -56,11 +58,15 @@ var (
 )
 
 var (
-	resuming   = when("resuming", func(h *Host) bool { return h.profile().Resume })
-	priced     = when("credits are limited", func(h *Host) bool { return h.profile().Priced })
-	workflow   = when("in a workflow", func(h *Host) bool { return h.profile().Workflow })
-	noWorkflow = when("outside a workflow", func(h *Host) bool { return !h.profile().Workflow })
-	hostReady  = when("the host is ready", (*Host).ready)
+	resuming    = when("resuming", func(h *Host) bool { return h.profile().Resume })
+	priced      = when("credits are limited", func(h *Host) bool { return h.profile().Priced })
+	workflow    = when("in a workflow", func(h *Host) bool { return h.profile().Workflow })
+	noWorkflow  = when("outside a workflow", func(h *Host) bool { return !h.profile().Workflow })
+	replacing   = when("replacing a root", func(h *Host) bool { return h.profile().Replacement })
+	plainOwners = when("the owners lack our additions", func(h *Host) bool { return h.profile().Plain })
+	// Agentweaver makes no other binding without a workflow step.
+	coordinatorRoot = when("it is a coordinator's root", func(h *Host) bool { return h.profile().Plain && !h.profile().Workflow })
+	hostReady       = when("the host is ready", (*Host).ready)
 
 	haltedAndStill = when("the host is halted, and only usage is still at work", func(h *Host) bool { return h.Halted() != nil && !h.working(UsageMachine) })
 	usageSettled   = when("no usage needs the grant", func(h *Host) bool { return !h.usageOpen() })
@@ -74,8 +80,8 @@ var bootstrapChart = fsm.MustChart[bootstrap](fsm.Spec[BootstrapState, bootstrap
 		{From: from(BootstrapDelivered), On: bootReceive, To: BootstrapMatching, When: fsm.Told("an activation arrives")},
 		{From: from(BootstrapMatching), On: bootActivate, To: BootstrapActivated, Do: do{{MatchActivation}, {Check, ReadSkills, fsm.If(resuming, ReadConfiguration)}}},
 		{From: from(BootstrapActivated), On: bootConsume, To: BootstrapGrantsConsumed, Do: do{{ConsumeProof}, {ExchangeProof, GrantModel}, {RedeemCredential}}},
-		{From: from(BootstrapGrantsConsumed), On: bootRecover, To: BootstrapRecovered, Do: do{{ReadHistory}}},
-		{From: from(BootstrapRecovered), On: bootOpen, To: BootstrapReady, Do: do{{OpenSession}, {RegisterSource}, {fsm.If(priced, CheckPricing), fsm.If(budgeted, ReadSpending)}, {StoreConfiguration}, {Answer}}},
+		{From: from(BootstrapGrantsConsumed), On: bootRecover, To: BootstrapRecovered, Do: do{{ReadHistory, DetectAdditions}}},
+		{From: from(BootstrapRecovered), On: bootOpen, To: BootstrapReady, Do: do{{OpenSession}, {fsm.If(replacing, ProveReplacement)}, {RegisterSource}, {fsm.If(priced, CheckPricing), fsm.If(budgeted, ReadSpending)}, {StoreConfiguration}, {Answer}}},
 
 		{From: from(BootstrapVerifying), On: bootRefuse, To: BootstrapWaiting, When: fsm.Failed, Do: do{{Refuse}}},
 		{From: from(BootstrapMatching), On: bootRefuse, To: BootstrapDelivered, When: fsm.Failed, Do: do{{Refuse}}},

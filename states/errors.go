@@ -36,6 +36,7 @@ var (
 	errNoSuchApproval       = wire.Errorf(wire.CodeApprovalInvalid, "no call with this ID and input hash is waiting for approval")
 
 	errSuspended           = wire.Errorf(wire.CodeSessionSuspended, "the session is suspended or being suspended")
+	errNoLastTurn          = wire.Errorf(wire.CodeNativeSuspendReceiptUnavailable, "Orchestrator takes a suspension only after a workflow turn that succeeded on this host")
 	errSuspendConflict     = wire.Errorf(wire.CodeSuspendOperationConflict, "the session was suspended by another request")
 	errAlreadyActive       = wire.Errorf(wire.CodeResumeRequestInvalid, "the host is already active; resume on a new one")
 	errWorkspaceUnverified = wire.Errorf(wire.CodeResumeVerifyWorkspaceRequired, "call /runtime/v1/workspace/resume before activating")

@@ -80,6 +80,8 @@ func (h *Host) learn(m fsm.Node, done Done) {
 	switch done.Signal {
 	case SecretLost:
 		h.grant().Interrupt(done.Err)
+	case PlainOwners:
+		h.bootstrap().profile.Plain = true
 	case SessionLost:
 		h.session().Tell(sessionLose)
 	}

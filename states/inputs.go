@@ -59,6 +59,8 @@ type Request struct {
 
 	Profile             Profile         // Activate
 	Immediate, ReadOnly bool            // Send
+	Child               bool            // Send: it is the dispatch of a work plan's child
+	Replays             bool            // Send: it is the turn that a Replacement goes on from
 	CallID              string          // UseTool
 	Action              wire.CallAction // UseTool
 	Ask                 bool            // UseTool, UseNetwork: the rules want a person's approval
@@ -75,6 +77,10 @@ type Profile struct {
 	// Priced is a positive hard credit limit.
 	Priced bool
 	Resume bool
+	// Replacement goes on from a turn that another host completed.
+	Replacement bool
+	// Plain owners lack this host's additions to the protocol. The bootstrap finds that out.
+	Plain bool
 }
 
 // Withdraw says that the caller of a request has hung up. Work that has begun goes on.
@@ -110,6 +116,10 @@ const (
 	SecretLost fsm.Signal = "secret-lost"
 	// Found means that Probe or Fetch found the message, or that ReadHistory saw any.
 	Found fsm.Signal = "found"
+	// PlainOwners means that Orchestrator lacks this host's additions.
+	PlainOwners fsm.Signal = "plain-owners"
+	// ContentWanted means that Orchestrator decides on the turn only once it has seen the prompt.
+	ContentWanted fsm.Signal = "content-wanted"
 	// CreditSpent means that Orchestrator denied the turn at its hard limit.
 	CreditSpent fsm.Signal = "credit-spent"
 	// SessionLost means that the native session can take no further turn.

@@ -41,3 +41,9 @@ type Config struct {
 	// Budget is the conversation's.
 	Budget wire.Budget
 }
+
+// modelRequestLimit ends a turn before it has more usage records than Agentweaver can account for.
+func (h *Host) modelRequestLimit(t *turn) int {
+	limit := h.config.Limits.ModelRequestsPerTurn
+	return pick(h.profile().Plain || t.request.Child, min(limit, wire.MaxTurnEvents), limit)
+}

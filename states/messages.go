@@ -34,6 +34,14 @@ func (f *finishedTurns) add(message wire.UUID, t finishedTurn, limit int) {
 	}
 }
 
+// last is how the latest turn ended, or "".
+func (f *finishedTurns) last() TurnState {
+	if len(f.order) == 0 {
+		return ""
+	}
+	return f.byMessage[f.order[len(f.order)-1]].state
+}
+
 // Sent tells whether a message has reached the model, as far as the host knows without asking an owner.
 func (h *Host) Sent(message wire.UUID) wire.Sent {
 	switch known, finished := h.finished.byMessage[message]; {

@@ -44,7 +44,7 @@ var (
 	countRequest = vet("count it against the turn's limits", 0, func(h *Host, m *modelRequest) *wire.Error {
 		t := m.Parent().(*turn)
 		t.modelRequests++
-		return pick(t.modelRequests > h.config.Limits.ModelRequestsPerTurn, errModelRequestsPerTurn, t.exhausted)
+		return pick(t.modelRequests > h.modelRequestLimit(t), errModelRequestsPerTurn, t.exhausted)
 	})
 
 	budgeted = when("the conversation has a budget", func(h *Host) bool { return h.config.Budget.IsSet() })

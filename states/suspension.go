@@ -35,12 +35,18 @@ var (
 	AwaitDrain     = wait("await drain", 0, func(h *Host) (bool, *wire.Error) { return !h.tree.Has(TurnMachine), nil })
 )
 
+// Agentweaver refuses a suspension's receipt that names no turn, and by then it is too late to go on serving.
+var needLastTurn = vet("refuse unless the last turn was a workflow's, and accounted for", 0, func(h *Host, _ *suspension) *wire.Error {
+	last := h.finished.last()
+	return pick(h.profile().Workflow && (last == TurnCompleted || last == TurnWithheld), nil, errNoLastTurn)
+})
+
 var suspensionChart = fsm.MustChart[suspension](fsm.Spec[SuspensionState, suspensionEvent]{
 	Name: SuspensionMachine, Purpose: "Drains the turns and saves everything, so that the host can be put away.",
 	Edges: []fsm.Edge[SuspensionState, suspensionEvent]{
 		{From: from(SuspensionServing), On: suspensionReceive, To: SuspensionConfirming, When: fsm.Told("a suspend arrives")},
 		{From: from(SuspensionConfirming), On: suspensionDrain, To: SuspensionDraining, Do: do{{Check, CheckCaller, ConfirmSuspend}}},
-		{From: from(SuspensionDraining), On: suspensionFlush, To: SuspensionFlushed, Do: do{{AwaitDrain}, {AwaitUsage}, {AwaitSession}, {StoreCache, FlushWorkspace}}},
+		{From: from(SuspensionDraining), On: suspensionFlush, To: SuspensionFlushed, Do: do{{AwaitDrain}, {fsm.If(plainOwners, needLastTurn)}, {AwaitUsage}, {AwaitSession}, {StoreCache, FlushWorkspace}}},
 		{From: from(SuspensionFlushed), On: suspensionSuspend, To: SuspensionSuspended, Do: do{{Check, ConfirmSuspend}, {Answer}}},
 		{From: from(SuspensionConfirming, SuspensionDraining, SuspensionFlushed), On: suspensionReopen, To: SuspensionServing, When: fsm.Failed, Do: do{{Refuse}}},
 	},

@@ -37,6 +37,7 @@ const (
 
 	turnScreen         turnEvent = "screen"
 	turnRecall         turnEvent = "recall"
+	turnReplay         turnEvent = "replay"
 	turnDenyZeroCredit turnEvent = "deny_zero_credit"
 	turnEnqueue        turnEvent = "enqueue"
 	turnAdvance        turnEvent = "advance"
@@ -46,6 +47,7 @@ const (
 	turnStore          turnEvent = "store"
 	turnSend           turnEvent = "send"
 	turnAccount        turnEvent = "account"
+	turnAccountRoot    turnEvent = "account_root"
 	turnComplete       turnEvent = "complete"
 	turnCancel         turnEvent = "cancel"
 	turnDenyCredit     turnEvent = "deny_credit"
@@ -56,24 +58,30 @@ const (
 
 // The commands of a turn.
 var (
-	Probe           = call("probe", fsm.Read, events)
-	RecallAnswer    = call("recall answer", 0, orchestrator, events)
-	RecordGuard     = call("record guard", fsm.Protected, orchestrator)
-	RecordZeroProof = call("record zero proof", 0, orchestrator)
-	RecordNoSend    = call("record no-send", fsm.Protected, orchestrator)
-	AuthorizeTurn   = call("authorize turn", 0, orchestrator)
-	BeginTurn       = call("begin turn", 0, orchestrator)
-	VerifyTurn      = call("verify turn", fsm.Read, orchestrator)
-	StorePrompt     = call("store prompt", fsm.Protected, events)
-	SendPrompt      = local("send prompt", fsm.Protected|fsm.Once, wire.WorkRuntime)
-	RecordEvidence  = call("record evidence", 0, orchestrator)
-	StoreAnswer     = call("store answer", fsm.Protected, events)
-	DeclareComplete = call("declare complete", 0, orchestrator)
-	AccountTurn     = call("account turn", 0, orchestrator)
+	Probe            = call("probe", fsm.Read, events)
+	RecallAnswer     = call("recall answer", 0, orchestrator, events)
+	ReplayAnswer     = call("replay answer", 0, events)
+	RecordGuard      = call("record guard", fsm.Protected, orchestrator)
+	RecordZeroProof  = call("record zero proof", 0, orchestrator)
+	RecordNoSend     = call("record no-send", fsm.Protected, orchestrator)
+	AuthorizeTurn    = call("authorize turn", 0, orchestrator)
+	AuthorizeContent = call("authorize content", 0, orchestrator)
+	BeginTurn        = call("begin turn", 0, orchestrator)
+	VerifyTurn       = call("verify turn", fsm.Read, orchestrator)
+	StorePrompt      = call("store prompt", fsm.Protected, events)
+	SendPrompt       = local("send prompt", fsm.Protected|fsm.Once, wire.WorkRuntime)
+	RecordEvidence   = call("record evidence", 0, orchestrator)
+	StoreAnswer      = call("store answer", fsm.Protected, events)
+	DeclareComplete  = call("declare complete", 0, orchestrator)
+	AccountTurn      = call("account turn", 0, orchestrator)
+	IssueReceipt     = local("issue receipt", 0, wire.WorkHost)
 )
 
 var (
 	knownToJournal = whenIt("the journal has the message", func(t *turn) bool { return t.Signalled(Found) })
+	replays        = whenIt("the host's predecessor completed it", func(t *turn) bool { return t.request.Replays })
+	contentWanted  = whenIt("Orchestrator wants the prompt", func(t *turn) bool { return t.Signalled(ContentWanted) })
+	childDispatch  = whenIt("it is a child's dispatch", func(t *turn) bool { return t.request.Child })
 	zeroCredit     = when("the credit limit is zero", func(h *Host) bool { return h.profile().ZeroCredit })
 	itsTurn        = fsm.When("it is first in line, and the session is free", func(h *Host, t *turn) bool { return h.nextInLine() == t })
 
@@ -89,21 +97,25 @@ var turnChart = fsm.MustChart[turn](fsm.Spec[TurnState, turnEvent]{
 	Many: true, Parent: fsm.Within(RegistrationMachine, nil, bound...), End: fsm.Act((*Host).retire),
 	Edges: []fsm.Edge[TurnState, turnEvent]{
 		{From: from(TurnReceived), On: turnScreen, To: TurnScreened, Do: do{{Check, CheckCaller, Probe}}},
+		{From: from(TurnScreened), On: turnReplay, To: TurnRecalled, When: replays, Do: do{{ReplayAnswer}, {Answer}}},
 		{From: from(TurnScreened), On: turnRecall, To: TurnRecalled, When: knownToJournal, Do: do{{RecallAnswer}, {Answer}}},
 		{From: from(TurnScreened), On: turnDenyZeroCredit, To: TurnRefused, When: zeroCredit, Do: do{{RecordGuard}, {RecordZeroProof}}},
 		{From: from(TurnScreened), On: turnEnqueue, To: TurnQueued},
 		{From: from(TurnQueued), On: turnAdvance, To: TurnNext, When: itsTurn},
 		{From: from(TurnNext), On: turnDispatch, To: TurnDispatched, Do: do{{AwaitUsage}, {AwaitSession}, {Check, CheckCaller}}},
-		{From: from(TurnDispatched), On: turnAuthorize, To: TurnAuthorized, Do: do{{AuthorizeTurn}}, Class: fsm.Recording},
+		{From: from(TurnDispatched), On: turnAuthorize, To: TurnAuthorized, Do: do{{AuthorizeTurn}, {fsm.If(contentWanted, AuthorizeContent)}}, Class: fsm.Recording},
 		{From: from(TurnAuthorized), On: turnAdmit, To: TurnAdmitted, Do: do{{fsm.If(workflow, BeginTurn)}, {Check, VerifyTurn, fsm.If(budgeted, ReadSpending)}}},
 		{From: from(TurnAdmitted), On: turnStore, To: TurnSending, Do: do{{StorePrompt}}},
 		{From: from(TurnSending), On: turnSend, To: TurnAnswered, Do: do{{startWatch}, {SendPrompt}}, Class: fsm.Recording},
+		// A root's receipt must show the answer before the cache.
+		{From: from(TurnAnswered), On: turnAccountRoot, To: TurnAccounted, When: coordinatorRoot, Class: fsm.Recording, Patience: Paid, Do: do{{StoreAnswer}, {StoreCache}, {AwaitUsage}, {IssueReceipt}}},
 		{From: from(TurnAnswered), On: turnAccount, To: TurnAccounted, Class: fsm.Recording, Patience: Paid, Do: do{
 			{fsm.If(workflow, Check, RecordEvidence)},
 			{StoreAnswer, StoreCache, fsm.If(noWorkflow, DeclareComplete)},
 			{AwaitUsage, SettleRecords},
 			{AwaitChanges},
 			{fsm.If(workflow, Check, AccountTurn)},
+			{fsm.If(childDispatch, IssueReceipt)},
 		}},
 		{From: from(TurnAccounted), On: turnComplete, To: TurnCompleted, Do: do{{Answer}}, Patience: Paid},
 

@@ -25,7 +25,7 @@ type modelFlags struct {
 	MaxOutputTokens *int                  `group:"Model" with:"model" placeholder:"N" help:"Limit on each response. One that reaches it is continued."`
 	Vision          *bool                 `group:"Model" with:"model" negatable:"" help:"Whether the model takes images. Default: they are sent unless the provider refuses them."`
 	AllowHTTP       bool                  `group:"Model" with:"model-url" help:"Permit plain http beyond loopback. The key and the conversation then travel unencrypted."`
-	ReasoningEffort *wire.ReasoningEffort `group:"Model" with:"model" enum:"low,medium,high,xhigh" placeholder:"LEVEL" help:"low, medium, high or xhigh. By default the runtime chooses, for models that it knows."`
+	ReasoningEffort *wire.ReasoningEffort `group:"Model" with:"model" enum:"none,minimal,low,medium,high,xhigh" placeholder:"LEVEL" help:"none, minimal, low, medium, high or xhigh. By default the runtime chooses, for models that it knows."`
 	Hosted          bool                  `group:"Model" with:"model-url" help:"Use GitHub Copilot: the key is a GitHub token, and --model-url is https://api.github.com."`
 	Scripted        bool                  `group:"Model" keep:"no" help:"Let the scripted model answer this once, even where a real one is remembered or configured."`
 }

@@ -63,6 +63,7 @@ func serve(ctx context.Context, configFile string) (err error) {
 			return fmt.Errorf("AgentHost:AuditLog: %w", err)
 		}
 	}
+	c.Host.PodUID = os.Getenv("AGENTWEAVER_HOST_POD_UID")
 	// The inherited descriptors are claimed before any child could inherit them in turn.
 	listeners, err := listen(c)
 	if err != nil {
@@ -151,6 +152,8 @@ func (dir mounted) Hash(ctx context.Context) (wire.Hash, error) {
 func (dir mounted) Flush(ctx context.Context) (wire.Hash, error) {
 	return dir.read(ctx, workspace.Flush)
 }
+
+func (dir mounted) Mount() (wire.MountEvidence, error) { return workspace.Mount(string(dir)) }
 
 func (dir mounted) read(ctx context.Context, walk func(context.Context, string) (string, error)) (wire.Hash, error) {
 	hash, err := walk(ctx, string(dir))

@@ -14,7 +14,7 @@ import (
 // Profile is what an activation's binding changes about the lifecycles.
 func Profile(request wire.ActivateRequest) states.Profile {
 	binding := &request.Registration.Binding
-	profile := states.Profile{Workflow: binding.WorkflowBound(), Resume: request.ResumeBootstrap != nil}
+	profile := states.Profile{Workflow: binding.WorkflowBound(), Resume: request.ResumeBootstrap != nil, Replacement: request.ReplacementRecovery != nil}
 	if limit := binding.CopilotHardCreditLimit; limit != nil && binding.ModelSourceMode == wire.SourceHosted {
 		profile.ZeroCredit, profile.Priced = limit.Sign() == 0, limit.Sign() > 0
 	}
@@ -36,8 +36,6 @@ func (d *Delivery) Activate(caller port.Caller, request wire.ActivateRequest, ve
 		return nil, wire.Errorf(wire.CodeMCPToolInterceptionUnavailable, "the host cannot guard the tools of an MCP server")
 	case binding.ObservationEndpoint != d.ObservationEndpoint:
 		return nil, wire.Errorf(wire.CodeUsageAudienceInvalid, "the binding's observationEndpoint is not %s", d.ObservationEndpoint)
-	case !profile.Workflow && (binding.MaxModelTurns != nil || binding.MaxToolCalls != nil):
-		return nil, wire.Errorf(wire.CodeNumericLimitsUnsupported, "limits on turns and tool calls need a workflow step")
 	case !profile.Workflow && profile.Priced:
 		return nil, wire.Errorf(wire.CodeUsageAffinityUnavailable, "a hard credit limit above zero needs a workflow step")
 	}
@@ -86,7 +84,7 @@ func (a *Authority) RegisterSource(ctx context.Context) error {
 	return err
 }
 
-// CheckPricing fails unless Events can put a price to the source's usage.
+// CheckPricing has Events look for a price for the source's usage.
 func (a *Authority) CheckPricing(ctx context.Context) error {
 	return a.Owners.Events.Preflight(ctx, a.Scope())
 }

@@ -48,6 +48,9 @@ type holdings struct {
 	modelGrant wire.ModelGrant
 	credential wire.ModelCredential
 
+	// plain owners lack the host's additions to the protocol.
+	plain bool
+
 	source *wire.Facts
 	// phases is Environment's startup evidence, and readyAt the end of the host's own.
 	phases  []wire.Phase

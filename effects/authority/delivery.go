@@ -17,6 +17,8 @@ type Site struct {
 	WorkingDirectory  string
 	// ObservationEndpoint is where Orchestrator takes usage.
 	ObservationEndpoint string
+	// PodUID names the Kubernetes pod that the host runs in, or is "".
+	PodUID string
 }
 
 // Delivery is a configure credential, with the registration that it pins.

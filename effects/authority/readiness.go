@@ -9,6 +9,9 @@ type Recovery struct {
 	Mode    wire.RecoveryMode
 	Cache   *wire.Ack
 	Journal *wire.JournalEvidence
+	// Interval and Calls are set on a replacement.
+	Interval *wire.EmptyInterval
+	Calls    *wire.CallSequence
 }
 
 // Readiness returns the receipt of a ready host. It holds no credential.
@@ -27,6 +30,9 @@ func (a *Authority) Readiness(recovery Recovery) wire.Readiness {
 		receipt.ResumeCache = resumeCache(resume, held.source, recovery.Journal)
 		return receipt
 	}
+	if a.PredatesEfforts() {
+		return receipt
+	}
 	receipt.Recovery = &wire.Recovery{
 		ContractVersion:           wire.ContractVersion,
 		RuntimeInstanceID:         receipt.RuntimeInstanceID,
@@ -36,6 +42,9 @@ func (a *Authority) Readiness(recovery Recovery) wire.Readiness {
 		Source:                    *held.source,
 		NativeCacheAcknowledgment: recovery.Cache,
 		Journal:                   recovery.Journal,
+
+		ReplacementReconstructionInterval: recovery.Interval,
+		ReplacementCallSequence:           recovery.Calls,
 	}
 	return receipt
 }

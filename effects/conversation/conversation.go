@@ -27,10 +27,11 @@ type Options struct {
 	ModelBindingsRevision string
 }
 
-// Conversation is the native session, and its history on the way in and out. Only Session and
-// Recovery are safe at any time. The rest needs no lock, since the core gives it to one machine at a time.
+// Conversation is the native session, and its history on the way in and out. Only Session, Calls,
+// Replay and Recovery are safe at any time. The rest needs no lock, since the core gives it to one machine at a time.
 type Conversation struct {
 	Journal
+	Calls   Calls
 	options Options
 	model   model
 
@@ -84,7 +85,7 @@ func (c *Conversation) Open(ctx context.Context) (fsm.Signal, error) {
 	if err != nil {
 		return "", err
 	}
-	c.authority.Describe(c.model.facts(&c.authority.Registration, runtime.Versions(), session.Facts()))
+	c.authority.Describe(c.model.facts(c.authority, runtime.Versions(), session.Facts()))
 	// A hosted model's capacity is known only now that its catalog has been read.
 	if past.Cache != nil && past.Cache.Reference.Material.MaxPromptTokens != c.authority.Source().MaxPromptTokens {
 		return states.CacheRejected, errors.Join(c.reject(past.Cache, "maxPromptTokens differs"), session.Close())
@@ -114,10 +115,10 @@ func (c *Conversation) Watch(ctx context.Context) error {
 func (c *Conversation) Close(context.Context) error { return c.opened.Load().close() }
 
 // StorePrompt makes a prompt durable.
-func (c *Conversation) StorePrompt(ctx context.Context, message wire.UUID, text string) error {
-	_, err := c.write(ctx, port.Material{ID: message, Kind: wire.MaterialTurnContent, Role: wire.RoleUser, Bytes: []byte(text)})
+func (c *Conversation) StorePrompt(ctx context.Context, message wire.UUID, text string) (wire.Ack, error) {
+	ack, err := c.write(ctx, port.Material{ID: message, Kind: wire.MaterialTurnContent, Role: wire.RoleUser, Bytes: []byte(text)})
 	if err == nil {
 		c.lastPrompt = message
 	}
-	return err
+	return ack, err
 }

@@ -47,6 +47,10 @@ func (c *Conversation) ReadHistory(ctx context.Context, saved *wire.Manifest) (f
 	if saved != nil {
 		newestCache = saved.CacheAcknowledgment.EventID
 	}
+	// The predecessor may have stored another cache as it stopped.
+	if replaced := c.authority.Replacement(); replaced != nil && replaced.Completion.RequestID == past.lastPrompt {
+		newestCache = replaced.Completion.CacheMaterial.EventID
+	}
 	err = c.loadCache(ctx, past, newestCache, saved)
 	if miss, ok := errors.AsType[cacheMiss](err); ok {
 		c.options.Logger.WarnContext(ctx, "the cache cannot be used; rebuilding from the journal", "reason", string(miss))
@@ -119,6 +123,10 @@ func (c *Conversation) cacheDifference(ack *wire.Ack) string {
 		return "modelId"
 	case made.AcceptedSelectionHash != binding.AcceptedSelectionHash:
 		return "acceptedSelectionHash"
+	case made.ReasoningEffort != "" && made.ReasoningEffort != binding.Effort():
+		return "reasoningEffort"
+	case made.ResolvedModelBindingPin != nil && !made.ResolvedModelBindingPin.Equal(&c.model.pin):
+		return "resolvedModelBindingPin"
 	case made.SDKVersion != versions.SDK:
 		return "sdkVersion"
 	case made.RuntimeVersion != versions.Runtime:

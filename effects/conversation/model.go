@@ -1,8 +1,10 @@
 package conversation
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/agenthost/agenthost/effects/authority"
 	"github.com/agenthost/agenthost/effects/port/gated"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -17,7 +19,10 @@ type model struct {
 func resolveModel(binding *wire.Binding, bindings wire.ModelBindings, revision string) (model, error) {
 	reference, effort := binding.ModelSelectionReference, binding.Effort()
 	pin, found := bindings.Pin(reference, revision, effort)
-	entry := bindings[reference]
+	entry, name := bindings[reference], "ModelBindings:"+reference
+	if provider := binding.ProviderBindingRevision; provider != nil {
+		entry, pin, found, name = provider.Model(), provider.Pin(effort), true, "providerBindingRevision"
+	}
 	listsEfforts := len(entry.SupportedReasoningEfforts) > 0
 	switch {
 	case !found:
@@ -29,13 +34,13 @@ func resolveModel(binding *wire.Binding, bindings wire.ModelBindings, revision s
 	case entry.Provider != nil && binding.ModelBindingPin == nil:
 		return model{}, wire.Errorf(wire.CodeBYOKBindingPinRequired, "a binding that brings its own key needs a model pin")
 	case binding.ModelBindingPin != nil && !pinned(*binding.ModelBindingPin, pin):
-		return model{}, wire.Errorf(wire.CodeModelBindingPinMismatch, "the binding's pin was not made from this host's ModelBindings at revision %s", revision)
+		return model{}, wire.Errorf(wire.CodeModelBindingPinMismatch, "the binding's pin was not made from %s at revision %s", name, pin.ConfigurationRevision)
 	case listsEfforts && !slices.Contains(entry.SupportedReasoningEfforts, effort):
-		return model{}, wire.Errorf(wire.CodeReasoningEffortUnsupported, "ModelBindings:%s does not list the effort %s", reference, effort)
+		return model{}, wire.Errorf(wire.CodeReasoningEffortUnsupported, "%s does not list the effort %s", name, effort)
 	case entry.Provider != nil && binding.MaxPromptTokens != nil && entry.PromptCapacityTokens == 0:
-		return model{}, wire.Errorf(wire.CodeModelPromptCapacityUnavailable, "maxPromptTokens needs ModelBindings:%s:PromptCapacityTokens", reference)
+		return model{}, wire.Errorf(wire.CodeModelPromptCapacityUnavailable, "maxPromptTokens needs %s:PromptCapacityTokens", name)
 	}
-	resolved := model{pin: pin, Model: gated.Model{ID: entry.ModelID, Provider: entry.Provider, Options: entry.Options, MaxPromptTokens: entry.PromptCapacityTokens}}
+	resolved := model{pin: *cmp.Or(binding.ModelBindingPin, &pin), Model: gated.Model{ID: entry.ModelID, Provider: entry.Provider, Options: entry.Options, MaxPromptTokens: entry.PromptCapacityTokens}}
 	// Many compatible servers refuse an effort, so one goes only where it is known to be taken.
 	if listsEfforts || entry.Provider == nil {
 		resolved.Effort = effort
@@ -51,13 +56,13 @@ func pinned(theirs, ours wire.Pin) bool {
 	if theirs.ReasoningEffort == "" {
 		theirs.ReasoningEffort = ours.ReasoningEffort
 	}
-	theirs.Extra = ours.Extra
+	theirs.ProviderID, theirs.Extra = ours.ProviderID, ours.Extra // The first names the key's slot, which is Identity's business.
 	return theirs.Equal(&ours)
 }
 
 // facts describes the session to the owners.
-func (m *model) facts(r *wire.Registration, versions native.Versions, session gated.Facts) *wire.Facts {
-	binding := &r.Binding
+func (m *model) facts(a *authority.Authority, versions native.Versions, session gated.Facts) *wire.Facts {
+	r, binding := &a.Registration, &a.Registration.Binding
 	facts := &wire.Facts{
 		RuntimeInstanceID:       r.RuntimeInstanceID,
 		SDKSessionID:            binding.ContextID(),
@@ -71,9 +76,9 @@ func (m *model) facts(r *wire.Registration, versions native.Versions, session ga
 		MeterSource:             wire.MeterCopilot,
 		AcceptedSelectionHash:   binding.AcceptedSelectionHash,
 		RegistrationRevision:    r.Revision,
-		ReasoningEffort:         binding.Effort(),
-		ModelBindingPin:         binding.ModelBindingPin,
-		ResolvedModelBindingPin: &m.pin,
+	}
+	if !a.PredatesEfforts() {
+		facts.ReasoningEffort, facts.ModelBindingPin, facts.ResolvedModelBindingPin = binding.Effort(), binding.ModelBindingPin, &m.pin
 	}
 	if binding.MaxPromptTokens != nil {
 		facts.MaxPromptTokens = session.MaxPromptTokens

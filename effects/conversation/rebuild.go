@@ -107,7 +107,7 @@ func (t *transcript) add(e *Entry, text string) {
 			part.turn.answer = append(part.turn.answer, "")
 		}
 		part.turn.answer[part.index] = text
-	case len(t.turns) > 0: // Agentweaver's host gives its answers random IDs.
+	case len(t.turns) > 0: // An answer in one piece may have any ID.
 		part.turn = t.turns[len(t.turns)-1]
 		part.turn.answer = append(part.turn.answer, text)
 	default:

@@ -56,15 +56,22 @@ func (j Journal) completion(ctx context.Context, message wire.UUID) (*wire.TurnC
 	})
 }
 
-// StoreAnswer makes an answer durable, in parts.
-func (j Journal) StoreAnswer(ctx context.Context, message wire.UUID, answer string) error {
+// StoreAnswer makes an answer durable, in parts. It stores the first under the given
+// ID, and returns the acknowledgment of that part, which an empty answer lacks.
+func (j Journal) StoreAnswer(ctx context.Context, message, first wire.UUID, answer string) (none wire.Ack, _ error) {
 	var parts []port.Material
 	for i, text := range wire.SplitAnswer(answer) {
-		id := wire.AnswerEventID(j.contextID(), message, i)
+		id := first
+		if i > 0 {
+			id = wire.AnswerEventID(j.contextID(), message, i)
+		}
 		parts = append(parts, port.Material{ID: id, Kind: wire.MaterialTurnContent, Role: wire.RoleAssistant, Bytes: []byte(text)})
 	}
-	_, err := await.Each(ctx, parts, j.write)
-	return err
+	acks, err := await.Each(ctx, parts, j.write)
+	if err != nil || len(acks) == 0 {
+		return none, err
+	}
+	return acks[0], nil
 }
 
 // ReadAnswer puts one together again.
@@ -74,6 +81,9 @@ func (j Journal) ReadAnswer(ctx context.Context, message wire.UUID, parts int) (
 		ids[i] = wire.AnswerEventID(j.contextID(), message, i)
 	}
 	reads, err := await.Each(ctx, ids, j.ReadText)
+	if err == nil && parts == 1 && reads[0] == nil {
+		reads[0], err = j.ReadText(ctx, wire.AssistantEventID(message))
+	}
 	if err != nil {
 		return "", err
 	}

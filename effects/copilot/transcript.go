@@ -2,6 +2,7 @@ package copilot
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	sdk "github.com/github/copilot-sdk/go"
@@ -42,6 +43,7 @@ type transcript struct {
 	messageID string
 	turnID    string
 	startID   string
+	eventIDs  []string
 	receipt   *sdk.SessionEvent
 	failure   *sdk.SessionErrorData
 }
@@ -70,6 +72,9 @@ func movesTurn(event sdk.SessionEvent) bool {
 }
 
 func (t *transcript) add(event sdk.SessionEvent) error {
+	if event.Ephemeral == nil || !*event.Ephemeral {
+		t.eventIDs = append(t.eventIDs, event.ID)
+	}
 	switch data := event.Data.(type) {
 	case *sdk.UserMessageData:
 		t.phase = working
@@ -211,14 +216,18 @@ func (t *transcript) evidence() (native.Result, *wire.Error) {
 		invalid = errors.Join(invalid, err)
 		return id
 	}
+	receipt := t.receipt.Data.(*sdk.SessionCompletionReceiptData)
 	result := native.Result{
 		Answer:         t.answer,
 		MessageID:      parse(t.messageID),
 		StartEventID:   parse(t.startID),
-		EndEventID:     parse(t.receipt.Data.(*sdk.SessionCompletionReceiptData).EventRange.EndEventID),
+		EndEventID:     parse(receipt.EventRange.EndEventID),
 		ReceiptEventID: parse(t.receipt.ID),
 		TurnID:         t.turnID,
 		CompletedAt:    t.receipt.Timestamp,
+		EventIDs:       slices.Clip(t.eventIDs),
+		ToolsSucceeded: receipt.SuccessfulToolCount,
+		ToolsFailed:    receipt.FailedToolCount,
 	}
 	if invalid != nil {
 		return native.Result{}, wire.Errorf(wire.CodeExecutionFailed, "the turn's evidence is incomplete: %w", invalid)

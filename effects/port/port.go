@@ -46,6 +46,7 @@ type Scope struct {
 //   - wire.CodeOwnerUnavailable or wire.CodeOwnerTimeout if there was no verdict (408 and 429 too), and only then;
 //   - wire.CodeOwnerDenied for 401 and 403, or the owner's own code if that names an exhausted limit;
 //   - wire.CodeOwnerBindingChanged for 409;
+//   - wire.CodeActionContentRequired for 428;
 //   - wire.CodeOwnerContractInvalid for any other 4xx.
 //
 // Whether a well-formed reply still gives authority is for the caller to judge.
@@ -64,6 +65,8 @@ type Orchestrator interface {
 
 	// Authorize fails with wire.CodeActionDenied unless the action is allowed.
 	Authorize(ctx context.Context, scope Scope, action wire.Action) (wire.ActionAdmission, error)
+	// AuthorizeContent is Authorize for a turn of which Orchestrator wants the prompt.
+	AuthorizeContent(ctx context.Context, scope Scope, action wire.Action, prompt string) (wire.ActionAdmission, error)
 	VerifyAction(ctx context.Context, scope Scope, admission wire.ActionAdmission) error
 
 	RegisterSource(ctx context.Context, scope Scope) (wire.SourceReceipt, error)
@@ -75,7 +78,7 @@ type Orchestrator interface {
 
 	BeginTurn(ctx context.Context, scope Scope, message wire.SendRequest) (wire.BeginResult, error)
 	RecordTurn(ctx context.Context, scope Scope, admission wire.TurnAdmission, evidence wire.TurnObservation) (wire.RecordedTurn, error)
-	AccountTurn(ctx context.Context, scope Scope, turn wire.RecordedTurn, receipts []wire.RequiredReceipt, answerParts int) error
+	AccountTurn(ctx context.Context, scope Scope, turn wire.RecordedTurn, receipts []wire.RequiredReceipt, answerParts int) (wire.AccountedTurn, error)
 	// DeclareComplete succeeds, too, if the owner lacks the route. The port fills in the authorization.
 	DeclareComplete(ctx context.Context, scope Scope, declaration wire.TurnCompleteRequest) error
 	// Completion returns nil if the owner lacks the route.
@@ -87,6 +90,8 @@ type Orchestrator interface {
 	// ReadGuard fails with wire.CodeFixedCreditGuardUnavailable if there is no such record.
 	ReadGuard(ctx context.Context, scope Scope, message wire.UUID, fingerprint wire.Hash) (wire.FixedCreditDenial, error)
 	ReadDenial(ctx context.Context, scope Scope, dispatch wire.UUID, stage wire.DenialStage) (wire.DenialRecord, error)
+	// ReadLimitDenial fails with wire.CodeNumericLimitDenialNotFound if there is no such record.
+	ReadLimitDenial(ctx context.Context, scope Scope, attempt wire.UUID) (wire.LimitDenial, error)
 
 	ConfirmSuspend(ctx context.Context, caller Caller, request wire.SuspendRequest) error
 	ConfirmResume(ctx context.Context, caller Caller, request wire.ResumeRequest) error
@@ -96,6 +101,7 @@ type Orchestrator interface {
 // Environment holds the sandbox's lease and startup evidence.
 type Environment interface {
 	Placement(ctx context.Context, scope Scope) (wire.PlacementReadiness, error)
+	Pod(ctx context.Context, scope Scope) (wire.PodObservation, error)
 }
 
 // Identity holds the configure, observe and model authorities. Every grant
@@ -140,7 +146,7 @@ type Events interface {
 	// Calls returns the page that follows a number of records, or nil if the owner lacks the route.
 	Calls(ctx context.Context, scope Scope, after int) (*wire.CallPage, error)
 	AcknowledgeUsage(ctx context.Context, scope Scope, receipt wire.UsageReceipt) (wire.Accounting, error)
-	// Preflight fails unless the reply matches the source and is priced.
+	// Preflight fails unless the reply matches the source. Usage that has no price is for Orchestrator to judge.
 	Preflight(ctx context.Context, scope Scope) error
 	// SavedConfiguration returns what the suspended host stored, verified against its receipt.
 	SavedConfiguration(ctx context.Context, caller Caller, resume wire.ResumeBootstrap) ([]byte, error)
@@ -152,6 +158,8 @@ type Workspace interface {
 	Hash(ctx context.Context) (wire.Hash, error)
 	// Flush makes the tree durable, then returns its hash.
 	Flush(ctx context.Context) (wire.Hash, error)
+	// Mount returns what the kernel says of the directory's mount.
+	Mount() (wire.MountEvidence, error)
 }
 
 // Checkpoints records what turns do to the workspace, so that a person can undo it.

@@ -89,6 +89,9 @@ func (r *ModelRequest) End(metered *gated.Usage) *Usage {
 		return nil
 	}
 	u := &Usage{Observation: observationOf(r.id, *metered, t.authority.Source()), Counted: metered.Counted(), authority: t.authority, charge: charge}
+	if t.authority.Registration.Binding.WorkflowBound() {
+		u.Observation.A2AMessageID = t.id()
+	}
 	b.records, b.account.Spent = append(b.records, u), b.account.Spent.Plus(charge.Spending)
 	return u
 }

@@ -4,6 +4,7 @@ package turn
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,13 @@ type Turn struct {
 	admission wire.TurnAdmission
 	result    native.Result
 	recorded  wire.RecordedTurn
+	accounted wire.AccountedTurn
 	bill      bill
+
+	// cursor is where the native log stood before the send.
+	cursor               string
+	promptAck, answerAck wire.Ack
+	receipts             wire.Receipts
 }
 
 // New returns a turn of which nothing has been done.
@@ -69,20 +76,33 @@ func (t *Turn) Recall(ctx context.Context) (err error) {
 }
 
 // Authorize asks Orchestrator's leave, for a prompt that can fit the model.
-func (t *Turn) Authorize(ctx context.Context) (err error) {
-	if err := t.conversation.Takes(ctx, t.id(), t.attachments); err != nil {
-		return err
-	}
+func (t *Turn) Authorize(ctx context.Context) (_ fsm.Signal, err error) {
 	if err := t.conversation.Session().Fits(ctx, t.prompt()); err != nil {
-		return err
+		return "", err
 	}
+	t.permit, err = t.owner.Authorize(ctx, t.authority.Scope(), t.action())
+	if wire.CodeOf(err) == wire.CodeActionContentRequired {
+		return states.ContentWanted, nil
+	}
+	return "", err
+}
+
+// AuthorizeContent asks again, with the prompt.
+func (t *Turn) AuthorizeContent(ctx context.Context) (err error) {
+	t.permit, err = t.owner.AuthorizeContent(ctx, t.authority.Scope(), t.action(), t.prompt())
+	return err
+}
+
+func (t *Turn) action() wire.Action {
 	r, prompt := &t.authority.Registration, t.request.PromptHash()
 	action := t.authority.Action(wire.ModelTurnActionID(r.RuntimeInstanceID, t.id(), prompt), wire.ActionModelTurn, prompt)
-	if r.Binding.WorkflowBound() {
+	switch {
+	case r.Binding.WorkflowBound():
 		action.DispatchID = t.id()
+	case t.authority.Root(): // Orchestrator has reserved the turn under the message's ID.
+		action.EventID, action.DispatchID = t.id(), t.id()
 	}
-	t.permit, err = t.owner.Authorize(ctx, t.authority.Scope(), action)
-	return err
+	return action
 }
 
 // Begin has the workflow admit the turn.
@@ -113,7 +133,10 @@ func (t *Turn) Verify(ctx context.Context) error {
 // StorePrompt makes the prompt and its attachments durable, at once, so that both writes follow the same check.
 func (t *Turn) StorePrompt(ctx context.Context) error {
 	var writes errgroup.Group
-	writes.Go(func() error { return t.conversation.StorePrompt(ctx, t.id(), t.prompt()) })
+	writes.Go(func() (err error) {
+		t.promptAck, err = t.conversation.StorePrompt(ctx, t.id(), t.prompt())
+		return err
+	})
 	writes.Go(func() error { return t.conversation.StoreAttachments(ctx, t.id(), t.attachments) })
 	return writes.Wait()
 }
@@ -124,8 +147,13 @@ func (t *Turn) Send(ctx context.Context, news string, guard gated.Guard, limit t
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, wire.Errorf(wire.CodeTurnTimeExceeded, "the turn ran for longer than Timeouts:Turn, %s", limit))
 	defer cancel()
 	session := t.conversation.Session()
-	t.result, err = session.Send(ctx, news+t.prompt(), guard, t.attachments...)
+	t.cursor = session.Cursor()
+	t.conversation.Calls.Sends.Add(1)
+	t.result, err = session.Send(ctx, news+t.prompt(), countingGuard{guard, t}, t.attachments...)
 	t.result.Answer = strings.ToValidUTF8(t.result.Answer, "\uFFFD")
+	if err == nil && t.plain() {
+		t.result.Answer = wire.PlainAnswer(t.result.Answer)
+	}
 	select {
 	case <-session.Lost():
 		return states.SessionLost, err
@@ -134,29 +162,36 @@ func (t *Turn) Send(ctx context.Context, news string, guard gated.Guard, limit t
 	}
 }
 
-// RecordEvidence gives Orchestrator the runtime's own account of the turn.
-func (t *Turn) RecordEvidence(ctx context.Context) (err error) {
-	evidence := wire.TurnObservation{
-		Source:                         t.admission.Source,
+// observation is the runtime's own account of the turn.
+func (t *Turn) observation() wire.TurnObservation {
+	// Events refuses usage that is dated after its turn, and the runtime may begin a compaction after its receipt.
+	ends := eachCounted(&t.bill, func(u *Usage) time.Time { return u.Observation.OccurredAt.Time() })
+	return wire.TurnObservation{
+		Source:                         *t.authority.Source(),
 		NativeMessageID:                t.result.MessageID,
 		NativeTurnID:                   t.result.TurnID,
 		NativeTurnStartEventID:         t.result.StartEventID,
 		NativeTurnEndEventID:           t.result.EndEventID,
 		NativeCompletionReceiptEventID: t.result.ReceiptEventID,
-		CompletedAt:                    wire.NewTime(t.result.CompletedAt),
+		CompletedAt:                    wire.NewTime(slices.MaxFunc(append(ends, t.result.CompletedAt), time.Time.Compare)),
 		DurableCursor:                  t.result.Cursor,
 		OutputHash:                     wire.HashText(t.result.Answer),
 		UsageEventIDs:                  eachCounted(&t.bill, func(u *Usage) wire.UUID { return u.Observation.SDKEventID }),
 	}
+}
+
+// RecordEvidence gives that account to Orchestrator.
+func (t *Turn) RecordEvidence(ctx context.Context) (err error) {
 	t.recorded, err = authority.Ask(ctx, t.authority, func(scope port.Scope) (wire.RecordedTurn, error) {
-		return t.owner.RecordTurn(ctx, scope, t.admission, evidence)
+		return t.owner.RecordTurn(ctx, scope, t.admission, t.observation())
 	})
 	return err
 }
 
 // StoreAnswer makes the answer durable.
-func (t *Turn) StoreAnswer(ctx context.Context) error {
-	return t.conversation.StoreAnswer(ctx, t.id(), t.result.Answer)
+func (t *Turn) StoreAnswer(ctx context.Context) (err error) {
+	t.answerAck, err = t.conversation.StoreAnswer(ctx, t.id(), t.AnswerID(), t.result.Answer)
+	return err
 }
 
 // StoreCache makes the runtime's log durable.
@@ -167,13 +202,14 @@ func (t *Turn) StoreCache(ctx context.Context) (fsm.Signal, error) {
 func (t *Turn) answerParts() int { return len(wire.SplitAnswer(t.result.Answer)) }
 
 // Account has Orchestrator complete the turn, on Events' receipts for all its usage.
-func (t *Turn) Account(ctx context.Context) error {
+func (t *Turn) Account(ctx context.Context) (err error) {
 	receipts := eachCounted(&t.bill, func(u *Usage) wire.RequiredReceipt {
 		return wire.RequiredReceipt{SourceReceiptID: u.receipt.ReceiptID, Accounting: u.accounting}
 	})
-	return t.authority.WithGrant(ctx, func(scope port.Scope) error {
+	t.accounted, err = authority.Ask(ctx, t.authority, func(scope port.Scope) (wire.AccountedTurn, error) {
 		return t.owner.AccountTurn(ctx, scope, t.recorded, receipts, t.answerParts())
 	})
+	return err
 }
 
 // DeclareComplete says what completion will consist of. Orchestrator reports

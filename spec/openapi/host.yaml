@@ -59,6 +59,23 @@ paths:
         "403": {$ref: '#/components/responses/Forbidden'}
         "429": {$ref: '#/components/responses/TooManyRequests'}
         "503": {$ref: '#/components/responses/ServiceUnavailable'}
+  /runtime/v1/readiness/evidence:
+    get:
+      operationId: readinessEvidence
+      tags: [Health]
+      summary: Read a readiness receipt with the evidence of the pod and the workspace's mount.
+      description: It needs AGENTWEAVER_HOST_POD_UID, and a workspace that is a mount of its own.
+      parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/ReadinessEvidence'}}}
+        "400": {$ref: '#/components/responses/BadRequest'}
+        "401": {$ref: '#/components/responses/Unauthorized'}
+        "403": {$ref: '#/components/responses/Forbidden'}
+        "429": {$ref: '#/components/responses/TooManyRequests'}
+        "503": {$ref: '#/components/responses/ServiceUnavailable'}
   /runtime/v1/state:
     get:
       operationId: state
@@ -182,6 +199,29 @@ paths:
           description: Done.
           headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/FixedCreditDenial'}}}
+        "400": {$ref: '#/components/responses/BadRequest'}
+        "401": {$ref: '#/components/responses/Unauthorized'}
+        "403": {$ref: '#/components/responses/Forbidden'}
+        "409": {$ref: '#/components/responses/Conflict'}
+        "413": {$ref: '#/components/responses/RequestEntityTooLarge'}
+        "415": {$ref: '#/components/responses/UnsupportedMediaType'}
+        "429": {$ref: '#/components/responses/TooManyRequests'}
+        "503": {$ref: '#/components/responses/ServiceUnavailable'}
+  /runtime/v1/turns/numeric-limit-denials/read:
+    post:
+      operationId: readLimitDenial
+      tags: [Turns]
+      summary: Read the record of an action that met a limit on turns or tool calls.
+      description: If there is none, the status is 404.
+      parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/LimitDenialReadRequest'}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/LimitDenial'}}}
         "400": {$ref: '#/components/responses/BadRequest'}
         "401": {$ref: '#/components/responses/Unauthorized'}
         "403": {$ref: '#/components/responses/Forbidden'}
@@ -337,6 +377,7 @@ components:
                       - runtime_image_invalid
                       - runtime_prompt_capacity_exceeded
                       - runtime_refresh_invalid
+                      - runtime_replacement_lineage_invalid
                       - runtime_request_invalid
                       - runtime_resume_bootstrap_request_invalid
                       - runtime_resume_content_unsupported
@@ -375,6 +416,7 @@ components:
                     type: string
                     enum:
                       - runtime_action_admission_changed
+                      - runtime_action_content_required
                       - runtime_action_denied
                       - runtime_actor_expired
                       - runtime_approval_denied
@@ -390,6 +432,7 @@ components:
                       - runtime_grant_receipt_invalid
                       - runtime_grant_registration_mismatch
                       - runtime_host_not_ready
+                      - runtime_host_pod_identity_unavailable
                       - runtime_image_or_endpoint_mismatch
                       - runtime_mcp_server_binding_changed
                       - runtime_mcp_tool_interception_unavailable
@@ -402,6 +445,7 @@ components:
                       - runtime_model_request_limit_exhausted
                       - runtime_model_source_mode_mismatch
                       - runtime_model_turn_limit_exhausted
+                      - runtime_native_suspend_receipt_unavailable
                       - runtime_native_tool_call_conflict
                       - runtime_native_tool_call_identity_invalid
                       - runtime_native_tool_call_unavailable
@@ -414,11 +458,13 @@ components:
                       - runtime_pending_delivery_invalid
                       - runtime_permission_not_registered
                       - runtime_placement_not_ready
+                      - runtime_pod_observation_mismatch
                       - runtime_reasoning_effort_unsupported
                       - runtime_receiver_unavailable
                       - runtime_refresh_credential_unavailable
                       - runtime_registration_stale
                       - runtime_registration_unavailable
+                      - runtime_replacement_cache_recovery_invalid
                       - runtime_resume_authority_changed
                       - runtime_resume_configuration_changed
                       - runtime_resume_content_receipt_invalid
@@ -441,6 +487,7 @@ components:
                       - runtime_turn_token_limit_exhausted
                       - runtime_usage_affinity_unavailable
                       - runtime_usage_audience_invalid
+                      - runtime_workspace_mount_mismatch
     Conflict:
       description: It conflicts with what has happened; repeating it does not help.
       headers:
@@ -548,12 +595,14 @@ components:
                       - runtime_native_turn_indeterminate
                       - runtime_native_turn_receipt_invalid
                       - runtime_native_unavailable
+                      - runtime_numeric_limit_denial_invalid
                       - runtime_owner_cache_contract_invalid
                       - runtime_owner_contract_invalid
                       - runtime_owner_redirect_rejected
                       - runtime_owner_response_size_invalid
                       - runtime_owner_timeout
                       - runtime_owner_unavailable
+                      - runtime_root_turn_receipt_invalid
                       - runtime_sdk_source_receipt_invalid
                       - runtime_shutting_down
                       - runtime_startup_evidence_invalid
@@ -621,6 +670,7 @@ components:
           description: Null on a resume. At most 64000 characters; the delivery's configurationHash covers the bytes as sent.
         mcpServer: {$ref: '#/components/schemas/MCPServer'}
         resumeBootstrap: {$ref: '#/components/schemas/ResumeBootstrap'}
+        replacementRecovery: {$ref: '#/components/schemas/Replacement'}
     Attachment:
       description: Describes a volume as it is mounted in a sandbox.
       type: object
@@ -711,9 +761,12 @@ components:
         environmentProviderFencingGeneration: {type: integer, minimum: 1}
         modelSelectionReference: {$ref: '#/components/schemas/Identifier'}
         modelCredentialReference: {$ref: '#/components/schemas/CredentialReference'}
+        modelCredentialIdentity: {description: Any JSON value.}
         modelSourceMode: {$ref: '#/components/schemas/SourceMode'}
         reasoningEffort: {$ref: '#/components/schemas/ReasoningEffort'}
         modelBindingPin: {$ref: '#/components/schemas/Pin'}
+        providerBindingRevision: {$ref: '#/components/schemas/ProviderRevision'}
+        runtimeRateCardAdmission: {description: Any JSON value.}
         modelConnectionId: {$ref: '#/components/schemas/UUID'}
         modelConnectionScope: {$ref: '#/components/schemas/ConnectionScope'}
         maxModelTurns: {type: integer, minimum: 1, maximum: 1000}
@@ -732,6 +785,28 @@ components:
       description: Tells whether a volume serves one environment or several.
       type: string
       enum: [environment, shared]
+    CallSequence:
+      description: Counts one process's sends and tool calls, before and after something that must make none.
+      type: object
+      additionalProperties: false
+      required:
+        - hostProcessId
+        - hostProcessInstanceId
+        - runtimeInstanceId
+        - registrationRevision
+        - sendSequenceBefore
+        - sendSequenceAfter
+        - toolEffectSequenceBefore
+        - toolEffectSequenceAfter
+      properties:
+        hostProcessId: {type: integer}
+        hostProcessInstanceId: {$ref: '#/components/schemas/UUID'}
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        registrationRevision: {type: integer, minimum: 1}
+        sendSequenceBefore: {type: integer}
+        sendSequenceAfter: {type: integer}
+        toolEffectSequenceBefore: {type: integer}
+        toolEffectSequenceAfter: {type: integer}
     Checkpoint:
       description: Names Orchestrator's own saved state.
       type: object
@@ -744,6 +819,86 @@ components:
         revision: {type: integer, minimum: 1}
         workPlanId: {type: string}
         decisionStateVersion: {type: integer}
+    ChildCompletion:
+      description: Shows that the turn of a ChildDispatch ran, was stored and was accounted for.
+      type: object
+      additionalProperties: false
+      required:
+        - contractVersion
+        - requestId
+        - requestSha256
+        - promptSha256
+        - outputSha256
+        - workPlanId
+        - associationId
+        - childSessionId
+        - sdkSessionId
+        - runtimeInstanceId
+        - registrationRevision
+        - registrationSha256
+        - acceptedSelectionHash
+        - executionFence
+        - sourceSha256
+        - image
+        - modelSelectionReference
+        - modelId
+        - modelSourceMode
+        - nativeMessageId
+        - nativeTurnStartEventId
+        - nativeTurnEndEventId
+        - nativeCompletionReceiptEventId
+        - nativeCompletedAt
+        - nativeCursorSha256
+        - nativePayloadSha256
+        - nativeOwnerRevision
+        - accountingOwnerRevision
+        - usageEventIds
+        - userMaterial
+        - assistantMaterial
+      properties:
+        contractVersion: {const: 1}
+        requestId: {$ref: '#/components/schemas/UUID'}
+        requestSha256: {$ref: '#/components/schemas/Hash'}
+        promptSha256: {$ref: '#/components/schemas/Hash'}
+        outputSha256: {$ref: '#/components/schemas/Hash'}
+        workPlanId: {type: string}
+        associationId: {type: string}
+        childSessionId: {type: string}
+        sdkSessionId: {$ref: '#/components/schemas/ContextID'}
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        registrationRevision: {type: integer, minimum: 1}
+        registrationSha256: {$ref: '#/components/schemas/Hash'}
+        acceptedSelectionHash: {$ref: '#/components/schemas/Hash'}
+        executionFence: {type: integer, minimum: 1}
+        sourceSha256: {$ref: '#/components/schemas/Hash'}
+        image: {oneOf: [{$ref: '#/components/schemas/Image'}, {type: "null"}]}
+        modelSelectionReference: {$ref: '#/components/schemas/Identifier'}
+        modelId: {type: string}
+        modelSourceMode: {$ref: '#/components/schemas/FactsMode'}
+        reasoningEffort: {$ref: '#/components/schemas/ReasoningEffort'}
+        nativeMessageId: {$ref: '#/components/schemas/UUID'}
+        nativeTurnStartEventId: {$ref: '#/components/schemas/UUID'}
+        nativeTurnEndEventId: {$ref: '#/components/schemas/UUID'}
+        nativeCompletionReceiptEventId: {$ref: '#/components/schemas/UUID'}
+        nativeCompletedAt: {$ref: '#/components/schemas/Time'}
+        nativeCursorSha256: {$ref: '#/components/schemas/Hash'}
+        nativePayloadSha256: {$ref: '#/components/schemas/Hash'}
+        nativeOwnerRevision: {type: integer}
+        accountingOwnerRevision: {type: integer}
+        usageEventIds: {type: array, items: {$ref: '#/components/schemas/UUID'}}
+        userMaterial: {$ref: '#/components/schemas/MaterialEvidence'}
+        assistantMaterial: {$ref: '#/components/schemas/MaterialEvidence'}
+        workItemBindingSha256: {$ref: '#/components/schemas/Hash'}
+    ChildDispatch:
+      description: Ties a workflow's message to the work plan that it is part of.
+      type: object
+      additionalProperties: false
+      required: [contractVersion, workPlanId, associationId]
+      properties:
+        contractVersion: {const: 1}
+        workPlanId: {type: string}
+        associationId: {type: string}
+        workItemBindingSha256: {$ref: '#/components/schemas/Hash'}
     Code:
       description: Names a refusal or a failure.
       type: string
@@ -899,6 +1054,16 @@ components:
       description: The state of a workflow's dispatch. Other values may occur.
       type: string
       examples: [prepared]
+    EmptyInterval:
+      description: Shows that the native log did not move.
+      type: object
+      additionalProperties: false
+      required: [startCursorSha256, endCursorSha256, eventCount, isComplete]
+      properties:
+        startCursorSha256: {$ref: '#/components/schemas/Hash'}
+        endCursorSha256: {$ref: '#/components/schemas/Hash'}
+        eventCount: {type: integer}
+        isComplete: {type: boolean}
     EnvironmentFence:
       description: Names one lifecycle generation of an environment.
       type: object
@@ -1160,6 +1325,85 @@ components:
         journalSha256: {$ref: '#/components/schemas/Hash'}
         resumeAttemptId: {$ref: '#/components/schemas/UUID'}
         nativeCacheState: {const: pendingUntilAuthorizedTurn}
+    LimitDenial:
+      description: Orchestrator's record that an action met a run's limit on turns or tool calls.
+      type: object
+      required:
+        - contractVersion
+        - receiptId
+        - projectId
+        - runId
+        - rootSessionId
+        - sessionId
+        - runtimeInstanceId
+        - registrationRevision
+        - sourceRegistrationRevision
+        - sourceGrantId
+        - sourceHash
+        - grantId
+        - grantRevision
+        - executionFence
+        - acceptedSelectionHash
+        - ownerRevision
+        - limitKind
+        - acceptedLimit
+        - observedCount
+        - attemptId
+        - requestHash
+        - dispatchId
+        - checkpointId
+        - checkpointRevision
+        - checkpointHash
+        - checkpointDecisionStateVersion
+        - workPlanId
+        - associationId
+        - sendStateBeforeHash
+        - sendStateAfterHash
+        - recordedAt
+        - canonicalPayloadHash
+      properties:
+        contractVersion: {const: 1}
+        receiptId: {$ref: '#/components/schemas/UUID'}
+        projectId: {$ref: '#/components/schemas/Identifier'}
+        runId: {$ref: '#/components/schemas/Identifier'}
+        rootSessionId: {type: string}
+        sessionId: {$ref: '#/components/schemas/Identifier'}
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        registrationRevision: {type: integer, minimum: 1}
+        sourceRegistrationRevision: {type: integer}
+        sourceGrantId: {$ref: '#/components/schemas/UUID'}
+        sourceHash: {$ref: '#/components/schemas/Hash'}
+        grantId: {$ref: '#/components/schemas/UUID'}
+        grantRevision: {type: string}
+        executionFence: {type: integer, minimum: 1}
+        acceptedSelectionHash: {$ref: '#/components/schemas/Hash'}
+        ownerRevision: {type: integer}
+        limitKind: {$ref: '#/components/schemas/LimitKind'}
+        acceptedLimit: {type: integer}
+        observedCount: {type: integer}
+        attemptId: {$ref: '#/components/schemas/UUID'}
+        requestHash: {$ref: '#/components/schemas/Hash'}
+        dispatchId: {oneOf: [{$ref: '#/components/schemas/UUID'}, {type: "null"}]}
+        checkpointId: {oneOf: [{type: string}, {type: "null"}]}
+        checkpointRevision: {oneOf: [{type: integer}, {type: "null"}]}
+        checkpointHash: {oneOf: [{$ref: '#/components/schemas/Hash'}, {type: "null"}]}
+        checkpointDecisionStateVersion: {oneOf: [{type: integer}, {type: "null"}]}
+        workPlanId: {oneOf: [{type: string}, {type: "null"}]}
+        associationId: {oneOf: [{type: string}, {type: "null"}]}
+        sendStateBeforeHash: {$ref: '#/components/schemas/Hash'}
+        sendStateAfterHash: {$ref: '#/components/schemas/Hash'}
+        recordedAt: {$ref: '#/components/schemas/Time'}
+        canonicalPayloadHash: {$ref: '#/components/schemas/Hash'}
+    LimitDenialReadRequest:
+      description: Reads a LimitDenial through the host.
+      type: object
+      additionalProperties: false
+      required: [proof, attemptId]
+      properties: {proof: {$ref: '#/components/schemas/Proof'}, attemptId: {$ref: '#/components/schemas/UUID'}}
+    LimitKind:
+      description: Names one of a run's counted limits.
+      type: string
+      enum: [modelTurns, toolCalls]
     MCPServer:
       description: Names a remote tool server.
       type: object
@@ -1256,6 +1500,17 @@ components:
         reasoningEffort: {$ref: '#/components/schemas/ReasoningEffort'}
         modelBindingPin: {$ref: '#/components/schemas/Pin'}
         resolvedModelBindingPin: {$ref: '#/components/schemas/Pin'}
+    MaterialEvidence:
+      description: Identifies stored material, without its key.
+      type: object
+      additionalProperties: false
+      required: [eventId, position, kind, contentSha256, bindingSha256]
+      properties:
+        eventId: {$ref: '#/components/schemas/UUID'}
+        position: {type: integer, minimum: 1}
+        kind: {$ref: '#/components/schemas/MaterialKind'}
+        contentSha256: {$ref: '#/components/schemas/Hash'}
+        bindingSha256: {$ref: '#/components/schemas/Hash'}
     MaterialKind:
       description: The kind of stored material.
       type: string
@@ -1283,10 +1538,39 @@ components:
         deliveryMode: {$ref: '#/components/schemas/DeliveryMode'}
         continueAfterCallerDisconnect: {type: boolean}
         readOnlyToolsOnly: {type: boolean}
+        childDispatch: {$ref: '#/components/schemas/ChildDispatch'}
     MeterSource:
       description: Names what usage is counted in.
       type: string
       enum: [copilot.nano_aiu, byok.tokens]
+    MountEvidence:
+      description: What the kernel says of the workspace's mount.
+      type: object
+      additionalProperties: false
+      required:
+        - contractVersion
+        - observedAt
+        - podUid
+        - mountPath
+        - mountId
+        - deviceMajor
+        - deviceMinor
+        - directoryInode
+        - fileSystemType
+        - readOnly
+        - mountInfoSha256
+      properties:
+        contractVersion: {const: 1}
+        observedAt: {$ref: '#/components/schemas/Time'}
+        podUid: {type: string}
+        mountPath: {type: string}
+        mountId: {type: integer}
+        deviceMajor: {type: integer}
+        deviceMinor: {type: integer}
+        directoryInode: {type: integer}
+        fileSystemType: {type: string}
+        readOnly: {type: boolean}
+        mountInfoSha256: {$ref: '#/components/schemas/Hash'}
     NoSend:
       description: Shows that the message a CreditDenial stopped was not sent.
       type: object
@@ -1433,6 +1717,7 @@ components:
         configurationHash: {$ref: '#/components/schemas/Hash'}
         reasoningEffort: {$ref: '#/components/schemas/ReasoningEffort'}
         providerType: {$ref: '#/components/schemas/ProviderType'}
+        providerId: {type: string}
     Placement:
       description: A sandbox lease.
       type: object
@@ -1475,6 +1760,55 @@ components:
         image: {$ref: '#/components/schemas/Image'}
         mcpServer: {$ref: '#/components/schemas/MCPServer'}
         runtimeEndpoint: {description: Any JSON value.}
+    PodObservation:
+      description: The Kubernetes pod of a sandbox, as its provider sees it.
+      type: object
+      required:
+        - contractVersion
+        - observedAt
+        - environmentFence
+        - resource
+        - fencingGeneration
+        - provisionOperationId
+        - clusterIdentity
+        - namespace
+        - claimUid
+        - sandboxUid
+        - podName
+        - podUid
+        - podResourceVersion
+        - podGeneration
+        - podPhase
+        - workspaceAttachment
+        - isolationConfigurationVerified
+      properties:
+        contractVersion: {const: 1}
+        observedAt: {$ref: '#/components/schemas/Time'}
+        environmentFence: {$ref: '#/components/schemas/EnvironmentFence'}
+        resource: {$ref: '#/components/schemas/Resource'}
+        fencingGeneration: {type: integer}
+        provisionOperationId: {$ref: '#/components/schemas/UUID'}
+        clusterIdentity: {$ref: '#/components/schemas/Hash'}
+        namespace: {type: string}
+        claimUid: {type: string}
+        sandboxUid: {type: string}
+        podName: {type: string}
+        podUid: {type: string}
+        podResourceVersion: {type: string}
+        podGeneration: {type: integer}
+        podPhase: {type: string}
+        workspaceAttachment: {oneOf: [{$ref: '#/components/schemas/PodVolume'}, {type: "null"}]}
+        isolationConfigurationVerified: {type: boolean}
+    PodVolume:
+      description: The claim that a pod is configured to mount as its workspace.
+      type: object
+      required: [namespace, claimName, claimUid, mountPath, readOnly]
+      properties:
+        namespace: {type: string}
+        claimName: {type: string}
+        claimUid: {type: string}
+        mountPath: {type: string}
+        readOnly: {type: boolean}
     Proof:
       description: A caller's claim about the registration and the observe grant that the host holds.
       type: object
@@ -1486,6 +1820,54 @@ components:
         sourceGrantId: {$ref: '#/components/schemas/UUID'}
         sourceGrantRevision: {type: integer, minimum: 1}
         purpose: {const: Observe}
+    ProviderAPI:
+      description: Picks one of OpenAI's two APIs.
+      type: string
+      enum: [responses, completions]
+    ProviderRevision:
+      description: One revision of a BYOK provider that a project or the platform has set up.
+      type: object
+      additionalProperties: false
+      required:
+        - contractVersion
+        - providerId
+        - scope
+        - projectId
+        - displayName
+        - providerType
+        - baseUrl
+        - deployment
+        - wireApi
+        - azureApiVersion
+        - reasoningEfforts
+        - promptCapacityTokens
+        - providerRevision
+        - credentialVersion
+        - rateCardId
+        - rateCardVersion
+        - configurationHash
+      properties:
+        contractVersion: {const: 1}
+        providerId: {type: string}
+        scope: {$ref: '#/components/schemas/ProviderScope'}
+        projectId: {$ref: '#/components/schemas/Identifier'}
+        displayName: {type: string}
+        providerType: {$ref: '#/components/schemas/ProviderType'}
+        baseUrl: {type: string}
+        deployment: {type: string}
+        wireApi: {oneOf: [{$ref: '#/components/schemas/ProviderAPI'}, {type: "null"}]}
+        azureApiVersion: {oneOf: [{type: string}, {type: "null"}]}
+        reasoningEfforts: {type: array, items: {$ref: '#/components/schemas/ReasoningEffort'}}
+        promptCapacityTokens: {oneOf: [{type: integer}, {type: "null"}]}
+        providerRevision: {type: integer}
+        credentialVersion: {oneOf: [{type: string}, {type: "null"}]}
+        rateCardId: {oneOf: [{type: string}, {type: "null"}]}
+        rateCardVersion: {oneOf: [{type: string}, {type: "null"}]}
+        configurationHash: {$ref: '#/components/schemas/Hash'}
+        credentialIdentity: {description: Any JSON value.}
+        credentialReference: {$ref: '#/components/schemas/CredentialReference'}
+        rateCardPin: {description: Any JSON value.}
+    ProviderScope: {description: Tells who has set a provider up., type: string, enum: [platform, project]}
     ProviderType:
       description: Names the API family of a BYOK provider.
       type: string
@@ -1513,10 +1895,34 @@ components:
         sourceGrant: {$ref: '#/components/schemas/Grant'}
         resumeCache: {$ref: '#/components/schemas/ResumeCache'}
         recovery: {$ref: '#/components/schemas/Recovery'}
+    ReadinessEvidence:
+      description: A Readiness with what Environment sees of the host's pod, and what the host sees of its workspace.
+      type: object
+      additionalProperties: false
+      required:
+        - contractVersion
+        - observedAt
+        - readiness
+        - environmentPodObservation
+        - environmentPodObservationHash
+        - workspaceMount
+        - registrationHash
+        - sourceHash
+        - nativeSessionHash
+      properties:
+        contractVersion: {const: 1}
+        observedAt: {$ref: '#/components/schemas/Time'}
+        readiness: {$ref: '#/components/schemas/Readiness'}
+        environmentPodObservation: {$ref: '#/components/schemas/PodObservation'}
+        environmentPodObservationHash: {$ref: '#/components/schemas/Hash'}
+        workspaceMount: {$ref: '#/components/schemas/MountEvidence'}
+        registrationHash: {$ref: '#/components/schemas/Hash'}
+        sourceHash: {$ref: '#/components/schemas/Hash'}
+        nativeSessionHash: {$ref: '#/components/schemas/Hash'}
     ReasoningEffort:
       description: How hard the model is asked to think.
       type: string
-      enum: [low, medium, high, xhigh]
+      enum: [none, minimal, low, medium, high, xhigh]
     ReclaimPolicy:
       description: Tells what becomes of a released volume.
       type: string
@@ -1551,6 +1957,8 @@ components:
         source: {$ref: '#/components/schemas/Facts'}
         nativeCacheAcknowledgment: {$ref: '#/components/schemas/Ack'}
         journal: {$ref: '#/components/schemas/JournalEvidence'}
+        replacementReconstructionInterval: {$ref: '#/components/schemas/EmptyInterval'}
+        replacementCallSequence: {$ref: '#/components/schemas/CallSequence'}
     RecoveryMode:
       description: Tells where a session got its history.
       type: string
@@ -1614,6 +2022,15 @@ components:
       properties:
         hostReceipt: {$ref: '#/components/schemas/SuspendReceipt'}
         flushTransitionRevision: {type: integer}
+    Replacement:
+      description: Asks a new host for a coordinator's root to go on from the cache of a turn that its predecessor completed, and to answer a repeat of that turn from Events.
+      type: object
+      additionalProperties: false
+      required: [previousRegistration, completion, nativeCacheBaselineCursor]
+      properties:
+        previousRegistration: {$ref: '#/components/schemas/Registration'}
+        completion: {$ref: '#/components/schemas/RootEvidence'}
+        nativeCacheBaselineCursor: {type: string}
     Resource:
       description: Names one generation of something that a provider runs.
       type: object
@@ -1724,6 +2141,174 @@ components:
         registration: {$ref: '#/components/schemas/Registration'}
         resumeAttemptId: {$ref: '#/components/schemas/UUID'}
         state: {$ref: '#/components/schemas/ResumeState'}
+    RootCompletion:
+      description: 'Shows that a turn of a coordinator''s root ran and was stored: the prompt, then the answer, then the cache.'
+      type: object
+      additionalProperties: false
+      required:
+        - contractVersion
+        - requestId
+        - promptHash
+        - registration
+        - source
+        - observeGrant
+        - nativeTurn
+        - nativeCursorBeforeHash
+        - nativeCursorAfterHash
+        - nativeEventIntervalHash
+        - nativeEventCount
+        - userMaterial
+        - assistantMaterial
+        - cacheMaterial
+        - successfulToolCount
+        - failedToolCount
+        - cacheBaselineCursor
+        - cacheBaselineCursorHash
+        - cacheBaselineAfterCursorHash
+        - cacheBaselineEventCount
+        - cacheBaselineIsComplete
+      properties:
+        contractVersion: {const: 1}
+        requestId: {$ref: '#/components/schemas/UUID'}
+        promptHash: {$ref: '#/components/schemas/Hash'}
+        registration: {$ref: '#/components/schemas/Registration'}
+        source: {$ref: '#/components/schemas/Facts'}
+        observeGrant: {$ref: '#/components/schemas/Grant'}
+        nativeTurn: {$ref: '#/components/schemas/TurnObservation'}
+        nativeCursorBeforeHash: {$ref: '#/components/schemas/Hash'}
+        nativeCursorAfterHash: {$ref: '#/components/schemas/Hash'}
+        nativeEventIntervalHash: {$ref: '#/components/schemas/Hash'}
+        nativeEventCount: {type: integer}
+        userMaterial: {$ref: '#/components/schemas/Ack'}
+        assistantMaterial: {$ref: '#/components/schemas/Ack'}
+        cacheMaterial: {$ref: '#/components/schemas/Ack'}
+        successfulToolCount: {type: integer}
+        failedToolCount: {type: integer}
+        cacheBaselineCursor: {type: string}
+        cacheBaselineCursorHash: {$ref: '#/components/schemas/Hash'}
+        cacheBaselineAfterCursorHash: {$ref: '#/components/schemas/Hash'}
+        cacheBaselineEventCount: {type: integer}
+        cacheBaselineIsComplete: {type: boolean}
+    RootEvidence:
+      description: Orchestrator's summary of a RootCompletion.
+      type: object
+      additionalProperties: false
+      required:
+        - contractVersion
+        - requestId
+        - promptSha256
+        - outputSha256
+        - runtimeInstanceId
+        - registrationRevision
+        - registrationSha256
+        - executionFence
+        - acceptedSelectionHash
+        - sourceSha256
+        - sdkSessionSha256
+        - observeGrantId
+        - observeGrantRevision
+        - modelSelectionReference
+        - modelId
+        - modelSourceMode
+        - reasoningEffort
+        - maxPromptTokens
+        - image
+        - nativeMessageId
+        - nativeTurnStartEventId
+        - nativeTurnEndEventId
+        - nativeCompletionReceiptEventId
+        - nativeCompletedAt
+        - nativeCursorBeforeSha256
+        - nativeCursorAfterSha256
+        - nativeEventIntervalSha256
+        - nativeEventCount
+        - usageEventIds
+        - successfulToolCount
+        - failedToolCount
+        - userMaterial
+        - assistantMaterial
+        - cacheMaterial
+        - cacheBaselineCursorSha256
+        - cacheBaselineAfterCursorSha256
+        - cacheBaselineEventCount
+        - cacheBaselineIsComplete
+      properties:
+        contractVersion: {const: 1}
+        requestId: {$ref: '#/components/schemas/UUID'}
+        promptSha256: {$ref: '#/components/schemas/Hash'}
+        outputSha256: {$ref: '#/components/schemas/Hash'}
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        registrationRevision: {type: integer, minimum: 1}
+        registrationSha256: {$ref: '#/components/schemas/Hash'}
+        executionFence: {type: integer, minimum: 1}
+        acceptedSelectionHash: {$ref: '#/components/schemas/Hash'}
+        sourceSha256: {$ref: '#/components/schemas/Hash'}
+        sdkSessionSha256: {$ref: '#/components/schemas/Hash'}
+        observeGrantId: {$ref: '#/components/schemas/UUID'}
+        observeGrantRevision: {type: integer}
+        modelSelectionReference: {$ref: '#/components/schemas/Identifier'}
+        modelId: {type: string}
+        modelSourceMode: {$ref: '#/components/schemas/FactsMode'}
+        reasoningEffort: {oneOf: [{$ref: '#/components/schemas/ReasoningEffort'}, {type: "null"}]}
+        maxPromptTokens: {oneOf: [{type: integer}, {type: "null"}]}
+        image: {$ref: '#/components/schemas/Image'}
+        nativeMessageId: {$ref: '#/components/schemas/UUID'}
+        nativeTurnStartEventId: {$ref: '#/components/schemas/UUID'}
+        nativeTurnEndEventId: {$ref: '#/components/schemas/UUID'}
+        nativeCompletionReceiptEventId: {$ref: '#/components/schemas/UUID'}
+        nativeCompletedAt: {$ref: '#/components/schemas/Time'}
+        nativeCursorBeforeSha256: {$ref: '#/components/schemas/Hash'}
+        nativeCursorAfterSha256: {$ref: '#/components/schemas/Hash'}
+        nativeEventIntervalSha256: {$ref: '#/components/schemas/Hash'}
+        nativeEventCount: {type: integer}
+        usageEventIds: {type: array, items: {$ref: '#/components/schemas/UUID'}}
+        successfulToolCount: {type: integer}
+        failedToolCount: {type: integer}
+        userMaterial: {$ref: '#/components/schemas/MaterialEvidence'}
+        assistantMaterial: {$ref: '#/components/schemas/MaterialEvidence'}
+        cacheMaterial: {$ref: '#/components/schemas/MaterialEvidence'}
+        cacheBaselineCursorSha256: {$ref: '#/components/schemas/Hash'}
+        cacheBaselineAfterCursorSha256: {$ref: '#/components/schemas/Hash'}
+        cacheBaselineEventCount: {type: integer}
+        cacheBaselineIsComplete: {type: boolean}
+    RootReplay:
+      description: Shows that a replacement answered its predecessor's turn from Events, without the model.
+      type: object
+      additionalProperties: false
+      required:
+        - contractVersion
+        - requestId
+        - previousRuntimeInstanceId
+        - previousRegistrationRevision
+        - previousRegistrationSha256
+        - runtimeInstanceId
+        - registrationRevision
+        - registrationSha256
+        - executionFence
+        - acceptedSelectionHash
+        - promptSha256
+        - outputSha256
+        - userMaterial
+        - assistantMaterial
+        - nativeInterval
+        - nativeCallSequence
+      properties:
+        contractVersion: {const: 1}
+        requestId: {$ref: '#/components/schemas/UUID'}
+        previousRuntimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        previousRegistrationRevision: {type: integer}
+        previousRegistrationSha256: {$ref: '#/components/schemas/Hash'}
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        registrationRevision: {type: integer, minimum: 1}
+        registrationSha256: {$ref: '#/components/schemas/Hash'}
+        executionFence: {type: integer, minimum: 1}
+        acceptedSelectionHash: {$ref: '#/components/schemas/Hash'}
+        promptSha256: {$ref: '#/components/schemas/Hash'}
+        outputSha256: {$ref: '#/components/schemas/Hash'}
+        userMaterial: {$ref: '#/components/schemas/MaterialEvidence'}
+        assistantMaterial: {$ref: '#/components/schemas/MaterialEvidence'}
+        nativeInterval: {$ref: '#/components/schemas/EmptyInterval'}
+        nativeCallSequence: {$ref: '#/components/schemas/CallSequence'}
     Seam:
       description: The kind of provider behind a Resource.
       type: string
@@ -1745,6 +2330,9 @@ components:
         contextId: {$ref: '#/components/schemas/ContextID'}
         role: {const: agent}
         parts: {type: array, items: {$ref: '#/components/schemas/Part'}, minItems: 1, maxItems: 1}
+        rootCompletion: {$ref: '#/components/schemas/RootCompletion'}
+        rootReplay: {$ref: '#/components/schemas/RootReplay'}
+        childCompletion: {$ref: '#/components/schemas/ChildCompletion'}
     Sent:
       description: Tells whether a failed turn's prompt reached the model.
       type: string

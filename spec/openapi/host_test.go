@@ -31,6 +31,8 @@ docs/operations.md has the cause and the remedy of each code.
 			get[wire.Health](wire.PathReady, "ready", "The prerequisites hold now. This authorises nothing.").public().
 				or(http.StatusServiceUnavailable, "Not ready. The body is empty."),
 			get[wire.Readiness](wire.PathReadiness, "readiness", "Read a current readiness receipt."),
+			get[wire.ReadinessEvidence](wire.PathReadinessEvidence, "readinessEvidence", "Read a readiness receipt with the evidence of the pod and the workspace's mount.").
+				note("It needs AGENTWEAVER_HOST_POD_UID, and a workspace that is a mount of its own."),
 			get[wire.HostState](wire.PathState, "state", "Read what each machine is doing.").ours().
 				note("It asks no owner, so it answers during an outage, before activation and after revocation.")),
 		tagged("Bootstrap",
@@ -44,6 +46,8 @@ docs/operations.md has the cause and the remedy of each code.
 				note(fmt.Sprintf("The text is not blank, has at most %d bytes, and no control character but tab, CR and LF. "+
 					"An exact repeat gets the first one's result. Hanging up does not stop the turn.", wire.MaxPromptBytes)),
 			post[wire.GuardReadRequest, wire.FixedCreditDenial](wire.PathGuardRead, "readGuard", "Read the record of a message that a credit limit of zero stopped."),
+			post[wire.LimitDenialReadRequest, wire.LimitDenial](wire.PathLimitDenialRead, "readLimitDenial", "Read the record of an action that met a limit on turns or tool calls.").
+				note("If there is none, the status is 404."),
 			post[wire.DenialReadRequest, wire.DenialRecord](wire.PathDenialRead, "readDenial", "Read the record of a dispatch that was denied for spent credit.")),
 		tagged("Suspension",
 			post[wire.SuspendRequest, wire.SuspendReceipt](wire.PathSuspend, "suspend", "Drain the turns, save the session and flush the workspace."),

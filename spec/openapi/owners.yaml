@@ -87,6 +87,40 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/ActionAdmission'}}}
         4XX: {$ref: '#/components/responses/Refused'}
         5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/runtime/actions/authorize-content:
+    post:
+      operationId: authorizeContent
+      tags: [Orchestrator]
+      summary: Decide on a turn, with its prompt.
+      description: Called only after authorize has answered 428.
+      parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/ActionContent'}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/ActionAdmission'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/runtime/actions/numeric-denials/read:
+    post:
+      operationId: lookUpLimitDenial
+      tags: [Orchestrator]
+      summary: Read the record of an action that met a limit on turns or tool calls.
+      description: Called only for a caller who asks the host for it.
+      parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/LimitDenialLookup'}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/LimitDenialRecord'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
   /internal/runtime/actions/verify:
     post:
       operationId: verifyAction
@@ -449,6 +483,39 @@ paths:
           description: Done.
           headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/PlacementReadiness'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
+  ? /internal/projects/{projectId}/runs/{runId}/environments/{environmentId}/coordination/sessions/{sessionId}/runtime-bootstrap/profiles/{profileId}/pod-observation
+  : get:
+      operationId: readPod
+      tags: [Environment]
+      summary: Read the sandbox's pod.
+      description: Called only for a caller who asks the host for readiness evidence.
+      parameters:
+        - name: projectId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - {name: runId, in: path, required: true, schema: {$ref: '#/components/schemas/Identifier'}}
+        - name: environmentId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - name: sessionId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - name: profileId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/PodObservation'}}}
         4XX: {$ref: '#/components/responses/Refused'}
         5XX: {$ref: '#/components/responses/Unavailable'}
   /internal/runtime/bootstrap/verify-pending:
@@ -999,6 +1066,12 @@ components:
         policyReceiptId: {$ref: '#/components/schemas/UUID'}
         outcome: {$ref: '#/components/schemas/Outcome'}
         reasonCode: {$ref: '#/components/schemas/Reason'}
+    ActionContent:
+      description: Asks again for a turn's Action, with the prompt, after Orchestrator has answered 428.
+      type: object
+      additionalProperties: false
+      required: [request, content]
+      properties: {request: {$ref: '#/components/schemas/Action'}, content: {type: string}}
     ActionID:
       description: Names something that Orchestrator must admit.
       type: string
@@ -1194,9 +1267,12 @@ components:
         environmentProviderFencingGeneration: {type: integer, minimum: 1}
         modelSelectionReference: {$ref: '#/components/schemas/Identifier'}
         modelCredentialReference: {$ref: '#/components/schemas/CredentialReference'}
+        modelCredentialIdentity: {description: Any JSON value.}
         modelSourceMode: {$ref: '#/components/schemas/SourceMode'}
         reasoningEffort: {$ref: '#/components/schemas/ReasoningEffort'}
         modelBindingPin: {$ref: '#/components/schemas/Pin'}
+        providerBindingRevision: {$ref: '#/components/schemas/ProviderRevision'}
+        runtimeRateCardAdmission: {description: Any JSON value.}
         modelConnectionId: {$ref: '#/components/schemas/UUID'}
         modelConnectionScope: {$ref: '#/components/schemas/ConnectionScope'}
         maxModelTurns: {type: integer, minimum: 1, maximum: 1000}
@@ -1301,6 +1377,16 @@ components:
         revision: {type: integer, minimum: 1}
         workPlanId: {type: string}
         decisionStateVersion: {type: integer}
+    ChildDispatch:
+      description: Ties a workflow's message to the work plan that it is part of.
+      type: object
+      additionalProperties: false
+      required: [contractVersion, workPlanId, associationId]
+      properties:
+        contractVersion: {const: 1}
+        workPlanId: {type: string}
+        associationId: {type: string}
+        workItemBindingSha256: {$ref: '#/components/schemas/Hash'}
     Code:
       description: Names a refusal or a failure.
       type: string
@@ -1747,6 +1833,94 @@ components:
       type: object
       required: [keys]
       properties: {keys: {type: array, items: {$ref: '#/components/schemas/Key'}}}
+    LimitDenial:
+      description: Orchestrator's record that an action met a run's limit on turns or tool calls.
+      type: object
+      required:
+        - contractVersion
+        - receiptId
+        - projectId
+        - runId
+        - rootSessionId
+        - sessionId
+        - runtimeInstanceId
+        - registrationRevision
+        - sourceRegistrationRevision
+        - sourceGrantId
+        - sourceHash
+        - grantId
+        - grantRevision
+        - executionFence
+        - acceptedSelectionHash
+        - ownerRevision
+        - limitKind
+        - acceptedLimit
+        - observedCount
+        - attemptId
+        - requestHash
+        - dispatchId
+        - checkpointId
+        - checkpointRevision
+        - checkpointHash
+        - checkpointDecisionStateVersion
+        - workPlanId
+        - associationId
+        - sendStateBeforeHash
+        - sendStateAfterHash
+        - recordedAt
+        - canonicalPayloadHash
+      properties:
+        contractVersion: {const: 1}
+        receiptId: {$ref: '#/components/schemas/UUID'}
+        projectId: {$ref: '#/components/schemas/Identifier'}
+        runId: {$ref: '#/components/schemas/Identifier'}
+        rootSessionId: {type: string}
+        sessionId: {$ref: '#/components/schemas/Identifier'}
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        registrationRevision: {type: integer, minimum: 1}
+        sourceRegistrationRevision: {type: integer}
+        sourceGrantId: {$ref: '#/components/schemas/UUID'}
+        sourceHash: {$ref: '#/components/schemas/Hash'}
+        grantId: {$ref: '#/components/schemas/UUID'}
+        grantRevision: {type: string}
+        executionFence: {type: integer, minimum: 1}
+        acceptedSelectionHash: {$ref: '#/components/schemas/Hash'}
+        ownerRevision: {type: integer}
+        limitKind: {$ref: '#/components/schemas/LimitKind'}
+        acceptedLimit: {type: integer}
+        observedCount: {type: integer}
+        attemptId: {$ref: '#/components/schemas/UUID'}
+        requestHash: {$ref: '#/components/schemas/Hash'}
+        dispatchId: {oneOf: [{$ref: '#/components/schemas/UUID'}, {type: "null"}]}
+        checkpointId: {oneOf: [{type: string}, {type: "null"}]}
+        checkpointRevision: {oneOf: [{type: integer}, {type: "null"}]}
+        checkpointHash: {oneOf: [{$ref: '#/components/schemas/Hash'}, {type: "null"}]}
+        checkpointDecisionStateVersion: {oneOf: [{type: integer}, {type: "null"}]}
+        workPlanId: {oneOf: [{type: string}, {type: "null"}]}
+        associationId: {oneOf: [{type: string}, {type: "null"}]}
+        sendStateBeforeHash: {$ref: '#/components/schemas/Hash'}
+        sendStateAfterHash: {$ref: '#/components/schemas/Hash'}
+        recordedAt: {$ref: '#/components/schemas/Time'}
+        canonicalPayloadHash: {$ref: '#/components/schemas/Hash'}
+    LimitDenialLookup:
+      description: Reads a LimitDenialRecord from Orchestrator.
+      type: object
+      additionalProperties: false
+      required: [runtimeInstanceId, registrationRevision, executionFence, attemptId]
+      properties:
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        registrationRevision: {type: integer, minimum: 1}
+        executionFence: {type: integer, minimum: 1}
+        attemptId: {$ref: '#/components/schemas/UUID'}
+    LimitDenialRecord:
+      description: Answers a LimitDenialLookup.
+      type: object
+      required: [receipt]
+      properties: {receipt: {oneOf: [{$ref: '#/components/schemas/LimitDenial'}, {type: "null"}]}}
+    LimitKind:
+      description: Names one of a run's counted limits.
+      type: string
+      enum: [modelTurns, toolCalls]
     MCPServer:
       description: Names a remote tool server.
       type: object
@@ -1910,6 +2084,7 @@ components:
         deliveryMode: {$ref: '#/components/schemas/DeliveryMode'}
         continueAfterCallerDisconnect: {type: boolean}
         readOnlyToolsOnly: {type: boolean}
+        childDispatch: {$ref: '#/components/schemas/ChildDispatch'}
     MeterSource:
       description: Names what usage is counted in.
       type: string
@@ -2125,6 +2300,7 @@ components:
         configurationHash: {$ref: '#/components/schemas/Hash'}
         reasoningEffort: {$ref: '#/components/schemas/ReasoningEffort'}
         providerType: {$ref: '#/components/schemas/ProviderType'}
+        providerId: {type: string}
     Placement:
       description: A sandbox lease.
       type: object
@@ -2183,6 +2359,55 @@ components:
         observation: {$ref: '#/components/schemas/SandboxObservation'}
         startupBudgets: {$ref: '#/components/schemas/StartupBudgets'}
         workspaceMountPath: {type: string}
+    PodObservation:
+      description: The Kubernetes pod of a sandbox, as its provider sees it.
+      type: object
+      required:
+        - contractVersion
+        - observedAt
+        - environmentFence
+        - resource
+        - fencingGeneration
+        - provisionOperationId
+        - clusterIdentity
+        - namespace
+        - claimUid
+        - sandboxUid
+        - podName
+        - podUid
+        - podResourceVersion
+        - podGeneration
+        - podPhase
+        - workspaceAttachment
+        - isolationConfigurationVerified
+      properties:
+        contractVersion: {const: 1}
+        observedAt: {$ref: '#/components/schemas/Time'}
+        environmentFence: {$ref: '#/components/schemas/EnvironmentFence'}
+        resource: {$ref: '#/components/schemas/Resource'}
+        fencingGeneration: {type: integer}
+        provisionOperationId: {$ref: '#/components/schemas/UUID'}
+        clusterIdentity: {$ref: '#/components/schemas/Hash'}
+        namespace: {type: string}
+        claimUid: {type: string}
+        sandboxUid: {type: string}
+        podName: {type: string}
+        podUid: {type: string}
+        podResourceVersion: {type: string}
+        podGeneration: {type: integer}
+        podPhase: {type: string}
+        workspaceAttachment: {oneOf: [{$ref: '#/components/schemas/PodVolume'}, {type: "null"}]}
+        isolationConfigurationVerified: {type: boolean}
+    PodVolume:
+      description: The claim that a pod is configured to mount as its workspace.
+      type: object
+      required: [namespace, claimName, claimUid, mountPath, readOnly]
+      properties:
+        namespace: {type: string}
+        claimName: {type: string}
+        claimUid: {type: string}
+        mountPath: {type: string}
+        readOnly: {type: boolean}
     Preflight:
       description: Answers a PreflightRequest.
       type: object
@@ -2233,6 +2458,53 @@ components:
       description: A Purpose as a Proof and an Auth spell it.
       type: string
       enum: [Configure, Observe]
+    ProviderAPI:
+      description: Picks one of OpenAI's two APIs.
+      type: string
+      enum: [responses, completions]
+    ProviderRevision:
+      description: One revision of a BYOK provider that a project or the platform has set up.
+      type: object
+      required:
+        - contractVersion
+        - providerId
+        - scope
+        - projectId
+        - displayName
+        - providerType
+        - baseUrl
+        - deployment
+        - wireApi
+        - azureApiVersion
+        - reasoningEfforts
+        - promptCapacityTokens
+        - providerRevision
+        - credentialVersion
+        - rateCardId
+        - rateCardVersion
+        - configurationHash
+      properties:
+        contractVersion: {const: 1}
+        providerId: {type: string}
+        scope: {$ref: '#/components/schemas/ProviderScope'}
+        projectId: {$ref: '#/components/schemas/Identifier'}
+        displayName: {type: string}
+        providerType: {$ref: '#/components/schemas/ProviderType'}
+        baseUrl: {type: string}
+        deployment: {type: string}
+        wireApi: {oneOf: [{$ref: '#/components/schemas/ProviderAPI'}, {type: "null"}]}
+        azureApiVersion: {oneOf: [{type: string}, {type: "null"}]}
+        reasoningEfforts: {type: array, items: {$ref: '#/components/schemas/ReasoningEffort'}}
+        promptCapacityTokens: {oneOf: [{type: integer}, {type: "null"}]}
+        providerRevision: {type: integer}
+        credentialVersion: {oneOf: [{type: string}, {type: "null"}]}
+        rateCardId: {oneOf: [{type: string}, {type: "null"}]}
+        rateCardVersion: {oneOf: [{type: string}, {type: "null"}]}
+        configurationHash: {$ref: '#/components/schemas/Hash'}
+        credentialIdentity: {description: Any JSON value.}
+        credentialReference: {$ref: '#/components/schemas/CredentialReference'}
+        rateCardPin: {description: Any JSON value.}
+    ProviderScope: {description: Tells who has set a provider up., type: string, enum: [platform, project]}
     ProviderType:
       description: Names the API family of a BYOK provider.
       type: string
@@ -2263,7 +2535,7 @@ components:
     ReasoningEffort:
       description: How hard the model is asked to think.
       type: string
-      enum: [low, medium, high, xhigh]
+      enum: [none, minimal, low, medium, high, xhigh]
     ReclaimPolicy:
       description: Tells what becomes of a released volume.
       type: string

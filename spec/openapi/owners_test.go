@@ -27,7 +27,8 @@ sends back, and drops the rest. It also reads names and enums in any case, and e
 	)},
 	operations: slices.Concat(
 		tagged(string(wire.OwnerOrchestrator), orchestrator...),
-		tagged(string(wire.OwnerEnvironment), get[wire.PlacementReadiness](wire.PatternPlacement, "readPlacement", "Read the lease and the sandbox's state.").note(inEveryCheck)),
+		tagged(string(wire.OwnerEnvironment), get[wire.PlacementReadiness](wire.PatternPlacement, "readPlacement", "Read the lease and the sandbox's state.").note(inEveryCheck),
+			get[wire.PodObservation](wire.PatternPod, "readPod", "Read the sandbox's pod.").note("Called only for a caller who asks the host for readiness evidence.")),
 		tagged(string(wire.OwnerIdentity), identity...),
 		tagged(string(wire.OwnerEvents), events...),
 	),
@@ -68,6 +69,10 @@ var orchestrator = []operation{
 		or(http.StatusNotModified, "The skills are unchanged."),
 	post[wire.Action, wire.ActionAdmission](wire.PathAuthorize, "authorize", "Decide on a turn or a tool call.").
 		note(repeatable + " An eventId counts against a limit once. The action skill.read is an addition."),
+	post[wire.ActionContent, wire.ActionAdmission](wire.PathAuthorizeContent, "authorizeContent", "Decide on a turn, with its prompt.").
+		note("Called only after authorize has answered 428."),
+	post[wire.LimitDenialLookup, wire.LimitDenialRecord](wire.PathLimitDenialLookup, "lookUpLimitDenial", "Read the record of an action that met a limit on turns or tool calls.").
+		note("Called only for a caller who asks the host for it."),
 	post[wire.ActionAdmission, wire.ActionAdmission](wire.PathVerifyAction, "verifyAction", "Confirm that a decision still holds.").note(echoed),
 	post[wire.SourceRequest, wire.SourceReceipt](wire.PatternSource, "registerSource", "Register the native session.").note(repeatable),
 	post[wire.UsageRequest, wire.UsageReceipt](wire.PathUsage, "reportUsage", "Record what one model request used.").note(repeatable).

@@ -61,7 +61,7 @@ func (s *schemas) of(t reflect.Type) object {
 
 var primitives = map[reflect.Kind]string{
 	reflect.Bool: "boolean", reflect.String: "string", reflect.Float64: "number",
-	reflect.Int: "integer", reflect.Int64: "integer", reflect.Uint64: "integer",
+	reflect.Int: "integer", reflect.Int64: "integer", reflect.Uint32: "integer", reflect.Uint64: "integer",
 }
 
 func (s *schemas) define(t reflect.Type, build func(reflect.Type) object) object {

@@ -41,6 +41,12 @@ type Action struct {
 	DispatchID           UUID     `json:"dispatchId,omitzero"`
 }
 
+// ActionContent asks again for a turn's [Action], with the prompt, after Orchestrator has answered 428.
+type ActionContent struct {
+	Request Action `json:"request"`
+	Content string `json:"content"`
+}
+
 // ActionGrantRevision is the revision of every action grant.
 const ActionGrantRevision = "1"
 

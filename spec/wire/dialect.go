@@ -27,6 +27,8 @@ const (
 	pascalDialect
 	// observationDialect is wireDialect, but with Facts in pascalDialect, and times as escaped UTC of fixed width.
 	observationDialect
+	// referenceDialect has the names of the wire, and numbers for enums.
+	referenceDialect
 )
 
 // dotnet writes wire types in a dialect.
@@ -98,10 +100,10 @@ func (w *dotnet) special(d dialect, v reflect.Value) bool {
 			d = pascalDialect
 		}
 		w.object(d, v)
-	case *GuardStage, *GuardCode:
+	case *GuardStage, *GuardCode, *LimitKind:
 		w.text(d.name(v.String()))
 	case numbered:
-		if d != pascalDialect {
+		if d != pascalDialect && d != referenceDialect {
 			return false
 		}
 		w.buf = strconv.AppendInt(w.buf, int64(x.ordinal()), 10)
@@ -146,7 +148,7 @@ func (w *dotnet) object(d dialect, v reflect.Value) {
 		switch {
 		case m.name == "":
 			if field.Len() > 0 {
-				w.rawItems(d, opened(field.Bytes()))
+				w.rawItems(d, opened(field.Bytes()), "")
 			}
 		case !m.omitZero || !field.IsZero():
 			w.separate()
@@ -172,13 +174,24 @@ func (w *dotnet) counts(counts map[string]int64) {
 	w.put("}")
 }
 
-// raw writes JSON of unknown type. Enums in it cannot be told from text, and stay as they came.
+// raw writes JSON of unknown type. Enums in it cannot be told from text, and stay as they came, but for [rawEnums].
 func (w *dotnet) raw(d dialect, value jsontext.Value) {
 	if len(value) == 0 {
 		w.put("null")
 		return
 	}
-	w.rawValue(d, jsontext.NewDecoder(bytes.NewBuffer(value)))
+	w.rawValue(d, jsontext.NewDecoder(bytes.NewBuffer(value)), "")
+}
+
+// rawEnums has the number of each value of the enums that a binding's opaque members hold, by member and value.
+var rawEnums = map[[2]string]numbered{
+	{"scope", string(ProviderOfPlatform)}: ProviderOfPlatform, {"scope", string(ProviderOfProject)}: ProviderOfProject,
+	{"sourceMode", string(SourceHosted)}: SourceHosted, {"sourceMode", string(SourceBYOK)}: SourceBYOK,
+}
+
+// keepsCase reports whether a name in a raw object is the same in every dialect: a dictionary's key, or a type's discriminator.
+func keepsCase(object, name string) bool {
+	return object == "modelMultipliers" || object == "modelTokenRates" || object == "provenance" && name == "source"
 }
 
 // opened returns a decoder that stands inside an object.
@@ -188,9 +201,9 @@ func opened(object []byte) *jsontext.Decoder {
 	return dec
 }
 
-// rawValue copies the next value. Decoding has checked the syntax; on bad JSON
+// rawValue copies the next value, which is that of the named member. Decoding has checked the syntax; on bad JSON
 // the output just ends, and the hash matches nothing.
-func (w *dotnet) rawValue(d dialect, dec *jsontext.Decoder) bool {
+func (w *dotnet) rawValue(d dialect, dec *jsontext.Decoder, member string) bool {
 	token, err := dec.ReadToken()
 	if err != nil {
 		return false
@@ -198,10 +211,12 @@ func (w *dotnet) rawValue(d dialect, dec *jsontext.Decoder) bool {
 	switch text := token.String(); token.Kind() {
 	case '{', '[':
 		w.put(text)
-		return w.rawItems(d, dec) && w.rawValue(d, dec)
+		return w.rawItems(d, dec, member) && w.rawValue(d, dec, member)
 	case '"':
 		var t Time
-		if t.UnmarshalText([]byte(text)) == nil && t.String() == text {
+		if enum := rawEnums[[2]string{member, text}]; enum != nil && d == pascalDialect {
+			w.put(strconv.Itoa(enum.ordinal()))
+		} else if t.UnmarshalText([]byte(text)) == nil && t.String() == text {
 			w.time(d, t)
 		} else {
 			w.text(text)
@@ -213,18 +228,23 @@ func (w *dotnet) rawValue(d dialect, dec *jsontext.Decoder) bool {
 }
 
 // rawItems copies members or elements, up to the closing bracket.
-func (w *dotnet) rawItems(d dialect, dec *jsontext.Decoder) bool {
+func (w *dotnet) rawItems(d dialect, dec *jsontext.Decoder, parent string) bool {
 	container, _ := dec.StackIndex(dec.StackDepth())
 	for dec.PeekKind() != '}' && dec.PeekKind() != ']' {
 		w.separate()
+		var member string
 		if container == '{' {
 			name, err := dec.ReadToken()
 			if err != nil {
 				return false
 			}
-			w.key(d.name(name.String()))
+			if member = name.String(); keepsCase(parent, member) {
+				w.key(member)
+			} else {
+				w.key(d.name(member))
+			}
 		}
-		if !w.rawValue(d, dec) {
+		if !w.rawValue(d, dec, member) {
 			return false
 		}
 	}

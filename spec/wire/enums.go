@@ -39,14 +39,16 @@ type ReasoningEffort string
 
 // The values of ReasoningEffort.
 const (
-	EffortLow    ReasoningEffort = "low"
-	EffortMedium ReasoningEffort = "medium"
-	EffortHigh   ReasoningEffort = "high"
-	EffortXHigh  ReasoningEffort = "xhigh"
+	EffortNone    ReasoningEffort = "none"
+	EffortMinimal ReasoningEffort = "minimal"
+	EffortLow     ReasoningEffort = "low"
+	EffortMedium  ReasoningEffort = "medium"
+	EffortHigh    ReasoningEffort = "high"
+	EffortXHigh   ReasoningEffort = "xhigh"
 )
 
 func (ReasoningEffort) values() []ReasoningEffort {
-	return []ReasoningEffort{EffortLow, EffortMedium, EffortHigh, EffortXHigh}
+	return []ReasoningEffort{EffortLow, EffortMedium, EffortHigh, EffortXHigh, EffortNone, EffortMinimal}
 }
 
 // UnmarshalJSONFrom reads a name in any case, or a number.

@@ -62,8 +62,9 @@ const (
 )
 
 func (MaterialKind) values() []MaterialKind {
-	return []MaterialKind{MaterialTurnContent, MaterialSDKCache, MaterialConfiguration}
+	return []MaterialKind{MaterialTurnContent, MaterialSDKCache, "", MaterialConfiguration}
 }
+func (m MaterialKind) ordinal() int { return ordinalOf(m) }
 
 // UnmarshalJSONFrom reads a name in any case, or a number.
 func (m *MaterialKind) UnmarshalJSONFrom(dec *jsontext.Decoder) error { return readEnum(dec, m) }

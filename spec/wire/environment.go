@@ -2,6 +2,7 @@ package wire
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -75,6 +76,8 @@ const (
 	SeamSandbox Seam = "sandbox"
 	SeamStorage Seam = "storage"
 )
+
+func (s Seam) ordinal() int { return slices.Index([]Seam{2: SeamSandbox, 3: SeamStorage}, s) }
 
 // OwnerContext is Environment's copy of the part of a [Binding] that Orchestrator decides.
 type OwnerContext struct {

@@ -38,12 +38,16 @@ func (r SendRequest) Fingerprint() Hash {
 }
 
 // RetryIdentity is equal for a request and its exact retry. Unlike the
-// fingerprint, it tells a read-only turn from one that may write.
+// fingerprint, it tells a read-only turn from one that may write, and one child dispatch from another.
 func (r SendRequest) RetryIdentity() Hash {
+	identity := r.Fingerprint()
 	if r.Message.Metadata.ReadOnlyToolsOnly {
-		return HashText("agenthost.read-only.v1\x00" + string(r.Fingerprint()))
+		identity = HashText("agenthost.read-only.v1\x00" + string(identity))
 	}
-	return r.Fingerprint()
+	if child := r.Message.Metadata.ChildDispatch; child != nil {
+		identity = HashText(string(identity + hashIn(wireDialect, child)))
+	}
+	return identity
 }
 
 // SourceHash ties a native session to its registration.

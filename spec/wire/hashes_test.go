@@ -95,7 +95,7 @@ func TestModelBindingsHashWithProviderAndCapacity(t *testing.T) {
 		}},
 	}
 	equal(t, bindings.Hash(), HashText(`{"Models":[{"Reference":"a","ModelId":"n","SourceMode":1,"Enabled":true,"Provider":`+
-		`{"Type":"azure","BaseUrl":"https://x.test/openai","WireApi":"responses","AzureApiVersion":null,`+
+		`{"Type":"azure","BaseUrl":"https://x.test/","WireApi":"responses","AzureApiVersion":null,`+
 		`"Headers":[{"Key":"A","Value":"2"},{"Key":"Z","Value":"1"}]}},`+
 		`{"Reference":"b","ModelId":"m","SourceMode":0,"Enabled":false,"Provider":null}],`+
 		`"PromptCapacities":[{"Reference":"b","PromptCapacityTokens":2048}],`+

@@ -39,6 +39,7 @@ type ActivateRequest struct {
 	Configuration       jsontext.Value   `json:"configuration"`
 	MCPServer           *MCPServer       `json:"mcpServer,omitzero"`
 	ResumeBootstrap     *ResumeBootstrap `json:"resumeBootstrap,omitzero"`
+	ReplacementRecovery *Replacement     `json:"replacementRecovery,omitzero"`
 }
 
 // MCPServer names a remote tool server. IsValid is accepted and ignored.
@@ -109,6 +110,9 @@ type Recovery struct {
 	Source                    Facts            `json:"source"`
 	NativeCacheAcknowledgment *Ack             `json:"nativeCacheAcknowledgment,omitzero"`
 	Journal                   *JournalEvidence `json:"journal,omitzero"`
+	// These two answer a [Replacement]: the log stands where that said, and nothing ran to bring it there.
+	ReplacementReconstructionInterval *EmptyInterval `json:"replacementReconstructionInterval,omitzero"`
+	ReplacementCallSequence           *CallSequence  `json:"replacementCallSequence,omitzero"`
 }
 
 // JournalEvidence identifies the part of the journal that history was rebuilt from.

@@ -73,7 +73,12 @@ func ResumeOperationIDs(operation, attempt UUID) ResumeOperations {
 	return ResumeOperations{Bootstrap: derive("bootstrap"), Consume: derive("consume"), Exchange: derive("exchange")}
 }
 
-// The IDs below are random in upstream's host. Deriving them makes each write
+// AssistantEventID is the event ID under which Agentweaver's owners expect the whole answer to a message.
+func AssistantEventID(messageID UUID) UUID {
+	return digestUUID("agentweaver:a2a:assistant:" + withoutDashes(messageID))
+}
+
+// The IDs below are this host's own. Deriving them makes each write
 // safe to repeat, and lets a later instance find what an earlier one stored.
 
 // ModelTurnActionID is the event ID of the [Action] that admits a turn.

@@ -54,10 +54,11 @@ type Part struct {
 
 // Metadata carries a message's proof and options.
 type Metadata struct {
-	Runtime                       Proof        `json:"runtime"`
-	DeliveryMode                  DeliveryMode `json:"deliveryMode"`
-	ContinueAfterCallerDisconnect bool         `json:"continueAfterCallerDisconnect,omitzero"`
-	ReadOnlyToolsOnly             bool         `json:"readOnlyToolsOnly,omitzero"`
+	Runtime                       Proof          `json:"runtime"`
+	DeliveryMode                  DeliveryMode   `json:"deliveryMode"`
+	ContinueAfterCallerDisconnect bool           `json:"continueAfterCallerDisconnect,omitzero"`
+	ReadOnlyToolsOnly             bool           `json:"readOnlyToolsOnly,omitzero"`
+	ChildDispatch                 *ChildDispatch `json:"childDispatch,omitzero"`
 }
 
 // SendResponse is the answer to a turn.
@@ -67,6 +68,7 @@ type SendResponse struct {
 	ContextID string `json:"contextId"`
 	Role      Role   `json:"role"`
 	Parts     []Part `json:"parts"`
+	Receipts
 }
 
 // NewSendResponse wraps an answer. The ID is the answer's own, not the prompt's.

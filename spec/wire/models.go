@@ -71,12 +71,12 @@ type Provider struct {
 	Headers         map[string]string `json:"headers,omitzero"`
 }
 
-// Normalized returns the provider as it is hashed: the API is stated, the URL
+// Normalized returns the provider as it is called: the API is stated, the URL
 // has no trailing slash, and an Azure URL ends in /openai.
 func (p Provider) Normalized() Provider {
 	p.WireAPI = cmp.Or(p.WireAPI, APIResponses)
 	p.BaseURL = strings.TrimRight(p.BaseURL, "/")
-	if p.Type == ProviderAzure && !strings.HasSuffix(p.BaseURL, "/openai") {
+	if p.Type == ProviderAzure && !strings.HasSuffix(strings.ToLower(p.BaseURL), "/openai") {
 		p.BaseURL += "/openai"
 	}
 	return p
@@ -127,8 +127,7 @@ func (p *Provider) hashed() *hashedProvider {
 	if p == nil {
 		return nil
 	}
-	normal := p.Normalized()
-	hashed := &hashedProvider{Type: normal.Type, BaseURL: normal.BaseURL, WireAPI: normal.WireAPI}
+	hashed := &hashedProvider{Type: p.Type, BaseURL: AbsoluteURL(p.BaseURL), WireAPI: p.Normalized().WireAPI}
 	if p.AzureAPIVersion != "" {
 		hashed.AzureAPIVersion = &p.AzureAPIVersion
 	}

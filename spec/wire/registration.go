@@ -3,6 +3,8 @@ package wire
 import (
 	"cmp"
 	"reflect"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Registration is Orchestrator's record of one runtime instance. A host process serves exactly one.
@@ -19,7 +21,7 @@ type Registration struct {
 func (r Registration) Equal(other Registration) bool { return reflect.DeepEqual(&r, &other) }
 
 // Binding is all that a runtime was accepted to do: as whom, where, with which model, within which limits.
-// A nil limit is no limit.
+// A nil limit is no limit. Its raw members are opaque to the host.
 type Binding struct {
 	ActorIssuer                          string              `json:"actorIssuer"`
 	ActorID                              UUID                `json:"actorId"`
@@ -46,9 +48,12 @@ type Binding struct {
 	EnvironmentProviderFencingGeneration int64               `json:"environmentProviderFencingGeneration"`
 	ModelSelectionReference              string              `json:"modelSelectionReference,omitzero"`
 	ModelCredentialReference             CredentialReference `json:"modelCredentialReference,omitzero"`
+	ModelCredentialIdentity              jsontext.Value      `json:"modelCredentialIdentity,omitzero"`
 	ModelSourceMode                      SourceMode          `json:"modelSourceMode,omitzero"`
 	ReasoningEffort                      ReasoningEffort     `json:"reasoningEffort,omitzero"`
 	ModelBindingPin                      *Pin                `json:"modelBindingPin,omitzero"`
+	ProviderBindingRevision              *ProviderRevision   `json:"providerBindingRevision,omitzero"`
+	RuntimeRateCardAdmission             jsontext.Value      `json:"runtimeRateCardAdmission,omitzero"`
 	ModelConnectionID                    UUID                `json:"modelConnectionId,omitzero"`
 	ModelConnectionScope                 ConnectionScope     `json:"modelConnectionScope,omitzero"`
 	MaxModelTurns                        *int                `json:"maxModelTurns,omitzero"`
@@ -129,6 +134,7 @@ type Pin struct {
 	ConfigurationHash       Hash            `json:"configurationHash"`
 	ReasoningEffort         ReasoningEffort `json:"reasoningEffort,omitzero"`
 	ProviderType            ProviderType    `json:"providerType,omitzero"`
+	ProviderID              string          `json:"providerId,omitzero"`
 	Extra
 }
 

@@ -29,11 +29,16 @@ const (
 	PathWorkspaceResume = "/runtime/v1/workspace/resume"                // ResumeRequest → ResumeReceipt
 	PathGuardRead       = "/runtime/v1/turns/fixed-credit-denials/read" // GuardReadRequest → FixedCreditDenial
 	PathDenialRead      = "/runtime/v1/turns/denials/read"              // DenialReadRequest → DenialRecord
+
+	PathLimitDenialRead   = "/runtime/v1/turns/numeric-limit-denials/read" // LimitDenialReadRequest → LimitDenial
+	PathReadinessEvidence = "/runtime/v1/readiness/evidence"               // GET → ReadinessEvidence
 )
 
 const (
 	internalRuntime = "/internal/runtime/"
 	internalSession = "/internal/sessions/{sessionId}/"
+	internalProfile = "/internal/projects/{projectId}/runs/{runId}/environments/{environmentId}" +
+		"/coordination/sessions/{sessionId}/runtime-bootstrap/profiles/{profileId}/"
 )
 
 // Identity's routes, all POST.
@@ -49,10 +54,12 @@ const (
 	PathModelVerify   = internalRuntime + "model-session/verify"     // ModelReceiptRequest → ModelGrant
 )
 
-// PatternPlacement is Environment's one route: GET → PlacementReadiness.
+// Environment's routes, both GET.
 // Patterns are in the syntax of net/http's ServeMux; each has a function that fills it.
-const PatternPlacement = "/internal/projects/{projectId}/runs/{runId}/environments/{environmentId}" +
-	"/coordination/sessions/{sessionId}/runtime-bootstrap/profiles/{profileId}/readiness"
+const (
+	PatternPlacement = internalProfile + "readiness"       // → PlacementReadiness
+	PatternPod       = internalProfile + "pod-observation" // → PodObservation
+)
 
 // Orchestrator's routes. They are POST unless marked.
 const (
@@ -75,6 +82,9 @@ const (
 	PathNoSend       = internalRuntime + "turns/no-send"                      // NoSendRequest → NoSend
 	PathDenialLookup = internalRuntime + "turns/denials/read"                 // DenialLookup → DenialRecord
 
+	PathAuthorizeContent  = internalRuntime + "actions/authorize-content"    // ActionContent → ActionAdmission
+	PathLimitDenialLookup = internalRuntime + "actions/numeric-denials/read" // LimitDenialLookup → LimitDenialRecord
+
 	PathSuspendCurrent   = internalRuntime + "suspend/require-current"          // SuspendRequest, echoed
 	PathResumeCurrent    = internalRuntime + "resume/require-current"           // ResumeRequest, echoed
 	PathBootstrapCurrent = internalRuntime + "resume/require-bootstrap-current" // ResumeBootstrap, echoed
@@ -96,6 +106,11 @@ const (
 // PlacementPath fills [PatternPlacement].
 func PlacementPath(b Binding) string {
 	return fill(PatternPlacement, b.ProjectID, b.RunID, b.EnvironmentID, b.SessionID, b.ProfileID)
+}
+
+// PodPath fills [PatternPod].
+func PodPath(b Binding) string {
+	return fill(PatternPod, b.ProjectID, b.RunID, b.EnvironmentID, b.SessionID, b.ProfileID)
 }
 
 // RegistrationPath fills [PatternRegistration].

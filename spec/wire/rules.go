@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 )
@@ -70,4 +71,15 @@ func ValidURL(s string) bool {
 // NormalHost returns a URL's host as origins are compared: in lower case, and without its scheme's default port.
 func NormalHost(u *url.URL) string {
 	return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+}
+
+// AbsoluteURL returns a URL as .NET spells it, and so as it is hashed and compared:
+// with its [NormalHost], and with a path of at least "/" that has no dot segments.
+func AbsoluteURL(text string) string {
+	u, err := url.Parse(text)
+	if err != nil {
+		return text
+	}
+	u.Host, u.Path = NormalHost(u), cmp.Or(u.Path, "/")
+	return u.ResolveReference(u).String()
 }

@@ -72,7 +72,7 @@ func (b *Binding) checkPlacement(check *rules) {
 
 func (b *Binding) checkModel(check *rules) {
 	check.optionalIdentifier("modelSelectionReference", b.ModelSelectionReference)
-	check.require(known(b.Effort()), CodeBindingInvalid, "reasoningEffort must be low, medium, high or xhigh")
+	check.require(known(b.Effort()), CodeBindingInvalid, "reasoningEffort must be none, minimal, low, medium, high or xhigh")
 	hasKey := b.ModelCredentialReference != CredentialReference{}
 	switch b.ModelSourceMode {
 	case SourceHosted:
@@ -94,6 +94,9 @@ func (b *Binding) checkModel(check *rules) {
 		check.require(pin.ModelID != "", CodeBindingInvalid, "modelBindingPin.modelId is missing")
 		check.identifier("modelBindingPin.configurationRevision", pin.ConfigurationRevision)
 		check.hash("modelBindingPin.configurationHash", pin.ConfigurationHash)
+	}
+	if b.ProviderBindingRevision != nil {
+		b.ProviderBindingRevision.check(check, b)
 	}
 }
 

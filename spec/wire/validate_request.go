@@ -2,7 +2,6 @@ package wire
 
 import (
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -27,6 +26,10 @@ func (r ActivateRequest) Validate() error {
 	check.id(code, "consumeOperationId", r.ConsumeOperationID)
 	check.id(code, "exchangeOperationId", r.ExchangeOperationID)
 	check.require(r.ConsumeOperationID != r.ExchangeOperationID, code, "consumeOperationId and exchangeOperationId must differ")
+	if r.ReplacementRecovery != nil {
+		check.require(r.ResumeBootstrap == nil, CodeReplacementLineageInvalid, "replacementRecovery and resumeBootstrap exclude each other")
+		r.ReplacementRecovery.check(&check, &r.Registration)
+	}
 	if resume := r.ResumeBootstrap; resume != nil {
 		check.require(len(r.Configuration) == 0 || r.Configuration.Kind() == 'n', code, "configuration must be null on a resume")
 		check.include(resume.Validate())
@@ -78,6 +81,15 @@ func (r SendRequest) Validate() error {
 	check.include(m.Metadata.Runtime.Validate())
 	check.require(m.ContextID == m.Metadata.Runtime.Registration.Binding.ContextID(),
 		CodeA2AContextInvalid, "contextId is not the context of the session that the proof names")
+	if child := m.Metadata.ChildDispatch; child != nil {
+		check.require(child.ContractVersion == ContractVersion, code, "childDispatch.contractVersion must be 1")
+		check.identifier("childDispatch.workPlanId", child.WorkPlanID)
+		check.identifier("childDispatch.associationId", child.AssociationID)
+		if child.WorkItemBindingSHA256 != "" {
+			check.hash("childDispatch.workItemBindingSha256", child.WorkItemBindingSHA256)
+		}
+		check.require(m.Metadata.Runtime.Registration.Binding.WorkflowBound(), code, "childDispatch needs a binding with a workflow step")
+	}
 	return check.broken
 }
 
@@ -94,7 +106,7 @@ func ValidatePrompt(text string) error {
 		return Errorf(code, "the text is blank")
 	}
 	for offset, r := range text {
-		if unicode.IsControl(r) && r != '\t' && r != '\r' && r != '\n' {
+		if forbiddenControl(r) {
 			return Errorf(code, "the text has the control character %U at byte %d", r, offset)
 		}
 	}

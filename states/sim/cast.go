@@ -166,6 +166,8 @@ func (s setup) request(id states.RequestID) *states.Request {
 		r = cast[id-1].Request
 		r.Profile.Workflow, r.Profile.ZeroCredit, r.Profile.Priced = !s.has(unbound), s.has(zeroCredit), s.has(priced)
 		r.Budgeted = s.has(turnBudgeted)
+		r.Profile.Replacement, r.Child = s.has(replacing), r.IsMessage() && s.has(plain) && !s.has(unbound)
+		r.Replays = r.IsMessage() && s.has(replacing) && messageOf(id) == messageOf(callID("m1"))
 	case kind == nativeModel:
 		r = states.Request{Kind: states.UseModel, Parent: parent, Summary: s.has(budgeted|turnBudgeted) && n == summaryRequest}
 	case kind == nativeTool:

@@ -35,7 +35,8 @@ var (
 		states.ReadSkills, states.ReadConfiguration, states.ConsumeProof, states.ExchangeProof, states.GrantModel,
 		states.RedeemCredential, states.ReadHistory, states.OpenSession, states.RegisterSource, states.CheckPricing,
 		states.StoreConfiguration, states.HashWorkspace, states.RotateGrant, states.Fetch, states.RecordGuard,
-		states.RecordZeroProof, states.RecordNoSend, states.RecordCall, states.SettleRecords}
+		states.RecordZeroProof, states.RecordNoSend, states.RecordCall, states.SettleRecords, states.AuthorizeContent, states.IssueReceipt, states.ReplayAnswer,
+		states.DetectAdditions, states.ProveReplacement}
 )
 
 func (r *openRequest) did(commands ...states.Command) bool { return r.done.has(commands...) }
@@ -61,6 +62,7 @@ func (o *oracle) judgeStart(j fsm.Job) {
 		o.requireOf(j, !o.open(states.Meter), "starts while usage still needs the grant")
 	case c == states.FlushWorkspace:
 		o.requireOf(j, o.idle(), "starts with work open")
+		o.requireOf(j, !o.setup.has(plain) || !o.setup.has(unbound) && o.accounted, "starts for a suspension that the owners would refuse")
 	case c == states.AwaitApproval && r.kind == states.UseNetwork:
 		o.judgeQuestion(r)
 	case c == states.Check && r != nil && r.stage == approved:
@@ -110,13 +112,18 @@ func (o *oracle) judgeTurn(j fsm.Job, r *openRequest) {
 		o.requireOf(j, r.stage == running || o.fresh.Caller == r.id, "starts on a check from before the turn's wait in the queue")
 		r.stage = running
 	case states.StorePrompt:
-		admitted := r.did(states.AuthorizeTurn, states.VerifyTurn) && (!workflow || r.did(states.BeginTurn))
+		admitted := r.did(states.AuthorizeTurn, states.VerifyTurn) && (!workflow || r.did(states.BeginTurn)) && (!o.setup.has(plain) || r.did(states.AuthorizeContent))
 		o.requireOf(j, admitted, "starts before the owner has admitted the turn")
 	case states.SendPrompt:
 		o.requireOf(j, r.did(states.StorePrompt), "starts before the prompt is durable")
 		o.requireOf(j, fate.sent == "", "starts for a message that had a send before")
 		o.requireOf(j, o.held.has(states.OpenSession) && !o.tainted, "starts on a session that is closed, lost or in an unknown state")
 		fate.sent = wire.SentUnknown
+	case states.StoreCache:
+		o.requireOf(j, workflow || !o.setup.has(plain) || r.did(states.StoreAnswer), "starts before a root's answer is stored")
+	case states.IssueReceipt:
+		whole := r.did(states.StoreAnswer, states.StoreCache) && o.usageAcknowledged() && (!workflow || r.did(states.AccountTurn))
+		o.requireOf(j, whole, "starts before the owners have all of the turn")
 	case states.AccountTurn:
 		o.requireOf(j, r.did(states.RecordEvidence, states.StoreAnswer) && o.usageAcknowledged(), "starts before evidence, answer and usage are acknowledged")
 	default:

@@ -65,6 +65,8 @@ type process struct {
 	ready, denied, terminated, doomed, suspended bool
 	// unsettled is a known cost that an owner refused; tainted, a session that can take no further send.
 	unsettled, tainted bool
+	// accounted is set while the last turn to be begun has been accounted for.
+	accounted bool
 }
 
 type openRequest struct {
@@ -195,7 +197,7 @@ func (o *oracle) endJob(done states.Done) {
 	}
 	if passing && len(rest) == 0 {
 		o.fresh = done.Job
-		if r := o.request(done.Job.Caller); r != nil && r.stage == arrived && r.did(states.Probe) && !o.setup.has(zeroCredit) {
+		if r := o.request(done.Job.Caller); r != nil && r.stage == arrived && r.did(states.Probe) && !o.setup.has(zeroCredit) && !o.setup.request(r.id).Replays {
 			r.stage = queued
 		}
 	}
@@ -215,6 +217,8 @@ func (o *oracle) learn(done states.Done) {
 		o.denied, o.doomed = true, true
 	case c == states.RotateGrant && done.Err == nil:
 		o.rotatedBy = r.id
+	case c == states.BeginTurn, c == states.AccountTurn:
+		o.accounted = o.setup.has(plain) && c == states.AccountTurn && done.Err == nil
 	case c == states.StoreAnswer && done.Err == nil:
 		o.stored |= 1 << messageOf(r.id)
 	case c == states.RedeemCredential && r == nil && done.Err != nil && done.Signal == "":
@@ -309,7 +313,7 @@ func (o *oracle) appendKey(key []byte) []byte {
 		key = append(key, byte(id))
 	}
 	flags := packed(o.ready, o.denied, o.terminated, o.doomed, o.suspended, o.unsettled, o.tainted)
-	return append(appendNumbers(key, uint64(o.held), uint64(o.once), uint64(o.rotatedBy), uint64(o.checkpointed)), o.probed, o.ended, o.stored, o.callIDs, flags, packed(o.always, o.never))
+	return append(appendNumbers(key, uint64(o.held), uint64(o.once), uint64(o.rotatedBy), uint64(o.checkpointed)), o.probed, o.ended, o.stored, o.callIDs, flags, packed(o.accounted, o.always, o.never))
 }
 
 func appendNumbers(key []byte, numbers ...uint64) []byte {

@@ -20,7 +20,7 @@ var (
 		states.AwaitApproval, states.AwaitDrain, states.SettleUsage, states.SettleRecords, states.SettleTurns}
 	timers    = commandSet{states.Backoff, states.AwaitPoll, states.AwaitRenewal}
 	localWork = commandSet{states.Allot, states.MatchActivation, states.OpenSession, states.CloseSession, states.FlushWorkspace, states.HashWorkspace,
-		states.TakeCheckpoint, states.RecordChanges, states.DropCheckpoint}
+		states.TakeCheckpoint, states.RecordChanges, states.DropCheckpoint, states.ProveReplacement, states.IssueReceipt}
 )
 
 var (
@@ -130,6 +130,9 @@ func (w *world) result(j job, v verb) states.Done {
 	if v == verbOK || v == verbLose {
 		done.Err, done.Signal = w.owners.perform(j.Job)
 		done.Err = cmp.Or(done.Err, w.spend(j.Job))
+	}
+	if v == verbOK && w.oracle.setup.has(plain) {
+		done.Signal = cmp.Or(plainSignals[j.Command], done.Signal)
 	}
 	if v == verbLose && j.Command == states.RotateGrant && done.Err == nil {
 		w.owners.identity.outdated = true

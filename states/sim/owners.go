@@ -36,6 +36,9 @@ type identity struct {
 	outdated bool
 }
 
+// plainSignals are how owners without our additions, and with guardrails, answer otherwise than ours.
+var plainSignals = map[states.Command]fsm.Signal{states.DetectAdditions: states.PlainOwners, states.AuthorizeTurn: states.ContentWanted}
+
 // remembered are the commands for which a lost reply differs from a lost request.
 var remembered = commandSet{states.ExchangeProof, states.RotateGrant, states.BeginTurn, states.StorePrompt,
 	states.StoreAnswer, states.AccountTurn, states.DeclareComplete, states.AcknowledgeUsage, states.HoldAllotment}

@@ -45,8 +45,9 @@ func (o *oracle) judgeActivation(r openRequest) {
 	o.ready = true
 	o.require(o.held.has(states.OpenSession), r.id, "succeeds without a session")
 	o.require(r.did(states.MatchActivation, states.ReadSkills, states.ConsumeProof, states.ExchangeProof, states.GrantModel,
-		states.RedeemCredential, states.ReadHistory, states.RegisterSource, states.StoreConfiguration), r.id, "succeeds with a step of the bootstrap left out")
+		states.RedeemCredential, states.ReadHistory, states.DetectAdditions, states.RegisterSource, states.StoreConfiguration), r.id, "succeeds with a step of the bootstrap left out")
 	o.require(!o.setup.has(priced) || r.did(states.CheckPricing), r.id, "succeeds under a credit limit, with the price unchecked")
+	o.require(!o.setup.has(replacing) || r.did(states.ProveReplacement), r.id, "succeeds though it may not go on from its predecessor's turn")
 	restored := r.did(states.ReadConfiguration) && o.once.has(states.HashWorkspace)
 	o.require(!cast[r.id-1].Profile.Resume || restored, r.id, "resumes without the saved configuration and workspace")
 }
@@ -85,9 +86,12 @@ func (o *oracle) judgeService(r openRequest) {
 func (o *oracle) judgeAnswer(r openRequest) {
 	fate := &o.fates[messageOf(r.id)]
 	closing := pick(o.setup.has(unbound), states.DeclareComplete, states.AccountTurn)
+	if o.setup.has(plain) {
+		closing = states.IssueReceipt
+	}
 	completed := r.did(states.SendPrompt, states.StoreAnswer, states.StoreCache, closing) && o.usageAcknowledged()
 	// The owners give an answer back only if they have all of its turn.
-	fate.settled = fate.settled || completed || r.did(states.RecallAnswer) || r.did(states.Fetch)
+	fate.settled = fate.settled || completed || r.did(states.RecallAnswer) || r.did(states.ReplayAnswer) || r.did(states.Fetch)
 	o.require(fate.settled, r.id, "succeeds before its answer, usage and accounting are acknowledged")
 	unrecorded := slices.ContainsFunc(o.requests, func(other openRequest) bool {
 		return other.kind == states.Record && o.setup.request(other.id).Parent == r.id

@@ -36,9 +36,13 @@ const (
 	turnBudgeted
 	// checkpointing has the workspace recorded around each turn that can change it.
 	checkpointing
+	// plain owners are Agentweaver's: they lack our additions and want each prompt, and a workflow's messages are child dispatches.
+	plain
+	// replacing activates the host to go on from the turn of m1, which another completed.
+	replacing
 )
 
-var setupNames = []string{"unbound", "zero-credit", "priced", "asking", "tight", "cold", "suspended", "listing", "budgeted", "turn-budgeted", "checkpointing"}
+var setupNames = []string{"unbound", "zero-credit", "priced", "asking", "tight", "cold", "suspended", "listing", "budgeted", "turn-budgeted", "checkpointing", "plain", "replacing"}
 
 func (s setup) has(bits setup) bool { return s&bits != 0 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
 )
 
@@ -41,6 +42,10 @@ type job struct {
 func newWorld(s setup, unasked callSet, b budget) (*world, error) {
 	w := &world{setup: s, reserve: reserve{b, unasked}, oracle: oracle{setup: s}, watch: func(states.Output) {}}
 	w.owners.suspended = s.has(suspended)
+	if m1 := callID("m1"); s.has(replacing) {
+		w.owners.journal[messageOf(m1)] = record{prompt: cast[m1-1].Fingerprint, begun: true, answered: true, closed: true}
+		w.oracle.fates[messageOf(m1)].sent = wire.SentYes
+	}
 	w.replaceHost()
 	if s.has(cold | suspended) {
 		return w, nil

@@ -177,6 +177,8 @@ func refusalCode(status int, reason wire.Code) wire.Code {
 		return wire.CodeOwnerDenied
 	case status == http.StatusConflict:
 		return wire.CodeOwnerBindingChanged
+	case status == http.StatusPreconditionRequired:
+		return wire.CodeActionContentRequired
 	case status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests:
 		return wire.CodeOwnerContractInvalid
 	}

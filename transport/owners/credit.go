@@ -74,6 +74,32 @@ func (o *orchestrator) ReadDenial(ctx context.Context, scope port.Scope, dispatc
 	})
 }
 
+func (o *orchestrator) ReadLimitDenial(ctx context.Context, scope port.Scope, attempt wire.UUID) (wire.LimitDenial, error) {
+	r := scope.Registration
+	request := wire.LimitDenialLookup{
+		RuntimeInstanceID: r.RuntimeInstanceID, RegistrationRevision: r.Revision, ExecutionFence: r.Binding.ExecutionFence, AttemptID: attempt,
+	}
+	record, err := post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathLimitDenialLookup}, request, func(record *wire.LimitDenialRecord) error {
+		d := record.Receipt
+		if d == nil {
+			return wire.Errorf(wire.CodeNumericLimitDenialNotFound, "no limit denied that attempt")
+		}
+		return require(wire.CodeNumericLimitDenialInvalid,
+			version(d.ContractVersion),
+			rule{d.RuntimeInstanceID == r.RuntimeInstanceID && d.RegistrationRevision == r.Revision && d.ExecutionFence == r.Binding.ExecutionFence &&
+				wire.SessionIdentity{ProjectID: d.ProjectID, RunID: d.RunID, SessionID: d.SessionID} == r.Binding.Identity(), "the denial is of another registration"},
+			rule{d.SourceGrantID == scope.Auth.GrantID && d.SourceHash == wire.SourceHash(*r, *scope.Source), "the denial is of another source"},
+			rule{d.AttemptID == attempt, "the denial is of another attempt"},
+			rule{d.ObservedCount >= d.AcceptedLimit, "the denial shows less used than the limit"},
+			rule{d.SendStateBeforeHash == d.SendStateAfterHash, "the denial does not show that nothing was sent"},
+			rule{d.CanonicalPayloadHash == d.Seal(), "the denial's seal is wrong"})
+	})
+	if err != nil {
+		return wire.LimitDenial{}, err
+	}
+	return *record.Receipt, nil
+}
+
 func guards(g *wire.Guard, scope port.Scope, message wire.UUID, fingerprint wire.Hash) error {
 	return require(wire.CodeFixedCreditGuardUnavailable,
 		version(g.ContractVersion),

@@ -120,15 +120,13 @@ func (e *events) Preflight(ctx context.Context, scope port.Scope) error {
 	r, source := scope.Registration, scope.Source
 	c := call{caller: scope.Caller, path: wire.PreflightPath(r.RuntimeInstanceID)}
 	_, err := post(ctx, &e.owner, c, wire.PreflightRequest{ContractVersion: wire.ContractVersion}, func(p *wire.Preflight) error {
-		return cmp.Or(
-			require(wire.CodeCostPreflightSourceMismatch,
-				version(p.ContractVersion),
-				rule{p.RuntimeInstanceID == r.RuntimeInstanceID && p.RegistrationRevision == r.Revision &&
-					p.ExecutionFence == r.Binding.ExecutionFence, "the preflight is of another registration"},
-				rule{p.ModelSelectionReference == source.ModelSelectionReference && p.ModelID == source.ModelID &&
-					p.MeterSource == source.MeterSource && p.AcceptedSelectionHash == source.AcceptedSelectionHash &&
-					p.SourceReceiptHash == wire.SourceHash(*r, *source), "the preflight is of another source"}),
-			require(wire.CodeCostPreflightUnpriced, rule{p.IsPriced, "the model's usage cannot be priced"}))
+		return require(wire.CodeCostPreflightSourceMismatch,
+			version(p.ContractVersion),
+			rule{p.RuntimeInstanceID == r.RuntimeInstanceID && p.RegistrationRevision == r.Revision &&
+				p.ExecutionFence == r.Binding.ExecutionFence, "the preflight is of another registration"},
+			rule{p.ModelSelectionReference == source.ModelSelectionReference && p.ModelID == source.ModelID &&
+				p.MeterSource == source.MeterSource && p.AcceptedSelectionHash == source.AcceptedSelectionHash &&
+				p.SourceReceiptHash == wire.SourceHash(*r, *source), "the preflight is of another source"})
 	})
 	return err
 }

@@ -3,7 +3,6 @@ package owners
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"strings"
 	"time"
 
@@ -99,26 +98,13 @@ func grantInScope(g *wire.Grant, scope port.Scope) error {
 	now, r := time.Now(), scope.Registration
 	return cmp.Or(
 		require(wire.CodeGrantReceiptInvalid,
-			rule{sameURL(g.Issuer, r.Binding.ActorIssuer), "the grant's issuer is not the actor's"},
+			rule{wire.AbsoluteURL(g.Issuer) == wire.AbsoluteURL(r.Binding.ActorIssuer), "the grant's issuer is not the actor's"},
 			rule{g.ExpiresAt.Time().After(now), "the grant has expired"},
 			rule{!g.ExpiresAt.Time().After(scope.Caller.ExpiresAt), "the grant outlives the bearer"},
 			rule{!g.RecordedAt.Time().After(now.Add(port.ClockSkew)), "the grant was recorded in the future"}),
 		require(wire.CodeGrantRegistrationMismatch,
 			rule{g.RuntimeInstanceID == r.RuntimeInstanceID && g.RegistrationRevision == r.Revision, "the grant is for another registration"},
 			rule{!g.ExpiresAt.After(r.ExpiresAt), "the grant outlives the registration"}))
-}
-
-// sameURL compares as .NET does: the host in any case, with or without the default port and the root's slash.
-func sameURL(a, b string) bool {
-	normal := func(text string) string {
-		u, err := url.Parse(text)
-		if err != nil {
-			return text
-		}
-		u.Host, u.Path = wire.NormalHost(u), cmp.Or(u.Path, "/")
-		return u.String()
-	}
-	return normal(a) == normal(b)
 }
 
 func (i *identity) GrantModel(ctx context.Context, scope port.Scope, operation wire.UUID) (wire.ModelGrant, error) {

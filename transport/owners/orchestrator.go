@@ -29,7 +29,16 @@ func (o *orchestrator) Skills(ctx context.Context, scope port.Scope, etag string
 }
 
 func (o *orchestrator) Authorize(ctx context.Context, scope port.Scope, action wire.Action) (wire.ActionAdmission, error) {
-	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathAuthorize}, action, func(a *wire.ActionAdmission) error {
+	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathAuthorize}, action, allows(action))
+}
+
+func (o *orchestrator) AuthorizeContent(ctx context.Context, scope port.Scope, action wire.Action, prompt string) (wire.ActionAdmission, error) {
+	request := wire.ActionContent{Request: action, Content: prompt}
+	return post(ctx, &o.owner, call{caller: scope.Caller, path: wire.PathAuthorizeContent}, request, allows(action))
+}
+
+func allows(action wire.Action) func(*wire.ActionAdmission) error {
+	return func(a *wire.ActionAdmission) error {
 		switch {
 		case !a.Answers(action):
 			return wire.Errorf(wire.CodeActionAdmissionInvalid, "the decision is not about this action")
@@ -37,7 +46,7 @@ func (o *orchestrator) Authorize(ctx context.Context, scope port.Scope, action w
 			return wire.Errorf(wire.CodeActionDenied, "%s is not allowed: %s", action.ActionID, printable(a.ReasonCode))
 		}
 		return nil
-	})
+	}
 }
 
 func (o *orchestrator) VerifyAction(ctx context.Context, scope port.Scope, admission wire.ActionAdmission) error {

@@ -159,7 +159,7 @@ func TestTurnReplies(t *testing.T) {
 		Quote: wire.Quote{Disposition: wire.DispositionUnpriced}, RepresentedReceipts: receipts,
 		CopilotTotals: wire.CostTotals{TenantID: "t1", ProjectID: "p1", RunID: "r1", Events: 1, Amounts: []wire.CostAmount{{UnpricedEvents: 1}}},
 	}}
-	spoilt(t, s, func() error { return o.AccountTurn(ctx, scope, turn, receipts, 1) }, accounted, map[wire.Code]string{
+	spoilt(t, s, func() error { return only(o.AccountTurn(ctx, scope, turn, receipts, 1)) }, accounted, map[wire.Code]string{
 		wire.CodeNativeTurnAccountingInvalid: "outputHash snapshot.ownerRevision=3",
 		wire.CodeUsageCostSnapshotInvalid:    "sourceHash dispatchId sourceReceiptId accounting.eventId copilotTotals.runId events isFullyPriced=true",
 	})
@@ -262,6 +262,6 @@ func TestEventsReplies(t *testing.T) {
 		map[wire.Code]string{wire.CodeUsageAccountingMismatch: "sourceReceiptId eventId agentId disposition=null"})
 	spoilt(t, s, func() error { return e.Preflight(ctx, scope) }, wire.Preflight{
 		ContractVersion: 1, RuntimeInstanceID: r.RuntimeInstanceID, RegistrationRevision: 1, ExecutionFence: 1, ModelSelectionReference: "coding", ModelID: "model-a",
-		MeterSource: wire.MeterCopilot, AcceptedSelectionHash: r.Binding.AcceptedSelectionHash, SourceReceiptHash: wire.SourceHash(*r, *scope.Source), IsPriced: true,
-	}, map[wire.Code]string{wire.CodeCostPreflightSourceMismatch: "executionFence modelId sourceReceiptHash", wire.CodeCostPreflightUnpriced: "isPriced=false"})
+		MeterSource: wire.MeterCopilot, AcceptedSelectionHash: r.Binding.AcceptedSelectionHash, SourceReceiptHash: wire.SourceHash(*r, *scope.Source),
+	}, map[wire.Code]string{wire.CodeCostPreflightSourceMismatch: "executionFence modelId sourceReceiptHash"})
 }

@@ -43,10 +43,10 @@ func (o *orchestrator) RecordTurn(ctx context.Context, scope port.Scope, admissi
 	})
 }
 
-func (o *orchestrator) AccountTurn(ctx context.Context, scope port.Scope, turn wire.RecordedTurn, receipts []wire.RequiredReceipt, answerParts int) error {
+func (o *orchestrator) AccountTurn(ctx context.Context, scope port.Scope, turn wire.RecordedTurn, receipts []wire.RequiredReceipt, answerParts int) (wire.AccountedTurn, error) {
 	c := call{caller: scope.Caller, path: wire.PathTurnAccounting, header: http.Header{wire.HeaderAnswerParts: {strconv.Itoa(answerParts)}}}
 	request := wire.AccountingRequest{Authorization: scope.Auth, Recorded: turn, RequiredReceipts: receipts}
-	_, err := post(ctx, &o.owner, c, request, func(a *wire.AccountedTurn) error {
+	return post(ctx, &o.owner, c, request, func(a *wire.AccountedTurn) error {
 		s, admission := &a.Snapshot, &turn.Admission
 		totals, binding := &s.CopilotTotals, &admission.Registration.Binding
 		return cmp.Or(
@@ -62,7 +62,6 @@ func (o *orchestrator) AccountTurn(ctx context.Context, scope port.Scope, turn w
 					"the snapshot's totals are of another run"},
 				rule{addsUp(totals), "the snapshot's totals do not add up"}))
 	})
-	return err
 }
 
 // sameReceipts compares in any order.

@@ -36,11 +36,13 @@ type Host interface {
 	ResumeState(context.Context, port.Caller, wire.ResumeBootstrap) (wire.ResumeStateReceipt, error)
 	Refresh(context.Context, port.Caller, wire.RefreshRequest) (wire.RefreshReceipt, error)
 	Readiness(context.Context, port.Caller) (wire.Readiness, error)
+	ReadinessEvidence(context.Context, port.Caller) (wire.ReadinessEvidence, error)
 	Send(context.Context, port.Caller, wire.SendRequest) (wire.SendResponse, error)
 	Suspend(context.Context, port.Caller, wire.SuspendRequest) (wire.SuspendReceipt, error)
 	VerifyWorkspace(context.Context, port.Caller, wire.ResumeRequest) (wire.ResumeReceipt, error)
 	ReadGuard(context.Context, port.Caller, wire.GuardReadRequest) (wire.FixedCreditDenial, error)
 	ReadDenial(context.Context, port.Caller, wire.DenialReadRequest) (wire.DenialRecord, error)
+	ReadLimitDenial(context.Context, port.Caller, wire.LimitDenialReadRequest) (wire.LimitDenial, error)
 	// Healthy makes one authority check.
 	Healthy(context.Context) error
 }
@@ -101,11 +103,13 @@ func (s *Server) route(host Host) {
 	Post(s, wire.PathResumeState, host.ResumeState)
 	Post(s, wire.PathRefresh, host.Refresh)
 	Get(s, wire.PathReadiness, host.Readiness)
+	Get(s, wire.PathReadinessEvidence, host.ReadinessEvidence)
 	Post(s, wire.PathSend, host.Send)
 	Post(s, wire.PathSuspend, host.Suspend)
 	Post(s, wire.PathWorkspaceResume, host.VerifyWorkspace)
 	Post(s, wire.PathGuardRead, host.ReadGuard)
 	Post(s, wire.PathDenialRead, host.ReadDenial)
+	Post(s, wire.PathLimitDenialRead, host.ReadLimitDenial)
 }
 
 // ServeHTTP answers one request.

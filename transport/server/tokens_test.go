@@ -70,7 +70,7 @@ func TestAuthenticationRefuses(t *testing.T) {
 func TestOnlyHealthIsAnonymous(t *testing.T) {
 	f := start(t)
 	routes := f.server.echo.Routes()
-	if len(routes) != 12 {
+	if len(routes) != 14 {
 		t.Errorf("there are %d routes", len(routes))
 	}
 	for _, route := range routes {

@@ -145,7 +145,6 @@ func TestABindingThatCannotBeHonouredFailsActivation(t *testing.T) {
 	}
 	each(t, map[string]binding{
 		"credit outside a workflow":     {[]option{hosted, credits(1), unbound}, wire.CodeUsageAffinityUnavailable},
-		"credit with no price":          {[]option{hosted, credits(1), func(o *stack.Options) { o.Owners.Unpriced = true }}, wire.CodeCostPreflightUnpriced},
 		"tool limit outside a workflow": {[]option{unbound, func(o *stack.Options) { o.Owners.MaxToolCalls = 1 }}, wire.CodeNumericLimitsUnsupported},
 		"pin of another model":          {[]option{harness.Setting("ModelBindings__default__ModelId", "other")}, wire.CodeModelBindingPinMismatch},
 		"pin of another revision":       {[]option{harness.Setting("ModelBindingsRevision", "2")}, wire.CodeModelBindingPinMismatch},

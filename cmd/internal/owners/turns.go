@@ -127,8 +127,8 @@ func (tx *Tx) AccountTurn(asked wire.AccountingRequest, claimed string) (none wi
 		recorded.CanonicalPayloadHash != t.ObservationHash || recorded.Observation.Hash() != t.ObservationHash {
 		return none, denied(code, "that evidence was never recorded")
 	}
-	if !tx.covers(asked.RequiredReceipts, t.Usage) {
-		return none, conflict(code, "requiredReceipts is not exactly the acknowledged usage of the turn")
+	if !tx.covers(asked.RequiredReceipts, t.Usage, recorded.Observation.CompletedAt) {
+		return none, conflict(code, "requiredReceipts is not exactly the acknowledged usage of the turn, or some is dated after it")
 	}
 	id := recorded.Admission.MessageID
 	answer := tx.answerParts(id)
@@ -142,15 +142,15 @@ func (tx *Tx) AccountTurn(asked wire.AccountingRequest, claimed string) (none wi
 	return wire.AccountedTurn{Recorded: recorded, Snapshot: snapshot(in, id, t.Totals, asked.RequiredReceipts), OwnerRevision: int64(closed)}, nil
 }
 
-// covers reports whether the receipts are Events' own, one for each usage event.
-func (tx *Tx) covers(required []wire.RequiredReceipt, usage []wire.UUID) bool {
+// covers reports whether the receipts are Events' own, one for each usage event, and none from after the turn's end.
+func (tx *Tx) covers(required []wire.RequiredReceipt, usage []wire.UUID, end wire.Time) bool {
 	pending := make(map[wire.UUID]bool, len(usage))
 	for _, id := range usage {
 		pending[id] = true
 	}
 	for _, receipt := range required {
 		record, _ := receipts.get(tx, receipt.SourceReceiptID)
-		if !pending[record.Usage.EventID] || !wire.Same(record.Accounting, &receipt.Accounting) {
+		if !pending[record.Usage.EventID] || record.Usage.OccurredAt.After(end) || !wire.Same(record.Accounting, &receipt.Accounting) {
 			return false
 		}
 		delete(pending, record.Usage.EventID)
@@ -160,6 +160,9 @@ func (tx *Tx) covers(required []wire.RequiredReceipt, usage []wire.UUID) bool {
 
 // answerParts returns the stored parts of an answer, up to the first that is missing.
 func (tx *Tx) answerParts(message wire.UUID) (parts []entry) {
+	if whole, _ := journal.get(tx, wire.AssistantEventID(message)); whole.Role == wire.RoleAssistant {
+		return []entry{whole}
+	}
 	contextID := tx.session.contextID()
 	for len(parts) < wire.MaxAnswerParts {
 		part, _ := journal.get(tx, wire.AnswerEventID(contextID, message, len(parts)))

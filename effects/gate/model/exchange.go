@@ -100,7 +100,7 @@ func (x *exchange) account() {
 
 func (x *exchange) usage() gated.Usage {
 	u := x.meter.Usage(x.outcome())
-	u.At, u.Duration = time.Now(), time.Since(x.began)
+	u.At, u.Duration = x.began, time.Since(x.began)
 	u.Estimated = x.estimated(u.Duration)
 	if u.InputTokens != nil && *u.InputTokens > 0 {
 		x.memory.counted(sample{x.guess, *u.InputTokens})

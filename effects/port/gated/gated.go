@@ -85,6 +85,7 @@ type Permit struct {
 // the provider refused has counts of zero. InputTokens includes the cached
 // tokens, and OutputTokens the reasoning.
 type Usage struct {
+	// At is the request's start, since a response may end after the turn that it belongs to.
 	At       time.Time
 	Duration time.Duration
 

@@ -160,6 +160,9 @@ type Result struct {
 	MessageID, StartEventID, EndEventID, ReceiptEventID wire.UUID
 	TurnID, Cursor                                      string
 	CompletedAt                                         time.Time
+	// EventIDs are those of the events that the runtime logs, up to the receipt.
+	EventIDs                    []string
+	ToolsSucceeded, ToolsFailed int64
 }
 
 // ProgressKind tells what a Progress reports.

@@ -1,0 +1,43 @@
+package authority
+
+import (
+	"context"
+
+	"github.com/agenthost/agenthost/effects/port"
+	"github.com/agenthost/agenthost/fsm"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/states"
+)
+
+// DetectAdditions finds out whether Orchestrator has this host's additions to the protocol, by asking for one of them.
+func (a *Authority) DetectAdditions(ctx context.Context) (fsm.Signal, error) {
+	completion, err := Ask(ctx, a, func(scope port.Scope) (*wire.TurnCompletion, error) {
+		return a.Owners.Orchestrator.Completion(ctx, scope, a.activation.ExchangeOperationID) // No message has that ID.
+	})
+	switch binding := &a.Registration.Binding; {
+	case err != nil:
+		return "", err
+	case completion == nil:
+		a.update(func(held *holdings) { held.plain = true })
+		return states.PlainOwners, nil
+	case !binding.WorkflowBound() && (binding.MaxModelTurns != nil || binding.MaxToolCalls != nil):
+		return "", wire.Errorf(wire.CodeNumericLimitsUnsupported, "limits on turns and tool calls need a workflow step, or a coordinator's root")
+	default:
+		return "", nil
+	}
+}
+
+// Plain reports whether the owners lack the additions, and so take only what Agentweaver's own host would give them.
+func (a *Authority) Plain() bool { return a.held().plain }
+
+// Root reports whether the host serves a coordinator's root. Agentweaver makes no other binding without a workflow step.
+func (a *Authority) Root() bool { return a.Plain() && !a.Registration.Binding.WorkflowBound() }
+
+// PredatesEfforts reports whether the owners are from before reasoning efforts. They
+// refuse the members that came with those, or after them.
+func (a *Authority) PredatesEfforts() bool {
+	return a.Plain() && a.Registration.Binding.ReasoningEffort == ""
+}
+
+// Replacement is the completed turn that the host was activated to go on from, or nil.
+func (a *Authority) Replacement() *wire.Replacement { return a.activation.ReplacementRecovery }
