@@ -108,7 +108,7 @@ var turnChart = fsm.MustChart[turn](fsm.Spec[TurnState, turnEvent]{
 		{From: from(TurnAdmitted), On: turnStore, To: TurnSending, Do: do{{StorePrompt}}},
 		{From: from(TurnSending), On: turnSend, To: TurnAnswered, Do: do{{startWatch}, {SendPrompt}}, Class: fsm.Recording},
 		// A root's receipt must show the answer before the cache.
-		{From: from(TurnAnswered), On: turnAccountRoot, To: TurnAccounted, When: coordinatorRoot, Class: fsm.Recording, Patience: Paid, Do: do{{StoreAnswer}, {StoreCache}, {AwaitUsage}, {IssueReceipt}}},
+		{From: from(TurnAnswered), On: turnAccountRoot, To: TurnAccounted, When: coordinatorRoot, Class: fsm.Recording, Patience: Paid, Do: do{{StoreAnswer}, {StoreCache}, {AwaitUsage, SettleRecords}, {AwaitChanges}, {IssueReceipt}}},
 		{From: from(TurnAnswered), On: turnAccount, To: TurnAccounted, Class: fsm.Recording, Patience: Paid, Do: do{
 			{fsm.If(workflow, Check, RecordEvidence)},
 			{StoreAnswer, StoreCache, fsm.If(noWorkflow, DeclareComplete)},
