@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/diagrams"
 	"github.com/agenthost/agenthost/states"
@@ -14,10 +15,12 @@ type diagramCmd struct {
 	Machine fsm.Name `arg:"" optional:"" default:"overview" help:"The machine to draw. By default, the overview of how they relate."`
 }
 
+func charts() []*fsm.Chart { return append(states.Charts(), orchestrate.Chart) }
+
 // Help lists the machines from the tables, so that it cannot fall behind them.
 func (*diagramCmd) Help() string {
 	help := "Example:\n\n\tagentctl diagram --format svg turn > turn.svg\n\nMachines:\n\n"
-	for _, chart := range states.Charts() {
+	for _, chart := range charts() {
 		help += fmt.Sprintf("\t%-13s %s\n", chart.Table().Name, chart.Table().Purpose)
 	}
 	return help
@@ -26,7 +29,7 @@ func (*diagramCmd) Help() string {
 // Validate makes an unknown machine a usage error.
 func (c *diagramCmd) Validate() error {
 	names := []fsm.Name{"overview"}
-	for _, chart := range states.Charts() {
+	for _, chart := range charts() {
 		names = append(names, chart.Table().Name)
 	}
 	if !slices.Contains(names, c.Machine) {

@@ -89,13 +89,13 @@ func Graphs(charts []*fsm.Chart) []*Graph {
 		}
 		overview.add(Node{Machine, name, append([]string{name}, wrap(strings.Fields(table.Purpose), stagesWidth)...)})
 		overview.Arrows = append(overview.Arrows, Arrow{From: cmp.Or(string(table.Parent), root), To: name, lines: prose(arrow)})
-		graphs = append(graphs, machineGraph(table))
+		graphs = append(graphs, Of(table))
 	}
 	return graphs
 }
 
-// machineGraph draws a row that ends the machine from several states as leaving one group of them.
-func machineGraph(table fsm.Table) *Graph {
+// Of draws one chart. It shows a row that ends the machine from several states as leaving one group of them.
+func Of(table fsm.Table) *Graph {
 	g := &Graph{Name: table.Name, Purpose: table.Purpose, legend: legend, direction: "TB"}
 	g.add(Node{State, table.Initial, []string{startMark + table.Initial}})
 	for _, row := range table.Rows {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/goccy/go-graphviz"
 
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
 	"github.com/agenthost/agenthost/fsm/diagram"
 	"github.com/agenthost/agenthost/states"
 )
@@ -25,13 +26,18 @@ func main() {
 	}
 }
 
+// graphs are the host's machines, and the one outside it.
+func graphs() []*diagram.Graph {
+	return append(diagram.Graphs(states.Charts()), diagram.Of(orchestrate.Chart.Table()))
+}
+
 func run(ctx context.Context) error {
 	style, styleErr := os.ReadFile("style.css")
 	engine, engineErr := graphviz.New(ctx)
 	if err := errors.Join(styleErr, engineErr); err != nil {
 		return err
 	}
-	for _, g := range diagram.Graphs(states.Charts()) {
+	for _, g := range graphs() {
 		parsed, err := graphviz.ParseBytes([]byte(g.DOT()))
 		var svg strings.Builder
 		if err == nil {

@@ -9,6 +9,8 @@ const (
 	simulator judge = "./states/sim"
 	// properties is the real runner, watched at its ports.
 	properties judge = "./effects"
+	// orchestration is a session's lifecycle in its simulated world.
+	orchestration judge = "./cmd/internal/orchestrate"
 )
 
 type mutant struct {
@@ -94,6 +96,12 @@ var mutants = []mutant{
 		`call("record call", 0, events)`, `call("record call", fsm.Optional, events)`},
 	{"answer-before-outcomes-are-recorded", simulator, "states/turn.go",
 		"{AwaitUsage, SettleRecords},", "{AwaitUsage},"},
+	{"release-a-session-whose-host-runs", orchestration, "cmd/internal/orchestrate/chart.go",
+		"{clearHosts}, {releaseSession}", "{releaseSession}"},
+	{"forget-a-deleted-session-before-its-volume", orchestration, "cmd/internal/orchestrate/chart.go",
+		"{eraseVolume}, {eraseContent}", "{eraseContent}, {eraseVolume}"},
+	{"suspend-a-busy-host", orchestration, "cmd/internal/orchestrate/chart.go",
+		"m.Signalled(busy) || !s.idle()", "!s.idle()"},
 	{"ignore-read-only", simulator, "states/toolcall.go",
 		"request.ReadOnly && !reads", "request.ReadOnly && !reads && false"},
 	{"send-at-zero-credit-outside-a-workflow", simulator, "states/turn.go",

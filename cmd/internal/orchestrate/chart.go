@@ -76,8 +76,10 @@ type (
 var (
 	isSuspended = fsm.When("the owners hold a suspension", func(s *Session, _ *machine) bool { return s.known.Suspended })
 	isRevoked   = fsm.When("the owners revoked the host", func(s *Session, _ *machine) bool { return len(s.known.Revoked) > 0 })
-	isLost      = fsm.When("the host exited, fell silent or cannot be refreshed", func(s *Session, _ *machine) bool { return s.Host().life.Err() != nil })
-	wasRefused  = fsm.When("the host refused, and is still needed", func(s *Session, m *machine) bool { return m.Signalled(refused) && !s.idle() })
+	isLost      = fsm.When("the host exited, fell silent or cannot be refreshed", func(s *Session, _ *machine) bool {
+		return s.Host().life.Err() != nil && s.life.Err() == nil // A launcher that stops watching has not lost it.
+	})
+	wasRefused = fsm.When("the host refused, and is still needed", func(s *Session, m *machine) bool { return m.Signalled(refused) && !s.idle() })
 
 	isIdle     = fsm.When("it has not been needed for a while", func(s *Session, _ *machine) bool { return s.idle() })
 	isBusy     = fsm.When("the host has a turn open, or is needed again", func(s *Session, m *machine) bool { return m.Signalled(busy) || !s.idle() })

@@ -76,6 +76,10 @@ type Session struct {
 	options Options
 	life    context.Context
 	current atomic.Pointer[Host]
+	// records, jobs and moved are all that the loop knows of the world, so that it can run in a simulated one.
+	records records
+	jobs    map[*fsm.Command]job
+	moved   func(fsm.Moved)
 	// fell wakes the supervisor whenever the machine comes to rest in state down.
 	fell chan struct{}
 
@@ -85,10 +89,15 @@ type Session struct {
 	known   owners.Status
 }
 
+type records interface {
+	Status() (owners.Status, error)
+	RecordLifecycle(owners.Lifecycle) error
+}
+
 // New returns a session that has no host yet. Once life ends, the running request is cut short and later ones fail.
 func New(life context.Context, options Options) *Session {
 	options.Silence = cmp.Or(options.Silence, 15*time.Second)
-	s := &Session{options: options, life: life, fell: make(chan struct{}, 1)}
+	s := &Session{options: options, life: life, records: options.Owners, jobs: jobs, moved: func(fsm.Moved) {}, fell: make(chan struct{}, 1)}
 	s.tree = fsm.NewTree(s, Chart)
 	s.machine = fsm.The[*machine](s.tree)
 	return s
@@ -164,7 +173,7 @@ func (o *operation) run(ctx context.Context) (failure error) {
 	var last error
 	for busy := true; busy; {
 		// Without the owners the machine goes by what it knew, but is told nothing new.
-		known, unknown := o.options.Owners.Status()
+		known, unknown := o.records.Status()
 		if unknown == nil {
 			o.known = known
 		}
@@ -173,18 +182,18 @@ func (o *operation) run(ctx context.Context) (failure error) {
 		}
 		o.tree.Run()
 		if now := owners.Lifecycle(o.machine.State()); known.Keeping != nil && known.Keeping.State != now {
-			_ = o.options.Owners.RecordLifecycle(now) // The next look tries again.
+			_ = o.records.RecordLifecycle(now) // The next look tries again.
 		}
 		busy = false
 		for _, output := range o.tree.EndStep() {
 			switch output := output.(type) {
 			case fsm.Moved:
-				if output.Phase == fsm.Aborted {
+				if o.moved(output); output.Phase == fsm.Aborted {
 					failure = cmp.Or(failure, last)
 				}
 			case fsm.Start:
 				o.signal, busy = "", true
-				err := jobs[output.Job.Command](o, ctx)
+				err := o.jobs[output.Job.Command](o, ctx)
 				if output.Job.Command != fsm.Backoff {
 					last = err
 				}

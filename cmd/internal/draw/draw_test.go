@@ -1,4 +1,4 @@
-package diagrams_test
+package main
 
 import (
 	"crypto/sha256"
@@ -10,18 +10,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
 	"github.com/agenthost/agenthost/fsm"
-	"github.com/agenthost/agenthost/fsm/diagram"
 	"github.com/agenthost/agenthost/spec/diagrams"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/states"
 )
 
+const folder = "../../../spec/diagrams/"
+
 func TestCommittedDiagramsMatchTheTables(t *testing.T) {
 	leftOver := must.Get(fs.Glob(diagrams.Files, "*"))
-	for _, g := range diagram.Graphs(states.Charts()) {
+	for _, g := range graphs() {
 		name := string(g.Name)
-		source := fmt.Sprintf(`data-source="%x"`, sha256.Sum256(append([]byte(g.DOT()), must.Get(os.ReadFile("style.css"))...)))
+		source := fmt.Sprintf(`data-source="%x"`, sha256.Sum256(append([]byte(g.DOT()), must.Get(os.ReadFile(folder+"style.css"))...)))
 		if drawn(name+".mmd") != g.Mermaid() || drawn(name+".dot") != g.DOT() || !strings.Contains(drawn(name+".svg"), source) {
 			t.Errorf("a diagram of %s is missing or out of date: run `go generate ./spec/diagrams`", name)
 		}
@@ -38,7 +40,7 @@ func drawn(file string) string {
 }
 
 func TestReadmeShowsEveryDiagram(t *testing.T) {
-	readme := string(must.Get(os.ReadFile("README.md")))
+	readme := string(must.Get(os.ReadFile(folder + "README.md")))
 	for _, file := range must.Get(fs.Glob(diagrams.Files, "*.svg")) {
 		if !strings.Contains(readme, "("+file+")") {
 			t.Errorf("README.md does not show %s", file)
@@ -59,7 +61,7 @@ func TestEveryMachineHasAPurposeAndAParentThatExists(t *testing.T) {
 // Folding must lose no edge and invent none, so each format is read back and unfolded.
 func TestEveryFormatHasTheEdgesThatLooplabRuns(t *testing.T) {
 	readers := map[string]func(string) []string{".mmd": mermaidEdges, ".dot": dotEdges, ".svg": svgEdges}
-	for _, chart := range states.Charts() {
+	for _, chart := range append(states.Charts(), orchestrate.Chart) {
 		var want []string
 		for _, m := range matches(`"(\w+)" -> "(\w+)" \[ label = "(\w+)"`, chart.Visualize()) {
 			want = append(want, unfold(m[1], m[2], m[3])...)
