@@ -15,7 +15,7 @@ runtime: build ## Fetch and verify the pinned Copilot runtime
 
 demo: build ## Watch the real runtime create a file and run a command
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && mkdir "$$dir/workspace" && \
-	bin/agentctl run --dir "$$dir/state" --workspace "$$dir/workspace" "Create a file, then read it with the shell." && \
+	XDG_CONFIG_HOME="$$dir" bin/agentctl run --dir "$$dir/state" --workspace "$$dir/workspace" "Create a file, then read it with the shell." && \
 	printf '\n== hello.txt, in the workspace\n' && cat "$$dir/workspace/hello.txt" && \
 	printf '\n== What Orchestrator authorised\n' && bin/agentctl journal --actions --dir "$$dir/state" && \
 	printf '\n== What Events recorded\n' && bin/agentctl journal --dir "$$dir/state" && \

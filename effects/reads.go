@@ -97,7 +97,8 @@ func (h *Host) Snapshot(context.Context) (state wire.HostState, _ error) {
 		state.RuntimeInstanceID = h.standing.delivery.Load().Registration.RuntimeInstanceID
 	}
 	if h.standing.reached(states.Activated) {
-		state.RecoveryMode = h.standing.agent.Load().conversation.Recovery().Mode
+		conversation := h.standing.agent.Load().conversation
+		state.RecoveryMode, state.Notices = conversation.Recovery().Mode, conversation.Notices()
 	}
 	return state, nil
 }

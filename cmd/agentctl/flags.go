@@ -22,6 +22,7 @@ type stackFlags struct {
 
 	Skills          string         `group:"Tools" placeholder:"DIR" help:"A folder with a SKILL.md, or a folder of such folders."`
 	MCP             string         `group:"Tools" name:"mcp" placeholder:"FILE" help:"Offer the tools of the MCP servers in this mcpServers file."`
+	Instructions    bool           `group:"Tools" negatable:"" default:"true" help:"Give the model the repository's AGENTS.md, CLAUDE.md and .github/copilot-instructions.md (default)."`
 	AllowRead       []string       `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
 	AllowWrite      []string       `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
 	Env             []string       `group:"Tools" pair:"=" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
@@ -98,6 +99,7 @@ func (f *stackFlags) options(out *console) (stack.Options, error) {
 		Model:           model,
 		Memory:          f.memory(),
 		MCP:             f.MCP,
+		Instructions:    f.Instructions,
 		AllowRead:       f.AllowRead,
 		AllowWrite:      f.AllowWrite,
 		Env:             f.Env,

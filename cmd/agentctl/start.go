@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,14 @@ func startHost(ctx context.Context, out *console, s *stack.Stack) error {
 	if err != nil && wire.CodeOf(err) != wire.CodeSessionSuspended {
 		return err
 	}
-	return errors.Join(err, s.Remember(), introduce(out, s))
+	if failed := cmp.Or(s.Remember(), introduce(out, s)); failed != nil || err != nil {
+		return cmp.Or(failed, err)
+	}
+	state, _ := s.HostState(ctx) // A host that has died already fails the first turn, with its cause.
+	for _, notice := range state.Notices {
+		out.note("%s", notice)
+	}
+	return nil
 }
 
 func introduce(out *console, s *stack.Stack) error {

@@ -15,11 +15,18 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 )
 
+// command runs agentctl without the person's config file, whose model would be paid for.
+func (t *trial) command(ctx context.Context, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, t.binary("agentctl"), args...)
+	cmd.Env = append(cmd.Environ(), "XDG_CONFIG_HOME="+t.root)
+	return cmd
+}
+
 // agentctl returns the step that times one command, under its first word, with a line on its standard input.
 func (t *trial) agentctl(ctx context.Context, args ...string) func() error {
 	return func() error {
 		return t.time("`agentctl "+args[0]+"`", nil, func() error {
-			cmd := exec.CommandContext(ctx, t.binary("agentctl"), args...)
+			cmd := t.command(ctx, args)
 			cmd.Stdin = strings.NewReader("hello\n")
 			if output, err := cmd.CombinedOutput(); err != nil {
 				return fmt.Errorf("%w: %.500s", err, output)
@@ -33,7 +40,7 @@ func (t *trial) agentctl(ctx context.Context, args ...string) func() error {
 func (t *trial) during(ctx context.Context, args []string, ready func(stdout *bufio.Reader) error, use func() error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	cmd := exec.CommandContext(ctx, t.binary("agentctl"), args...)
+	cmd := t.command(ctx, args)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/google/uuid"
+
 	"github.com/agenthost/agenthost/effects/authority"
 	"github.com/agenthost/agenthost/effects/conversation/cache"
 	"github.com/agenthost/agenthost/effects/port"
@@ -25,6 +27,8 @@ type Options struct {
 
 	ModelBindings         wire.ModelBindings
 	ModelBindingsRevision string
+	// Instructions gives the model the repository's AGENTS.md and the like. They are read whenever a session is opened.
+	Instructions bool
 }
 
 // Conversation is the native session, and its history on the way in and out. Only Session, Calls,
@@ -37,12 +41,8 @@ type Conversation struct {
 
 	opened atomic.Pointer[opened]
 	// history is what was read, until a session is opened from it.
-	history history
-	// rejected is the cache that the runtime could not use, and why.
-	rejected struct {
-		id     wire.UUID
-		reason string
-	}
+	history  history
+	rejected rejection
 
 	chain cache.Chain
 	// unshipped is the end of the native log, which no acknowledged cache has.
@@ -55,6 +55,7 @@ type Conversation struct {
 type opened struct {
 	session  gated.Session
 	recovery authority.Recovery
+	notices  []string
 	close    func() error
 }
 
@@ -78,9 +79,17 @@ func (c *Conversation) Open(ctx context.Context) (fsm.Signal, error) {
 	past, runtime := c.history, c.options.Runtime
 	c.history = history{}
 	config := native.Config{SessionID: c.contextID(), Skills: c.authority.Skills(), Log: past.log, History: past.exchanges}
+	var notices []string
+	config.Instructions, notices = c.readInstructions()
+	var source wire.UUID
+	if past.Cache != nil {
+		source = past.Cache.EventID
+	} else if past.carried != nil {
+		source, config.Carried = past.carried.id, past.carried.log
+	}
 	session, err := runtime.Open(ctx, c.model.Model, config)
-	if errors.Is(err, native.ErrLogRejected) && past.Cache != nil {
-		return states.CacheRejected, c.reject(past.Cache, err.Error())
+	if errors.Is(err, native.ErrLogRejected) && source != uuid.Nil {
+		return states.CacheRejected, c.reject(rejection{id: source, reason: err.Error()})
 	}
 	if err != nil {
 		return "", err
@@ -88,17 +97,17 @@ func (c *Conversation) Open(ctx context.Context) (fsm.Signal, error) {
 	c.authority.Describe(c.model.facts(c.authority, runtime.Versions(), session.Facts()))
 	// A hosted model's capacity is known only now that its catalog has been read.
 	if past.Cache != nil && past.Cache.Reference.Material.MaxPromptTokens != c.authority.Source().MaxPromptTokens {
-		return states.CacheRejected, errors.Join(c.reject(past.Cache, "maxPromptTokens differs"), session.Close())
+		return states.CacheRejected, errors.Join(c.reject(rejection{source, "maxPromptTokens differs", true}), session.Close())
 	}
 	c.chain, c.unshipped, c.lastPrompt, c.cached, c.shipment = past.chain, nil, past.lastPrompt, past.lastPrompt, shipment{}
-	c.opened.Store(&opened{session, past.Recovery, session.Close})
-	c.options.Logger.InfoContext(ctx, "session opened", "recoveryMode", past.Mode)
+	c.opened.Store(&opened{session, past.Recovery, append(past.losses(), notices...), session.Close})
+	c.options.Logger.InfoContext(ctx, "session opened", "recoveryMode", past.Mode, "notices", c.Notices())
 	return "", nil
 }
 
-func (c *Conversation) reject(cache *wire.Ack, reason string) error {
-	c.rejected.id, c.rejected.reason = cache.EventID, reason
-	return wire.Errorf(wire.CodeNativeUnavailable, "the cache cannot be used: %s", reason)
+func (c *Conversation) reject(r rejection) error {
+	c.rejected = r
+	return wire.Errorf(wire.CodeNativeUnavailable, "the cache cannot be used: %s", r.reason)
 }
 
 // Watch returns when the session is lost.

@@ -21,6 +21,21 @@ type history struct {
 	log        []byte
 	chain      cache.Chain
 	exchanges  []native.Exchange
+	// miss is why a rebuild was needed. carried is the cache of another model, which adds to it what the journal lacks.
+	miss    string
+	carried *carried
+}
+
+type carried struct {
+	id  wire.UUID
+	log []byte
+}
+
+// rejection is a cache that a session could not be opened from. A portable one may still be carried over.
+type rejection struct {
+	id       wire.UUID
+	reason   string
+	portable bool
 }
 
 // cacheMiss is a reason to use the journal. Any other error fails the recovery:
@@ -54,6 +69,7 @@ func (c *Conversation) ReadHistory(ctx context.Context, saved *wire.Manifest) (f
 	err = c.loadCache(ctx, past, newestCache, saved)
 	if miss, ok := errors.AsType[cacheMiss](err); ok {
 		c.options.Logger.WarnContext(ctx, "the cache cannot be used; rebuilding from the journal", "reason", string(miss))
+		past.miss = string(miss)
 		err = c.rebuild(ctx, past, saved)
 	}
 	if err != nil || past.lastPrompt == uuid.Nil {
@@ -85,12 +101,16 @@ func (c *Conversation) loadCache(ctx context.Context, past *history, newest wire
 	case loaded.Covers != past.lastPrompt:
 		return cacheMiss("the cache is behind the journal")
 	}
+	if reason := c.otherModel(&ack); reason != "" {
+		past.carried = &carried{newest, loaded.Log}
+		return cacheMiss(reason)
+	}
 	past.Mode, past.Cache, past.log, past.chain = wire.RecoveryNativeCache, &ack, loaded.Log, loaded.Chain
 	return nil
 }
 
 func (c *Conversation) readCacheObject(ctx context.Context, id wire.UUID, saved *wire.Manifest) (*wire.MaterialRead, error) {
-	if rejected := c.rejected; id == rejected.id {
+	if rejected := c.rejected; id == rejected.id && !rejected.portable {
 		return nil, cacheMiss(rejected.reason)
 	}
 	read, err := c.read(ctx, id, wire.MaterialSDKCache)
@@ -108,8 +128,7 @@ func (c *Conversation) readCacheObject(ctx context.Context, id wire.UUID, saved 
 	return read, nil
 }
 
-// cacheDifference names the first field in which a cache was made for another
-// session than this one, or is "". Prompt capacity is compared when the session opens.
+// cacheDifference names the first field that makes a cache of no use to this session, or is "".
 func (c *Conversation) cacheDifference(ack *wire.Ack) string {
 	binding, made, versions := &c.authority.Registration.Binding, &ack.Reference.Material, c.options.Runtime.Versions()
 	switch {
@@ -117,20 +136,32 @@ func (c *Conversation) cacheDifference(ack *wire.Ack) string {
 		return "identity"
 	case made.TenantID != binding.TenantID:
 		return "tenantId"
-	case made.ModelSelectionReference != binding.ModelSelectionReference:
-		return "modelSelectionReference"
-	case made.ModelID != c.model.ID:
-		return "modelId"
-	case made.AcceptedSelectionHash != binding.AcceptedSelectionHash:
-		return "acceptedSelectionHash"
-	case made.ReasoningEffort != "" && made.ReasoningEffort != binding.Effort():
-		return "reasoningEffort"
-	case made.ResolvedModelBindingPin != nil && !made.ResolvedModelBindingPin.Equal(&c.model.pin):
-		return "resolvedModelBindingPin"
 	case made.SDKVersion != versions.SDK:
 		return "sdkVersion"
 	case made.RuntimeVersion != versions.Runtime:
 		return "runtimeVersion"
+	default:
+		return ""
+	}
+}
+
+// otherModel says how a cache was made for another model than this session's, or is "". Such
+// a cache is never resumed. Prompt capacity is compared when the session opens.
+func (c *Conversation) otherModel(ack *wire.Ack) string {
+	binding, made := &c.authority.Registration.Binding, &ack.Reference.Material
+	switch {
+	case made.ModelSelectionReference != binding.ModelSelectionReference:
+		return "modelSelectionReference differs"
+	case made.ModelID != c.model.ID:
+		return "modelId differs"
+	case made.AcceptedSelectionHash != binding.AcceptedSelectionHash:
+		return "acceptedSelectionHash differs"
+	case made.ReasoningEffort != "" && made.ReasoningEffort != binding.Effort():
+		return "reasoningEffort differs"
+	case made.ResolvedModelBindingPin != nil && !made.ResolvedModelBindingPin.Equal(&c.model.pin):
+		return "resolvedModelBindingPin differs"
+	case ack.EventID == c.rejected.id:
+		return c.rejected.reason
 	default:
 		return ""
 	}

@@ -36,6 +36,18 @@ type mark struct {
 	lastID string
 }
 
+// startingCache takes the fullest history that a session is given.
+func startingCache(config native.Config, model native.Model) (*cache, error) {
+	switch {
+	case len(config.Log) > 0:
+		return restoreCache(config.Log)
+	case len(config.Carried) > 0:
+		return carryOver(config.Carried, model.Vision == nil || *model.Vision)
+	default:
+		return newCache(historyEvents(config.SessionID, config.History, model.MaxPromptTokens)), nil
+	}
+}
+
 // restoreCache continues a cached log.
 func restoreCache(log []byte) (*cache, error) {
 	lines, complete := bytes.CutSuffix(log, []byte("\n"))

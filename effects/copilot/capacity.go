@@ -20,6 +20,8 @@ type capacity struct {
 	limit int
 	// fixed is the system prompt and the tool definitions, which are never compacted.
 	fixed int
+	// history is the conversation as the session was opened.
+	history int
 }
 
 func measureCapacity(ctx context.Context, session *sdk.Session) (capacity, error) {
@@ -27,7 +29,7 @@ func measureCapacity(ctx context.Context, session *sdk.Session) (capacity, error
 	if err != nil {
 		return capacity{}, unavailable(ctx, "measure the prompt capacity", err)
 	}
-	c := capacity{limit: int(info.PromptTokenLimit), fixed: int(info.SystemTokens + info.ToolDefinitionsTokens)}
+	c := capacity{limit: int(info.PromptTokenLimit), fixed: int(info.SystemTokens + info.ToolDefinitionsTokens), history: int(info.ConversationTokens)}
 	if !c.holds(0) {
 		return c, wire.Errorf(wire.CodePromptCapacityExceeded,
 			"a capacity of %d tokens is too small for any turn: the system prompt and the tools take %d", c.limit, c.fixed)

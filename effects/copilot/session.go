@@ -35,6 +35,8 @@ type session struct {
 	skills   skillSet
 	log      *eventLog
 	cache    *cache
+	// instructions are the repository's.
+	instructions string
 	// bare is the model's settings alone, with no tool and no callback.
 	bare sdk.ResumeSessionConfig
 
@@ -94,7 +96,7 @@ func (s *session) open(ctx context.Context, config native.Config) error {
 	s.process.session.Store(s)
 	var err error
 	if s.sdk, err = s.process.client.ResumeSession(ctx, s.id, s.settings()); err != nil {
-		if len(config.Log) > 0 && ctx.Err() == nil && s.alive.Err() == nil {
+		if len(config.Log)+len(config.Carried) > 0 && ctx.Err() == nil && s.alive.Err() == nil {
 			return native.ErrLogRejected // The runtime's reason may quote the conversation.
 		}
 		return unavailable(ctx, "open the native session", err)
@@ -104,6 +106,9 @@ func (s *session) open(ctx context.Context, config native.Config) error {
 	}
 	s.capacity, err = measureCapacity(ctx, s.sdk)
 	s.toolRoom = s.capacity.room()
+	if err == nil && len(config.Carried) > 0 && !s.capacity.holds(s.capacity.history) {
+		return fmt.Errorf("%w: its %d tokens do not fit a capacity of %d", native.ErrLogRejected, s.capacity.history, s.capacity.limit)
+	}
 	return err
 }
 
@@ -114,14 +119,11 @@ func (s *session) prepareFiles(config native.Config) (err error) {
 		Workspace: s.process.jail.Workspace(),
 		Readable:  slices.Concat(read, []string{dirs.skills}), Writable: slices.Concat(write, []string{s.process.confined.Temp()}),
 	}
-	log := config.Log
-	if len(log) == 0 {
-		s.cache = newCache(historyEvents(s.id, config.History, s.model.MaxPromptTokens))
-		log = s.cache.takeUnlogged()
-	} else if s.cache, err = restoreCache(log); err != nil {
+	s.instructions = config.Instructions
+	if s.cache, err = startingCache(config, s.model); err != nil {
 		return err
 	}
-	if s.log, err = createLog(dirs.sessions, s.id, log); err != nil {
+	if s.log, err = createLog(dirs.sessions, s.id, append(config.Log, s.cache.takeUnlogged()...)); err != nil {
 		return err
 	}
 	s.skills, err = installSkills(dirs.skills, config.Skills)
@@ -131,7 +133,7 @@ func (s *session) prepareFiles(config native.Config) (err error) {
 func (s *session) settings() *sdk.ResumeSessionConfig {
 	settings := new(s.bare)
 	settings.WorkingDirectory = s.scope.Workspace
-	settings.SystemMessage = &sdk.SystemMessageConfig{Content: s.houseRules()}
+	settings.SystemMessage = &sdk.SystemMessageConfig{Content: s.instructions + s.houseRules()}
 	settings.AvailableTools = sdk.NewToolSet().AddBuiltIn(tool.Names()...).AddCustom("*").ToSlice()
 	settings.Tools = s.customTools()
 	settings.Streaming, settings.ContinuePendingWork = new(true), new(false)

@@ -1291,6 +1291,7 @@ components:
         now: {$ref: '#/components/schemas/Time'}
         runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
         recoveryMode: {$ref: '#/components/schemas/RecoveryMode'}
+        notices: {type: array, items: {type: string}}
         isolation: {type: string}
         machines: {type: array, items: {$ref: '#/components/schemas/MachineState'}}
         recent: {type: array, items: {$ref: '#/components/schemas/Transition'}}

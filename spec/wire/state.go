@@ -33,6 +33,8 @@ type HostState struct {
 	// RuntimeInstanceID is set from the delivery on, and RecoveryMode once a session is open.
 	RuntimeInstanceID UUID         `json:"runtimeInstanceId,omitzero"`
 	RecoveryMode      RecoveryMode `json:"recoveryMode,omitzero"`
+	// Notices tell a person which instructions the session was given, and what of its history was lost.
+	Notices []string `json:"notices,omitempty"`
 	// Isolation is how tools are confined, once the runtime has started: "full", "basic" or "none".
 	Isolation string `json:"isolation,omitzero"`
 

@@ -64,6 +64,7 @@ func TestACacheThatDoesNotFitYieldsToTheJournalWithTheReasonLogged(t *testing.T)
 	made := func(change func(*wire.Material)) func(*wire.MaterialRead) {
 		return func(read *wire.MaterialRead) { change(&read.Material.Reference.Material) }
 	}
+	otherModel := map[string]bool{"modelId differs": true, "modelSelectionReference differs": true, "acceptedSelectionHash differs": true, "maxPromptTokens differs": true}
 	for reason, change := range map[string]func(*wire.MaterialRead){
 		"sdkVersion differs":              made(func(m *wire.Material) { m.SDKVersion = "1.0.18" }),
 		"runtimeVersion differs":          made(func(m *wire.Material) { m.RuntimeVersion = "1.0.97" }),
@@ -90,7 +91,11 @@ func TestACacheThatDoesNotFitYieldsToTheJournalWithTheReasonLogged(t *testing.T)
 			rewrite(r, readCache, change)
 			must.Equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
 			s.goesOn(r)
-			r.rebuilt()
+			if otherModel[reason] {
+				must.Contain(r, string(r.lastRequest().Body), "from another model")
+			} else {
+				r.rebuilt()
+			}
 			r.logged(reason)
 		})
 	}
@@ -162,15 +167,20 @@ func (r rig) reopen(options ...option) rig {
 	return open(r.T, append(options, harness.After(r.Stack))...)
 }
 
-func TestChangingTheModelRebuildsFromTheJournalAndRunsNoToolAgain(t *testing.T) {
+func TestChangingTheModelKeepsToolResultsAndRunsNoToolAgain(t *testing.T) {
 	t.Parallel()
 	r, m := start(t), marking("first")
 	r.answers(m)
 	r = r.reopen(func(o *stack.Options) { o.Model.Name = "another-model" })
 	must.Equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
+	must.Equal(r, "the cache in the receipt", r.Host().Readiness().Recovery.NativeCacheAcknowledgment, nil)
 	r.answers(m)
-	r.remembers(m.Text)
-	r.rebuilt()
+	for range 2 {
+		r.remembers(m.Text)
+		must.Contain(r, string(r.lastRequest().Body), "is history")
+		must.Equal(r, "tool results in the history", len(r.lastRequest().Texts(scripted.Tool)), 1)
+		must.Equal(r, "the next recovery", r.replace(), wire.RecoveryNativeCache)
+	}
 	must.Equal(r, "the model", r.lastRequest().Model, "another-model")
 	must.Equal(r, "runs of the tool", r.ran("first"), 1)
 }
@@ -185,6 +195,7 @@ func TestALongJournalIsFittedToTheCapacity(t *testing.T) {
 	must.Equal(r, "the recovery", r.replace(), wire.RecoveryJournalRebuild)
 	r.remembers(s.acknowledged[35:]...)
 	must.Contain(r, string(r.lastRequest().Body), "did not fit")
+	must.Contain(r, must.Value(r.HostState(t.Context()))(t).Notices[0], "do not fit a capacity of 10000", "Tool results and images are lost")
 	must.Equal(r, "model requests", r.Scripted.Count(), 1)
 }
 

@@ -76,6 +76,7 @@ func (s *Stack) environment(origin, stateDir string) []string {
 	env.set("NativeRuntimeDirectory", s.options.RuntimeDir)
 	env.set("MaximumPendingTurns", strconv.Itoa(cmp.Or(s.options.MaxPending, DefaultMaxPending)))
 	env.set("AllowUnconfined", strconv.FormatBool(s.options.AllowUnconfined))
+	env.set("Instructions", strconv.FormatBool(s.options.Instructions))
 	env.set("ListenFd", strconv.Itoa(process.ListenFD))
 	env.set("ParentFd", strconv.Itoa(process.ParentFD))
 	setList(env, "AllowRead", s.options.AllowRead...)

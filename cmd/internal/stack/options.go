@@ -60,6 +60,8 @@ type Options struct {
 	AllowUnconfined bool
 	// NoCheckpoints lets tools change files that were not recorded for undo.
 	NoCheckpoints bool
+	// Instructions gives the model the repository's AGENTS.md and the like.
+	Instructions bool
 	// Settings are more variables for the host, such as AgentHost__Timeouts__Poll.
 	// They override all others.
 	Settings map[string]string

@@ -12,7 +12,7 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// ErrLogRejected means that the runtime could not resume from Config.Log.
+// ErrLogRejected means that the runtime could not resume from Config.Log or Config.Carried.
 var ErrLogRejected = errors.New("the runtime rejected the cached log")
 
 // Runtime opens sessions. At most one is open at a time.
@@ -34,6 +34,10 @@ type Config struct {
 	// rebuilt into one; if both are, the session is fresh.
 	Log     []byte
 	History []Exchange
+	// Carried is another model's cached log of the same History. It is rebuilt in place of that, tool results and all.
+	Carried []byte
+	// Instructions are added to the system message.
+	Instructions string
 }
 
 // Model is what the runtime is told about its model. It holds no credential.

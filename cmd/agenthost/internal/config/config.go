@@ -172,6 +172,7 @@ func (c *Config) readRuntime(s *section) {
 	optional(s, "CheckpointDirectory", &c.Runtime.CheckpointDir, absolutePath)
 	list(s, "Secrets", &c.Runtime.Secrets, absolutePath)
 	optional(s, "AllowUnconfined", &c.Runtime.Unconfined, boolean)
+	optional(s, "Instructions", &c.Host.Instructions, boolean)
 	c.readRules(s)
 	optional(s, "GitHubApi", &c.Models.GitHubAPI, modelURL(false))
 }

@@ -169,7 +169,7 @@ var table = []section{
 			"Repeat a replay. Otherwise send a smaller task under a new ID.", wire.CodeRootTurnReceiptInvalid),
 		row("The turn ran for too long.", "Split the task, or raise `AgentHost__Timeouts__Turn`.", wire.CodeTurnTimeExceeded),
 		row("The answer is over 8 MiB, or a piece of the provider's response is too large to meter.", "Ask for large output to be written to a file.", wire.CodeAnswerTooLarge),
-		row("The journal has more than 250,000 events, too many to recover from.", "Start a new conversation, with another `--dir`.",
+		row("The journal has more than 250,000 events, too many to recover from.", "Start another conversation, with `--new`.",
 			wire.CodeJournalContextTooLarge),
 	}},
 	{"Refused tool calls", []Entry{
@@ -202,7 +202,7 @@ var table = []section{
 		row("The host has registered no session, or had no turn admitted. This is an embedded owner's reason, seen only in a detail.",
 			replaceHost, wire.CodeUsageSourceUnavailable),
 		row("An owner's reply cannot be read, or it refused the request's form or size with a 4xx status.",
-			"Check the owner's address, and the status and reason in the detail. Its limits may be lower than the host's. With `database_damaged`, restore the state folder or use another `--dir`.", wire.CodeOwnerContractInvalid),
+			"Check the owner's address, and the status and reason in the detail. Its limits may be lower than the host's. With `database_damaged`, restore the state folder or start another conversation with `--new`.", wire.CodeOwnerContractInvalid),
 		row("An owner's reply is a redirect, lacks `Cache-Control: no-store`, or is too large.", "Check the owner's address, and any proxy in front of it.",
 			wire.CodeOwnerRedirectRejected, wire.CodeOwnerCacheContractInvalid, wire.CodeOwnerResponseSizeInvalid),
 		row("Identity's receipt does not match the request.", checkOwner,
@@ -212,7 +212,7 @@ var table = []section{
 			wire.CodeNativeTurnReceiptInvalid, wire.CodeNativeTurnAccountingInvalid, wire.CodeNativeCreditDenialInvalid, wire.CodeNumericLimitDenialInvalid),
 		row("Events' receipt does not match the request.", checkOwner,
 			wire.CodeUsageAccountingMismatch, wire.CodeUsageCostSnapshotInvalid, wire.CodeMaterialReceiptInvalid),
-		row("Stored history is out of order, or does not match its digests.", "Restore Events' store, or start a new conversation with another `--dir`.",
+		row("Stored history is out of order, or does not match its digests.", "Restore Events' store, or start another conversation with `--new`.",
 			wire.CodeMaterialReadInvalid, wire.CodeJournalPageInvalid, wire.CodeJournalCursorInvalid, wire.CodeJournalRoleInvalid, wire.CodeJournalTurnInvalid),
 	}},
 	{"Startup and execution", []Entry{
@@ -237,6 +237,6 @@ var table = []section{
 		row("The host is stopping.",
 			"Repeat the message, with the same ID, on its replacement. A turn that had begun then reads as interrupted.", wire.CodeShuttingDown),
 		row("Something failed that has no code of its own.",
-			"Look for the error's `traceId` in the host's log, which `agentctl` keeps as `host.log` in its `--dir`.", wire.CodeExecutionFailed),
+			"Look for the error's `traceId` in the host's log, which `agentctl` keeps as `host.log` in the conversation's state folder.", wire.CodeExecutionFailed),
 	}},
 }

@@ -26,7 +26,7 @@ func agentctl(t *testing.T, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), must.Patience)
 	t.Cleanup(cancel)
 	command := exec.CommandContext(ctx, must.Value(harness.Agentctl())(t), args...)
-	command.Env = append(os.Environ(), "NO_COLOR=1", "PATH="+filepath.Dir(must.Value(harness.Agenthost())(t))+":"+os.Getenv("PATH"))
+	command.Env = append(os.Environ(), "NO_COLOR=1", "XDG_CONFIG_HOME="+t.TempDir(), "PATH="+filepath.Dir(must.Value(harness.Agenthost())(t))+":"+os.Getenv("PATH"))
 	return command
 }
 
