@@ -87,6 +87,9 @@ func (o *owners) VerifyAction(ctx context.Context, _ port.Scope, admission wire.
 }
 
 func (o *owners) RecordCall(ctx context.Context, _ port.Scope, record wire.CallRecord, _ []byte) error {
+	if record.Outcome.Final() { // No call waits for it, though its twin may have the same input.
+		return o.do(ctx, call{owner: events}, succeed)
+	}
 	return o.do(ctx, call{owner: events, work: string(record.InputHash)}, func() error {
 		o.recorded[record.InputHash] = true
 		return nil
