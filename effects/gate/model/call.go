@@ -56,6 +56,10 @@ func (t *turn) CallModel(ctx context.Context, original native.ModelRequest) (*ht
 		if err != nil {
 			return nil, err
 		}
+		if err := t.checkAttachments(request); err != nil {
+			t.stop(err)
+			return refusal(), nil
+		}
 		if t.memory.crowds(request) || len(request.body) >= tooLarge {
 			return errorResponse(http.StatusRequestEntityTooLarge, nil), nil
 		}

@@ -116,7 +116,7 @@ func (s *session) ReadLog(ctx context.Context) ([]byte, error) {
 
 func (s *session) Send(ctx context.Context, prompt string, guard gated.Guard, attachments ...wire.AttachedFile) (native.Result, error) {
 	t := newTurn(ctx, s, prompt, guard)
-	t.attached = len(attachments) > 0
+	t.attached = len(attachments)
 	result, err := s.Session.Send(t.ctx, prompt, t, attachments...)
 	f, failure := t.close(err)
 	switch {

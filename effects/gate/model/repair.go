@@ -54,11 +54,6 @@ func (f *fault) blamesImages() bool {
 	return !passing && saysImage.MatchString(f.report)
 }
 
-// refusedAttachments is past repair, since an answer without the prompt's images would be to another question.
-func (t *turn) refusedAttachments(f *fault) bool {
-	return t.attached && t.recorded().ending == unended && f.blamesImages()
-}
-
 func (c *call) repairImages(r *request, f *fault) string {
 	if !f.blamesImages() || c.refusedAttachments(f) {
 		return ""

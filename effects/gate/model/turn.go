@@ -15,7 +15,7 @@ import (
 type turn struct {
 	*session
 	prompt    string
-	attached  bool // whether the prompt has images
+	attached  int // how many images the prompt has
 	ctx       context.Context
 	stop      context.CancelCauseFunc
 	guard     gated.Guard

@@ -157,7 +157,7 @@ var table = []section{
 		row("The model made no progress for too long.", "Check the provider, or raise `AgentHost__Timeouts__Silence`.", wire.CodeTurnSilenceExceeded),
 		row("A command or another tool ran for too long with no output, and was stopped with its turn.",
 			"Have the command print its progress, or raise `AgentHost__Timeouts__ToolSilence`.", wire.CodeToolSilenceExceeded),
-		row("An attachment is not a PNG, JPEG, GIF or WebP image, or the attachments are over a limit.",
+		row("An attachment is damaged or is not a PNG, JPEG, GIF or WebP image, or the attachments are over a limit.",
 			"Attach up to 20 images, of 16 MiB in all. Put text in the prompt, or pipe it in.", wire.CodeAttachmentInvalid),
 		row("The model or its provider does not take the attached images, or the owners cannot store them.",
 			"Send the prompt without them, or use a model with vision and leave out `--no-vision`.", wire.CodeAttachmentUnsupported),

@@ -60,7 +60,7 @@ func failureOf(t *testing.T, task *protocol.Task) string {
 
 func TestImagesBelongToTheirMessage(t *testing.T) {
 	t.Parallel()
-	s, picture := harness.Start(t, obey), noise(16)
+	s, picture := harness.Start(t, obey, func(o *stack.Options) { o.Owners.MaxPromptTokens = 30_000 }), noise(16)
 	inline := "data:image/png;base64," + base64.StdEncoding.EncodeToString(picture)
 	stored := fmt.Sprintf("[{/etc/passwd image/png %d %s}]", len(picture), wire.HashBytes(picture))
 	s.Scripted.SetScript(func(*scripted.Request) scripted.Reply { // It answers with what was durable before the send.
@@ -106,6 +106,9 @@ func TestImagesAreRefusedClearly(t *testing.T) {
 	must.Equal(t, "the prompt was stored", slices.ContainsFunc(must.Value(s.Owners.Journal())(t), isPrompt), false)
 	s.Owners.Intercept(func(context.Context, *ownerstest.Call) error { return nil })
 
+	// The runtime decodes only an image that it has to shrink.
+	must.Contain(t, failureOf(t, c.send(withImages("cut", "say unseen", picture, noise(1500)[:4<<20]))), "runtime_attachment_invalid", "1 of the 2", "sent: no")
+
 	s.Scripted.SetScript(func(r *scripted.Request) scripted.Reply {
 		if bytes.Contains(r.Body, []byte("data:image/")) {
 			return scripted.Fail(http.StatusBadRequest, "image_url is only supported by certain models")
@@ -119,4 +122,17 @@ func TestImagesAreRefusedClearly(t *testing.T) {
 
 	blind := harness.Start(t, obey, func(o *stack.Options) { o.Model.Options.Vision = new(false) })
 	must.Contain(t, failureOf(t, connect(t, blind, rest).send(withImages("blind", "say x", picture))), "does not take images", "sent: no")
+}
+
+func TestImagesReachTheModelInEveryWireFormat(t *testing.T) {
+	for name, provider := range map[string]wire.Provider{
+		"responses": {Type: wire.ProviderOpenAI, WireAPI: wire.APIResponses}, "anthropic": {Type: wire.ProviderAnthropic},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, picture := harness.Start(t, scripted.Steps(scripted.View(".")), func(o *stack.Options) { o.Model.Provider, o.Model.API = provider.Type, provider.WireAPI }), noise(16)
+			answerOf(t, connect(t, s, rest).send(withImages("first", "look", picture)))
+			must.Contain(t, lastBody(s), base64.StdEncoding.EncodeToString(picture))
+		})
+	}
 }
