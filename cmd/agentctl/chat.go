@@ -20,15 +20,16 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
+var errAbandoned = errors.New("left before the turn had stopped")
+
 type chatCmd struct {
 	stackFlags
 	turnBudgetFlags
 }
 
 func (*chatCmd) Help() string {
-	return `Joins a running agentctl dev on the same state folder, or starts a host of its own. Ctrl-C cancels a turn;
-Ctrl-D or /exit leaves. A pasted text is one message. From a pipe, each line is a message or
-the answer to an approval.
+	return `Joins a running agentctl dev on the same conversation, or starts a host of its own. /help lists the commands
+and keys. From a pipe, each line is a message, a command or the answer to an approval.
 
 Examples:
 
@@ -36,93 +37,185 @@ Examples:
 	agentctl chat --ask exec.shell,tool.write --model-url http://127.0.0.1:11434/v1 --model qwen3`
 }
 
+// chat outlasts its stacks: /new and /model each start another.
+type chat struct {
+	out      *console
+	keyboard *progress.Keyboard
+	budget   wire.Budget
+	// attended is set if a person types. Only then does Ctrl-C not mean the end, and is there a history.
+	attended bool
+	history  *progress.History
+
+	// flags are those of the stack in use, and next those of the one that a command has asked for.
+	flags, next *stackFlags
+	// failed counts the commands that did. A script goes on after one, as a shell's does.
+	failed int
+}
+
 func (c *chatCmd) Run(ctx context.Context, out *console) error {
-	_, err := call(ctx, c.dirFlags, control.Endpoint, control.None{})
-	switch flag := c.given(); {
+	chat := &chat{
+		out: out, keyboard: progress.NewKeyboard(os.Stdin, out.stderr), budget: c.turnBudget(),
+		attended: terminal.Is(os.Stdin), next: &c.stackFlags,
+	}
+	if chat.attended && ctx.Err() == nil {
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+	}
+	for chat.next != nil {
+		if err := chat.move(ctx); err != nil {
+			return err
+		}
+	}
+	if chat.failed > 0 && !chat.attended {
+		return fmt.Errorf("%d of the commands failed", chat.failed)
+	}
+	return nil
+}
+
+// move goes on to the next stack, and stays until the person leaves it. If it does not start, the last one is next again.
+func (c *chat) move(ctx context.Context) error {
+	flags, last := c.next, c.flags
+	c.next = nil
+	starting, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	err := joinOrStart(starting, c.out, flags, func() error {
+		c.flags = flags
+		return c.converse(ctx)
+	})
+	if err == nil || last == nil || c.flags == flags || !c.attended || ctx.Err() != nil {
+		return err
+	}
+	c.out.explain(err)
+	c.flags = nil // There is no going back from going back.
+	c.next, err = last.next()
+	return err
+}
+
+func joinOrStart(ctx context.Context, out *console, flags *stackFlags, use func() error) error {
+	_, err := call(ctx, flags.dirFlags, control.Endpoint, control.None{})
+	switch flag := flags.given(); {
 	case errors.Is(err, control.ErrNotRunning):
-		return withOwnHost(ctx, out, &c.stackFlags, func(s *stack.Stack) error {
+		return withOwnHost(ctx, out, flags, func(s *stack.Stack) error {
 			supervising, stop := context.WithCancel(context.WithoutCancel(ctx))
 			var supervisor sync.WaitGroup
 			supervisor.Go(func() { s.Supervise(supervising) })
 			defer supervisor.Wait()
 			defer stop()
-			return c.converse(ctx, out)
+			return use()
 		})
 	case err != nil && !inTransition(err):
 		return err
 	case flag != "": // Ignoring --ask, or a limit, would leave the person less safe than they think.
 		return fmt.Errorf("a stack is already running on the state folder, so --%s would have no effect; leave it out, or stop that stack", flag)
 	default:
-		return c.converse(ctx, out)
+		return use()
 	}
 }
 
-// converse takes a person's Ctrl-C over from the rest of the program, for which it means the end.
-// A failed turn ends a script's conversation, but not a person's.
-func (c *chatCmd) converse(ctx context.Context, out *console) error {
-	keyboard, attended := progress.NewKeyboard(os.Stdin, out.stderr), terminal.Is(os.Stdin)
-	interrupts := make(chan os.Signal, 1)
-	if attended && ctx.Err() == nil {
-		signal.Notify(interrupts, syscall.SIGINT)
-		defer signal.Stop(interrupts)
-		var stop context.CancelFunc
-		ctx, stop = signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
-		defer stop()
-		out.note("Ctrl-C cancels a turn, and Ctrl-D leaves.")
+// converse returns when the person leaves, or asks for another stack. A failed turn ends a script's conversation, but not a person's.
+func (c *chat) converse(ctx context.Context) error {
+	if c.attended && c.history == nil {
+		c.welcome()
 	}
-	for {
-		text, err := nextMessage(ctx, keyboard)
+	for c.next == nil {
+		text, err := c.keyboard.Prompt(ctx)
+		if err == nil && strings.TrimSpace(text) != "" {
+			err = c.respond(ctx, text)
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err != nil {
+		if _, refused := errors.AsType[*wire.Error](err); refused && c.attended {
+			c.out.explain(err)
+		} else if err != nil {
 			return err
 		}
-		if len(interrupts) > 0 {
-			<-interrupts // It was meant for the last turn.
-		}
-		turn := &progress.Turn{
-			Message: stack.Message{ID: uuid.New(), Text: text, Budget: c.turnBudget()},
-			Screen:  progress.NewScreen(out.stderr), Keyboard: keyboard, Interrupts: interrupts,
-		}
-		if err := c.take(ctx, out, turn); err != nil {
-			if _, refused := errors.AsType[*wire.Error](err); !refused || !attended {
-				return err
-			}
-			out.explain(err)
-		}
-		if attended {
-			out.note("")
-		}
 	}
+	return nil
 }
 
-func nextMessage(ctx context.Context, keyboard *progress.Keyboard) (string, error) {
-	for {
-		text, err := keyboard.Prompt(ctx)
-		switch word := strings.TrimSpace(text); {
-		case word == "/exit" || word == "/quit":
-			return "", io.EOF
-		case word != "" || err != nil:
-			return text, err
+func (c *chat) welcome() {
+	home, _ := c.flags.home() // The conversation was found in it.
+	var err error
+	if c.history, err = progress.OpenHistory(home.History()); err != nil {
+		c.out.explain(err)
+	}
+	c.keyboard.Offer(c.history, commandNames())
+	c.out.note("/help lists the commands. Ctrl-C cancels a turn, and Ctrl-D leaves.")
+}
+
+func (c *chat) respond(ctx context.Context, text string) error {
+	if c.attended {
+		defer c.out.note("")
+	}
+	if c.attended && wire.ValidatePrompt(text) == nil {
+		if err := c.history.Add(text); err != nil {
+			c.out.explain(err)
 		}
 	}
+	words, prompt := readLine(text)
+	if words == nil {
+		return c.take(ctx, prompt)
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	err := c.obey(ctx, words[0], words[1:])
+	if err == nil || errors.Is(err, io.EOF) {
+		return err
+	}
+	c.out.explain(err)
+	c.failed++
+	return nil
 }
 
 // take runs one turn of the conversation.
-func (c *chatCmd) take(ctx context.Context, out *console, turn *progress.Turn) error {
-	if err := wire.ValidatePrompt(turn.Message.Text); err != nil {
+func (c *chat) take(ctx context.Context, text string) error {
+	if err := wire.ValidatePrompt(text); err != nil {
 		return err
 	}
-	defer func() { turn.Screen.Usage(turn.Usage) }()
-	answer, _, err := deliver(ctx, c.dirFlags, turn)
+	turn := &progress.Turn{Message: stack.Message{ID: uuid.New(), Text: text, Budget: c.budget}, Screen: c.flags.screen(c.out), Keyboard: c.keyboard}
+	turn.Screen.Details = true
+	wait, leave := context.WithCancelCause(ctx)
+	defer leave(nil)
+	if c.attended {
+		turn.Cancel = interrupts(wait, func() { leave(errAbandoned) })
+		defer c.keyboard.Hush()()
+	}
+	answer, _, err := deliver(wait, c.flags.dirFlags, turn)
+	defer func() {
+		turn.Screen.Usage(turn.Usage)
+		if changed := c.flags.changedFiles(ctx, turn.Message.ID); changed != nil {
+			turn.Screen.Changes(*changed)
+		}
+	}()
 	switch {
+	case errors.Is(context.Cause(wait), errAbandoned):
+		return errAbandoned
 	case wire.CodeOf(err) == wire.CodeTurnCanceled:
 		turn.Screen.Aside("Canceled.")
 		return nil
-	case err != nil || turn.Screen.Shows(out.stdout):
+	case err != nil || turn.Screen.Shows(c.out.stdout):
 		return err
 	default:
-		return out.print(answer)
+		return c.out.print(answer)
 	}
+}
+
+// interrupts returns a channel that the first Ctrl-C closes, and calls again at the second. It listens until ctx ends.
+func interrupts(ctx context.Context, again func()) <-chan struct{} {
+	signals, first := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(signals, os.Interrupt)
+	go func() {
+		defer signal.Stop(signals)
+		for _, react := range []func(){func() { close(first) }, again} {
+			select {
+			case <-signals:
+				react()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return first
 }

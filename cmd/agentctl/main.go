@@ -78,6 +78,9 @@ func execute(args []string, out *console) int {
 		return exitFailure
 	}
 	command, stored, err := parse(args, out, nil)
+	if err != nil {
+		refuseAsJSON(out, args, err)
+	}
 	if failed, ok := errors.AsType[failure](err); ok {
 		out.explain(failed.error)
 		return exitFailure

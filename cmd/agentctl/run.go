@@ -13,8 +13,7 @@ import (
 
 type runCmd struct {
 	stackFlags
-	turnBudgetFlags
-	promptArg
+	messageFlags
 }
 
 func (*runCmd) Help() string {
@@ -25,22 +24,21 @@ Examples:
 	agentctl run "Create a file"
 	agentctl run --model-url https://api.openai.com/v1 --model gpt-5 \
 	    --model-key-env OPENAI_API_KEY "Fix the tests"
-	git diff | agentctl run --model-url http://127.0.0.1:11434/v1 --model qwen3 -`
+	git diff | agentctl run --read-only "Review this"
+	agentctl run --json --timeout 20m --attach error.png "Fix this" | tail -1`
 }
 
 func (c *runCmd) Run(ctx context.Context, out *console) error {
-	text, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	return withOwnHost(ctx, out, &c.stackFlags, func(s *stack.Stack) error {
-		host := s.Host()
-		return showTurn(out, stack.Message{ID: uuid.New(), Text: text, Budget: c.turnBudget()}, func(turn *progress.Turn) (string, error) {
-			answer, err := turn.Follow(ctx, host.Endpoint())
-			if errors.Is(err, progress.ErrBroken) {
-				err = host.CauseOr(ctx, err)
-			}
-			return answer, err
+	return c.take(ctx, out, &c.dirFlags, stack.Message{ID: uuid.New()}, func(ctx context.Context, e *exchange) error {
+		return withOwnHost(ctx, out, &c.stackFlags, func(s *stack.Stack) error {
+			host := s.Host()
+			return e.show(ctx, cancelTurn, func(ctx context.Context) (string, error) {
+				answer, err := e.Follow(ctx, host.Endpoint())
+				if errors.Is(err, progress.ErrBroken) {
+					err = host.CauseOr(ctx, err)
+				}
+				return answer, err
+			})
 		})
 	})
 }

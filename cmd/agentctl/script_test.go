@@ -51,7 +51,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "eventually": eventually, "newhost": newHost, "message": message, "calls": calls, "lastcall": lastCall,
-			"latest": latest, "oldkernel": oldKernel, "disk": disk,
+			"latest": latest, "jsonlines": jsonLines, "oldkernel": oldKernel, "disk": disk,
 		},
 	})
 }

@@ -20,13 +20,12 @@ type sendCmd struct {
 	dirFlags
 	ID        *wire.UUID `placeholder:"UUID" help:"The message's ID. Repeating a message with its ID gives the same answer, and runs nothing twice."`
 	Immediate bool       `help:"Go ahead of the turns that wait. The running one is not interrupted."`
-	ReadOnly  bool       `help:"Allow only the tools that change nothing."`
-	turnBudgetFlags
-	promptArg
+	messageFlags
 }
 
 func (*sendCmd) Help() string {
-	return `If the host is replaced meanwhile, the message is repeated under its ID. Ctrl-C ends the wait, not the turn.
+	return `If the host is replaced meanwhile, the message is repeated under its ID. Ctrl-C ends the wait, not the turn;
+--timeout cancels the turn.
 
 Examples:
 
@@ -43,20 +42,20 @@ func (c *sendCmd) Validate() error {
 }
 
 func (c *sendCmd) Run(ctx context.Context, out *console) error {
-	text, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	message := stack.Message{ID: cmp.Or(orZero(c.ID), uuid.New()), Text: text, ReadOnly: c.ReadOnly, Budget: c.turnBudget()}
+	message := stack.Message{ID: cmp.Or(orZero(c.ID), uuid.New())}
 	if c.Immediate {
 		message.Mode = wire.DeliveryImmediate
 	}
-	var reached bool
-	err = showTurn(out, message, func(turn *progress.Turn) (answer string, err error) {
-		answer, reached, err = deliver(ctx, c.dirFlags, turn)
-		return answer, err
+	var unknown bool
+	err := c.take(ctx, out, &c.dirFlags, message, func(ctx context.Context, e *exchange) error {
+		return e.show(ctx, leaveTurn, func(ctx context.Context) (string, error) {
+			answer, reached, err := deliver(ctx, c.dirFlags, &e.Turn)
+			refusal, known := errors.AsType[*wire.Error](err)
+			unknown = err != nil && reached && (!known || refusal.Code == wire.CodeOwnerUnavailable)
+			return answer, err
+		})
 	})
-	if refusal, ok := errors.AsType[*wire.Error](err); err != nil && reached && (!ok || refusal.Code == wire.CodeOwnerUnavailable) {
+	if unknown {
 		out.note("To learn how the turn ended, send the same text with --id %s.", message.ID)
 	}
 	return err

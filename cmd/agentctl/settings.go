@@ -145,9 +145,6 @@ func (f *stackFlags) next(args ...string) (*stackFlags, error) {
 	if f.Scripted && !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--model-url") }) {
 		line = append(line, "--scripted")
 	}
-	if slices.ContainsFunc(args, func(arg string) bool { return arg == "-h" || arg == "--help" || arg == "--version" }) {
-		return nil, errors.New("`agentctl chat --help` lists the flags") // Kong would end the process.
-	}
 	parsed, _, err := parse(append(line, args...), &console{io.Discard, io.Discard}, f)
 	if err != nil {
 		return nil, err

@@ -3,59 +3,177 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"slices"
+	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/console/progress"
 	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/effects/await"
+	"github.com/agenthost/agenthost/effects/sandbox/files"
+	"github.com/agenthost/agenthost/effects/workspace/checkpoint"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// promptArg is the text of a turn.
-type promptArg struct {
-	Text string `arg:"" help:"The prompt, in quotes, or - to read it from stdin."`
+// cancelPatience is how long a canceled turn gets to stop its processes and record its usage.
+const cancelPatience = 30 * time.Second
+
+var errTimedOut = errors.New("timed out")
+
+// messageFlags belong to the commands that run one turn.
+type messageFlags struct {
+	promptFlags
+	turnBudgetFlags
+	JSON     bool    `help:"Print events as JSON, one to a line. The last has the answer, the usage, the changed files and the refused calls."`
+	Timeout  timeout `placeholder:"DURATION" help:"Cancel the turn once the command has run for this long, such as 20m."`
+	ReadOnly bool    `help:"Allow only the tools that change nothing."`
 }
 
-// read returns the prompt, and refuses a bad one before anything is started.
-func (p promptArg) read(ctx context.Context) (string, error) {
-	if p.Text != "-" {
-		return p.Text, wire.ValidatePrompt(p.Text)
+// timeout is zero only if none was given.
+type timeout time.Duration
+
+func (t *timeout) UnmarshalText(text []byte) error {
+	limit, err := time.ParseDuration(string(text))
+	if *t = timeout(limit); err != nil || limit <= 0 {
+		return fmt.Errorf("%q is not a duration above zero with a unit, such as 90s or 20m", text)
 	}
-	stdin := transform.NewReader(progress.Interruptible(ctx, os.Stdin), unicode.BOMOverride(transform.Nop))
-	text, err := io.ReadAll(io.LimitReader(stdin, wire.MaxPromptBytes+1))
-	if err != nil {
-		return "", cmp.Or(context.Cause(ctx), fmt.Errorf("reading stdin: %w", err))
-	}
-	if len(text) > wire.MaxPromptBytes {
-		return "", wire.Errorf(wire.CodeA2AMessageInvalid, "stdin holds more than the limit of %d bytes", wire.MaxPromptBytes)
-	}
-	return string(text), wire.ValidatePrompt(string(text))
+	return nil
 }
 
-// showTurn shows a single turn's tool calls, and prints its answer. On a terminal it has the text and the approvals of chat too.
-func showTurn(out *console, message stack.Message, follow func(*progress.Turn) (string, error)) error {
-	turn := &progress.Turn{Message: message, Screen: progress.NewScreen(out.stderr)}
-	done := func() {}
-	if !terminal.Is(out.stderr) {
-		done = out.working("Working")
-	} else if terminal.Is(os.Stdin) {
-		turn.Keyboard = progress.NewKeyboard(os.Stdin, out.stderr)
-	} else if tty, err := os.Open("/dev/tty"); err == nil { // The prompt came down a pipe.
-		defer tty.Close()
-		turn.Keyboard = progress.NewKeyboard(tty, out.stderr)
+// exchange is the one turn of such a command.
+type exchange struct {
+	progress.Turn
+	out *console
+	// answer is set once the turn has completed.
+	answer *string
+}
+
+// take reads the prompt and has carry deliver it, within the timeout. With --json it writes the last line, whatever happens.
+func (f *messageFlags) take(ctx context.Context, out *console, dirs *dirFlags, message stack.Message, carry func(context.Context, *exchange) error) error {
+	if limit := time.Duration(f.Timeout); limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s", errTimedOut, limit))
+		defer cancel()
 	}
-	answer, err := follow(turn)
-	done()
-	if terminal.Is(out.stderr) {
-		turn.Screen.Usage(turn.Usage)
+	e := &exchange{out: out}
+	e.Message, e.Screen = message, dirs.screen(out)
+	lines := progress.NewLines(out.stdout)
+	if f.JSON {
+		if e.Also = lines; e.Screen.Shows(out.stdout) {
+			e.Screen = progress.NewScreen(io.Discard)
+		}
 	}
-	if err != nil || turn.Screen.Shows(out.stdout) {
+	err := f.compose(ctx, e)
+	if err == nil {
+		err = carry(ctx, e)
+	}
+	if err != nil && e.answer == nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	if !f.JSON {
 		return err
 	}
-	return out.print(answer)
+	result := progress.Result{MessageID: &message.ID, Answer: e.answer, Usage: e.Usage, ChangedFiles: dirs.changedFiles(ctx, message.ID)}
+	return cmp.Or(err, lines.End(endingOf(ctx, err), result, err))
+}
+
+func (f *messageFlags) compose(ctx context.Context, e *exchange) (err error) {
+	if e.Attachments, err = readImages(ctx, f.Attach); err != nil {
+		return fmt.Errorf("--attach: %w", err)
+	}
+	e.Message.ReadOnly, e.Message.Budget = f.ReadOnly, f.turnBudget()
+	e.Message.Text, err = f.text(ctx, e.out)
+	return err
+}
+
+func endingOf(ctx context.Context, err error) progress.Ending {
+	switch {
+	case err == nil:
+		return progress.Completed
+	case errors.Is(err, errTimedOut):
+		return progress.TimedOut
+	case errors.Is(err, context.Cause(ctx)), wire.CodeOf(err) == wire.CodeTurnCanceled:
+		return progress.Canceled
+	default:
+		return progress.Failed
+	}
+}
+
+// refuseAsJSON writes the last line for a command line that asks for one, but could not be used.
+func refuseAsJSON(out *console, args []string, err error) {
+	if len(args) > 0 && (args[0] == "run" || args[0] == "send") && slices.Contains(args, "--json") {
+		_ = progress.NewLines(out.stdout).End(progress.Failed, progress.Result{}, err) // The command fails anyway.
+	}
+}
+
+// onSignal is what Ctrl-C does to a turn.
+type onSignal bool
+
+const cancelTurn, leaveTurn onSignal = true, false
+
+// show presents the turn and prints its answer. At the timeout it cancels the turn, and waits to hear what it cost.
+func (e *exchange) show(ctx context.Context, signaled onSignal, follow func(context.Context) (string, error)) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	wait, leave := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer leave(nil)
+	cancel := make(chan struct{})
+	e.Cancel = cancel
+	defer context.AfterFunc(ctx, func() {
+		if signaled == cancelTurn || errors.Is(context.Cause(ctx), errTimedOut) {
+			close(cancel)
+			_ = await.For(wait, cancelPatience) // It is cut short if the turn has stopped.
+		}
+		leave(context.Cause(ctx))
+	})()
+
+	done := func() {}
+	if !terminal.Is(e.out.stderr) {
+		done = e.out.working("Working")
+	} else if asks := e.Screen.Shows(e.out.stderr); asks && terminal.Is(os.Stdin) {
+		e.Keyboard = progress.NewKeyboard(os.Stdin, e.out.stderr)
+	} else if tty, err := os.Open("/dev/tty"); asks && err == nil { // The prompt came down a pipe.
+		defer tty.Close()
+		e.Keyboard = progress.NewKeyboard(tty, e.out.stderr)
+	}
+	answer, err := follow(wait)
+	if done(); terminal.Is(e.out.stderr) {
+		e.Screen.Usage(e.Usage)
+	}
+	if err != nil {
+		return err
+	}
+	if e.answer = &answer; e.Also != nil || e.Screen.Shows(e.out.stdout) {
+		return nil
+	}
+	return e.out.print(answer)
+}
+
+// screen is for one turn in the workspace.
+func (f *dirFlags) screen(out *console) *progress.Screen {
+	screen := progress.NewScreen(out.stderr)
+	screen.Workspace, _, _ = files.Resolve(f.Workspace) // Without it, paths are only longer.
+	return screen
+}
+
+// changedFiles is nil if the turn's checkpoint cannot be read. It is wanted after a timeout too.
+func (f *dirFlags) changedFiles(ctx context.Context, turn wire.UUID) *[]progress.ChangedFile {
+	dir, err := f.dir()
+	if err != nil {
+		return nil
+	}
+	changes, err := dir.Checkpoints().Find(context.WithoutCancel(ctx), turn.String())
+	if err != nil && !errors.Is(err, checkpoint.ErrNoChanges) {
+		return nil
+	}
+	var changed []progress.ChangedFile
+	for _, file := range changes.Files() {
+		changed = append(changed, progress.ChangedFile(file))
+	}
+	return &changed
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agenthost/agenthost/cmd/internal/console/progress"
 	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
@@ -86,7 +87,8 @@ func (c *diffCmd) Run(ctx context.Context, out *console) error {
 	if err := store.Diff(ctx, found, &patch); err != nil {
 		return err
 	}
-	return out.print(patch.String())
+	progress.NewScreen(out.stdout).Patch(patch.String())
+	return nil
 }
 
 func (c *diffCmd) list(ctx context.Context, out *console) error {

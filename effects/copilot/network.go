@@ -51,6 +51,6 @@ func (p *process) Refused(refusal *netgate.Refusal) {
 	defer t.mu.Unlock()
 	if !t.refused[refusal.To] && len(t.refused) < maxRefusalsTold {
 		t.refused[refusal.To] = true
-		t.reportLocked(native.Progress{Kind: native.Notice, Text: refusal.Error()})
+		t.reportLocked(native.Progress{Kind: native.Notice, Text: refusal.Error(), Connection: refusal.To.String()})
 	}
 }

@@ -38,6 +38,8 @@ type Event struct {
 	Retrying string
 	// Notice, if set, is a sentence from the host to the person. The state is as before.
 	Notice string
+	// RefusedConnection is the HOST:PORT of a Notice that is about one.
+	RefusedConnection string
 	// Draft is the text that came before the event. In a completed turn's last event it is the answer.
 	Draft Draft
 }
@@ -181,7 +183,7 @@ func (f *Feed) Report(progress native.Progress) {
 		case native.Retrying:
 			f.add(Event{Retrying: progress.Text})
 		case native.Notice:
-			f.add(Event{Notice: progress.Text})
+			f.add(Event{Notice: progress.Text, RefusedConnection: progress.Connection})
 		}
 	})
 }

@@ -38,9 +38,12 @@ type Note struct {
 	// Retrying is why a model request is being made again.
 	Retrying string `json:"retrying,omitzero"`
 	// Notice is a sentence from the host, such as that it killed a process.
-	Notice string   `json:"notice,omitzero"`
-	Usage  *Usage   `json:"usage,omitzero"`
-	Error  *Failure `json:"error,omitzero"`
+	Notice string `json:"notice,omitzero"`
+	// RefusedConnection is the HOST:PORT of a notice that is about one.
+	RefusedConnection string `json:"refusedConnection,omitzero"`
+
+	Usage *Usage   `json:"usage,omitzero"`
+	Error *Failure `json:"error,omitzero"`
 }
 
 // NoteOf reads the note of a task or an event that a client has received.

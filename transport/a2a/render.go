@@ -98,6 +98,7 @@ func (s subject) event(event tasks.Event) (*protocol.TaskStatusUpdateEvent, Note
 	if note.Retrying = event.Retrying; note.Retrying != "" && status.Message == nil {
 		status.Message = s.say(strconv.Itoa(event.Sequence), "Retrying: "+note.Retrying)
 	}
+	note.RefusedConnection = event.RefusedConnection
 	if note.Notice = event.Notice; note.Notice != "" && status.Message == nil {
 		status.Message = s.say(strconv.Itoa(event.Sequence), note.Notice)
 	}

@@ -32,6 +32,7 @@ const (
 	ownersDir   = "owners"
 	hostsDir    = "host-state"
 	toolsDir    = "tool-state"
+	historyFile = "chat-history.json"
 	undoDir     = "checkpoints"
 )
 
@@ -40,7 +41,7 @@ var (
 	// ownEntries are those of one conversation, beside its database, log, record and lock.
 	ownEntries = []string{devFile, ControlFile, hostsDir, toolsDir, undoDir, toolPinsFile, toolPinsFile + ".lock"}
 	// sharedEntries are in a [Home], and go with its last conversation.
-	sharedEntries = []string{gitDir, mcpDir}
+	sharedEntries = []string{gitDir, mcpDir, historyFile}
 )
 
 // ResolveDir returns dir, or the workspace's own folder under the user's state folder if dir is "".
@@ -85,6 +86,9 @@ func resolveWorkspace(workspace string) (string, error) {
 
 // File returns the path of an entry of the folder.
 func (d Dir) File(name string) string { return filepath.Join(string(d), name) }
+
+// History is where chat keeps what is typed, in any of the conversations.
+func (h Home) History() string { return Dir(h).File(historyFile) }
 
 // HostLog is where hosts log unless [Options.HostLog] is set.
 func (d Dir) HostLog() string { return d.File(hostLogFile) }

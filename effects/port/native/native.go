@@ -200,4 +200,6 @@ type Progress struct {
 	ExitStatus *int
 	// Refused is a call that finished without having run, as far as it can be read.
 	Refused *ToolCall
+	// Connection is the HOST:PORT that a Notice says was refused.
+	Connection string
 }

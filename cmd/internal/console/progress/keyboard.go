@@ -12,12 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/agenthost/agenthost/cmd/internal/console/piped"
 	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
 	"github.com/agenthost/agenthost/spec/wire"
 )
-
-// pollMilliseconds is how soon a read notices that it is no longer wanted.
-const pollMilliseconds = 50
 
 // Keyboard reads a person's lines from a terminal, or a script's from a pipe.
 // It reads only while asked to, so no key goes to a question that is over.
@@ -28,6 +26,7 @@ type Keyboard struct {
 	editor *editor
 	// echoed tells whether the terminal showed the end of the last answer's line.
 	echoed bool
+	hushed bool
 }
 
 // NewKeyboard reads from in, and shows the line being edited on out.
@@ -38,6 +37,32 @@ func NewKeyboard(in *os.File, out io.Writer) *Keyboard {
 		k.editor = newEditor(k.keys, out)
 	}
 	return k
+}
+
+// Offer gives the editor earlier messages for the arrow keys, and commands for Tab.
+func (k *Keyboard) Offer(history *History, commands []string) {
+	if k.editor != nil {
+		k.editor.terminal.History, k.editor.commands = recall{history}, commands
+	}
+}
+
+// Hush keeps what is typed during a turn from running into its text, except at a question. The keys wait for the next prompt.
+func (k *Keyboard) Hush() (undo func()) {
+	k.hushed = k.editor != nil
+	k.echo(false)
+	return func() {
+		k.echo(true)
+		k.hushed = false
+	}
+}
+
+func (k *Keyboard) echo(on bool) {
+	if modes, err := unix.IoctlGetTermios(k.source.fd, unix.TCGETS); err == nil && k.hushed {
+		if modes.Lflag &^= unix.ECHO; on {
+			modes.Lflag |= unix.ECHO
+		}
+		_ = unix.IoctlSetTermios(k.source.fd, unix.TCSETS, modes) // At worst the screen is untidy.
+	}
 }
 
 // Prompt returns the next message. It fails with io.EOF when there are no more.
@@ -69,16 +94,18 @@ func (k *Keyboard) readLine() (string, error) {
 	}
 }
 
-// discardTyped drops what was typed before a question was there to be read.
+// discardTyped drops what was typed before a question was there to be read, and shows what is typed from now on.
 func (k *Keyboard) discardTyped() {
 	if k.editor != nil {
 		_ = unix.IoctlSetInt(k.source.fd, unix.TCFLSH, unix.TCIFLUSH)
 		k.keys.Reset(k.source)
+		k.echo(true)
 	}
 }
 
 // confirm takes anything but a yes for a no, and more than a bare no for its reason. The end of a script's input is nobody's answer.
 func (k *Keyboard) confirm(ctx context.Context, offered []wire.Consent) answer {
+	defer k.echo(false)
 	k.source.ctx = ctx
 	line, err := k.readLine()
 	k.echoed = k.editor != nil && err == nil
@@ -102,28 +129,11 @@ var consents = map[string]wire.Consent{
 	"n": wire.ConsentNo, "no": wire.ConsentNo,
 }
 
-// Interruptible reads file until ctx ends, and then fails with the cause.
-func Interruptible(ctx context.Context, file *os.File) io.Reader {
-	return &source{ctx, int(file.Fd()), file}
-}
-
-// source is a file whose reads end with a context. Stdin has no deadlines,
-// and making it non-blocking would change it for the shell too.
+// source is a file that is read under the context of the latest question.
 type source struct {
 	ctx  context.Context
 	fd   int
 	file *os.File
 }
 
-func (s *source) Read(buffer []byte) (int, error) {
-	for s.ctx.Err() == nil {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}, pollMilliseconds)
-		if err != nil && !errors.Is(err, unix.EINTR) {
-			return 0, err
-		}
-		if ready > 0 {
-			return s.file.Read(buffer)
-		}
-	}
-	return 0, context.Cause(s.ctx)
-}
+func (s *source) Read(buffer []byte) (int, error) { return piped.Reader(s.ctx, s.file).Read(buffer) }

@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -9,42 +8,44 @@ import (
 	"time"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
-	"golang.org/x/term"
 
+	"github.com/agenthost/agenthost/cmd/internal/console/markdown"
 	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/a2a"
 )
 
-// style is the parameter of a terminal's sequence for how text looks.
-type style string
+const missed = "some of the turn's progress was missed"
+
+type passage int
 
 const (
-	plain style = ""
-	bold  style = "1"
-	dim   style = "2"
-	red   style = "31"
-	green style = "32"
-	cyan  style = "36"
+	nothing passage = iota
+	speech
+	remarks
 )
 
-const (
-	wipeLine     = "\r\x1b[K"
-	defaultWidth = 120
-	minWidth     = 20
-)
-
-// Screen shows one turn. Whatever a model or a tool wrote is cleaned on its way out.
+// Screen presents one turn to a person. Whatever a model or a tool wrote is cleaned on its way out.
 type Screen struct {
-	w               io.Writer
-	live, colour    bool
-	began, lastSeen time.Time
+	// Details adds the end of each command's output, and each edit's diff. They may hold secrets, so a log does not get them.
+	Details bool
+	// Workspace, if set, is left out of paths.
+	Workspace string
 
-	// midLine is set after text that has no line end yet, and ticking while the line holds the clock.
-	midLine, ticking bool
-	// carriageReturn holds back the end of a chunk, which may be half of a CRLF.
-	carriageReturn bool
-	queued         bool
+	canvas
+	terminal.Painter
+	markdown        markdown.Stream
+	began, lastText time.Time
+	// last is what the last row belongs to. An empty row sets text apart from the rest.
+	last passage
+	// doing is what the clock's line says.
+	doing string
+
+	// running has the start of each call that has not ended. lastCall is the one that the last line is of, if any.
+	running  map[string]*a2a.Tool
+	approved map[string]bool
+	lastCall string
+
 	// asking holds back the lines that would run over a question.
 	asking   bool
 	heldBack []func()
@@ -53,10 +54,14 @@ type Screen struct {
 // NewScreen shows everything on a terminal. Elsewhere it shows tool calls and approvals, but no text.
 func NewScreen(w io.Writer) *Screen {
 	live := terminal.Is(w)
-	return &Screen{w: w, live: live, colour: live && os.Getenv("NO_COLOR") == "", began: time.Now()}
+	painter := terminal.Painter(live && os.Getenv("NO_COLOR") == "")
+	return &Screen{
+		Details: live, canvas: canvas{w: w, live: live}, Painter: painter, markdown: markdown.Stream{Painter: painter},
+		began: time.Now(), doing: "Working", running: map[string]*a2a.Tool{}, approved: map[string]bool{},
+	}
 }
 
-// Shows reports whether w is the terminal on which the screen has put the answer already.
+// Shows reports whether w is the terminal on which the screen puts the answer.
 func (s *Screen) Shows(w io.Writer) bool {
 	if !s.live || !terminal.Is(w) {
 		return false
@@ -66,28 +71,17 @@ func (s *Screen) Shows(w io.Writer) bool {
 	return errOwn == nil && errOther == nil && os.SameFile(own, other)
 }
 
-// write goes on if the screen is gone, since the turn does too.
-func (s *Screen) write(text string) {
-	if s.ticking {
-		text, s.ticking = wipeLine+text, false
-	}
-	_, _ = io.WriteString(s.w, text)
+// flush makes the text so far final, and takes the clock away.
+func (s *Screen) flush() {
+	s.draw(s.markdown.End(), nil)
+	s.last = nothing
 }
 
-func (s *Screen) paint(look style, text string) string {
-	if text = terminal.Clean(text); !s.colour || look == plain {
-		return text
+func (s *Screen) begin(next passage) {
+	if s.last != next && s.last != nothing {
+		s.draw(append(s.markdown.End(), ""), nil)
 	}
-	return "\x1b[" + string(look) + "m" + text + "\x1b[0m"
-}
-
-func (s *Screen) endLine() {
-	if s.midLine {
-		s.write("\n")
-	} else if s.ticking {
-		s.write("")
-	}
-	s.midLine, s.carriageReturn = false, false
+	s.last, s.lastCall = next, ""
 }
 
 func (s *Screen) line(painted string) {
@@ -95,122 +89,88 @@ func (s *Screen) line(painted string) {
 		s.heldBack = append(s.heldBack, func() { s.line(painted) })
 		return
 	}
-	s.endLine()
-	s.write(painted + "\n")
+	s.begin(remarks)
+	s.draw([]string{painted}, nil)
 }
 
 // Aside shows a remark on a line of its own.
-func (s *Screen) Aside(remark string) { s.line(s.paint(dim, remark)) }
+func (s *Screen) Aside(remark string) { s.line(s.Paint(terminal.Dim, remark)) }
 
-func (s *Screen) text(chunk string) {
-	if !s.live || chunk == "" {
+// Text implements [Presenter].
+func (s *Screen) Text(text Text) {
+	switch {
+	case !s.live:
+		return
+	case s.asking:
+		s.heldBack = append(s.heldBack, func() { s.Text(text) })
+		return
+	case text.Withdrawn:
+		s.Aside("(the text above was withdrawn)")
+	case text.Restart && s.last == speech:
+		s.flush()
+	}
+	if text.Text == "" {
 		return
 	}
-	if s.asking {
-		s.heldBack = append(s.heldBack, func() { s.text(chunk) })
-		return
-	}
-	if s.carriageReturn {
-		chunk = "\r" + chunk
-	}
-	if chunk, s.carriageReturn = strings.CutSuffix(chunk, "\r"); chunk != "" {
-		s.write(terminal.Clean(chunk))
-		s.midLine, s.lastSeen = !strings.HasSuffix(chunk, "\n"), time.Now()
-	}
+	s.begin(speech)
+	s.markdown.Width, _ = s.size()
+	s.draw(s.markdown.Add(text.Text), s.markdown.Draft())
+	s.lastText = time.Now()
 }
 
 // tick shows that a silent turn goes on.
 func (s *Screen) tick() {
-	if !s.live || s.midLine || s.asking || time.Since(s.lastSeen) < time.Second {
-		return
+	if !s.asking && time.Since(s.lastText) >= time.Second {
+		s.draw(nil, append(s.markdown.Draft(), s.Paint(terminal.Dim, fmt.Sprintf("%s… %s", s.doing, time.Since(s.began).Round(time.Second)))))
 	}
-	label := "Working"
-	if s.queued {
-		label = "Waiting for an earlier turn"
-	}
-	s.write(s.paint(dim, fmt.Sprintf("%s… %s", label, time.Since(s.began).Round(time.Second))))
-	s.ticking = true
 }
 
-// interrupted covers the ^C that the terminal has echoed.
-func (s *Screen) interrupted() {
-	s.ticking = s.live && !s.midLine && !s.asking
-}
-
-func (s *Screen) status(state protocol.TaskState, note a2a.Note) {
-	s.queued = state == protocol.TaskStateSubmitted
-	switch tool := note.Tool; {
+// Status implements [Presenter].
+func (s *Screen) Status(state protocol.TaskState, note a2a.Note) {
+	if s.doing = "Working"; state == protocol.TaskStateSubmitted {
+		s.doing = "Waiting for an earlier turn"
+	}
+	switch {
 	case note.Missed:
-		s.Aside("(some of the turn's progress was missed)")
+		s.Aside("(" + missed + ")")
 	case note.Retrying != "":
 		s.Aside("(retrying: " + terminal.Line(note.Retrying, len(note.Retrying)) + ")")
 	case note.Notice != "":
 		s.Aside("(" + terminal.Line(note.Notice, len(note.Notice)) + ")")
-	case tool == nil:
-	case tool.Phase == a2a.ToolStarted:
-		s.toolLine(cyan, "•", tool.Name, summary(tool))
-	case tool.Phase == a2a.ToolFailed:
-		s.toolLine(red, "✗", tool.Name, reason(tool))
+	case note.Tool != nil:
+		s.tool(note.Tool)
 	}
-}
-
-// reason leaves out the runtime's preamble to a refusal by the host.
-func reason(tool *a2a.Tool) string {
-	if _, refusal, found := strings.Cut(tool.Text, "provided the following feedback: "); found {
-		return refusal
-	}
-	return tool.Text
-}
-
-// summary leaves out the body of a diff, whose first line is its path.
-func summary(tool *a2a.Tool) string {
-	if tool.Name == "create" || tool.Name == "edit" {
-		path, _, _ := strings.Cut(tool.Text, "\n")
-		return path
-	}
-	return tool.Text
-}
-
-func (s *Screen) toolLine(look style, mark, name, text string) {
-	head := mark + " " + terminal.Line(name, minWidth)
-	s.line(s.paint(look, head) + " " + s.paint(dim, terminal.Line(text, max(s.width()-len(head), minWidth))))
-}
-
-func (s *Screen) width() (width int) {
-	if s.live {
-		width, _, _ = term.GetSize(int(s.w.(*os.File).Fd()))
-	}
-	return cmp.Or(max(width, 0), defaultWidth)
 }
 
 // ask shows all of the subject, behind a margin, so that none of it can pass for the question.
 func (s *Screen) ask(approval a2a.Approval) {
-	s.line(s.paint(bold, fmt.Sprintf("%s needs your approval (%s):", approval.Tool, approval.Action)))
+	s.line(s.Paint(terminal.Bold, fmt.Sprintf("%s needs your approval (%s):", approval.Tool, approval.Action)))
 	lines := strings.Split(approval.Subject, "\n")
 	for _, line := range lines {
-		look := plain
-		if approval.Action == wire.CallWrite && line != "" {
-			look = map[byte]style{'+': green, '-': red}[line[0]]
+		look := terminal.Plain
+		if approval.Action == wire.CallWrite {
+			look = diffStyle(line)
 		}
-		s.line(s.paint(dim, "│ ") + s.paint(look, line))
+		s.line(s.Paint(terminal.Dim, "│ ") + s.Paint(look, line))
 	}
 	question, keys := "Allow?", "[y/N] "
 	if len(lines) > 1 { // The first ones may have scrolled away.
 		question = fmt.Sprintf("Allow all %d lines?", len(lines))
 	}
 	if len(approval.Always) > 0 {
-		s.line(s.paint(dim, "a: always allow "+strings.Join(approval.Always, " and ")))
+		s.line(s.Paint(terminal.Dim, "a: always allow "+strings.Join(approval.Always, " and ")))
 		keys = "[y/a/N] "
 	}
 	question += " " + keys
-	s.write(s.paint(bold, question))
-	s.asking, s.midLine = true, true
+	s.write(s.Paint(terminal.Bold, question))
+	s.asking, s.approved[approval.CallID] = true, true
 }
 
 // answered ends a question. If echoed, the terminal has ended its line.
 func (s *Screen) answered(echoed bool) {
-	s.asking, s.midLine = false, !echoed
-	s.endLine()
+	if s.asking = false; !echoed {
+		s.write("\n")
+	}
 	for _, show := range s.heldBack {
 		show()
 	}
@@ -218,7 +178,7 @@ func (s *Screen) answered(echoed bool) {
 }
 
 func (s *Screen) unasked(approval a2a.Approval) {
-	s.line(s.paint(red, fmt.Sprintf("Refused, since there is no terminal to ask on: %s %s", approval.Tool, terminal.Line(approval.Subject, defaultWidth))))
+	s.line(s.Paint(terminal.Red, fmt.Sprintf("Refused, since there is no terminal to ask on: %s %s", approval.Tool, terminal.Line(approval.Subject, defaultWidth))))
 }
 
 // Usage shows what a turn cost, and how long it took.
@@ -234,4 +194,19 @@ func (s *Screen) Usage(usage *a2a.Usage) {
 		line += " · cost " + usage.Cost.String()
 	}
 	s.Aside(fmt.Sprintf("%s · %.1fs", line, time.Since(s.began).Seconds()))
+}
+
+// Changes names the files that a turn has changed, if any.
+func (s *Screen) Changes(files []ChangedFile) {
+	const named = 3
+	var names []string
+	for _, file := range files[:min(len(files), named)] {
+		names = append(names, terminal.Line(file.Path, 2*minWidth))
+	}
+	if len(files) > named {
+		names = append(names, fmt.Sprintf("and %d more", len(files)-named))
+	}
+	if len(files) > 0 {
+		s.Aside("Changed " + strings.Join(names, ", ") + " · /diff, /undo")
+	}
 }

@@ -1,5 +1,5 @@
-// Package progress runs a turn over A2A for a person: it shows what happens,
-// asks for approvals, and passes on an interrupt.
+// Package progress runs a turn over A2A: it presents what happens,
+// asks a person for approvals, and passes on a cancellation.
 package progress
 
 import (
@@ -10,7 +10,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -22,34 +21,59 @@ import (
 	"github.com/agenthost/agenthost/transport/a2a"
 )
 
-var (
-	// ErrBroken means that the connection ended before the turn did. Calling [Turn.Follow] again goes on.
-	ErrBroken = errors.New("the connection to the host broke")
-	// ErrAbandoned means that a second interrupt ended the wait for a canceled turn.
-	ErrAbandoned = errors.New("left before the turn had stopped")
-)
+// ErrBroken means that the connection ended before the turn did. Calling [Turn.Follow] again goes on.
+var ErrBroken = errors.New("the connection to the host broke")
+
+// Presenter is told of a turn's progress, in order.
+type Presenter interface {
+	Text(Text)
+	Status(protocol.TaskState, a2a.Note)
+}
+
+// Text is more of what the model says. It is provisional until the turn has completed.
+type Text struct {
+	Text string `json:"text"`
+	// Restart is set if the text before is no part of the answer, and Withdrawn if that is because its response broke off.
+	Restart   bool `json:"restart,omitzero"`
+	Withdrawn bool `json:"withdrawn,omitzero"`
+}
 
 // Turn is one message, followed across connections and hosts.
 type Turn struct {
 	// Message needs its ID.
-	Message stack.Message
-	Screen  *Screen
+	Message     stack.Message
+	Attachments []wire.AttachedFile
+
+	Screen *Screen
+	// Also, if set, is told all that Screen is.
+	Also Presenter
 	// Keyboard answers approvals. If it is nil, every answer is no.
 	Keyboard *Keyboard
-	// Interrupts, which may be nil, cancel the turn.
-	Interrupts <-chan os.Signal
+	// Cancel, which may be nil, is closed to cancel the turn. It is still followed to its end, which tells what it cost.
+	Cancel <-chan struct{}
 
 	// Usage is set once the turn is over, if the host knows it.
 	Usage *a2a.Usage
 
 	answer      strings.Builder
 	lastEventID string
-	interrupted bool
+	sent        bool
+}
+
+func (t *Turn) presenters() []Presenter {
+	if t.Also == nil {
+		return []Presenter{t.Screen}
+	}
+	return []Presenter{t.Screen, t.Also}
 }
 
 // Follow sends the message, or picks it up where an earlier call stopped, and
-// returns the answer. A refusal or a failure of the turn is a *wire.Error.
+// returns the answer. A refusal or a failure of the turn is a *wire.Error. If ctx ends, the turn goes on.
 func (t *Turn) Follow(ctx context.Context, endpoint stack.Endpoint) (string, error) {
+	if !t.sent && t.canceled() {
+		return "", wire.Errorf(wire.CodeTurnCanceled, "the message was not sent").WithSent(wire.SentNo)
+	}
+	t.sent = true
 	host, err := endpoint.Client()
 	if err != nil {
 		return "", err
@@ -74,7 +98,8 @@ type connection struct {
 	host   a2aclient.Transport
 	header a2aclient.ServiceParams
 
-	accepted bool
+	// cancellation is nil until there is a task to cancel, and gets the outcome of doing so.
+	cancellation chan error
 	// shown is the last approval that was put to the person, and question is set until they answer.
 	shown    string
 	question *question
@@ -91,7 +116,7 @@ func (c *connection) taskID() protocol.TaskID { return protocol.TaskID(c.Message
 func (c *connection) follow(parent context.Context) error {
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
-	defer c.Screen.endLine()
+	defer c.Screen.flush()
 	defer c.dropQuestion()
 	updates := make(chan update)
 	go c.listen(ctx, c.lastEventID, updates)
@@ -105,8 +130,7 @@ func (c *connection) follow(parent context.Context) error {
 			over, err = c.apply(ctx, u)
 		case consent := <-c.question.answered():
 			err = c.decide(ctx, c.closeQuestion(), consent)
-		case <-c.Interrupts:
-			err = c.interrupt(ctx)
+		case err = <-c.cancellation:
 		case <-clock.C:
 			c.Screen.tick()
 		case <-ctx.Done():
@@ -153,6 +177,9 @@ func (c *connection) listen(ctx context.Context, lastEventID string, updates cha
 
 func (c *connection) send(ctx context.Context, header a2aclient.ServiceParams) iter.Seq2[protocol.Event, error] {
 	message := protocol.NewMessage(protocol.MessageRoleUser, protocol.NewTextPart(c.Message.Text))
+	for _, file := range c.Attachments {
+		message.Parts = append(message.Parts, &protocol.Part{Content: protocol.Raw(file.Bytes), Filename: file.Name, MediaType: file.MediaType})
+	}
 	message.ID = string(c.taskID())
 	message.SetMeta(a2a.Extension, a2a.Options{DeliveryMode: c.Message.Mode, ReadOnly: c.Message.ReadOnly, Budget: c.Message.Budget})
 	return c.host.SendStreamingMessage(ctx, header, &protocol.SendMessageRequest{Message: message})
@@ -185,6 +212,10 @@ func (c *connection) apply(ctx context.Context, u update) (over bool, _ error) {
 	if u.err != nil {
 		return true, u.err
 	}
+	if c.cancellation == nil {
+		c.cancellation = make(chan error, 1)
+		go func() { c.cancellation <- c.cancelWhenTold(ctx) }()
+	}
 	c.lastEventID = u.note.EventID
 	if chunk, ok := u.event.(*protocol.TaskArtifactUpdateEvent); ok {
 		c.addText(chunk, u.note.Withdrawn)
@@ -194,9 +225,9 @@ func (c *connection) apply(ctx context.Context, u update) (over bool, _ error) {
 	if c.question != nil && (u.note.Approval == nil || u.note.Approval.ID != c.shown) {
 		c.dropQuestion()
 	}
-	c.Screen.status(state, u.note)
-	first := !c.accepted
-	c.accepted = true
+	for _, presenter := range c.presenters() {
+		presenter.Status(state, u.note)
+	}
 	switch approval := u.note.Approval; {
 	case u.note.Error != nil:
 		c.Usage = u.note.Usage
@@ -204,9 +235,7 @@ func (c *connection) apply(ctx context.Context, u update) (over bool, _ error) {
 	case state.Terminal():
 		c.Usage = u.note.Usage
 		return true, nil
-	case first && c.interrupted:
-		return false, c.cancel(ctx)
-	case approval != nil && approval.ID != c.shown && !c.interrupted:
+	case approval != nil && approval.ID != c.shown && !c.canceled():
 		return false, c.ask(ctx, *approval)
 	default:
 		return false, nil
@@ -214,47 +243,39 @@ func (c *connection) apply(ctx context.Context, u update) (over bool, _ error) {
 }
 
 func (c *connection) addText(chunk *protocol.TaskArtifactUpdateEvent, withdrawn bool) {
-	if !chunk.Append {
+	text := Text{Restart: !chunk.Append, Withdrawn: withdrawn}
+	for _, part := range chunk.Artifact.Parts {
+		text.Text += part.Text()
+	}
+	if text.Restart {
 		c.answer.Reset()
 	}
-	if withdrawn && c.Screen.live {
-		c.Screen.Aside("(the text above was withdrawn)")
-	}
-	for _, part := range chunk.Artifact.Parts {
-		c.answer.WriteString(part.Text())
-		c.Screen.text(part.Text())
+	c.answer.WriteString(text.Text)
+	for _, presenter := range c.presenters() {
+		presenter.Text(text)
 	}
 }
 
-func (c *connection) interrupt(ctx context.Context) error {
-	if c.interrupted {
-		return ErrAbandoned
-	}
-	c.interrupted = true
-	c.Screen.interrupted()
-	if c.question != nil {
-		c.closeQuestion()
-	}
-	if !c.accepted {
-		return nil // There is no task yet. Its first event brings the cancellation.
-	}
-	return c.cancel(ctx)
-}
-
-// cancel leaves the outcome to the stream, since completion may have won.
-func (c *connection) cancel(ctx context.Context) error {
-	done := make(chan error, 1)
-	go func() {
-		_, err := c.host.CancelTask(ctx, c.header, &protocol.CancelTaskRequest{ID: c.taskID()})
-		done <- explain(err)
-	}()
+func (t *Turn) canceled() bool {
 	select {
-	case <-c.Interrupts:
-		return ErrAbandoned
-	case err := <-done:
-		if wire.CodeOf(err) == wire.CodeTaskNotCancelable {
-			return nil
-		}
-		return err
+	case <-t.Cancel:
+		return true
+	default:
+		return false
 	}
+}
+
+// cancelWhenTold does not wait for a presenter, whose reader may have stalled.
+// It leaves the turn's outcome to the stream, since completion may have won.
+func (c *connection) cancelWhenTold(ctx context.Context) error {
+	select {
+	case <-c.Cancel:
+	case <-ctx.Done():
+		return nil
+	}
+	_, err := c.host.CancelTask(ctx, c.header, &protocol.CancelTaskRequest{ID: c.taskID()})
+	if err = explain(err); wire.CodeOf(err) == wire.CodeTaskNotCancelable {
+		return nil
+	}
+	return err
 }

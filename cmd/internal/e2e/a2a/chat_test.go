@@ -119,7 +119,7 @@ func TestChat(t *testing.T) {
 		p.sees(stalled).types("\x03")
 		p.sees("Canceled.", "> ").types("slowly\r")
 		p.sees("Thinking").types("y\r")
-		p.sees("y\r\n")
+		p.sees("Working…")
 		close(release)
 		p.sees("Allow? [y/a/N]").types("\r")
 		p.sees("✗ bash runtime_approval_denied", "> ").types("junk\x03say \x1b[200~one\rtwo\x1b[201~\r")
@@ -130,6 +130,15 @@ func TestChat(t *testing.T) {
 		for _, sequence := range []string{"\x1b]", "\x1b[2J", "\u009b"} {
 			must.Equal(t, strconv.Quote(sequence)+" reached the terminal", strings.Contains(p.all(), sequence), false)
 		}
+	})
+
+	t.Run("it renders Markdown, and recalls the last start's messages", func(t *testing.T) {
+		command := agentctl(t, "chat", dir)
+		p := sitAt(t, command)
+		p.sees("> ").types("\x1b[A\x1b\r- **three**\r")
+		p.sees("one\r\ntwo\r\n", "• three\r\n", "> ").types("/model other\r")
+		p.sees("this chat has joined", "> ").types("\x04")
+		must.OK(t, command.Wait())
 	})
 
 	t.Run("send keeps stdout for the answer", func(t *testing.T) {
@@ -145,7 +154,7 @@ func TestChat(t *testing.T) {
 	})
 
 	t.Run("without a terminal the answer is no", func(t *testing.T) {
-		command := agentctl(t, "send", dir, "run echo x > unasked")
+		command := agentctl(t, "send", dir, "--no-stdin", "run echo x > unasked")
 		command.Stdin = strings.NewReader("y\n")
 		must.Contain(t, string(must.Value(command.CombinedOutput())(t)), "no terminal to ask on")
 		must.Equal(t, "the file", written(s, "unasked"), "")

@@ -41,8 +41,8 @@ func TestAPersonIsAskedAboutConnections(t *testing.T) {
 	p.sees(turnOver, "> ").types(fetch(2, "later") + "\r")
 	p.sees(turnOver)
 
-	output := must.Value(agentctl(t, "send", dir, fetch(3, "unattended")).CombinedOutput())(t)
-	must.Contain(t, string(output), "--allow-net 203.0.113.7")
+	output := must.Value(agentctl(t, "send", dir, "--json", fetch(3, "unattended")).CombinedOutput())(t)
+	must.Contain(t, string(output), "--allow-net 203.0.113.7", `"refusedCalls":[{"tool":"network","subject":"203.0.113.7:3","reason":`)
 	for file, want := range map[string]string{
 		"once": "200\n403\n", "no": "403\n403\n", "always": "200\n200\n", "later": "200\n200\n", "unattended": "403\n403\n",
 	} {
