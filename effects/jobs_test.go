@@ -21,7 +21,7 @@ func TestEveryCommandHasAJob(t *testing.T) {
 		states.SuspensionMachine: {new(suspension).jobs()},
 		states.ResumptionMachine: {h.standing.resumptionJobs(nil, nil, port.Caller{}, wire.ResumeRequest{})},
 		states.RequestMachine:    {new(suspension).jobs(), {states.Fetch: plain(nil)}},
-		states.TurnMachine:       {h.receipts.jobs(wire.UUID{}, nil), a.turnJobs(nil, nil, &h.options)},
+		states.TurnMachine:       {h.receipts.jobs(wire.UUID{}, nil), a.turnJobs(nil, nil, &h.options), h.endingJobs(a, wire.UUID{})},
 		states.CheckpointMachine: {checkpointJobs(nil, wire.UUID{}, nil)},
 		states.ModelMachine:      {modelJobs(nil)},
 		states.ToolMachine:       {toolJobs(nil, nil)},

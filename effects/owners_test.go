@@ -96,6 +96,10 @@ func (o *owners) RecordCall(ctx context.Context, _ port.Scope, record wire.CallR
 	})
 }
 
+func (o *owners) RecordEnding(ctx context.Context, _ port.Scope, _ wire.UUID, _ wire.TurnEnding) error {
+	return o.do(ctx, call{owner: events}, succeed)
+}
+
 func (o *owners) Calls(ctx context.Context, _ port.Scope, _ int) (*wire.CallPage, error) {
 	return nil, o.do(ctx, call{owner: events}, succeed)
 }

@@ -111,6 +111,7 @@ func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kin
 	m.jobs = a.turnJobs(m.turn, g, &h.options)
 	maps.Copy(m.jobs, checkpointJobs(h.options.Checkpoints, sent.MessageID, m.card.Feed))
 	maps.Copy(m.jobs, h.receipts.jobs(sent.MessageID, m.turn))
+	maps.Copy(m.jobs, h.endingJobs(a, sent.MessageID))
 	finder := h.finder(a)
 	m.jobs[states.Fetch] = func(ctx context.Context) (fsm.Signal, error) {
 		task, err := finder.Find(ctx, sent.MessageID)

@@ -62,6 +62,14 @@ func (h *Host) Outcome(message wire.UUID) (_ TurnState, _ *wire.Error, remembere
 	return known.state, known.outcome, remembered
 }
 
+// Failure is why a turn that is not yet over is failing, or nil.
+func (h *Host) Failure(message wire.UUID) *wire.Error {
+	if t := h.openTurn(message); t != nil {
+		return t.Failure()
+	}
+	return nil
+}
+
 // OpenTurn is a turn that has been accepted, and is not over.
 type OpenTurn struct {
 	Request RequestID

@@ -74,11 +74,13 @@ var (
 	StoreAnswer      = call("store answer", fsm.Protected, events)
 	DeclareComplete  = call("declare complete", 0, orchestrator)
 	AccountTurn      = call("account turn", 0, orchestrator)
+	RecordEnding     = call("record ending", fsm.Optional|fsm.Once, events)
 	IssueReceipt     = local("issue receipt", 0, wire.WorkHost)
 )
 
 var (
 	knownToJournal = whenIt("the journal has the message", func(t *turn) bool { return t.Signalled(Found) })
+	promptStored   = whenIt("its prompt is stored", func(t *turn) bool { return t.In(TurnSending) })
 	replays        = whenIt("the host's predecessor completed it", func(t *turn) bool { return t.request.Replays })
 	contentWanted  = whenIt("Orchestrator wants the prompt", func(t *turn) bool { return t.Signalled(ContentWanted) })
 	childDispatch  = whenIt("it is a child's dispatch", func(t *turn) bool { return t.request.Child })
@@ -120,14 +122,14 @@ var turnChart = fsm.MustChart[turn](fsm.Spec[TurnState, turnEvent]{
 		{From: from(TurnAccounted), On: turnComplete, To: TurnCompleted, Do: do{{Answer}}, Patience: Paid},
 
 		{From: from(TurnQueued, TurnNext), On: turnCancel, To: TurnCanceled, When: canceled},
-		{From: from(TurnDispatched, TurnAuthorized, TurnAdmitted, TurnSending), On: turnCancel, To: TurnCanceled, When: canceled, Do: do{{SettleUsage, SettleRecords}, {AwaitChanges}, {leaveCacheBehind}}, Class: fsm.Settling},
+		{From: from(TurnDispatched, TurnAuthorized, TurnAdmitted, TurnSending), On: turnCancel, To: TurnCanceled, When: canceled, Do: do{{SettleUsage, SettleRecords, fsm.If(promptStored, RecordEnding)}, {AwaitChanges}, {leaveCacheBehind}}, Class: fsm.Settling},
 		{From: from(TurnAuthorized), On: turnDenyCredit, To: TurnFailed, When: creditSpent, Do: do{{RecordNoSend}}},
 		{From: from(TurnReceived, TurnScreened), On: turnRefuse, To: TurnRefused, When: fsm.Failed},
 		{From: from(TurnQueued, TurnNext, TurnDispatched), On: turnRefuse, To: TurnRefused, When: senderWaits},
 		{From: from(TurnAuthorized), On: turnRefuse, To: TurnRefused, When: unbegun},
 		{From: from(TurnQueued, TurnNext, TurnDispatched), On: turnFail, To: TurnFailed, When: fsm.Failed},
-		{From: from(TurnAuthorized, TurnAdmitted, TurnSending), On: turnFail, To: TurnFailed, When: fsm.Failed, Do: do{{SettleUsage, SettleRecords}, {AwaitChanges}, {leaveCacheBehind}}, Class: fsm.Settling},
-		{From: from(TurnAnswered), On: turnFail, To: TurnUnconfirmed, When: fsm.Failed.Named("it failed, though the owners may have all of it"), Do: do{{SettleUsage, SettleRecords}, {AwaitChanges}, {leaveCacheBehind}}, Class: fsm.Settling},
+		{From: from(TurnAuthorized, TurnAdmitted, TurnSending), On: turnFail, To: TurnFailed, When: fsm.Failed, Do: do{{SettleUsage, SettleRecords, fsm.If(promptStored, RecordEnding)}, {AwaitChanges}, {leaveCacheBehind}}, Class: fsm.Settling},
+		{From: from(TurnAnswered), On: turnFail, To: TurnUnconfirmed, When: fsm.Failed.Named("it failed, though the owners may have all of it"), Do: do{{SettleUsage, SettleRecords, RecordEnding}, {AwaitChanges}, {leaveCacheBehind}}, Class: fsm.Settling},
 		{From: from(TurnAccounted), On: turnWithhold, To: TurnWithheld, When: fsm.Failed.Named("the check before the answer failed")},
 	},
 })

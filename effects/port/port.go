@@ -143,6 +143,8 @@ type Events interface {
 	Journal(ctx context.Context, scope Scope, cursor string, after int64) (wire.JournalPage, error)
 	// RecordCall succeeds, too, if the owner lacks the route.
 	RecordCall(ctx context.Context, scope Scope, record wire.CallRecord, input []byte) error
+	// RecordEnding does likewise.
+	RecordEnding(ctx context.Context, scope Scope, message wire.UUID, ending wire.TurnEnding) error
 	// Calls returns the page that follows a number of records, or nil if the owner lacks the route.
 	Calls(ctx context.Context, scope Scope, after int) (*wire.CallPage, error)
 	AcknowledgeUsage(ctx context.Context, scope Scope, receipt wire.UsageReceipt) (wire.Accounting, error)

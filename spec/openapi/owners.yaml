@@ -880,6 +880,30 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/CallPage'}}}
         4XX: {$ref: '#/components/responses/Refused'}
         5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/sessions/{sessionId}/turn-endings:
+    post:
+      operationId: recordEnding
+      tags: [Events]
+      summary: Say why a turn failed or was canceled.
+      description: The host tries once, also after it has lost its authority. An owner that lacks the route answers 404 or 405.
+      x-agenthost-addition: true
+      parameters:
+        - name: sessionId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/TurnEndingWrite'}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/TurnEndingAck'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
   /internal/sessions/{sessionId}/usage-receipts:
     post:
       operationId: acknowledgeUsage
@@ -2934,6 +2958,27 @@ components:
       properties:
         authorization: {$ref: '#/components/schemas/Auth'}
         messageId: {$ref: '#/components/schemas/UUID'}
+    TurnEnding:
+      description: Why a turn has no answer.
+      type: object
+      additionalProperties: false
+      required: [code]
+      properties: {code: {$ref: '#/components/schemas/Code'}, detail: {type: string}}
+    TurnEndingAck:
+      description: Says that an ending needs no further write.
+      type: object
+      required: [messageId]
+      properties: {messageId: {$ref: '#/components/schemas/UUID'}}
+    TurnEndingWrite:
+      description: Records that a turn failed or was canceled.
+      type: object
+      additionalProperties: false
+      required: [contractVersion, runtimeInstanceId, messageId, ending]
+      properties:
+        contractVersion: {const: 1}
+        runtimeInstanceId: {$ref: '#/components/schemas/UUID'}
+        messageId: {$ref: '#/components/schemas/UUID'}
+        ending: {$ref: '#/components/schemas/TurnEnding'}
     TurnObservation:
       description: The native runtime's evidence of a completed turn.
       type: object

@@ -147,6 +147,8 @@ var events = []operation{
 		note("A record only moves on: from asking, to may have run, to any other outcome. A write that would not move it succeeds and changes nothing. " + lacksRoute),
 	get[wire.CallPage](wire.PatternCalls, "readCalls", "Read a page of the audit trail.").ours().note(lacksRoute).takes(
 		parameter("query", "after", "How many records to pass over.", object{"type", "integer", "minimum", 0})),
+	post[wire.TurnEndingWrite, wire.TurnEndingAck](wire.PatternTurnEndings, "recordEnding", "Say why a turn failed or was canceled.").ours().
+		note("The host tries once, also after it has lost its authority. " + lacksRoute),
 	post[wire.UsageAckRequest, wire.UsageAck](wire.PatternUsageAck, "acknowledgeUsage", "Account for one of Orchestrator's usage receipts.").note(repeatable),
 	post[wire.PreflightRequest, wire.Preflight](wire.PatternPreflight, "preflight", "Ask whether the model can be priced.").
 		note("Only for a hosted model with a hard credit limit above zero."),

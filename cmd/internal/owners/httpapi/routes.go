@@ -75,6 +75,7 @@ func routes(o *owners.Owners) map[owners.Owner]map[string]route {
 			post + wire.PatternAttachments:      {authenticated, update(tx.WriteAttachments)},
 			get + wire.PatternAttachmentsRead:   {authenticated, readAttachments},
 			post + wire.PatternCalls:            {settling, update(tx.RecordCall)},
+			post + wire.PatternTurnEndings:      {settling, update(tx.RecordEnding)},
 			get + wire.PatternCalls:             {authenticated, readCalls},
 			post + wire.PatternUsageAck:         {settling, update(tx.AcknowledgeUsage)},
 			post + wire.PatternPreflight:        {authenticated, preflight},
