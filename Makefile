@@ -54,7 +54,7 @@ fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/gate/model
 
 browser-test: runtime ## Test the inspector in headless Chromium
-	$(GO) test -count=1 -tags browser -run 'Live|Hostile' ./cmd/internal/e2e/observe
+	$(GO) test -count=1 -tags browser -run ThePage ./cmd/internal/e2e/observe
 
 mcp-test: export PATH := $(CURDIR)/bin/.mcp/node_modules/.bin:$(PATH)
 mcp-test: runtime ## Test against MCP's reference servers and conformance suite, on Node.js 22 from npm

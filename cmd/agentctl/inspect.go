@@ -2,9 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/agenthost/agenthost/cmd/internal/inspector"
-	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 )
 
 type inspectCmd struct {
@@ -23,10 +23,11 @@ func (c *inspectCmd) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
-	if _, err := control.Status.Read(ctx, dir); err != nil {
+	source := inspector.Local(dir)
+	if _, err := source.Report(ctx); err != nil && !errors.Is(err, inspector.ErrSilent) {
 		return err
 	}
-	page, err := inspector.Listen(dir, c.Port)
+	page, err := inspector.Listen(source, c.Port)
 	if err != nil {
 		return err
 	}

@@ -3,11 +3,13 @@ package inspector
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/agenthost/agenthost/cmd/internal/console/remedy"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/fsm"
@@ -17,6 +19,11 @@ import (
 
 // Patience is how long a host gets to report its state. For a token whose key it lacks, it may first spend 10 s on the issuer.
 const Patience = 15 * time.Second
+
+// ErrSilent means that a session's stack is there, and says nothing.
+var ErrSilent = errors.New("the agentctl that runs the session does not answer")
+
+const authorityLabel = "authority"
 
 // maxWaits keeps a summary to a few lines.
 const maxWaits = 5
@@ -30,20 +37,36 @@ type Report struct {
 }
 
 // Read reports on the session in dir, whether a stack is running or not.
-func Read(ctx context.Context, dir stack.Dir) (Report, error) {
-	status, err := control.Status.Read(ctx, dir)
+func Read(ctx context.Context, dir stack.Dir) (Report, error) { return read(ctx, dir, Patience) }
+
+func read(ctx context.Context, dir stack.Dir, patience time.Duration) (Report, error) {
+	silence := fmt.Errorf("%w within %s; if it is frozen, as after Ctrl-Z, `fg` lets it go on", ErrSilent, patience)
+	status, err := within(ctx, patience, silence, func(ctx context.Context) (stack.Status, error) { return control.Status.Read(ctx, dir) })
 	report := Report{Status: status}
 	if err != nil || status.HostPID == 0 {
 		return report, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, Patience)
-	defer cancel()
-	if state, err := control.HostState.Call(ctx, dir, control.None{}); err != nil {
+	silence = fmt.Errorf("no answer within %s", patience)
+	state, err := within(ctx, patience, silence, func(ctx context.Context) (wire.HostState, error) {
+		return control.HostState.Call(ctx, dir, control.None{})
+	})
+	if err != nil {
 		report.Problem = "the host does not report its state: " + err.Error()
 	} else {
 		report.Host, report.RecoveryMode = &state, &state.RecoveryMode
 	}
 	return report, nil
+}
+
+// within fails with silence if ask takes too long.
+func within[T any](ctx context.Context, patience time.Duration, silence error, ask func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, silence)
+	defer cancel()
+	value, err := ask(ctx)
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	return value, err
 }
 
 // Line is one labelled sentence about a host.
@@ -52,6 +75,8 @@ type Line struct {
 	Text  string `json:"text"`
 	// Alarm marks what is wrong now.
 	Alarm bool `json:"alarm"`
+	// Remedy is what to do about it, with commands in backquotes.
+	Remedy string `json:"remedy,omitzero"`
 }
 
 // Explain says what a host waits for, outages first, and what last went wrong.
@@ -62,12 +87,13 @@ func Explain(state *wire.HostState) []Line {
 	for _, m := range state.Machines {
 		switch t := m.Pending; {
 		case m.Machine == string(states.RegistrationMachine) && m.Failure != nil:
-			lost = append(lost, Line{"authority", fmt.Sprintf("%s for %s: %s", m.State, since(now, m.Since), describeFault(m.Failure)), true})
+			text := fmt.Sprintf("%s for %s: %s", m.State, since(now, m.Since), describeFault(m.Failure))
+			lost = append(lost, Line{Label: authorityLabel, Text: text, Alarm: true, Remedy: remedy.For(m.Failure.Code).Action})
 		case t == nil && m.State == string(states.TurnQueued):
 			queued++
 		case t == nil:
 		case t.Outage != nil:
-			outages = append(outages, Line{"waiting", describeWait(t) + ", " + describeOutage(now, t.Outage), true})
+			outages = append(outages, Line{Label: "waiting", Text: describeWait(t) + ", " + describeOutage(now, t.Outage), Alarm: true})
 		case !t.Routine:
 			waits = append(waits, Line{Label: "waiting", Text: describeWait(t) + describeJobs(t)})
 		}

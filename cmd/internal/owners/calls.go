@@ -77,15 +77,6 @@ func (tx *Tx) calls(after int64, limit int) (records []wire.CallRecord) {
 	return records
 }
 
-// CallsOf returns the records of one turn, in order. Its cost does not grow with the other turns.
-func (tx *Tx) CallsOf(turn wire.UUID) []wire.CallRecord {
-	known, found := turnCalls.get(tx, turn)
-	if !found {
-		return nil
-	}
-	return slices.DeleteFunc(tx.calls(known.First-1, int(known.Last-known.First+1)), func(r wire.CallRecord) bool { return r.Turn != turn })
-}
-
 // CallInput returns the exact arguments of a recorded call, as JSON, or nil if it has none.
 func (tx *Tx) CallInput(record wire.UUID) []byte { return tx.read(callInputs, record) }
 

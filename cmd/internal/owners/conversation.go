@@ -1,6 +1,7 @@
 package owners
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/agenthost/agenthost/spec/wire"
@@ -34,6 +35,9 @@ type ConversationPage struct {
 	Entries []ConversationEntry `json:"entries"`
 	// Earlier is where the page before it ends, if the span has one.
 	Earlier *Place `json:"earlier,omitzero"`
+	// Usage and Spent are of the whole conversation.
+	Usage UsageTotals   `json:"usage"`
+	Spent wire.Spending `json:"spent"`
 }
 
 // ConversationEntry is a turn, or a host's start or end.
@@ -52,10 +56,10 @@ const (
 	// TurnOpen is the last turn of a host that has not ended.
 	TurnOpen      TurnOutcome = "open"
 	TurnCompleted TurnOutcome = "completed"
-	// TurnInterrupted was open when its host ended.
+	// TurnInterrupted was open when its host stopped or died.
 	TurnInterrupted TurnOutcome = "interrupted"
-	// TurnFailed was not completed, and its host went on.
-	TurnFailed TurnOutcome = "failed"
+	TurnFailed      TurnOutcome = "failed"
+	TurnCanceled    TurnOutcome = "canceled"
 )
 
 // TurnSummary is a turn whose prompt is in the journal.
@@ -65,6 +69,12 @@ type TurnSummary struct {
 	Outcome TurnOutcome `json:"outcome"`
 	Prompt  Excerpt     `json:"prompt"`
 	Answer  *Excerpt    `json:"answer,omitzero"`
+	Calls   CallRun     `json:"calls"`
+	// Images names those that came with the prompt.
+	Images []string      `json:"images,omitzero"`
+	Spent  wire.Spending `json:"spent"`
+	// Ending is what the host said of a turn that it could not complete.
+	Ending wire.TurnEnding `json:"ending,omitzero"`
 }
 
 // Excerpt is the start of a text.
@@ -93,6 +103,7 @@ func (s Session) EndedConversation(span Span) (ConversationPage, error) {
 
 // conversation merges the journal and the hosts' events, going back.
 func (tx *Tx) conversation(span Span, attended bool) (page ConversationPage) {
+	page.Usage, page.Spent = tx.ledger().Usage, tx.Spending()
 	latest := tx.lastHostEvent()
 	if latest.Change == HostStarted && !attended {
 		latest = tx.orphaned(latest) // as the next start will record it
@@ -129,7 +140,13 @@ func (tx *Tx) conversation(span Span, attended bool) (page ConversationPage) {
 
 func (tx *Tx) summarize(prompt entry, latest HostEvent) *TurnSummary {
 	id := prompt.Ack.EventID
-	t := &TurnSummary{ID: id, At: prompt.OccurredAt, Outcome: tx.outcome(prompt, latest), Prompt: tx.start(prompt)}
+	t := &TurnSummary{ID: id, At: prompt.OccurredAt, Prompt: tx.start(prompt), Calls: tx.callRun(CallSpan{Turn: id})}
+	spent, _ := tx.SpendingOf(id)
+	t.Ending, _ = endings.get(tx, id)
+	t.Spent, t.Outcome = spent.Spending, tx.outcome(prompt, t.Ending.Code, latest)
+	for _, image := range tx.ReadAttachments(id).Attachments {
+		t.Images = append(t.Images, cmp.Or(image.Name, image.MediaType))
+	}
 	if parts := tx.answerParts(id); len(parts) > 0 {
 		t.Answer = new(tx.start(parts[0]))
 	}
@@ -143,10 +160,18 @@ func (tx *Tx) start(e entry) Excerpt {
 	return start
 }
 
-func (tx *Tx) outcome(prompt entry, latest HostEvent) TurnOutcome {
-	if tx.completion(prompt.Ack.EventID).State == wire.CompletionCompleted {
+func (tx *Tx) outcome(prompt entry, ending wire.Code, latest HostEvent) TurnOutcome {
+	switch {
+	case tx.completion(prompt.Ack.EventID).State == wire.CompletionCompleted:
 		return TurnCompleted
+	case ending == wire.CodeTurnCanceled:
+		return TurnCanceled
+	case ending == wire.CodeShuttingDown:
+		return TurnInterrupted
+	case ending != "":
+		return TurnFailed
 	}
+	// The host has said nothing, so what came next must tell.
 	for position := prompt.Ack.Position + 1; ; position++ {
 		switch later, found := journal.at(tx, position); {
 		case !found && latest.Change == HostStarted && latest.Instance == prompt.writer():

@@ -90,5 +90,5 @@ func TestTheConversationIsReadInPagesAndFromARank(t *testing.T) {
 	must.Equal(t, "the history", history(t, s.Owners.Conversation), want)
 	newest := must.Value(s.Owners.Conversation(owners.Span{}))(t).Entries
 	must.Equal(t, "the size of a page", len(newest), 20)
-	must.Equal(t, "what a refresh reads", must.Value(s.Owners.Conversation(owners.Span{From: newest[1].Rank}))(t), owners.ConversationPage{Entries: newest[:2]})
+	must.Equal(t, "what a refresh reads", must.Value(s.Owners.Conversation(owners.Span{From: newest[1].Rank}))(t).Entries, newest[:2])
 }

@@ -5,7 +5,6 @@ package observe
 import (
 	"bufio"
 	"cmp"
-	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -110,26 +109,6 @@ func (c *chromium) eval(expression string) string {
 	c.t.Helper()
 	value := command[struct {
 		Result struct{ Value, Description string }
-	}](c, "Runtime.evaluate", params{"expression": "String(" + expression + ")"}).Result
+	}](c, "Runtime.evaluate", params{"expression": "(async () => String(await (" + expression + ")))()", "awaitPromise": true}).Result
 	return value.Value + value.Description
-}
-
-// await waits until the text of the elements that match a selector contains want.
-func (c *chromium) await(selector, want string) {
-	c.t.Helper()
-	must.See(c.t, fmt.Sprintf("%q in %s", want, selector), func() (string, bool) {
-		text := c.eval(fmt.Sprintf("[...document.querySelectorAll(%q)].map(node => node.textContent).join('\\n')", selector))
-		return fmt.Sprintf("%s\nthe page's complaints: %q", text, c.complaints), strings.Contains(text, want)
-	})
-}
-
-// screenshot writes to the test's artifacts, which go test keeps with -artifacts.
-func (c *chromium) screenshot(name string, width, height int, scheme string) {
-	c.do("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
-	c.do("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": scheme}}})
-	image := command[struct{ Data []byte }](c, "Page.captureScreenshot", nil).Data
-	must.Do(os.WriteFile(c.t.ArtifactDir()+"/"+name+".png", image, 0o600))
-	if overflow := c.eval("document.documentElement.scrollWidth > innerWidth"); overflow != "false" {
-		c.t.Errorf("%s: the page is wider than %d pixels: %s", name, width, overflow)
-	}
 }

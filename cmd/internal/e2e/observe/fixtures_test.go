@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -57,9 +58,10 @@ func stateOf(t *testing.T, c *client.Client) (wire.HostState, error) {
 }
 
 // serveControl lets agentctl reach the stack, as it would reach agentctl dev.
-func serveControl(t *testing.T, s *harness.Stack) {
-	stop := must.Get(control.Serve(s.Stack))
+func serveControl(t *testing.T, s *harness.Stack) (stop func() error) {
+	stop = sync.OnceValue(must.Get(control.Serve(s.Stack)))
 	t.Cleanup(func() { must.Do(stop()) })
+	return stop
 }
 
 func agentctl(ctx context.Context, args ...string) *exec.Cmd {
@@ -78,7 +80,11 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 // inspect runs agentctl inspect until the test ends, and returns the address that it printed.
 func inspect(t *testing.T, s *harness.Stack) string {
 	serveControl(t, s)
-	cmd := agentctl(context.Background(), "inspect", "--dir", string(s.Dir))
+	return inspectDir(t, s.Dir)
+}
+
+func inspectDir(t *testing.T, dir stack.Dir) string {
+	cmd := agentctl(context.Background(), "inspect", "--dir", string(dir))
 	stdout := must.Get(cmd.StdoutPipe())
 	cmd.Stderr = t.Output()
 	must.Do(cmd.Start())

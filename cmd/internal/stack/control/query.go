@@ -19,6 +19,8 @@ type Query[In, Out any] struct {
 var (
 	Conversation = Query[owners.Span, owners.ConversationPage]{"/conversation", stack.Records.EndedConversation}
 	Texts        = Query[wire.UUID, owners.Texts]{"/texts", stack.Records.Texts}
+	CallRun      = Query[owners.CallSpan, owners.CallRun]{"/call-run", stack.Records.CallRun}
+	CallTexts    = Query[wire.UUID, owners.CallTexts]{"/call-texts", stack.Records.CallTexts}
 )
 
 // Read asks the stack that holds dir, or else the folder itself.

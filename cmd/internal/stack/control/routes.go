@@ -68,6 +68,8 @@ func routes(s *stack.Stack) http.Handler {
 	UsageReport.route.handle(mux, query(s.Owners.UsageReport))
 	Conversation.route.handle(mux, lookup(s.Owners.Conversation))
 	Texts.route.handle(mux, lookup(s.Owners.Texts))
+	CallRun.route.handle(mux, lookup(s.Owners.CallRun))
+	CallTexts.route.handle(mux, lookup(s.Owners.CallTexts))
 	Suspend.handle(mux, command(func(ctx context.Context, _ None) error { return s.Suspend(ctx) }))
 	Resume.handle(mux, command(func(ctx context.Context, o ResumeOptions) error {
 		if o.AcceptChanges {

@@ -1,8 +1,11 @@
-import { byId, el } from "./dom.js";
+import { byId, el, patch } from "./dom.js";
 
 const drawings = [...document.querySelectorAll("svg[data-diagram]")];
 const tabs = new Map();
+const frame = byId("diagrams");
+// followed is where the page last scrolled the diagram to.
 let followed;
+const scrolled = () => `${frame.scrollLeft} ${frame.scrollTop}`;
 
 for (const svg of drawings) {
   const name = svg.dataset.diagram;
@@ -20,21 +23,22 @@ function select(name) {
     svg.classList.toggle("chosen", chosen);
     tabs.get(svg.dataset.diagram).setAttribute("aria-pressed", chosen);
   }
-  followed = undefined;
+  followed = scrolled();
   follow();
 }
 
-// follow scrolls to what is lit, but only when that changes, so the reader may scroll away.
+// follow scrolls to what is lit, until the reader scrolls for themselves.
 function follow() {
   const target = document.querySelector("svg.chosen .pending") ?? document.querySelector("svg.chosen .lit");
-  if (!target || target === followed) return;
-  followed = target;
-  const frame = byId("diagrams");
+  if (!target || scrolled() !== followed) return;
   const [inner, outer] = [target.getBoundingClientRect(), frame.getBoundingClientRect()];
-  frame.scrollBy(0, inner.y - outer.y + (inner.height - outer.height) / 2);
+  frame.scrollBy(inner.x - outer.x + (inner.width - outer.width) / 2, inner.y - outer.y + (inner.height - outer.height) / 2);
+  followed = scrolled();
 }
 
-export function lightMachines(host) {
+// Nothing is green on a host that is not trusted, whatever it believes of itself.
+export function lightMachines(host, trusted) {
+  frame.classList.toggle("doubted", !trusted);
   for (const svg of drawings) {
     const name = svg.dataset.diagram;
     const machines = host?.machines.filter((m) => m.machine === name) ?? [];
@@ -51,9 +55,9 @@ export function lightMachines(host) {
       row.classList.toggle("pending", pending.some((t) => t.event === event && from.split(" ").includes(t.from)));
     }
     const tab = tabs.get(name);
-    const states = [...new Set(current)].join(", ") || "none";
-    tab.lastChild.textContent = current.length > 1 ? `${current.length}: ${states}` : states;
-    tab.classList.toggle("live", machines.length > 0);
+    const states = [...new Set(current)].join(", ") || (host ? "none" : "unknown");
+    patch(tab.lastChild, new Text(current.length > 1 ? `${current.length}: ${states}` : states));
+    tab.classList.toggle("good", Boolean(trusted) && machines.length > 0);
     tab.classList.toggle("busy", pending.length > 0);
     tab.classList.toggle("alarm", pending.some((t) => t.outage) || machines.some((m) => m.failure));
   }
