@@ -12,7 +12,7 @@ import (
 
 // documentMagic starts a sealed document. With the lengths that follow it, the
 // header has 24 bytes.
-const documentMagic = "AWSEAL02"
+const documentMagic = "AWSCAPT2"
 
 // sealed describes a document and its three parts.
 type sealed struct {

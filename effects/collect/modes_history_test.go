@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // sealAgain forgets an earlier capture, and returns a new one's receipt and document.
@@ -32,7 +33,7 @@ func (p *pod) testSeedOrder() {
 	p.succeeded(p.step(s, "prepare"))
 	p.write(p.inRepo("bin/app"), "app")
 	document := func() string {
-		_, exported, _ := strings.Cut(p.sealAgain(s), "AWSEAL02")
+		_, exported, _ := strings.Cut(p.sealAgain(s), "AWSCAPT2")
 		return exported
 	}
 	want := document()
@@ -67,12 +68,23 @@ func (p *pod) testStoredResult() {
 	}
 }
 
-// testSameDocument wants the first release's document, also after a build that removed .git.
+// testSameDocument wants the first release's document under today's magic, also after a build that removed .git.
 func (p *pod) testSameDocument() {
 	request, seed := strings.Replace(p.released("request.json"), "/tmp/workspace", p.workspace, 1), p.released("seed")
 	p.succeeded(p.run(seed, workspaceMode, requestArg(strings.Replace(request, `"preparingWorkspace":false`, `"preparingWorkspace":true`, 1))))
 	p.write(p.inRepo("bin/app"), "app")
 	p.must(os.RemoveAll(p.inRepo(".git")))
 	p.succeeded(p.run(seed, workspaceMode, requestArg(request), "capture"))
-	p.equal("export", p.succeeded(p.run("", workspaceMode, requestArg(request), "export")), podBanner+p.released("exported"))
+	want := podBanner + strings.Replace(p.released("exported"), "AWSEAL02", "AWSCAPT2", 1)
+	p.equal("export", p.succeeded(p.run("", workspaceMode, requestArg(request), "export")), want)
+
+	stdin, open, err := os.Pipe()
+	p.must(err)
+	defer open.Close()
+	waiting, began := p.command(stdin, workspaceMode, requestArg(request), "export"), time.Now()
+	p.must(waiting.Run())
+	p.equal("export with stdin open", p.succeeded(waiting), want)
+	if time.Since(began) < time.Second {
+		p.Error("export did not wait for its reader to take the banner")
+	}
 }

@@ -141,7 +141,7 @@ func (p *pod) testWorkspaceCycle() {
 	p.equal("prepare again", p.succeeded(p.step(s, "prepare")), podBanner+prepared)
 	p.must(hold.Wait())
 	p.equal("hold", p.succeeded(hold), prepared)
-	p.equal("git status", p.git(p.inRepo(""), "status", "--short", "--branch"), "## agent/work\n M src/main.c")
+	p.equal("git status", p.git(p.inRepo(""), "status", "--short", "--branch"), "## agent/work\nM  src/main.c")
 	p.equal("refs", p.git(p.inRepo(""), "show-ref"), s.base+" refs/heads/agent/work")
 
 	files["src/main.c"], files["bin/app"] = "new\r\n", "\x00\x01binary"
@@ -158,7 +158,7 @@ func (p *pod) testWorkspaceCycle() {
 	manifest, pack := s.describe(tree, files, slices.Sort)
 	patch := strings.TrimSuffix(strings.TrimPrefix(document[24:], manifest), pack)
 	lengths := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(len(manifest))), uint32(len(patch)))
-	p.equal("document", document, "AWSEAL02"+string(binary.BigEndian.AppendUint64(lengths, uint64(len(pack))))+manifest+patch+pack)
+	p.equal("document", document, "AWSCAPT2"+string(binary.BigEndian.AppendUint64(lengths, uint64(len(pack))))+manifest+patch+pack)
 
 	const by = `{"collectorPodUid":"pod-1","collectorContainerName":"buildtest-workspace-collector",`
 	want := head + `"outputTreeSha":"` + tree + `","outputs":[` +

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"time"
 
 	"github.com/agenthost/agenthost/effects/await"
@@ -27,14 +26,10 @@ type prepareReceipt struct {
 	BaselineTreeSHA string `json:"baselineTreeSha"`
 }
 
-// prepare builds the repository in the workspace: the branch and the index at
-// the base commit, and the baseline's files in the working tree.
+// prepare builds the repository in the workspace: the branch at the base commit,
+// and the baseline's files in the index and the working tree.
 func (j job) prepare(ctx context.Context, s *seed, work *scratch) (record, error) {
-	if _, err := s.verifyTree(ctx, work); err != nil {
-		return record{}, err
-	}
-	// The build's repository holds nothing but the bundle's objects.
-	repo, err := git.Init(ctx, filepath.Join(work.dir, repositoryName), s.BranchName, s.BaseSHA)
+	repo, err := s.verifyTree(ctx, work)
 	if err != nil {
 		return record{}, err
 	}

@@ -47,7 +47,7 @@ func Init(ctx context.Context, dir, branch, base string) (Repository, error) {
 	return r, nil
 }
 
-// Restore unpacks a bundle, and puts the branch and the index at the base commit.
+// Restore unpacks a bundle, puts the branch at the base commit, and stages the tree that was added.
 func (r Repository) Restore(ctx context.Context, bundle *os.File) error {
 	if err := r.unbundle(ctx, bundle); err != nil {
 		return err
@@ -55,7 +55,10 @@ func (r Repository) Restore(ctx context.Context, bundle *os.File) error {
 	if err := r.git(ctx, nil, nil, "symbolic-ref", "HEAD", r.branch); err != nil {
 		return err
 	}
-	return r.git(ctx, nil, nil, "read-tree", "HEAD")
+	if err := r.git(ctx, nil, nil, "read-tree", importRef); err != nil {
+		return err
+	}
+	return r.git(ctx, nil, nil, "update-ref", "-d", importRef)
 }
 
 func (r Repository) unbundle(ctx context.Context, bundle *os.File) error {
