@@ -20,12 +20,12 @@ import (
 const (
 	MaxSkills                 = 32
 	MaxSkillSetBytes          = 2 << 20
-	MaxSkillBytes             = 1 << 20 // instructions and resources together
+	MaxSkillBytes             = 1 << 20 // all resources together
 	MaxSkillNameLength        = 64
 	MaxSkillDescriptionLength = 1024
 	MaxSkillFileBytes         = 256 << 10 // the instructions, or one resource
 	MaxSkillResources         = 64
-	MaxSkillPathLength        = 512
+	MaxSkillPathLength        = 1024
 )
 
 // SkillSet is the skills that are assigned to a registration, in order.
@@ -172,8 +172,8 @@ func (s Skill) validate() error {
 		return errors.New("the name, description and instructions must be UTF-8 without NUL")
 	case len(s.Resources) > MaxSkillResources:
 		return fmt.Errorf("it has more than %d resources", MaxSkillResources)
-	case s.size() > MaxSkillBytes:
-		return fmt.Errorf("it holds more than %d bytes", MaxSkillBytes)
+	case s.size()-len(s.Instructions) > MaxSkillBytes:
+		return fmt.Errorf("its resources hold more than %d bytes", MaxSkillBytes)
 	}
 	paths := foldedSet{}
 	for _, resource := range s.Resources {

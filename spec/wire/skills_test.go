@@ -51,6 +51,10 @@ func TestSkillRules(t *testing.T) {
 		}
 		return skill(name, resources...)
 	}
+	atTheLimits := []Skill{big("a", 4), skill("b", resource(strings.Repeat("d/", 511)+"ab", ""))}
+	if err := ValidateSkills(atTheLimits); err != nil {
+		t.Errorf("skills that Orchestrator accepts: %v", err)
+	}
 	for cause, skills := range map[string][]Skill{
 		"33 skills":            make([]Skill, MaxSkills+1),
 		"its digest":           {changed},
@@ -61,7 +65,7 @@ func TestSkillRules(t *testing.T) {
 		`"/a" is not a safe`:   {skill("n", resource("/a", ""))},
 		"twice":                {skill("n", resource("a", ""), resource("A", ""))},
 		"without NUL":          {skill("n", resource("a", "\x00"))},
-		"more than 1048576":    {big("n", 4)},
+		"more than 1048576":    {big("n", 5)},
 		"the limit is 2097152": {big("a", 3), big("b", 3), big("c", 3)},
 	} {
 		refused(t, ValidateSkills(skills), CodeSkillContentInvalid, cause)
