@@ -57,7 +57,7 @@ func TestImportsRunDownward(t *testing.T) {
 }
 
 func TestForbiddenImports(t *testing.T) {
-	const sdk = "github.com/github/copilot-sdk"
+	const sdk, strict = "github.com/github/copilot-sdk", "cmd/internal/owners/ownerstest/strict"
 	is := func(paths ...string) func(string) bool {
 		return func(path string) bool { return slices.Contains(paths, path) }
 	}
@@ -76,6 +76,8 @@ func TestForbiddenImports(t *testing.T) {
 		{is("effects/copilot"), []string{"effects/gate/model", "effects/port/gated"}, true, "the runtime's adapter never sees the key"},
 		{func(path string) bool { return under(path, "cmd/internal/owners") }, []string{"transport", "effects", "states", "fsm"}, true, "owners that shared code with the host could not catch its mistakes"},
 		{is("cmd/internal/owners", "cmd/internal/owners/httpapi"), []string{"cmd/internal/owners/ownerstest", "modernc.org"}, true, "the rules and their handlers know no drill, and no one database"},
+		{is(strict), []string{"spec", "cmd"}, true, "owners that shared a type or a hash with the host would share its mistakes"},
+		{except(strict), []string{strict}, false, "the strict owners are for tests"},
 		{except("effects/copilot", "cmd/bench"), []string{sdk}, false, "the SDK stays behind one package; the benchmark runs it bare, to compare"},
 		{except("effects/gate/tool/mcp", "effects/gate/tool/mcp/mcptest"), []string{"github.com/modelcontextprotocol"}, false, "one package holds the servers' tokens"},
 		{except("cmd/internal/draw"), []string{"fsm/diagram", "github.com/goccy/go-graphviz"}, true, "diagrams are drawn ahead of time"},

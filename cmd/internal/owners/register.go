@@ -31,11 +31,20 @@ const (
 // Register admits a new host under the next fence, which shuts out every earlier one. The endpoint is the
 // URL of the host's [wire.PathConfigure]. It fails with [ErrSuspended] while there is a suspension.
 func (s Session) Register(endpoint string, image wire.Image) (wire.Registration, error) {
+	return s.register(endpoint, image, 1)
+}
+
+// RegisterReplacement is [Session.Register] under the same fence, as Agentweaver replaces the host of a coordinator's root.
+func (s Session) RegisterReplacement(endpoint string, image wire.Image) (wire.Registration, error) {
+	return s.register(endpoint, image, 0)
+}
+
+func (s Session) register(endpoint string, image wire.Image, fencesOn int64) (wire.Registration, error) {
 	return Update(s, func(tx *Tx) (wire.Registration, error) {
 		if tx.session.Suspension != nil {
 			return wire.Registration{}, ErrSuspended
 		}
-		in, err := tx.newInstance(endpoint, image, tx.session.Fence+1, tx.session.Lifecycle)
+		in, err := tx.newInstance(endpoint, image, tx.session.Fence+fencesOn, tx.session.Lifecycle)
 		if err != nil {
 			return wire.Registration{}, err
 		}

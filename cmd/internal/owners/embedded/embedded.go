@@ -119,7 +119,7 @@ func (o *Owners) start(dir string, rules *owners.Owners) (err error) {
 	}
 	rules.Issuer, rules.Orchestrator = o.Issuer, o.Origin(owners.Orchestrator)
 	for owner, s := range o.servers {
-		s.Handler, s.ReadHeaderTimeout = httpapi.Handler(rules, owner, o.Wrap), 20*time.Second
+		s.Handler, s.ReadHeaderTimeout = o.Behind(owner, httpapi.Handler(rules, owner, o.Wrap)), 20*time.Second
 		s.TLSConfig = &tls.Config{Certificates: []tls.Certificate{o.Owners}}
 		// A killed host leaves broken handshakes behind.
 		s.ErrorLog = log.New(io.Discard, "", 0)

@@ -26,6 +26,7 @@ import (
 type Drills struct {
 	latency time.Duration
 	hook    atomic.Pointer[Hook]
+	front   atomic.Pointer[Front]
 	outages sync.Map // the time at which each owner's ends
 }
 
