@@ -32,6 +32,8 @@ type settlement struct {
 	stored, memory settings.Layer
 	// recalled is the conversation, unless the command uses none.
 	recalled *stack.Conversation
+	// inherited is another conversation's record, if this one starts from its settings.
+	inherited stack.Record
 	// joining is set if the stack runs already. Its settings may then name variables that this process lacks.
 	joining bool
 }
@@ -103,12 +105,6 @@ func (f *stackFlags) settle(schema settings.Schema, traced *kong.Context, given 
 		}
 		s.recalled, s.joining, from.Memory = &c, how == usesEither && previous == nil && c.Dir.IsRunning(), settings.Recall(c.Settings)
 	}
-	if previous != nil {
-		from.Memory = previous.settled.memory
-	}
-	if from.Memory, err = schema.Forget(from.Memory, f.Forget); err != nil {
-		return err
-	}
 	// Such a workspace is refused when the stack opens, after the other faults that it may have.
 	if stack.RequireConfigOutside(f.Workspace) == nil {
 		if from.Config, err = schema.ReadConfig(stack.ConfigFile()); err != nil {
@@ -118,8 +114,29 @@ func (f *stackFlags) settle(schema settings.Schema, traced *kong.Context, given 
 	if f.Scripted {
 		given["model-url"] = []settings.Value{{}}
 	}
+	if previous != nil {
+		from.Memory = previous.settled.memory
+	} else if f.New && s.recalled != nil && given["model-url"] == nil && from.Config["model-url"] == nil {
+		s.inherited = lastWithModel(s.recalled.Home)
+		from.Memory = settings.Recall(s.inherited.Settings)
+	}
+	if from.Memory, err = schema.Forget(from.Memory, f.Forget); err != nil {
+		return err
+	}
 	s.stored, s.memory = schema.Resolve(from)
 	return nil
+}
+
+// lastWithModel finds the settings for a new conversation that would otherwise get the scripted
+// model, among real ones. The rules come with the model, which must not run with fewer than before.
+func lastWithModel(home stack.Home) stack.Record {
+	all, _ := home.Conversations() // The start reports a folder that cannot be read.
+	for _, c := range all {
+		if c.Unreadable == nil && c.Settings["model-url"] != nil {
+			return c.Record
+		}
+	}
+	return stack.Record{}
 }
 
 // firstStackFlag names a flag that was given and describes a stack. Those are in groups of their own.
@@ -167,7 +184,7 @@ func (f *stackFlags) memory() *stack.Memory {
 		return nil
 	}
 	stored, withheld := s.schema.Store(s.memory, mayBeSecret)
-	return &stack.Memory{Conversation: *s.recalled, Settings: stored, Withheld: withheld, Scripted: f.Scripted}
+	return &stack.Memory{Conversation: *s.recalled, Settings: stored, Withheld: withheld, Inherited: s.inherited, Scripted: f.Scripted}
 }
 
 // mayBeSecret reports whether a flag's text holds a value itself, and not just the name of a variable.

@@ -53,6 +53,13 @@ func introduce(out *console, s *stack.Stack) error {
 	} else {
 		out.note("Continuing conversation %s (%s, “%s”), with %s.", before.ID, count(summary.Turns, "turn"), summary.Title, model)
 	}
+	if from := now.Inherited; from.ID != "" {
+		out.note("No model is given or configured, so it has the settings of conversation %s.", from.ID)
+		before.Settings, before.Withheld = from.Settings, from.Withheld
+	}
+	if before.Version == 0 && before.Model != "" {
+		out.note("It has no record of its earlier rules and limits. Give them once more, and it remembers them.")
+	}
 	if before.Workspace != "" && before.Workspace != s.Workspace {
 		out.note("It was last in the workspace %s.", before.Workspace)
 	}

@@ -83,6 +83,8 @@ func (c *config) add(entry *unstable.Node, name string, undotted bool) error {
 	switch {
 	case entry.Kind != unstable.KeyValue || !undotted:
 		return errors.New(`the file has no sections; write each setting under its flag's name, as in model-url = "…"`)
+	case flag == nil && strings.HasSuffix(strings.ToLower(name), "key"):
+		return errors.New("no key belongs in this file; put it in an environment variable, and name that with model-key-env")
 	case flag == nil:
 		return c.schema.unknown(name)
 	case repeated:
@@ -131,7 +133,7 @@ func (s Schema) unknown(name string) error {
 	distance := func(other string) int { return levenshtein.ComputeDistance(spelled, other) }
 	nearest := slices.MinFunc(slices.Sorted(maps.Keys(s)), func(a, b string) int { return distance(a) - distance(b) })
 	if distance(nearest) > min(maxSlips, len(spelled)/2) {
-		return fmt.Errorf("%.*q is not a setting; `agentctl run --help` lists them, and a key goes in the variable that model-key-env names", maxShown, name)
+		return fmt.Errorf("%.*q is not a setting; `agentctl run --help` lists them", maxShown, name)
 	}
 	return fmt.Errorf("%.*q is not a setting; did you mean %s?", maxShown, name, nearest)
 }

@@ -115,6 +115,7 @@ func TestASlipIsNamedWithItsLineHoweverTheFileWasSaved(t *testing.T) {
 		"key =":                 "straight quotes",
 		`Header = "hunter2"`:    "did you mean header?",
 		`api_token = "hunter2"`: "not a setting",
+		`model-key = "hunter2"`: "no key belongs",
 		`dir = "/"`:             "not a setting",
 		"once = true":           "not a setting",
 		"[model]":               "no sections",

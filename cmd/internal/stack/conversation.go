@@ -144,6 +144,9 @@ func (c Conversation) Delete(ctx context.Context) error {
 	defer func() { _ = unlock() }() // Its file is gone.
 	// What makes it a conversation goes last, so that a delete that was cut short can be repeated.
 	for _, name := range slices.Concat(ownEntries, []string{ownersDir, hostLogFile, recordFile, lockFile}) {
+		if name == devFile && servesAnother(c.Dir.DevFile(), c.Dir) {
+			continue
+		}
 		if err := files.RemoveTree(c.Dir.File(name)); err != nil {
 			return err
 		}
@@ -163,7 +166,7 @@ func (c Conversation) Delete(ctx context.Context) error {
 // LinkDevFile lets clients find this conversation's [Dir.DevFile] in its home too, unless another is there.
 func (s *Stack) LinkDevFile() (unlink func()) {
 	link := Dir(s.Home).DevFile()
-	if _, err := os.Stat(link); err == nil || link == s.Dir.DevFile() {
+	if link == s.Dir.DevFile() || servesAnother(link, s.Dir) {
 		return func() {}
 	}
 	// The file itself is published either way, and dev prints its path.
@@ -174,4 +177,11 @@ func (s *Stack) LinkDevFile() (unlink func()) {
 			_ = os.Remove(link)
 		}
 	}
+}
+
+// servesAnother reports whether a path leads to the dev file of a running stack other than own's.
+func servesAnother(path string, own Dir) bool {
+	target, err := filepath.EvalSymlinks(path)
+	dir := Dir(filepath.Dir(target))
+	return err == nil && dir != own && dir.IsRunning()
 }

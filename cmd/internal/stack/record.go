@@ -69,6 +69,8 @@ type Memory struct {
 	// Settings and Withheld replace the record's, once a host has accepted them.
 	Settings map[string][]string
 	Withheld []string
+	// Inherited is the record of another conversation, if the settings began as that one's.
+	Inherited Record
 	// Scripted lets the scripted model answer where a real one has.
 	Scripted bool
 }

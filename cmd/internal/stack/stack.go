@@ -139,8 +139,10 @@ func (s *Stack) acquire(ctx context.Context) error {
 		return err
 	}
 	s.release = append(s.release, unlock)
-	if err := os.RemoveAll(s.Dir.DevFile()); err != nil {
-		return err
+	if !servesAnother(s.Dir.DevFile(), s.Dir) {
+		if err := os.RemoveAll(s.Dir.DevFile()); err != nil {
+			return err
+		}
 	}
 	if err := install.Ensure(ctx, s.options.RuntimeDir, s.options.Progress); err != nil {
 		return err
