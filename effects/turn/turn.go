@@ -77,6 +77,9 @@ func (t *Turn) Recall(ctx context.Context) (err error) {
 
 // Authorize asks Orchestrator's leave, for a prompt that can fit the model.
 func (t *Turn) Authorize(ctx context.Context) (_ fsm.Signal, err error) {
+	if err := t.conversation.Takes(ctx, t.id(), t.attachments); err != nil {
+		return "", err
+	}
 	if err := t.conversation.Session().Fits(ctx, t.prompt()); err != nil {
 		return "", err
 	}
@@ -89,6 +92,9 @@ func (t *Turn) Authorize(ctx context.Context) (_ fsm.Signal, err error) {
 
 // AuthorizeContent asks again, with the prompt.
 func (t *Turn) AuthorizeContent(ctx context.Context) (err error) {
+	if len(t.attachments) > 0 {
+		return wire.Errorf(wire.CodeAttachmentUnsupported, "Orchestrator screens each prompt, and cannot be shown an image")
+	}
 	t.permit, err = t.owner.AuthorizeContent(ctx, t.authority.Scope(), t.action(), t.prompt())
 	return err
 }

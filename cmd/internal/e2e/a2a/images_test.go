@@ -120,8 +120,13 @@ func TestImagesAreRefusedClearly(t *testing.T) {
 	must.Equal(t, "model requests", s.Scripted.Count(), 2)
 	must.Equal(t, "the refused prompt is still sent", strings.Contains(lastBody(s), "say unseen"), false)
 
-	blind := harness.Start(t, obey, func(o *stack.Options) { o.Model.Options.Vision = new(false) })
-	must.Contain(t, failureOf(t, connect(t, blind, rest).send(withImages("blind", "say x", picture))), "does not take images", "sent: no")
+	for _, blind := range []harness.Option{
+		func(o *stack.Options) { o.Model.Options.Vision = new(false) },
+		func(o *stack.Options) { o.Model.Hosted, o.Model.Key = true, "ghu_token" }, // The stand-in's catalog has no vision.
+	} {
+		task := connect(t, harness.Start(t, obey, blind), rest).send(withImages("blind", "say x", picture))
+		must.Contain(t, failureOf(t, task), "does not take images", "sent: no")
+	}
 }
 
 func TestImagesReachTheModelInEveryWireFormat(t *testing.T) {
