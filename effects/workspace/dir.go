@@ -38,15 +38,15 @@ func (s stamp) is(format uint16) bool { return s.mode&unix.S_IFMT == format }
 // stampAt describes name in the directory fd, or fd itself if name is empty.
 func stampAt(fd int, name string) (stamp, error) {
 	var s unix.Statx_t
-	err := uninterrupted(func() error {
+	err := Uninterrupted(func() error {
 		return unix.Statx(fd, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, unix.STATX_BASIC_STATS|unix.STATX_MNT_ID, &s)
 	})
 	return stamp{s.Mnt_id, unix.Mkdev(s.Dev_major, s.Dev_minor), s.Ino, s.Mode, int64(s.Size), s.Mtime, s.Ctime}, err
 }
 
-// uninterrupted repeats a system call that a signal cut short, as happens on
+// Uninterrupted repeats a system call that a signal cut short, as happens on
 // FUSE and network volumes.
-func uninterrupted(call func() error) error {
+func Uninterrupted(call func() error) error {
 	for {
 		if err := call(); !errors.Is(err, unix.EINTR) {
 			return err
@@ -66,7 +66,7 @@ type node struct {
 // through a link, never waiting for a FIFO, and on mount unless that is zero.
 func openNode(parentFD int, name string, flags int, mount uint64) (node, error) {
 	n := node{parentFD: parentFD, name: name}
-	err := uninterrupted(func() (err error) {
+	err := Uninterrupted(func() (err error) {
 		n.fd, err = unix.Openat(parentFD, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 		return err
 	})

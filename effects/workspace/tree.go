@@ -62,7 +62,7 @@ func Flush(ctx context.Context, dir string) (string, error) {
 	synced := make(chan error, 1)
 	go func() {
 		defer root.Close()
-		synced <- uninterrupted(func() error { return unix.Syncfs(root.fd) })
+		synced <- Uninterrupted(func() error { return unix.Syncfs(root.fd) })
 	}()
 	select {
 	case err = <-synced:

@@ -231,7 +231,7 @@ func (s *step) fill(ctx context.Context, bytes *budget) (err error) {
 func (d *Dir) readLink(name string) (string, error) {
 	var target [unix.PathMax]byte
 	var n int
-	err := uninterrupted(func() (err error) {
+	err := Uninterrupted(func() (err error) {
 		n, err = unix.Readlinkat(d.fd, name, target[:])
 		return err
 	})

@@ -10,7 +10,7 @@ import (
 
 // The goal is a checkpoint in no more than twice the time of git status, which runs in turn with it.
 func BenchmarkCheckpointOf100000UnchangedFiles(b *testing.B) {
-	w := newWorkspace(b)
+	w := newFixture(b)
 	w.write(".gitignore", "node_modules/\n*.log\n*.py[cod]\n/dist\n.env\n**/build/\n")
 	for i := range 100_000 {
 		w.write(fmt.Sprintf("part%d/package%d/file%d.go", i/1000, i/20, i), fmt.Sprintf("package p // %d\n", i%500))

@@ -9,7 +9,7 @@ import (
 type change struct {
 	Path          string
 	Before, After state
-	// Doubtful marks one from after the host had died, which may be the person's.
+	// Doubtful marks what may be the person's: it is newer than the host's death, or was ignored under another name.
 	Doubtful bool
 }
 
@@ -17,7 +17,20 @@ type change struct {
 type comparison struct {
 	// end is when the turn was last seen alive, or zero if it has only just ended.
 	end time.Time
+	// omitted is what the first snapshot left out.
+	omitted map[identity]bool
 	detail
+}
+
+func compare(at site, before, after *snapshot, end time.Time) detail {
+	c := comparison{end, map[identity]bool{}, detail{Site: at}}
+	before.Root.each("", func(_ string, n *node) {
+		if n.Omitted != "" {
+			c.omitted[n.identity()] = true
+		}
+	})
+	c.folder("", &before.Root, &after.Root, false)
+	return c.detail
 }
 
 func (c *comparison) folder(dir string, before, after *node, doubtful bool) {
@@ -36,23 +49,23 @@ func (c *comparison) folder(dir string, before, after *node, doubtful bool) {
 func (c *comparison) entry(dir, name string, before, after *node, doubtful bool) {
 	switch {
 	case before.Omitted != "":
-		if !after.State.exists() || before.Omitted == tooLarge && before.Touched != after.Touched {
+		if !after.State.exists() || before.Omitted != ignored && before.State.isFile() && before.Touched != after.Touched {
 			c.Lost = append(c.Lost, dir+name)
 		}
 		return
 	case after.Omitted == ignored:
 		return
 	}
-	late := doubtful || !c.end.IsZero() && after.Touched > c.end.UnixNano()
+	doubtful = doubtful || !c.end.IsZero() && after.Touched > c.end.UnixNano() || !before.State.exists() && c.omitted[after.identity()]
 	if !before.State.equal(after.State) {
-		c.Changes = append(c.Changes, change{dir + name, before.State, after.State, late})
+		c.Changes = append(c.Changes, change{dir + name, before.State, after.State, doubtful})
 	}
 	if len(before.Children)+len(after.Children) == 0 {
 		return
 	}
 	outer := len(c.Changes)
 	// What was moved here with its folder looks no newer for it.
-	c.folder(dir+name+"/", before, after, late && !before.State.isFolder())
+	c.folder(dir+name+"/", before, after, doubtful && !before.State.isFolder())
 	if !before.State.exists() && len(c.Changes) == outer { // A cache that ignores itself, as pytest's does.
 		c.Changes = c.Changes[:outer-1]
 	}

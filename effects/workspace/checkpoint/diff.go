@@ -28,7 +28,9 @@ func (s Store) Diff(ctx context.Context, c Checkpoint, patch io.Writer) error {
 		}
 	}
 	g := s.repository(c.detail.Site).with("GIT_OBJECT_DIRECTORY="+scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+strconv.Quote(filepath.Dir(s.packs())))
-	args := []string{"diff-tree", "--patch", "--binary", "--no-renames"}
+	// In a subfolder, git apply silently skips any path that does not start at the repository's top.
+	top := c.detail.Site.Subfolder
+	args := []string{"diff-tree", "--patch", "--binary", "--no-renames", "--src-prefix=" + filepath.Join("a", top) + "/", "--dst-prefix=" + filepath.Join("b", top) + "/"}
 	for i, entries := range []string{before.String(), after.String()} {
 		indexed := g.with(fmt.Sprintf("GIT_INDEX_FILE=%s/index%d", scratch, i))
 		if _, err := indexed.output(ctx, entries, "-c", "core.protectNTFS=false", "update-index", "-z", "--index-info"); err != nil {

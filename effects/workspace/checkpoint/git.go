@@ -26,6 +26,8 @@ var errNoGit = errors.New("git is not installed, or only where tools could chang
 // site is where a host worked, for the processes that come after it.
 type site struct {
 	Workspace string
+	// Subfolder is its path in a repository that holds more.
+	Subfolder string
 	// Git is a program that tools cannot change.
 	Git string
 	// Variables are those by which git finds the person's settings.
@@ -39,7 +41,7 @@ func newSite(workspace string, writable []string) (site, error) {
 			unsafe = append(unsafe, resolved)
 		}
 	}
-	at := site{workspace, gitdir.FindGit(unsafe), gitdir.Variables()}
+	at := site{workspace, pathInRepository(workspace), gitdir.FindGit(unsafe), gitdir.Variables()}
 	if at.Git == "" {
 		return at, errNoGit
 	}
@@ -130,7 +132,16 @@ func (s Store) importing(ctx context.Context, at site, feed func(importer) error
 	}()
 	buffered := bufio.NewWriterSize(stream, 64<<10)
 	err = errors.Join(feed(importer{buffered, make([]byte, 64<<10)}), buffered.Flush(), stream.Close())
-	return cmp.Or(<-ended, err, flush(s.packs()))
+	if err = cmp.Or(<-ended, err); err == nil {
+		return flush(s.packs())
+	}
+	left, _ := os.ReadDir(s.packs()) // They may be what fills the disk.
+	for _, entry := range left {
+		if strings.HasPrefix(entry.Name(), "tmp_") {
+			err = errors.Join(err, os.Remove(filepath.Join(s.packs(), entry.Name())))
+		}
+	}
+	return err
 }
 
 // add returns the name of the first size bytes of content, or "" if there are fewer.

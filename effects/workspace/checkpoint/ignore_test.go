@@ -11,7 +11,7 @@ import (
 )
 
 func TestASnapshotIgnoresWhatGitDoes(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	for _, dir := range []string{"", "a/", "a/b/", "a/b/a/", "b/", "b/x.log/"} {
 		for _, name := range []string{"f", "c.log", "B1", "#h", "!n", "s ", "-", "]"} {
 			w.write(dir+name, "")

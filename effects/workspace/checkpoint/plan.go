@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -20,16 +21,20 @@ type plan struct {
 	now map[string]*node
 	// wanted is what will stand at the paths that change.
 	wanted map[string]state
+	// changed holds the paths that are not as the turn left them, and blocked those that are in the way.
+	changed, blocked map[string]bool
 
 	// steps lead from now to wanted, each folder before what it holds.
-	steps   []change
-	passed  []string
-	refusal ConflictError
+	steps  []change
+	passed []string
 }
 
 // plan records what stands at the paths of a checkpoint, and works out the way back. It changes nothing there.
 func (s Store) plan(ctx context.Context, root *os.Root, target detail, conflicts Conflicts) (*plan, error) {
-	p := &plan{root: root, now: map[string]*node{".": {State: state{Mode: unix.S_IFDIR}}}, wanted: map[string]state{}}
+	p := &plan{
+		root: root, now: map[string]*node{".": {State: state{Mode: unix.S_IFDIR}}},
+		wanted: map[string]state{}, changed: map[string]bool{}, blocked: map[string]bool{},
+	}
 	var files []unread
 	for _, ch := range target.Changes {
 		n, err := p.look(ch.Path)
@@ -56,10 +61,8 @@ func (s Store) plan(ctx context.Context, root *os.Root, target detail, conflicts
 			p.reach(path.Dir(ch.Path))
 		}
 	}
-	if len(p.refusal.Changed)+len(p.refusal.Blocked) > 0 {
-		slices.Sort(p.refusal.Blocked)
-		p.refusal.Blocked = slices.Compact(p.refusal.Blocked)
-		return nil, &p.refusal
+	if len(p.changed)+len(p.blocked) > 0 {
+		return nil, &ConflictError{slices.Sorted(maps.Keys(p.changed)), slices.Sorted(maps.Keys(p.blocked))}
 	}
 	for name, wanted := range p.wanted {
 		p.steps = append(p.steps, change{Path: name, Before: p.now[name].State, After: wanted})
@@ -102,11 +105,11 @@ func (p *plan) judge(ch change, conflicts Conflicts) {
 	case ch.Doubtful && conflicts == Refuse, now.unrecorded() && ch.After.unrecorded() && !ch.Before.exists():
 		p.passed = append(p.passed, ch.Path)
 	case now.unrecorded():
-		p.refusal.Blocked = append(p.refusal.Blocked, ch.Path)
+		p.blocked[ch.Path] = true
 	case asLeft || conflicts == Overwrite:
 		p.wanted[ch.Path] = ch.Before
 	default:
-		p.refusal.Changed = append(p.refusal.Changed, ch.Path)
+		p.changed[ch.Path] = true
 	}
 }
 
@@ -124,11 +127,11 @@ func (p *plan) vacate(name string) error {
 	names, err := dir.Readdirnames(0)
 	for _, inner := range names {
 		inner = name + "/" + inner
-		if next, changes := p.wanted[inner]; changes && !next.exists() || slices.Contains(p.refusal.Changed, inner) {
+		if next, changes := p.wanted[inner]; changes && !next.exists() || p.changed[inner] {
 			continue
 		}
 		if wanted.exists() {
-			p.refusal.Blocked = append(p.refusal.Blocked, inner)
+			p.blocked[inner] = true
 		} else {
 			delete(p.wanted, name)
 		}
@@ -140,9 +143,9 @@ func (p *plan) vacate(name string) error {
 func (p *plan) reach(dir string) {
 	const usualFolder = unix.S_IFDIR | 0o755
 	switch now := p.now[dir].State; {
-	case p.wanted[dir].isFolder(), now.isFolder(), slices.Contains(p.refusal.Changed, dir):
+	case p.wanted[dir].isFolder(), now.isFolder(), p.changed[dir]:
 	case now.exists():
-		p.refusal.Blocked = append(p.refusal.Blocked, dir)
+		p.blocked[dir] = true
 	default:
 		p.wanted[dir] = state{Mode: usualFolder, User: uint32(os.Geteuid()), Group: uint32(os.Getegid())}
 		p.reach(path.Dir(dir))

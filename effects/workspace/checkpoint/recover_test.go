@@ -14,7 +14,7 @@ import (
 )
 
 // dieIn leaves what a host leaves that dies after a script, with its supervisor.
-func (w *workspace) dieIn(script string) {
+func (w *fixture) dieIn(script string) {
 	must.OK(w.t, w.Store.create())
 	at := must.Value(newSite(w.Workspace, nil))(w.t)
 	must.Value(w.Store.begin(w.t.Context(), openTurn{uuid.New(), at, os.Getpid()}))(w.t)
@@ -24,24 +24,24 @@ func (w *workspace) dieIn(script string) {
 }
 
 // awaitTick returns once a file's time would be later than the open turn's.
-func (w *workspace) awaitTick() {
+func (w *fixture) awaitTick() {
 	w.sh(fmt.Sprintf(`until touch ~/tick; test -n "$(find ~/tick -newercc '%s')"; do :; done`, w.Store.path(openName)))
 }
 
 func TestEditsAfterAPowerFailureAreLeftAlone(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.sh("for f in deleted edited both untouched; do echo old > $f; done; mkdir -p d ~/outside; echo old > d/f; echo mine > ~/outside/f")
 	w.dieIn("rm -r deleted d; echo turn | tee edited both created")
 	w.sh("echo mine | tee both untouched new; mv ~/outside moved")
 
 	must.Equal(t, "the turn's files", fmt.Sprint(w.last().Files()), "[{created created} {d/f deleted} {deleted deleted} {edited modified}]")
-	must.Contain(t, w.last().Remarks(), "had died:\n  both\n  moved/f\n  new\n  untouched")
-	must.Contain(t, w.undo().Summary(), "had died:\n  both")
+	must.Contain(t, w.last().Remarks(), "your own:\n  both\n  moved/f\n  new\n  untouched")
+	must.Contain(t, w.undo().Summary(), "your own:\n  both")
 	must.Equal(t, "the files", w.sh("grep -r . | sort | xargs"), "both:mine d/f:old deleted:old edited:old moved/f:mine new:mine untouched:mine\n")
 }
 
 func TestTheSupervisorRecordsAKilledTurn(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.dieIn("echo 1 > a")
 	w.sh("echo 2 > a") // A tool outlives the host's last pulse.
 	w.Store.MarkEnd(os.Getpid() + 1)()
@@ -53,7 +53,7 @@ func TestTheSupervisorRecordsAKilledTurn(t *testing.T) {
 }
 
 func TestTheNextTurnRecordsAKilledOneFirst(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.sh("echo 1 > a")
 	w.dieIn("rm a")
 	w.turn("echo 2 > b")
@@ -63,7 +63,7 @@ func TestTheNextTurnRecordsAKilledOneFirst(t *testing.T) {
 }
 
 func TestAnUndoThatIsCutShortIsFinishedByTheNext(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	// This git gives out half of the contents the second time that it is asked, which is when they are written.
 	w.write("../bin/git", fmt.Sprintf(`#!/bin/sh
 		case "$*" in *cat-file*) echo >> %[1]s/runs; if [ $(wc -l < %[1]s/runs) = 2 ]; then %[2]s "$@" | head -c 5000; exit 1; fi; esac
@@ -84,7 +84,7 @@ func TestAnUndoThatIsCutShortIsFinishedByTheNext(t *testing.T) {
 }
 
 func TestUndoDoesNotRunBesideATurnThatHasOnlyRead(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.turn("touch a")
 	_, leave, err := w.Attend(t.Context(), 0)
 	must.OK(t, err)

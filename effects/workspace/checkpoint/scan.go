@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/agenthost/agenthost/effects/workspace"
 )
 
 // clockGrain is the coarsest that a file system keeps times. A file that was read
@@ -71,7 +73,7 @@ func (s *scanner) list(ctx context.Context, dir *os.File, in scope, was, folder 
 	folder.Children = make([]node, 0, len(names)) // It never grows, so other goroutines can fill in its subfolders.
 	for _, name := range names {
 		var stat unix.Stat_t
-		switch err := unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW); {
+		switch err := workspace.Uninterrupted(func() error { return unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) }); {
 		case errors.Is(err, unix.EACCES):
 			folder.Omitted = unreadable
 			return nil
@@ -80,7 +82,7 @@ func (s *scanner) list(ctx context.Context, dir *os.File, in scope, was, folder 
 		case err != nil:
 			return &fs.PathError{Op: "stat", Path: filepath.Join(dir.Name(), name), Err: err}
 		}
-		folder.Children = append(folder.Children, node{Name: name, State: stateOf(&stat), Inode: stat.Ino, Touched: stat.Ctim.Nano()})
+		folder.Children = append(folder.Children, node{Name: name, State: stateOf(&stat), Inode: stat.Ino, Touched: stat.Ctim.Nano(), Written: stat.Mtim.Nano()})
 		n, old := &folder.Children[len(folder.Children)-1], was.child(name)
 		if n.State.isFolder() {
 			err = s.visitFolder(ctx, dir, in, old, n)
@@ -116,30 +118,33 @@ func (s *scanner) visitFile(in scope, old, n *node) {
 	case untouched && n.Touched < s.last.Taken.Add(-clockGrain).UnixNano():
 		n.State.Object = old.State.Object
 	}
+	n.output = old.Omitted == noRoom || s.second && !old.State.exists()
 	s.compare(old, n)
 }
 
 func (s *scanner) visitFolder(ctx context.Context, parent *os.File, in scope, old, n *node) error {
-	inside := in.enter(n.Name)
+	inside, path := in.enter(n.Name), filepath.Join(parent.Name(), n.Name)
+	var fd int
+	open := func() (err error) {
+		fd, err = unix.Openat(int(parent.Fd()), n.Name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		return err
+	}
 	if s.leavesOut(old, inside.ignored && len(inside.tracked) == 0 && !in.tracks(n.Name)) {
 		n.Omitted = ignored
+	} else if len(path) > unix.PathMax {
+		n.Omitted = tooLarge
+	} else if err := workspace.Uninterrupted(open); errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOENT) {
+		n.Omitted = unreadable
+	} else if err != nil {
+		return &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	if n.Omitted != "" {
 		s.compare(old, n)
 		return nil
 	}
-	path := filepath.Join(parent.Name(), n.Name)
-	fd, err := unix.Openat(int(parent.Fd()), n.Name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	list := func() error {
 		defer s.compare(old, n)
-		switch {
-		case err != nil:
-			n.Omitted = unreadable
-			return nil
-		case len(path) > unix.PathMax:
-			n.Omitted = tooLarge
-			return unix.Close(fd)
-		default:
-			return s.list(ctx, os.NewFile(uintptr(fd), path), inside, old, n)
-		}
+		return s.list(ctx, os.NewFile(uintptr(fd), path), inside, old, n)
 	}
 	if s.group.TryGo(list) {
 		return nil
@@ -148,7 +153,7 @@ func (s *scanner) visitFolder(ctx context.Context, parent *os.File, in scope, ol
 }
 
 func (s *scanner) compare(old, n *node) {
-	if n.State != old.State || n.Omitted != old.Omitted {
+	if n.State != old.State || n.Omitted != "" && n.identity() != old.identity() || n.Omitted != old.Omitted {
 		s.differs.Store(true)
 	}
 }

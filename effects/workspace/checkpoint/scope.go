@@ -31,22 +31,28 @@ type scope struct {
 	ignored bool
 }
 
+// pathInRepository leads to a workspace from the top of the repository that it is a subfolder of, or is "".
+func pathInRepository(workspace string) string {
+	for top := workspace; ; top = filepath.Dir(top) {
+		if _, err := os.Lstat(filepath.Join(top, gitName)); err == nil {
+			return strings.TrimPrefix(workspace[len(top):], "/")
+		} else if top == "/" {
+			return ""
+		}
+	}
+}
+
 // outerScope is that of the workspace itself, if it is not the top of a repository.
 func (at site) outerScope(ctx context.Context) scope {
-	for top := at.Workspace; top != "/"; {
-		top = filepath.Dir(top)
-		if _, err := os.Lstat(filepath.Join(top, gitName)); err != nil {
-			continue
-		}
-		in, dir := at.repositoryScope(ctx, top), top
-		for name := range strings.SplitSeq(strings.TrimPrefix(at.Workspace[len(top):], "/"), "/") {
-			in = in.reading(dir)
-			in, dir = in.enter(name), filepath.Join(dir, name)
+	if at.Subfolder != "" {
+		dir := filepath.Clean(strings.TrimSuffix(at.Workspace, at.Subfolder))
+		in := at.repositoryScope(ctx, dir)
+		for name := range strings.SplitSeq(at.Subfolder, "/") {
+			in, dir = in.reading(dir).enter(name), filepath.Join(dir, name)
 		}
 		if !in.ignored { // Otherwise it is no part of that repository, which may hold a whole home.
 			return in
 		}
-		break
 	}
 	return at.repositoryScope(ctx, at.Workspace)
 }

@@ -60,6 +60,7 @@ type omission string
 const (
 	ignored    omission = "ignored"
 	tooLarge   omission = "too large"
+	noRoom     omission = "no room on the disk"
 	unreadable omission = "unreadable"
 )
 
@@ -67,13 +68,23 @@ const (
 type node struct {
 	Name  string
 	State state
-	// Inode and Touched, which is the ctime, show that a file need not be read again.
-	Inode   uint64
-	Touched int64
-	Omitted omission
+	// Touched is the ctime, and Written the mtime.
+	Inode            uint64
+	Touched, Written int64
+	Omitted          omission
 	// Children are in order of their names.
 	Children []node
+	// output is set for a file that a turn created, and that no snapshot has held.
+	output bool
 }
+
+// identity stays the same when an entry is moved. An inode alone may be used again at once.
+type identity struct {
+	inode         uint64
+	written, size int64
+}
+
+func (n *node) identity() identity { return identity{n.Inode, n.Written, n.State.Size} }
 
 var nothing = &node{}
 
@@ -123,13 +134,35 @@ func (s Store) take(ctx context.Context, at site, last *snapshot, second bool) (
 			}
 		}
 	})
-	if total > maxTotalBytes {
-		slices.SortStableFunc(files, func(a, b unread) int { return cmp.Compare(b.State.Size, a.State.Size) })
-		for ; total > maxTotalBytes && len(files) > 0; files = files[1:] {
-			files[0].Omitted, total = tooLarge, total-files[0].State.Size
+	slices.SortStableFunc(files, func(a, b unread) int { return cmp.Compare(b.State.Size, a.State.Size) })
+	omitLargest(files, total-maxTotalBytes, tooLarge, func(unread) bool { return true })
+	// A turn that has filled the disk must not fill it further, nor keep the next from cleaning up.
+	shortfall := -freeBytes(s.path()) / 2
+	for _, file := range files {
+		if file.Omitted == "" {
+			shortfall += file.State.Size
 		}
 	}
-	return next, scan.differs.Load() || len(files) > 0, s.record(ctx, at, files)
+	omitLargest(files, shortfall, noRoom, func(file unread) bool { return file.output })
+	differs = scan.differs.Load() || len(files) > 0
+	return next, differs, s.record(ctx, at, slices.DeleteFunc(files, func(file unread) bool { return file.Omitted != "" }))
+}
+
+// omitLargest leaves out files that may be, until they come to so many bytes.
+func omitLargest(files []unread, bytes int64, why omission, may func(unread) bool) {
+	for _, file := range files {
+		if bytes > 0 && file.Omitted == "" && may(file) {
+			file.Omitted, bytes = why, bytes-file.State.Size
+		}
+	}
+}
+
+var freeBytes = func(dir string) int64 {
+	var disk unix.Statfs_t
+	if unix.Statfs(dir, &disk) != nil || disk.Blocks == 0 {
+		return maxTotalBytes * 2 // The disk does not say.
+	}
+	return int64(disk.Bavail) * disk.Bsize
 }
 
 // record stores the contents of files.

@@ -123,9 +123,8 @@ func (s Store) end(ctx context.Context, open openTurn, lastAlive time.Time) erro
 	if err != nil {
 		return err
 	}
-	found := comparison{lastAlive, detail{Site: open.Site}}
-	if found.folder("", &before.Root, &after.Root, false); len(found.Changes) > 0 {
-		c := Checkpoint{ID: open.ID, At: cmp.Or(lastAlive, after.Taken), serial: nextSerial(all), detail: found.detail}
+	if found := compare(open.Site, &before, after, lastAlive); len(found.Changes) > 0 {
+		c := Checkpoint{ID: open.ID, At: cmp.Or(lastAlive, after.Taken), serial: nextSerial(all), detail: found}
 		if err := s.save(&c); err != nil {
 			return err
 		}

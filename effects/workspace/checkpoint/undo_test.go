@@ -47,7 +47,7 @@ func TestUndoRestoresEverythingAndCanBeUndone(t *testing.T) {
 		"a turn that ignores what it changes": {"mkdir src; echo 1 > src/a", "echo src > .gitignore; echo 2 > src/a"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorkspace(t)
+			w := newFixture(t)
 			w.sh(c.setup)
 			before := w.tree()
 			w.turn(c.turn)
@@ -64,7 +64,7 @@ func TestUndoRestoresEverythingAndCanBeUndone(t *testing.T) {
 }
 
 func TestAFIFOHoldsNothingUp(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.sh("git init -q; echo x > .gitignore; mkdir d; echo 1 > d/a")
 	before := w.tree()
 	w.turn("rm -r .gitignore d; mkfifo .gitignore d")
@@ -73,7 +73,7 @@ func TestAFIFOHoldsNothingUp(t *testing.T) {
 }
 
 func TestNoSettingRunsAProgramOrChangesAByte(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.sh(`git init -q; printf 'a\r\n$Id$\n' > f.txt; git add .; git commit -qm one
 		printf '#!/bin/sh\ntouch ~/ran\n' > ~/spy; chmod +x ~/spy; mkdir ~/hooks
 		for hook in post-index-change reference-transaction post-checkout; do cp ~/spy ~/hooks/$hook; done
@@ -95,7 +95,7 @@ func TestNoSettingRunsAProgramOrChangesAByte(t *testing.T) {
 }
 
 func TestGitAppliesTheDiff(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.sh(oddFiles + "rm git~1; cp -a . ../copy")
 	w.turn(`printf 'one\r\n2\r\n' > crlf.txt; printf '\0more' >> binary; chmod 644 run.sh; rm -r deep link ./-dash $'new\nline'
 		echo file > deep; mkdir empty.d; : > empty.d/new; ln -sfn elsewhere dangling; echo more >> $'\xff\xfe'`)
@@ -104,6 +104,29 @@ func TestGitAppliesTheDiff(t *testing.T) {
 	w.Workspace = w.home + "/copy"
 	w.sh("git apply ../patch")
 	must.Equal(t, "the patched copy", w.tree(), after)
+}
+
+func TestGitAppliesTheDiffInASubfolder(t *testing.T) {
+	w := newFixture(t)
+	w.sh("git init -q ..; echo 1 > a")
+	before := w.tree()
+	w.turn("echo 2 > a; echo 3 > 'é b'")
+	w.write("../patch", w.diff())
+	w.sh("git apply --reverse ../patch")
+	must.Equal(t, "the workspace", w.tree(), before)
+}
+
+func TestAnIgnoredFileThatWasMovedIsNotDeleted(t *testing.T) {
+	w := newFixture(t)
+	w.sh("printf '/src/key\n/src/build\n' > .gitignore; mkdir -p src/build; echo 1 | tee src/a src/build/out")
+	w.turn("true")
+	w.sh("echo secret > src/key")
+	w.turn("mv src lib")
+	if strings.Contains(w.diff(), "secret") {
+		t.Error("the patch holds an ignored file")
+	}
+	must.Contain(t, w.undo().Summary(), "your own:\n  lib/build\n  lib/build/out\n  lib/key")
+	must.Equal(t, "the files", w.sh("find lib src -type f | sort | xargs"), "lib/build/out lib/key src/a\n")
 }
 
 func TestLaterEditsAreNeverLost(t *testing.T) {
@@ -116,7 +139,7 @@ func TestLaterEditsAreNeverLost(t *testing.T) {
 		"a file that is ignored": {"rm b", "echo b > .gitignore; echo mine > b", "b"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorkspace(t)
+			w := newFixture(t)
 			w.sh("mkdir d; echo 1 > d/a; echo 1 > b")
 			w.turn(c.turn)
 			w.sh(c.later)
@@ -131,7 +154,7 @@ func TestLaterEditsAreNeverLost(t *testing.T) {
 }
 
 func TestUndoNeverGoesThroughALinkOrOverAnIgnoredFile(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.sh("mkdir d ../outside; echo 1 > d/a; echo f > f; echo '*.key' > .gitignore")
 	w.turn("rm d/a f; echo 2 > d/new; mkdir f; echo k > f/x.key")
 	w.sh("mv d/new ../outside; rmdir d; ln -s ../outside d")
@@ -140,7 +163,7 @@ func TestUndoNeverGoesThroughALinkOrOverAnIgnoredFile(t *testing.T) {
 }
 
 func TestAnEarlierTurnIsUndoneAlone(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.turn("mkdir d; echo 1 > d/first")
 	first := w.last().ID.String()
 	w.turn("echo 2 > d/second")
@@ -155,18 +178,28 @@ func TestAnEarlierTurnIsUndoneAlone(t *testing.T) {
 func TestWhatIsLeftOutIsNamed(t *testing.T) {
 	lower(t, &maxFileBytes, 100)
 	lower(t, &maxTotalBytes, 150)
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.sh("echo .env > .gitignore; echo key > .env; echo 1 > a; truncate -s 101 huge; truncate -s 90 large; truncate -s 80 fits")
 	w.turn("rm .env a huge fits; truncate -s 101 made")
 	must.Contain(t, fmt.Sprint(w.notices), "undo cannot restore: huge (too large), large (too large)")
-	must.Contain(t, w.undo().Summary(), "restored a\n  restored fits", "had died:\n  made", "unreadable:\n  .env\n  huge")
+	must.Contain(t, w.undo().Summary(), "restored a\n  restored fits", "your own:\n  made", "unreadable:\n  .env\n  huge")
 
 	w.turn("truncate -s 101 a")
 	must.Contain(t, w.refused(Overwrite), "in the way, and have to be moved:\n  a")
 }
 
+func TestATurnThatFillsTheDiskCanBeCleanedUpAfter(t *testing.T) {
+	lower(t, &freeBytes, func(string) int64 { return 1000 })
+	w := newFixture(t)
+	w.sh("truncate -s 300 mine")
+	w.turn("truncate -s 600 output")
+	w.turn("rm output mine")
+	must.Equal(t, "the notices", fmt.Sprint(w.notices), "[The checkpoint leaves out, so undo cannot restore: output (no room on the disk)]")
+	must.Contain(t, w.undo().Summary(), "restored mine")
+}
+
 func TestBeginFailsWithTheCause(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	cause := func() string {
 		_, err := w.Begin(t.Context(), uuid.New(), nil)
 		return fmt.Sprint(err)
@@ -182,7 +215,7 @@ func TestBeginFailsWithTheCause(t *testing.T) {
 }
 
 func TestADamagedStoreChangesNothing(t *testing.T) {
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.sh("echo 1 > a")
 	w.turn("rm a; echo 2 > b")
 	must.OK(t, os.RemoveAll(w.Store.packs()))
@@ -193,7 +226,7 @@ func TestWhatIsKeptIsBounded(t *testing.T) {
 	lower(t, &maxKept, 3)
 	lower(t, &maxKeptBytes, 25_000)
 	lower(t, &maxWasteBytes, 15_000)
-	w := newWorkspace(t)
+	w := newFixture(t)
 	w.turn("echo 0 > a")
 	first := w.last().ID.String()
 	kept := func() int { return len(must.Value(w.Store.List(t.Context()))(t)) }

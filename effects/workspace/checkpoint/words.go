@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-const sinceInDoubt = "since they could not be recorded, or were changed after the host had died:"
+const sinceInDoubt = "since they could not be recorded, or may be your own:"
 
 // Name is what a person calls a checkpoint.
 func (c Checkpoint) Name() string {

@@ -18,18 +18,18 @@ import (
 
 type ending = func(context.Context) error
 
-// workspace is a folder with a store, and a person who has a home of their own.
-type workspace struct {
+// fixture is a workspace with a store, and a person who has a home of their own.
+type fixture struct {
 	Recorder
 	t       testing.TB
 	home    string
 	notices []string
 }
 
-func newWorkspace(t testing.TB) *workspace {
+func newFixture(t testing.TB) *fixture {
 	top := must.Value(filepath.EvalSymlinks(t.TempDir()))(t)
 	t.Cleanup(func() { must.OK(t, files.RemoveTree(top)) })
-	w := &workspace{Recorder: Recorder{Store: Store(top + "/state: é/checkpoints"), Workspace: top + "/work"}, t: t, home: top}
+	w := &fixture{Recorder: Recorder{Store: Store(top + "/state: é/checkpoints"), Workspace: top + "/work"}, t: t, home: top}
 	t.Setenv("HOME", top)
 	t.Setenv("XDG_CONFIG_HOME", "")
 	t.Setenv("GIT_CONFIG_GLOBAL", top+"/.gitconfig")
@@ -38,13 +38,13 @@ func newWorkspace(t testing.TB) *workspace {
 	return w
 }
 
-func (w *workspace) write(name, content string) {
+func (w *fixture) write(name, content string) {
 	path := filepath.Join(w.Workspace, name)
 	must.OK(w.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	must.OK(w.t, os.WriteFile(path, []byte(content), 0o644))
 }
 
-func (w *workspace) sh(script string) string {
+func (w *fixture) sh(script string) string {
 	w.t.Helper()
 	cmd := exec.Command("bash", "-ec", script)
 	cmd.Dir = w.Workspace
@@ -55,37 +55,37 @@ func (w *workspace) sh(script string) string {
 	return string(out)
 }
 
-func (w *workspace) begin() ending {
+func (w *fixture) begin() ending {
 	w.t.Helper()
 	return must.Value(w.Begin(w.t.Context(), uuid.New(), func(notice string) { w.notices = append(w.notices, notice) }))(w.t)
 }
 
-func (w *workspace) turn(script string) {
+func (w *fixture) turn(script string) {
 	w.t.Helper()
 	end := w.begin()
 	w.sh(script)
 	must.OK(w.t, end(w.t.Context()))
 }
 
-func (w *workspace) last() Checkpoint {
+func (w *fixture) last() Checkpoint {
 	w.t.Helper()
 	return must.Value(w.Store.Find(w.t.Context(), ""))(w.t)
 }
 
-func (w *workspace) diff() string {
+func (w *fixture) diff() string {
 	w.t.Helper()
 	var patch strings.Builder
 	must.OK(w.t, w.Store.Diff(w.t.Context(), w.last(), &patch))
 	return patch.String()
 }
 
-func (w *workspace) undo() Checkpoint {
+func (w *fixture) undo() Checkpoint {
 	w.t.Helper()
 	return must.Value(w.Store.Undo(w.t.Context(), "", Refuse))(w.t)
 }
 
 // refused returns why an undo failed, which must have changed nothing.
-func (w *workspace) refused(conflicts Conflicts) string {
+func (w *fixture) refused(conflicts Conflicts) string {
 	w.t.Helper()
 	before := w.tree()
 	_, err := w.Store.Undo(w.t.Context(), "", conflicts)
@@ -97,7 +97,7 @@ func (w *workspace) refused(conflicts Conflicts) string {
 }
 
 // tree describes every entry but .git, exactly.
-func (w *workspace) tree() string {
+func (w *fixture) tree() string {
 	w.t.Helper()
 	var text strings.Builder
 	must.OK(w.t, filepath.WalkDir(w.Workspace, func(path string, entry fs.DirEntry, err error) error {
