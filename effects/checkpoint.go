@@ -29,7 +29,7 @@ func checkpointJobs(store port.Checkpoints, turn wire.UUID, feed *tasks.Feed) jo
 	return jobs{
 		states.TakeCheckpoint: plain(func(ctx context.Context) (err error) {
 			if taken, err = store.Begin(ctx, turn, tell); err != nil {
-				return wire.Errorf(wire.CodeCheckpointFailed, "no tool may change files, since the host could not record them for undo: %w", err)
+				return wire.Errorf(wire.CodeCheckpointFailed, "%w; so the workspace cannot be recorded for undo, and no tool may change it until the user mends that or turns checkpoints off", err)
 			}
 			return nil
 		}),

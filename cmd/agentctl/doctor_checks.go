@@ -103,7 +103,7 @@ func nearestExisting(path string) string {
 }
 
 func (e *examination) tools(ctx context.Context) finding {
-	const fix = "The runtime needs glibc 2.28 or later and bash, and neither its folder nor the state folder may be mounted noexec."
+	const fix = "The runtime needs glibc 2.28 or later and bash, checkpoints need git, and neither its folder nor the state folder may be mounted noexec."
 	if len(e.failures) > 0 {
 		return finding{verdict: skipped, text: "needs the checks above to pass"}
 	}

@@ -114,6 +114,9 @@ func (c *diffCmd) list(ctx context.Context, out *console) error {
 		} else if found.IsUndo() {
 			about = fmt.Sprintf("undo of %.8s", found.Undoes)
 		}
+		if found.Unfinished {
+			about += ", cut short"
+		}
 		fmt.Fprintf(&text, "%-4s %.8s  %s  %5d changed  %s\n", number, found.ID, found.At.Local().Format(time.DateTime), found.Changed, about)
 	}
 	return out.print(text.String())

@@ -140,7 +140,7 @@ func TestNothingChangesWithoutACheckpoint(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, nil)
 	must.OK(t, os.WriteFile(string(s.Dir.Checkpoints()), nil, 0o600))
-	must.Contain(t, s.Ask("run: touch made"), "could not record them for undo", "not a directory")
+	must.Contain(t, s.Ask("run: touch made"), "cannot be recorded for undo", "not a directory")
 	asPerson(t, s, "test ! -e made")
 
 	must.OK(t, os.Remove(string(s.Dir.Checkpoints())))
