@@ -16,6 +16,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/console/remedy"
 	"github.com/agenthost/agenthost/cmd/internal/orchestrate/process"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
 	"github.com/agenthost/agenthost/effects/sandbox"
@@ -107,7 +108,7 @@ func (e *examination) tools(ctx context.Context) finding {
 	if len(e.failures) > 0 {
 		return finding{verdict: skipped, text: "needs the checks above to pass"}
 	}
-	answer, err := e.trial(ctx, stack.Model{}, stack.Message{Text: "run: echo $((6 * 7)) > answer && cat answer"})
+	answer, err := e.trial(ctx, terms.Model{}, stack.Message{Text: "run: echo $((6 * 7)) > answer && cat answer"})
 	switch {
 	case err != nil:
 		return fail(err, fix)
@@ -137,7 +138,7 @@ func (e *examination) model(ctx context.Context) finding {
 }
 
 // trial runs one turn as `agentctl run` would, but in folders of its own and with none of the user's limits.
-func (e *examination) trial(ctx context.Context, model stack.Model, message stack.Message) (answer string, err error) {
+func (e *examination) trial(ctx context.Context, model terms.Model, message stack.Message) (answer string, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout, fmt.Errorf("no answer in %s: %w", checkTimeout, context.DeadlineExceeded))
 	defer cancel()
 	folder, err := os.MkdirTemp(e.scratch, "workspace-")
@@ -145,9 +146,9 @@ func (e *examination) trial(ctx context.Context, model stack.Model, message stac
 		return "", err
 	}
 	s, err := stack.Start(ctx, stack.Options{
-		Dir: folder + ".state", Workspace: folder, Model: model, AllowRead: e.options.AllowRead, AllowUnconfined: e.options.AllowUnconfined,
-		Isolation: e.options.Isolation,
-		Settings:  map[string]string{"AgentHost__Timeouts__Shutdown": "1ms", "AgentHost__Limits__ModelRequestsPerTurn": "8"},
+		Dir: folder + ".state", Workspace: folder,
+		Terms:    terms.Terms{Model: model, AllowRead: e.options.AllowRead, AllowUnconfined: e.options.AllowUnconfined, Isolation: e.options.Isolation},
+		Settings: map[string]string{"AgentHost__Timeouts__Shutdown": "1ms", "AgentHost__Limits__ModelRequestsPerTurn": "8"},
 	})
 	if err != nil {
 		return "", err

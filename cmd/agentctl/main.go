@@ -8,13 +8,11 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strconv"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/sys/unix"
 
-	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
 )
 
@@ -107,7 +105,7 @@ func newParser[T any](out *console) *kong.Kong {
 	return kong.Must(new(T),
 		kong.Name("agentctl"), kong.Description(description), kong.Writers(out.stdout, out.stderr),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
-		kong.Vars{"version": version(), "maxPending": strconv.Itoa(stack.DefaultMaxPending)})
+		kong.Vars{"version": version()})
 }
 
 func version() string {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/settings"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 )
 
 // memoryFlags say what a stack takes from earlier starts.
@@ -193,7 +194,7 @@ func mayBeSecret(flag, text string) bool {
 	case "env":
 		return strings.Contains(text, "=")
 	case "model-header":
-		return !hasVariable(text)
+		return !terms.HasVariable(text)
 	case "model-url":
 		_, query, _ := strings.Cut(text, "?")
 		parameters, err := url.ParseQuery(query)

@@ -20,6 +20,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -88,7 +89,7 @@ func (c *soakCmd) Run(ctx context.Context, l *lab) error {
 		return err
 	}
 	options := stack.Options{
-		Owners:   owners.Options{MaxPromptTokens: soakCapacity},
+		Terms:    terms.Terms{Owners: owners.Options{MaxPromptTokens: soakCapacity}},
 		Settings: map[string]string{"AgentHost__MetricsAddress": s.metrics},
 	}
 	return l.withHost(ctx, options, func(running *stack.Stack) error {

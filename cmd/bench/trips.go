@@ -6,6 +6,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 )
 
 // Both latencies are above zero, so that the timer's overshoot and the work that hides behind a wait cancel out.
@@ -44,7 +45,7 @@ func (w *waits) measure(ctx context.Context, l *lab, latency time.Duration) erro
 	}
 	// The first turn opens connections, and is not kept.
 	session := func(unbound bool, turns ...timed) error {
-		return l.withOwners(ctx, stack.Options{Owners: owners.Options{Unbound: unbound}, OwnerLatency: latency}, func(s *stack.Stack) error {
+		return l.withOwners(ctx, stack.Options{Terms: terms.Terms{Owners: owners.Options{Unbound: unbound}}, OwnerLatency: latency}, func(s *stack.Stack) error {
 			host, err := s.Spawn()
 			if err != nil {
 				return err

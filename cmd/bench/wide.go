@@ -17,6 +17,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -185,7 +186,7 @@ func (t *trial) skills(ctx context.Context) error {
 func (t *trial) queue(ctx context.Context) error {
 	crowd := func(name string, maxPending int) func() error {
 		return func() error {
-			return t.withHost(ctx, stack.Options{MaxPending: maxPending}, func(s *stack.Stack) error {
+			return t.withHost(ctx, stack.Options{Terms: terms.Terms{MaxPending: maxPending}}, func(s *stack.Stack) error {
 				var callers errgroup.Group
 				return t.time(name, s, func() error {
 					for range t.size {
@@ -202,7 +203,7 @@ func (t *trial) queue(ctx context.Context) error {
 			})
 		}
 	}
-	return repeatedly(crowd("All answered, from a queue that holds them", t.size), crowd("All answered or refused, by a queue of 16", stack.DefaultMaxPending))
+	return repeatedly(crowd("All answered, from a queue that holds them", t.size), crowd("All answered or refused, by a queue of 16", terms.DefaultMaxPending))
 }
 
 func (t *trial) workspace(ctx context.Context) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -28,16 +29,16 @@ func (r rig) decisions() (decided []string) {
 
 func TestEverySourceRunsAGuardedToolAndIsMetered(t *testing.T) {
 	type source struct {
-		model  stack.Model
+		model  terms.Model
 		format scripted.Format
 	}
 	each(t, map[string]source{
-		"openai completions": {stack.Model{}, scripted.Completions},
-		"openai responses":   {stack.Model{API: wire.APIResponses}, scripted.Responses},
-		"not streaming":      {stack.Model{Scripted: scripted.Options{IgnoreStream: true}}, scripted.Completions},
-		"azure":              {stack.Model{Provider: wire.ProviderAzure, AzureAPIVersion: "2024-10-21"}, scripted.Completions},
-		"anthropic":          {stack.Model{Provider: wire.ProviderAnthropic, Name: "claude-sonnet-4.5"}, scripted.Anthropic},
-		"hosted":             {stack.Model{Hosted: true}, scripted.Completions},
+		"openai completions": {terms.Model{}, scripted.Completions},
+		"openai responses":   {terms.Model{API: wire.APIResponses}, scripted.Responses},
+		"not streaming":      {terms.Model{Scripted: scripted.Options{IgnoreStream: true}}, scripted.Completions},
+		"azure":              {terms.Model{Provider: wire.ProviderAzure, AzureAPIVersion: "2024-10-21"}, scripted.Completions},
+		"anthropic":          {terms.Model{Provider: wire.ProviderAnthropic, Name: "claude-sonnet-4.5"}, scripted.Anthropic},
+		"hosted":             {terms.Model{Hosted: true}, scripted.Completions},
 	}, func(t *testing.T, c source) {
 		c.model.Scripted.Script, c.model.Scripted.Record = obey, true
 		r := start(t, func(o *stack.Options) { o.Model = c.model }, withKey)

@@ -21,9 +21,9 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/orchestrate/process"
 	"github.com/agenthost/agenthost/cmd/internal/owners/embedded"
 	"github.com/agenthost/agenthost/cmd/internal/owners/store"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
-	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 )
 
 // Errors that have no code on the wire.
@@ -43,12 +43,11 @@ type Stack struct {
 	Workspace string
 	// Owners is the control plane, with its drills, hooks and records.
 	Owners *embedded.Owners
-	// Scripted is the scripted model, or nil if [Model.URL] was set.
+	// Scripted is the scripted model, or nil if the model's URL was set.
 	Scripted *scripted.Server
 
 	options    Options
 	remembered *Record
-	mcp        *mcp.File
 	release    []func() error // in order of acquisition
 	life       context.Context
 	end        context.CancelCauseFunc
@@ -101,7 +100,7 @@ func (s *Stack) locate() (err error) {
 	if err := cmp.Or(Dir(s.Home).RequireOutside(o.Workspace), RequireConfigOutside(o.Workspace), s.Dir.requireOwn(), s.Dir.requireWhole()); err != nil {
 		return err
 	}
-	if s.mcp, err = o.loadMCP(); err != nil {
+	if err := o.Resolve(o.Workspace); err != nil {
 		return err
 	}
 	if o.HostBinary == "" {
@@ -115,17 +114,7 @@ func (s *Stack) locate() (err error) {
 		}
 	}
 	// The host starts in another folder.
-	o.AllowRead, o.AllowWrite = slices.Clone(o.AllowRead), slices.Clone(o.AllowWrite)
-	paths := []*string{&o.HostBinary, &o.RuntimeDir}
-	for flag, allowed := range map[string][]string{"--allow-read": o.AllowRead, "--allow-write": o.AllowWrite} {
-		for i, path := range allowed {
-			if _, err := os.Stat(path); err != nil {
-				return fmt.Errorf("%s: %w", flag, err)
-			}
-			paths = append(paths, &allowed[i])
-		}
-	}
-	for _, path := range paths {
+	for _, path := range []*string{&o.HostBinary, &o.RuntimeDir} {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return err
 		}
@@ -147,13 +136,15 @@ func (s *Stack) acquire(ctx context.Context) error {
 	if err := install.Ensure(ctx, s.options.RuntimeDir, s.options.Progress); err != nil {
 		return err
 	}
-	if s.Scripted, err = s.options.Model.start(); err != nil {
+	if s.Scripted, err = s.options.Model.Start(); err != nil {
 		return fmt.Errorf("starting the scripted model: %w", err)
 	}
 	if s.Scripted != nil {
 		s.release = append(s.release, func() error { s.Scripted.Close(); return nil })
 	}
-	if s.Owners, err = embedded.Open(s.Dir.owners(), s.options.forOwners(s.storeFailed), s.options.OwnerLatency); err != nil {
+	rules := s.options.ForOwners()
+	rules.Workspace, rules.OnStoreFailure = s.Workspace, s.storeFailed
+	if s.Owners, err = embedded.Open(s.Dir.owners(), rules, s.options.OwnerLatency); err != nil {
 		return fmt.Errorf("starting the owners: %w", advise(err))
 	}
 	s.release = append(s.release, s.Owners.Close, s.summarize)
@@ -169,7 +160,7 @@ func (s *Stack) acquire(ctx context.Context) error {
 	}
 	launcher := process.New(process.Options{Binary: s.options.HostBinary, Dir: s.Dir.hostStates(), Environment: s.environment, Log: s.options.HostLog})
 	s.Session = orchestrate.New(s.life, orchestrate.Options{
-		Owners: s.Owners.Session, Launcher: launcher, Image: image, Roots: s.Owners.CAPool(),
+		Owners: s.Owners.Session, Launcher: launcher, Image: terms.LocalImage, Roots: s.Owners.CAPool(),
 		OnChange: s.announce, Report: s.report, NoRefresh: s.options.NoRefresh, Silence: s.options.Silence,
 	})
 	s.release = append(s.release, func() error {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
 )
@@ -40,7 +41,7 @@ func BenchmarkChunkLatency(b *testing.B) {
 		}
 	}))
 	b.Cleanup(provider.Close)
-	s := harness.Start(b, nil, func(o *stack.Options) { o.Model = stack.Model{URL: provider.URL, Name: scripted.Name, Key: "dummy"} })
+	s := harness.Start(b, nil, func(o *stack.Options) { o.Model = terms.Model{URL: provider.URL, Name: scripted.Name, Key: "dummy"} })
 	var v view
 	var delays []time.Duration
 	must.OK(b, v.readUntil(connect(b, s, rest).stream(message("go")), func() bool {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
 
@@ -52,7 +53,7 @@ func Open(t testing.TB, script scripted.Script, options ...Option) *Stack {
 	}
 	o := stack.Options{
 		Dir: t.TempDir(), Workspace: t.TempDir(), HostBinary: binary, Settings: map[string]string{},
-		Model: stack.Model{Scripted: scripted.Options{Script: script, Record: true}},
+		Terms: terms.Terms{Model: terms.Model{Scripted: scripted.Options{Script: script, Record: true}}},
 	}
 	for _, option := range options {
 		option(&o)

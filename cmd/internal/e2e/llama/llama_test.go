@@ -16,6 +16,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -54,7 +55,7 @@ func counter(origin, name string) int64 {
 }
 
 func TestTheLedgerEqualsTheServersCountsPastItsContextSize(t *testing.T) {
-	for name, model := range map[string]stack.Model{
+	for name, model := range map[string]terms.Model{
 		"completions": {API: wire.APICompletions},
 		"responses":   {API: wire.APIResponses},
 		"anthropic":   {Provider: wire.ProviderAnthropic},

@@ -16,6 +16,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	upstream "github.com/agenthost/agenthost/cmd/internal/owners/ownerstest/strict"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -50,9 +51,9 @@ type rig struct {
 // start activates a host. The test fails if the owners refuse any call of a host's.
 func start(t *testing.T, revision upstream.Revision, p provider, options ...harness.Option) *rig {
 	t.Helper()
-	r, model := &rig{T: t}, stack.Model{Hosted: true, Scripted: scripted.Options{Record: true}}
+	r, model := &rig{T: t}, terms.Model{Hosted: true, Scripted: scripted.Options{Record: true}}
 	if p.kind != "" {
-		model = stack.Model{URL: r.serveModel(p.linger) + p.path, Provider: p.kind, API: p.api}
+		model = terms.Model{URL: r.serveModel(p.linger) + p.path, Provider: p.kind, API: p.api}
 	}
 	r.stack = harness.Open(t, nil, append(options,
 		harness.Setting("Image__Digest", image.Digest), harness.Setting("Image__Platform", image.Platform),

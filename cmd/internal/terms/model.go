@@ -1,4 +1,4 @@
-package stack
+package terms
 
 import (
 	"cmp"
@@ -34,8 +34,8 @@ type Model struct {
 	Scripted scripted.Options
 }
 
-// start fills in the defaults, and starts the scripted model if that is the one to answer.
-func (m *Model) start() (*scripted.Server, error) {
+// Start fills in the defaults, and starts the scripted model if that is the one to answer.
+func (m *Model) Start() (*scripted.Server, error) {
 	m.Name, m.Key = cmp.Or(m.Name, scripted.Name), cmp.Or(m.Key, noKey)
 	m.Provider = cmp.Or(m.Provider, wire.ProviderOpenAI)
 	m.API = cmp.Or(m.API, model.DefaultAPI(*m.provider(), cmp.Or(m.Options.Family, m.Name)))

@@ -1,4 +1,4 @@
-package main
+package terms
 
 import (
 	"errors"
@@ -8,7 +8,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -31,9 +30,9 @@ type modelFlags struct {
 }
 
 // model checks the flags, and reads the variables that they name.
-func (f *modelFlags) model() (stack.Model, error) {
+func (f *modelFlags) model() (Model, error) {
 	// The host trims its settings, and must hash the same text as the owners.
-	m := stack.Model{
+	m := Model{
 		URL: strings.TrimSpace(f.ModelURL), Name: strings.TrimSpace(f.Model), Hosted: f.Hosted,
 		Provider: f.Provider, API: orZero(f.WireAPI), AzureAPIVersion: strings.TrimSpace(f.AzureAPIVersion), Effort: orZero(f.ReasoningEffort),
 		Headers: map[string]string{},
@@ -76,7 +75,8 @@ func (f *modelFlags) key() (wire.Secret, error) {
 	return wire.Secret(key), nil
 }
 
-func hasVariable(text string) (found bool) {
+// HasVariable reports whether a header's value names a variable.
+func HasVariable(text string) (found bool) {
 	os.Expand(text, func(variable string) string {
 		found = found || variable != "$"
 		return ""
@@ -85,12 +85,12 @@ func hasVariable(text string) (found bool) {
 }
 
 // addHeader shows no part of a value in its errors.
-func addHeader(m *stack.Model, header string) (err error) {
+func addHeader(m *Model, header string) (err error) {
 	name, value, found := strings.Cut(header, ":")
 	if name = http.CanonicalHeaderKey(strings.TrimSpace(name)); !found || !wire.ValidHeaderName(name) {
 		return errors.New("--model-header must be 'Name: value', and the name " + wire.HeaderNameRule)
 	}
-	secret := hasVariable(value)
+	secret := HasVariable(value)
 	value = strings.TrimSpace(os.Expand(value, func(variable string) string {
 		if variable == "$" {
 			return variable
