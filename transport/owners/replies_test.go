@@ -163,6 +163,9 @@ func TestTurnReplies(t *testing.T) {
 		wire.CodeNativeTurnAccountingInvalid: "outputHash snapshot.ownerRevision=3",
 		wire.CodeUsageCostSnapshotInvalid:    "sourceHash dispatchId sourceReceiptId accounting.eventId copilotTotals.runId events isFullyPriced=true",
 	})
+	accounted.Snapshot.RepresentedReceipts, accounted.Snapshot.CopilotTotals.Amounts = nil, nil
+	spoilt(t, s, func() error { return only(o.AccountTurn(ctx, scope, turn, nil, 1)) }, accounted,
+		map[wire.Code]string{wire.CodeUsageCostSnapshotInvalid: "isFullyPriced=true"})
 	spoilt(t, s, func() error { return only(o.Completion(ctx, scope, wire.UUID{1})) },
 		wire.TurnCompletion{ContractVersion: 1, MessageID: wire.UUID{1}, State: wire.CompletionCompleted, AnswerParts: 1},
 		map[wire.Code]string{wire.CodeOwnerContractInvalid: "messageId state=null answerParts"})

@@ -60,7 +60,7 @@ func (o *orchestrator) AccountTurn(ctx context.Context, scope port.Scope, turn w
 				rule{sameReceipts(s.RepresentedReceipts, receipts), "the snapshot has other receipts than the turn"},
 				rule{totals.TenantID == binding.TenantID && totals.ProjectID == binding.ProjectID && totals.RunID == binding.RunID,
 					"the snapshot's totals are of another run"},
-				rule{addsUp(totals), "the snapshot's totals do not add up"}))
+				rule{addsUp(totals) || len(receipts) == 0 && unpricedAsAWhole(totals), "the snapshot's totals do not add up"}))
 	})
 }
 
@@ -78,6 +78,11 @@ func sameReceipts(got, want []wire.RequiredReceipt) bool {
 		delete(open, receipt.SourceReceiptID)
 	}
 	return len(open) == 0
+}
+
+// unpricedAsAWhole is how Events reports a run under an old rate card: it counts the events, and lists no amount.
+func unpricedAsAWhole(totals *wire.CostTotals) bool {
+	return totals.Events > 0 && len(totals.Amounts) == 0 && !totals.IsFullyPriced
 }
 
 func addsUp(totals *wire.CostTotals) bool {
