@@ -2063,7 +2063,6 @@ components:
         - bootstrapOperationId
         - consumeOperationId
         - exchangeOperationId
-        - resumeAttemptId
       properties:
         contractVersion: {const: 1}
         resume: {$ref: '#/components/schemas/ResumeRequest'}

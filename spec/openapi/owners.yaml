@@ -2642,7 +2642,6 @@ components:
         - bootstrapOperationId
         - consumeOperationId
         - exchangeOperationId
-        - resumeAttemptId
       properties:
         contractVersion: {const: 1}
         resume: {$ref: '#/components/schemas/ResumeRequest'}

@@ -98,7 +98,7 @@ type ResumeBootstrap struct {
 	BootstrapOperationID UUID          `json:"bootstrapOperationId"`
 	ConsumeOperationID   UUID          `json:"consumeOperationId"`
 	ExchangeOperationID  UUID          `json:"exchangeOperationId"`
-	ResumeAttemptID      UUID          `json:"resumeAttemptId"`
+	ResumeAttemptID      UUID          `json:"resumeAttemptId,omitzero"`
 }
 
 // ResumeStateReceipt tells how far this host has come with a [ResumeBootstrap].

@@ -96,7 +96,6 @@ func (r ResumeBootstrap) Validate() error {
 	code := CodeResumeBootstrapRequestInvalid
 	var check rules
 	check.version(code, r.ContractVersion)
-	check.id(code, "resumeAttemptId", r.ResumeAttemptID)
 	check.require(r.Resume.PhaseVersion == PhaseResumeBootstrap, code, "resume.phaseVersion must be 4")
 	check.include(r.Resume.validate(PhaseResumeBootstrap))
 	check.include(r.Registration.Validate())
@@ -105,9 +104,14 @@ func (r ResumeBootstrap) Validate() error {
 	}
 	old, b := r.Resume.SourceRelease.HostReceipt.Registration, r.Registration.Binding
 	given := ResumeOperations{r.BootstrapOperationID, r.ConsumeOperationID, r.ExchangeOperationID}
-	check.require(given == ResumeOperationIDs(r.Resume.OperationID, r.ResumeAttemptID),
-		code, "the operation IDs are not derived from the resume and its attempt")
-	check.require(b.ResumeOperationID == r.Resume.OperationID && b.ResumeAttemptID == r.ResumeAttemptID,
+	if r.ResumeAttemptID == (UUID{}) { // An early Orchestrator makes one attempt, and picks the IDs itself.
+		ids := map[UUID]bool{{}: true, r.Resume.OperationID: true, given.Bootstrap: true, given.Consume: true, given.Exchange: true}
+		check.require(len(ids) == 5, code, "the operation IDs must differ from each other, from the resume's and from nil")
+	} else {
+		check.require(given == ResumeOperationIDs(r.Resume.OperationID, r.ResumeAttemptID),
+			code, "the operation IDs are not derived from the resume and its attempt")
+	}
+	check.require(b.ResumeAttemptID == r.ResumeAttemptID && (b.ResumeOperationID == r.Resume.OperationID || b.ResumeAttemptID == UUID{}),
 		code, "the registration was not made for this attempt")
 	check.require(r.Registration.RuntimeInstanceID != old.RuntimeInstanceID && b.ExecutionFence == old.Binding.ExecutionFence+1,
 		code, "the registration must be a new instance under the next execution fence")

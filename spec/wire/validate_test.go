@@ -132,7 +132,20 @@ func TestResumedActivationRules(t *testing.T) {
 		{func(r *ActivateRequest) { r.ResumeBootstrap.BootstrapOperationID = idA }, code, "derived"},
 		{func(r *ActivateRequest) { r.ResumeBootstrap.Registration.Binding.ExecutionFence++ }, code, "fence"},
 		{func(r *ActivateRequest) { r.ResumeBootstrap.Registration.Binding.PlacementUID = "box1" }, code, "placement"},
+		{func(r *ActivateRequest) { r.ResumeBootstrap.ResumeAttemptID = UUID{} }, code, "this attempt"},
 	})
+
+	withNoAttempt := func() ResumeBootstrap {
+		r := *resumedActivation().ResumeBootstrap
+		r.ResumeAttemptID, r.Registration.Binding.ResumeOperationID, r.Registration.Binding.ResumeAttemptID = UUID{}, UUID{}, UUID{}
+		return r
+	}
+	testBreaches(t, withNoAttempt, []breach[ResumeBootstrap]{
+		{func(r *ResumeBootstrap) { r.ConsumeOperationID = r.ExchangeOperationID }, code, "must differ"},
+	})
+	if echoed := string(must.Get(Encode(withNoAttempt()))); strings.Contains(echoed, "resumeAttemptId") {
+		t.Errorf("the echo has a member that such an Orchestrator refuses: %s", echoed)
+	}
 }
 
 func TestOwnerContextMatchesOnlyItsBinding(t *testing.T) {
