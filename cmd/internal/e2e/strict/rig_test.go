@@ -55,11 +55,10 @@ func start(t *testing.T, revision upstream.Revision, p provider, options ...harn
 	if p.kind != "" {
 		model = terms.Model{URL: r.serveModel(p.linger) + p.path, Provider: p.kind, API: p.api}
 	}
-	r.stack = harness.Open(t, nil, append(options,
+	r.stack = harness.Open(t, nil, append([]harness.Option{
 		harness.Setting("Image__Digest", image.Digest), harness.Setting("Image__Platform", image.Platform),
-		func(o *stack.Options) {
-			o.Model, o.HostBinary = model, cmp.Or(*otherHost, o.HostBinary)
-		})...)
+		func(o *stack.Options) { o.Model, o.HostBinary = model, cmp.Or(*otherHost, o.HostBinary) },
+	}, options...)...)
 	if r.model == nil {
 		r.model = r.stack.Scripted
 	}
@@ -80,6 +79,11 @@ func (r *rig) serveModel(linger time.Duration) (origin string) {
 	r.model = must.Value(scripted.Start(scripted.Options{Record: true}))(r)
 	r.Cleanup(r.model.Close)
 	proxy := httputil.NewSingleHostReverseProxy(must.Value(url.Parse(r.model.URL()))(r))
+	proxy.ModifyResponse = func(response *http.Response) error {
+		response.ContentLength = -1 // Or the response would end with its last byte.
+		response.Header.Del("Content-Length")
+		return nil
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		_ = http.NewResponseController(w).EnableFullDuplex() // Or the reply's first byte closes the request's body.
 		proxy.ServeHTTP(w, request)

@@ -80,6 +80,27 @@ func TestProviders(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := start(t, upstream.Earlier, p)
+			for range 3 { // A late close is a race with the turn's end.
+				must.Equal(r, "the answer", r.ask("Hello", scripted.Say("Hi")), "Hi")
+			}
+		})
+	}
+}
+
+func TestHostedBindings(t *testing.T) {
+	for name, option := range map[string]harness.Option{
+		"a minimal effort": func(o *stack.Options) {
+			o.Model.Effort = "minimal"
+			o.Model.Scripted.Catalog = []scripted.CatalogEntry{{ID: scripted.Name, MaxPromptTokens: 100_000, Multiplier: 1, Efforts: []string{"minimal"}}}
+		},
+		"a prompt's capacity": func(o *stack.Options) { o.Owners.MaxPromptTokens = 100_000 },
+		"a credit limit with no price": func(o *stack.Options) {
+			o.Owners.HardCreditLimit, o.Owners.Unpriced = new(must.Get(wire.ParseDecimal("10.50"))), true
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := start(t, upstream.Earlier, provider{}, option)
 			must.Equal(r, "the answer", r.ask("Hello", scripted.Say("Hi")), "Hi")
 		})
 	}
