@@ -105,7 +105,7 @@ func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kin
 		Immediate:   sent.Metadata.DeliveryMode == wire.DeliveryImmediate,
 		ReadOnly:    sent.Metadata.ReadOnlyToolsOnly,
 		Child:       sent.Metadata.ChildDispatch != nil,
-		Replays:     m.turn.Replays(),
+		Replays:     a.Continues(sent.MessageID),
 	}, nil)
 	g := &guard{host: h, message: m, feed: m.card.Feed, trail: audit.Trail{Authority: a.Authority, Log: h.options.AuditLog}, tools: map[string][]permit{}}
 	m.jobs = a.turnJobs(m.turn, g, &h.options)

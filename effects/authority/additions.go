@@ -41,3 +41,8 @@ func (a *Authority) PredatesEfforts() bool {
 
 // Replacement is the completed turn that the host was activated to go on from, or nil.
 func (a *Authority) Replacement() *wire.Replacement { return a.activation.ReplacementRecovery }
+
+// Continues reports whether a message is that turn's.
+func (a *Authority) Continues(message wire.UUID) bool {
+	return a.Replacement() != nil && a.Replacement().Completion.RequestID == message
+}

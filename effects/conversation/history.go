@@ -63,8 +63,8 @@ func (c *Conversation) ReadHistory(ctx context.Context, saved *wire.Manifest) (f
 		newestCache = saved.CacheAcknowledgment.EventID
 	}
 	// The predecessor may have stored another cache as it stopped.
-	if replaced := c.authority.Replacement(); replaced != nil && replaced.Completion.RequestID == past.lastPrompt {
-		newestCache = replaced.Completion.CacheMaterial.EventID
+	if c.authority.Continues(past.lastPrompt) {
+		newestCache = c.authority.Replacement().Completion.CacheMaterial.EventID
 	}
 	err = c.loadCache(ctx, past, newestCache, saved)
 	if miss, ok := errors.AsType[cacheMiss](err); ok {

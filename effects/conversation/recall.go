@@ -35,6 +35,9 @@ func (j Journal) Recall(ctx context.Context, text string, stored *wire.MaterialR
 // CompletedParts returns how many parts the answer has of a turn that a host ran.
 // An error of the class conflict says why the turn counts as not completed.
 func (j Journal) CompletedParts(ctx context.Context, message, host wire.UUID) (int, error) {
+	if j.authority.Continues(message) {
+		return 1, nil
+	}
 	completion, err := j.completion(ctx, message)
 	switch {
 	case err != nil:

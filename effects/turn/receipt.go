@@ -54,13 +54,7 @@ func (t *Turn) IssueReceipt(context.Context) error {
 	return nil
 }
 
-// Replays reports whether the message is the one that the host's predecessor completed.
-func (t *Turn) Replays() bool {
-	replaced := t.authority.Replacement()
-	return replaced != nil && replaced.Completion.RequestID == t.id()
-}
-
-// Replay takes that message's answer from Events.
+// Replay takes from Events the answer to the message that the host's predecessor completed.
 func (t *Turn) Replay(ctx context.Context) error {
 	answer, receipt, err := t.conversation.Replay(ctx, t.request.PromptHash())
 	if err == nil {
