@@ -75,7 +75,7 @@ paths:
       operationId: authorize
       tags: [Orchestrator]
       summary: Decide on a turn or a tool call.
-      description: A repeat must return the first result. An eventId counts against a limit once. The action skill.read is an addition.
+      description: A repeat must return the first result. An eventId counts against a limit once.
       parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
       requestBody:
         required: true

@@ -68,7 +68,7 @@ var orchestrator = []operation{
 		sets("ETag", object{addition, true, "schema", plainString}).
 		or(http.StatusNotModified, "The skills are unchanged."),
 	post[wire.Action, wire.ActionAdmission](wire.PathAuthorize, "authorize", "Decide on a turn or a tool call.").
-		note(repeatable + " An eventId counts against a limit once. The action skill.read is an addition."),
+		note(repeatable + " An eventId counts against a limit once."),
 	post[wire.ActionContent, wire.ActionAdmission](wire.PathAuthorizeContent, "authorizeContent", "Decide on a turn, with its prompt.").
 		note("Called only after authorize has answered 428."),
 	post[wire.LimitDenialLookup, wire.LimitDenialRecord](wire.PathLimitDenialLookup, "lookUpLimitDenial", "Read the record of an action that met a limit on turns or tool calls.").
