@@ -24,12 +24,14 @@ type Site struct {
 	Workspace string
 }
 
+// Sites gives a session's, for as long as ctx lasts and the replica has the claim.
+type Sites func(ctx context.Context, session owners.Session) (Site, error)
+
 // Options configures a replica. All are required.
 type Options struct {
 	// Owners have every term but the workspace, which is the site's.
 	Owners *owners.Owners
-	// Site must make nothing that lasts before its first launch.
-	Site func(ctx context.Context, session owners.Session) (Site, error)
+	Site   Sites
 	// Image is what the sites run, and Roots has signed their certificates.
 	Image wire.Image
 	Roots *x509.CertPool
@@ -64,11 +66,14 @@ func Start(ctx context.Context, options Options) (*Replica, error) {
 }
 
 // Close stops the hosts that cannot outlast this process, and frees its sessions for the other replicas.
-func (r *Replica) Close(ctx context.Context) error {
+func (r *Replica) Close() error {
 	r.mu.Lock()
 	r.end()
 	r.mu.Unlock()
 	r.working.Wait()
+	// If the store is out, the others notice by the heartbeat.
+	ctx, cancel := context.WithTimeout(context.Background(), missedBeats*pulse)
+	defer cancel()
 	return r.options.Owners.Forget(ctx, r.id)
 }
 

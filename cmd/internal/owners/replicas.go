@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/cmd/internal/owners/store"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -52,4 +53,19 @@ func (o *Owners) Heartbeats(ctx context.Context) (map[wire.UUID]int64, error) {
 // Awake lists the sessions that have a keeper. Its cost does not grow with those that sleep.
 func (o *Owners) Awake(ctx context.Context) ([]wire.UUID, error) {
 	return o.Store.Holding(ctx, store.Table(keepings))
+}
+
+// fleetKeys has one record, under the nil UUID in the partition of that name.
+const fleetKeys table[pki.Keys] = "keys"
+
+// FleetKeys returns the keys that all replicas share. The first to ask makes them.
+func (o *Owners) FleetKeys(ctx context.Context) (keys pki.Keys, _ error) {
+	err := o.inPartition(ctx, o.Store.Update, uuid.Nil, func(tx *Tx) {
+		var found bool
+		if keys, found = fleetKeys.get(tx, uuid.Nil); !found && tx.failure == nil {
+			keys, tx.failure = pki.NewKeys()
+			fleetKeys.put(tx, uuid.Nil, keys)
+		}
+	})
+	return keys, err
 }

@@ -4,6 +4,7 @@ package httpapi
 import (
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -24,8 +25,21 @@ type Middleware func(owners.Owner, http.Handler) http.Handler
 
 // Handler serves one owner's routes, each inside wrap.
 func Handler(o *owners.Owners, owner owners.Owner, wrap Middleware) http.Handler {
+	return serve(o, owner, routes(o)[owner], wrap)
+}
+
+// AllOwners serves the routes of all four at one origin.
+func AllOwners(o *owners.Owners) http.Handler {
+	all := map[string]route{}
+	for _, own := range routes(o) {
+		maps.Copy(all, own)
+	}
+	return serve(o, "the fleet", all, func(_ owners.Owner, h http.Handler) http.Handler { return h })
+}
+
+func serve(o *owners.Owners, owner owners.Owner, routes map[string]route, wrap Middleware) http.Handler {
 	mux := http.NewServeMux()
-	for pattern, rt := range routes(o)[owner] {
+	for pattern, rt := range routes {
 		mux.Handle(pattern, wrap(owner, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			req := &request{Request: r, status: http.StatusOK, replyHeader: w.Header()}
 			if reply, err := req.answer(o, rt); err != nil {

@@ -2,8 +2,6 @@ package pki
 
 import (
 	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -58,11 +56,20 @@ type Issuer struct {
 
 // NewIssuer returns an issuer with a new key.
 func NewIssuer(url string) (*Issuer, error) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	private, err := newKey()
 	if err != nil {
 		return nil, fmt.Errorf("make a signing key: %w", err)
 	}
-	key := jose.JSONWebKey{Key: private, KeyID: rand.Text(), Algorithm: string(jose.ES256), Use: "sig"}
+	return IssuerWith(private, url)
+}
+
+// IssuerWith returns an issuer whose key others may have too.
+func IssuerWith(private *ecdsa.PrivateKey, url string) (*Issuer, error) {
+	public, err := private.PublicKey.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	key := jose.JSONWebKey{Key: private, KeyID: string(wire.HashBytes(public)[:32]), Algorithm: string(jose.ES256), Use: "sig"}
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, new(jose.SignerOptions).WithType("JWT"))
 	return &Issuer{URL: url, signer: signer, public: jose.JSONWebKeySet{Keys: []jose.JSONWebKey{key.Public()}}, verified: map[string]Claims{}}, err
 }

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/agenthost/agenthost/cmd/internal/fleet/server"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
+)
+
+type serveCmd struct {
+	Dir  string        `required:"" placeholder:"DIR" help:"Folder for the database, the keys and the sessions' files."`
+	Idle time.Duration `default:"10m" placeholder:"DURATION" help:"Suspend a session that has not been needed for this long (default ${default})."`
+	terms.Flags
+}
+
+// Validate is called by kong, so that its errors count as bad usage.
+func (c *serveCmd) Validate() error {
+	if c.Idle < time.Second {
+		return errors.New("--idle must be at least 1s")
+	}
+	return c.Check()
+}
+
+func (c *serveCmd) Run(ctx context.Context) error {
+	given, err := c.Terms(note)
+	if err != nil {
+		return err
+	}
+	s, err := server.Start(ctx, server.Options{Terms: given, Dir: c.Dir, Idle: c.Idle, Logger: slog.New(slog.NewJSONHandler(os.Stderr, nil))})
+	if err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return s.Close()
+}

@@ -1,0 +1,82 @@
+package server_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
+	"github.com/agenthost/agenthost/cmd/internal/fleet/server"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/spec/testing/must"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+type replica struct {
+	*testing.T
+	*server.Server
+}
+
+func start(t *testing.T, dir string, idle time.Duration) replica {
+	s := must.Value(server.Start(t.Context(), server.Options{Dir: dir, Idle: idle, HostBinary: must.Value(harness.Agenthost())(t), Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}))(t)
+	t.Cleanup(func() { must.OK(t, s.Close()) })
+	return replica{t, s}
+}
+
+func (r replica) session(id wire.UUID) owners.Session {
+	return r.Owners.Session(context.Background(), id)
+}
+
+// ask runs a turn, and repeats it where a host was just going to sleep.
+func (r replica) ask(id wire.UUID, text string) string {
+	r.Helper()
+	for message := (stack.Message{ID: uuid.New(), Text: text}); ; {
+		address := must.Value(r.Reach(r.Context(), id, time.Minute))(r)
+		host := must.Value(stack.Endpoint{URL: address.Origin, CAFile: r.CAFile(), Token: address.Bearer.Token}.Client())(r)
+		proof, err := r.session(id).Proof()
+		if errors.Is(err, owners.ErrNotActivated) {
+			continue
+		}
+		response, err := host.Send(r.Context(), message.Request(proof))
+		if wire.CodeOf(err) != wire.CodeSessionSuspended {
+			must.OK(r, err)
+			return response.Text()
+		}
+	}
+}
+
+func TestASessionSleepsWakesOnAnyReplicaAndIsDeleted(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	a, b := start(t, dir, time.Second), start(t, dir, time.Hour)
+	id, other := must.Value(a.Owners.Create(t.Context(), uuid.New()))(t), must.Value(a.Owners.Create(t.Context(), uuid.New()))(t)
+	a.ask(id, "run: sleep 3; echo a-private-word > note")
+	must.Equal(t, "what another session reads of the fleet's folder", strings.Contains(
+		b.ask(other, "run: cat "+dir+"/ca.crt "+dir+"/sessions/*/host.key "+dir+"/sessions/*/workspace/note | tr a-z A-Z | grep -c -e BEGIN -e WORD"), "\n0\n"), true)
+	must.Eventually(t, "the session to sleep", func() bool { return a.Kept() == 0 })
+	must.Equal(t, "suspended", must.Value(a.session(id).Status())(t).Suspended, true)
+
+	must.Contain(t, b.ask(id, "run: cat note"), "a-private-word")
+	must.Contain(t, a.ask(id, "hello"), "(earlier turns: 2)")
+	must.Equal(t, "the fence", must.Value(a.session(id).Status())(t).Fence, 2)
+
+	must.OK(t, a.Delete(t.Context(), id))
+	_, err := os.Stat(filepath.Join(dir, "sessions", id.String()))
+	must.Equal(t, "the volume is gone", errors.Is(err, os.ErrNotExist), true)
+	must.Equal(t, "the journal and the trail", len(must.Value(a.session(id).Journal())(t))+len(must.Value(a.session(id).Audit())(t)), 0)
+	must.Equal(t, "the ledger's requests", must.Value(a.session(id).Usage())(t).Requests, 5)
+	_, err = b.Reach(t.Context(), id, time.Minute)
+	must.Equal(t, "it is no session any more", errors.Is(err, owners.ErrNoSession), true)
+
+	must.OK(t, b.Close())
+	must.Eventually(t, "the takeover", func() bool { return a.Kept() == 1 })
+	must.Contain(t, a.ask(other, "hello"), "(earlier turns: 1)")
+}
