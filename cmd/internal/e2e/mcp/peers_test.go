@@ -111,7 +111,7 @@ func init() {
 		file := must.Get(mcp.Load(writeServers(dir+"/mcp.json", `"s": {"url": %q, "acceptDefaults": true}`, url), dir, os.LookupEnv))
 		servers := mcp.Start(mcp.Options{File: file, Dir: dir, ToolPins: mcp.Pins(dir + "/tools"), CommandPins: mcp.Pins(dir + "/commands")}, sandbox.Options{Workspace: dir + "/work"}, slog.Default())
 		defer servers.Close()
-		offer := servers.Offer(context.Background(), 1<<20)
+		offer := servers.Offer(context.Background(), 1<<20, func() {})
 		if offer.Troubles != nil {
 			log.Fatal(offer.Troubles)
 		}

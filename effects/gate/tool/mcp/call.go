@@ -3,14 +3,12 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -63,8 +61,7 @@ func (t Tool) Call(ctx context.Context, arguments any) Result {
 		return now.link.session.CallTool(ctx, &sdk.CallToolParams{Name: t.ownName, Arguments: arguments})
 	})
 	if err != nil {
-		now.link.abandoned.Store(new(time.Now()))
-		return s.failed(ctx, err)
+		return s.failed(ctx, now, err)
 	}
 	result := resultOf(answer)
 	if result.Failed {
@@ -81,19 +78,27 @@ func (t Tool) Call(ctx context.Context, arguments any) Result {
 }
 
 // failed explains a call that has no result.
-func (s *server) failed(ctx context.Context, err error) Result {
-	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && refusal.Code != codeNotDelivered {
+func (s *server) failed(ctx context.Context, at *standing, err error) Result {
+	if refusal := refusalIn(err); refusal != nil {
 		return Result{Failed: true, Text: "The server refused the call: " + s.explain(refusal)}
 	}
-	text := fmt.Sprintf("The MCP server %s gave no result: %s. The call may have taken effect, and was not repeated.", s.name, s.explain(err))
-	if ctx.Err() != nil {
-		return Result{Failed: true, Text: text}
+	at.link.abandoned.Store(new(time.Now()))
+	const text = "The MCP server %s gave no result, so the call may or may not have taken effect. It was not repeated. Reason: %s"
+	result := Result{Failed: true, Text: fmt.Sprintf(text, s.name, s.explain(err))}
+	if isHangUp(err) {
+		// The machine is about to learn why, and that is for the person.
+		select {
+		case <-at.over:
+			err = cmp.Or(s.standing.Load().failure, err)
+		case <-time.After(shortWait):
+		case <-ctx.Done():
+		}
 	}
-	return Result{Failed: true, Text: text, Notice: text}
+	if ctx.Err() == nil {
+		result.Notice = fmt.Sprintf(text, s.name, s.explain(err))
+	}
+	return result
 }
-
-// codeNotDelivered is the SDK's own error for a request that its transport could not carry.
-const codeNotDelivered = -32005
 
 func resultOf(answer *sdk.CallToolResult) (r Result) {
 	if answer.NeedsInput() {

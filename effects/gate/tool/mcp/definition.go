@@ -65,7 +65,7 @@ func (s *server) listTools(ctx context.Context) error {
 	}
 	listed.withheld = slices.Sorted(maps.Keys(waiting))
 	listed.tools = slices.DeleteFunc(listed.tools, func(tool Tool) bool { return waiting[tool.Name] != "" })
-	s.listing, s.failure = listed, nil
+	s.listing = listed
 	return nil
 }
 

@@ -87,7 +87,8 @@ var fields = map[string]struct {
 // otherNames are what other agents call a member. Theirs that map to "" change nothing here: the rules say what is asked.
 var otherNames = map[string]string{
 	"transport": "type", "transporttype": "type", "serverurl": "url", "httpurl": "url", "includetools": "tools",
-	"description": "", "name": "", "timeout": "", "autoapprove": "", "alwaysallow": "", "trust": "", "gallery": "", "version": "", "disabled": "",
+	"description": "", "comment": "", "_comment": "", "$comment": "", "//": "",
+	"name": "", "timeout": "", "autoapprove": "", "alwaysallow": "", "trust": "", "gallery": "", "version": "", "disabled": "",
 }
 
 // readEntry returns nil for a server that is disabled or has a fault.
@@ -97,7 +98,11 @@ func (r *reader) readEntry(name string, value hujson.Value) *entry {
 	e := &entry{name: name, source: sourceOf(value), startWait: defaultStartWait, callTimeout: defaultCallTimeout, headers: http.Header{}}
 	r.members("the server "+name, value, func(key string, value hujson.Value) {
 		disabled = disabled || strings.EqualFold(key, "disabled") && r.boolean(key, value)
-		given = append(given, field{r, e, key, value})
+		place := len(given)
+		if strings.EqualFold(key, "env") {
+			place = 0 // The other members may refer to it.
+		}
+		given = slices.Insert(given, place, field{r, e, key, value})
 	})
 	if disabled || len(r.faults) > faults {
 		return nil

@@ -21,7 +21,7 @@ const sample = `{
   "theme": "dark",
   "mcpServers": {
     // Other agents' settings are left alone.
-    "My Files": {"command": "npx", "args": ["-y", "${workspaceFolder}/é", 8080], "env": {"A": "${env:TOKEN}", "B": "${EMPTY:-b}"},
+    "My Files": {"command": "npx", "args": ["-y", "${workspaceFolder}/é", 8080, "${B}"], "env": {"A": "${env:TOKEN}", "B": "${EMPTY:-b}"},
       "allowWrite": ["out", "~/notes"], "autoApprove": ["x"], "cwd": null},
     "web": {"type": "http", "URL": "https://example.com/mcp", "headers": {"Authorization": "Bearer ${TOKEN}"},},
     "off": {"disabled": true, "url": "${UNSET}"}
@@ -33,7 +33,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	must.Equal(t, "servers", len(clean.entries), 2)
 	files, web := clean.entries[0], clean.entries[1]
 	must.Equal(t, "the local server", [][]string{{files.name}, files.args, files.env, files.allowWrite},
-		[][]string{{"My_Files"}, {"-y", "/work/é", "8080"}, {"A=" + token, "B=b"}, {"/work/out", "/home/me/notes"}})
+		[][]string{{"My_Files"}, {"-y", "/work/é", "8080", "${B}"}, {"A=" + token, "B=b"}, {"/work/out", "/home/me/notes"}})
 	must.Equal(t, "the header", web.headers.Get("Authorization"), "Bearer "+token)
 	must.Equal(t, "the variables", clean.Variables, map[string]string{"TOKEN": token})
 	lacksToken(t, files.source, web.source)

@@ -82,7 +82,7 @@ func (r *rig) start(servers string, args ...any) *rig {
 
 // turn returns what the person is told.
 func (r *rig) turn() string {
-	r.offer = r.servers.Offer(r.Context(), maxOfferedBytes)
+	r.offer = r.servers.Offer(r.Context(), maxOfferedBytes, func() {})
 	return r.told()
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/agenthost/agenthost/effects/await"
@@ -50,7 +51,31 @@ type link struct {
 	abandoned atomic.Pointer[time.Time]
 }
 
-func (s *server) connect(ctx context.Context) (err error) {
+// lastHandshake is the last version of the protocol that begins with initialize.
+const lastHandshake = "2025-11-25"
+
+func (s *server) connect(ctx context.Context) error {
+	if s.command != "" {
+		// Older programs exit or fall silent at any other first message. A newer one says if it needs more.
+		err := s.open(ctx, lastHandshake)
+		if refusalIn(err) == nil {
+			return err
+		}
+	}
+	return s.open(ctx, "")
+}
+
+// refusalIn returns the server's own answer, if that is what an error is.
+func refusalIn(err error) *jsonrpc.Error {
+	const notDelivered = -32005 // The SDK's own, for a request that its transport could not carry.
+	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && refusal.Code != notDelivered {
+		return refusal
+	}
+	return nil
+}
+
+// open connects with a version of the protocol, or with "" the latest that the server has.
+func (s *server) open(ctx context.Context, protocol string) (err error) {
 	l := &link{}
 	if s.url != "" {
 		l.peer, err = newRemote(s.entry)
@@ -72,7 +97,7 @@ func (s *server) connect(ctx context.Context) (err error) {
 	}
 	client := sdk.NewClient(&sdk.Implementation{Name: "agenthost", Version: version()}, options)
 	l.session, err = within(ctx, startTimeout, func(ctx context.Context) (*sdk.ClientSession, error) {
-		return client.Connect(ctx, l.peer.transport(), nil)
+		return client.Connect(ctx, l.peer.transport(), &sdk.ClientSessionOptions{ProtocolVersion: protocol})
 	})
 	if err != nil {
 		l.end(err)

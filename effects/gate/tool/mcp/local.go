@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -30,6 +31,9 @@ const (
 	shownOutputBytes = 800
 	maxRefusalsKept  = 8
 )
+
+// printed comes between a failure and the server's output.
+const printed = ". It printed:\n"
 
 // quietNPM keeps npm from writing its command line to disk, and from asking the registry about itself.
 var quietNPM = []string{"npm_config_logs_max=0", "npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false"}
@@ -65,7 +69,7 @@ func (s *server) spawn() (*local, error) {
 	if err != nil {
 		return nil, err
 	}
-	program := sandbox.Program{Args: line[1:], Dir: s.cwd, ReadOnly: projects(jail, line)}
+	program := sandbox.Program{Args: line[1:], Dir: s.cwd, ReadOnly: projects(jail, s.code())}
 	if program.Path, err = jail.LookPath(line[0]); err != nil {
 		if strings.Contains(s.command, " ") {
 			err = fmt.Errorf(`%w; "command" is the program alone, and the rest goes in "args"`, err)
@@ -178,9 +182,8 @@ func (l *local) diagnose(failure error) error {
 	}
 	select {
 	case <-l.exited:
-		// The SDK's word for a closed pipe says less.
-		if status := l.cmd.ProcessState.ExitCode(); !errors.Is(failure, errMessageTooLarge) && !errors.Is(failure, errSlow) {
-			failure = fmt.Errorf("it ended with status %d", status)
+		if isHangUp(failure) {
+			failure = fmt.Errorf("it ended with status %d", l.cmd.ProcessState.ExitCode())
 		}
 	default:
 	}
@@ -194,9 +197,15 @@ func (l *local) diagnose(failure error) error {
 		output = "…" + strings.ToValidUTF8(output[len(output)-shownOutputBytes:], "")
 	}
 	if output != "" {
-		failure = fmt.Errorf("%w. It printed:\n%s", failure, output)
+		failure = fmt.Errorf("%w%s%s", failure, printed, output)
 	}
 	return failure
+}
+
+// isHangUp reports whether a failure says no more than that the pipes have closed.
+func isHangUp(failure error) bool {
+	hangUps := []error{io.EOF, syscall.EPIPE, os.ErrClosed, context.Canceled, sdk.ErrConnectionClosed}
+	return slices.ContainsFunc(hangUps, func(err error) bool { return errors.Is(failure, err) })
 }
 
 // How programs word what the sandbox does to them.

@@ -51,6 +51,7 @@ func TestAServerHasOnlyWhatItsEntryNames(t *testing.T) {
 func TestAServerThatDiesSaysWhyAndIsStartedAgain(t *testing.T) {
 	r := prepare(t).start(`"s": {%s, "env": {"TOKEN": "${TOKEN}"}}`, stdio)
 	died := r.fails("s__exit", "", "gave no result", "was not repeated")
+	must.Contain(t, died.Notice, "status 3")
 	must.Eventually(t, "the loss", func() bool { return r.servers.all[0].standing.Load().state == lost })
 	told := r.turn()
 	must.Contain(t, told, "s had stopped, and was started again", "status 3", "dying with [redacted]")
@@ -116,6 +117,38 @@ func TestWhatToolsMayHaveChangedDoesNotStartUnasked(t *testing.T) {
 	r.path = filepath.Join(t.TempDir(), "own.json")
 	r.start(`"a": {%s}`, stdio)
 	must.Equal(t, "after an edit that no tool could make", r.start(`"a": {%s, "env": {"A": "b"}}`, stdio).told(), "")
+}
+
+func TestWhatWasMissingAtFirstIsPinnedToo(t *testing.T) {
+	r := prepare(t)
+	const later = `"s": {"command": "sh", "args": ["built.sh"]}`
+	must.Contain(t, r.start(later).told(), "s is down")
+	r.write(r.inWorkspace("built.sh"), "")
+	must.Contain(t, r.start(later).told(), "built.sh has changed")
+	r.path = r.inWorkspace(".mcp.json")
+	must.Contain(t, r.start("").start(`"s": {%s}`, stdio).told(), ".mcp.json has changed")
+}
+
+func TestEachKindOfHandshakeAndOfFailureToList(t *testing.T) {
+	r := prepare(t)
+	const answer = `echo '{"jsonrpc":"2.0","id":%d,%s}'; `
+	old := `read m; case $m in *'"initialize"'*) ;; *) exit 1;; esac; ` +
+		fmt.Sprintf(answer, 1, `"result":{"protocolVersion":"2024-11-05","capabilities":{"tools":{}},"serverInfo":{"name":"a","version":"1"}}`) + "read m; read m; "
+	modern := `read m; case $m in *'"initialize"'*) ` + fmt.Sprintf(answer, 1, `"error":{"code":-32601,"message":"too old"}`) +
+		fmt.Sprintf(`exit;; esac; (echo "$m"; cat) | %s %s`, must.Get(os.Executable()), mcptest.Role)
+	const entry = `%q: {"command": "sh", "args": ["-c", %q], "allowRead": [%q]},`
+	var servers string
+	for name, script := range map[string]string{
+		"old":    old + `i=2; while :; do echo '{"jsonrpc":"2.0","id":'$i',"result":{"tools":[{"name":"t","inputSchema":{}}]}}'; read m || exit; i=$((i+1)); done`,
+		"modern": modern,
+		"broken": old + fmt.Sprintf(answer, 2, `"error":{"code":1,"message":"no database"}`) + "cat",
+		"huge":   old + "head -c 20000000 /dev/zero; cat",
+	} {
+		servers += fmt.Sprintf(entry, name, script, must.Get(os.Executable()))
+	}
+	must.Contain(t, r.start("%s", servers).told(), "no database", "more than 16 MiB")
+	must.Equal(t, "whether the old one's tool is offered", r.offers("old__t"), true)
+	r.gives("modern__echo", "new", "new")
 }
 
 func TestAProjectsPathDoesNotChooseAServersProgram(t *testing.T) {

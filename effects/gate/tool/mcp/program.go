@@ -2,11 +2,6 @@ package mcp
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,8 +10,6 @@ import (
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
-
-var errCommandChanged = errors.New("tools can write there, so it is not started. To see the change and accept it, run `agentctl mcp`")
 
 // scriptExtensions mark an argument as code.
 var scriptExtensions = []string{".js", ".mjs", ".cjs", ".ts", ".mts", ".py", ".rb", ".php", ".sh", ".jar", ".dll"}
@@ -29,35 +22,45 @@ var projectMarks = []string{"package.json", "pyproject.toml", "pyvenv.cfg", "req
 func (s *server) commandLine() []string {
 	line := append([]string{s.command}, s.args...)
 	for i, word := range line {
-		path := filepath.Join(cmp.Or(s.cwd, s.tools.Workspace), word)
-		switch first, _, nested := strings.Cut(word, "/"); {
-		case filepath.IsAbs(word):
-		case first == "~":
-			line[i] = os.Getenv("HOME") + word[1:]
-		case first == "." || first == ".." || i == 0 && nested || i > 0 && isScript(path):
+		first, _, _ := strings.Cut(word, "/")
+		if path := s.pathOf(word); first == "." || first == ".." || first == "~" || isCode(i, word) && (i == 0 || isFile(path)) {
 			line[i] = path
 		}
 	}
 	return line
 }
 
-func isScript(path string) bool {
-	return slices.Contains(scriptExtensions, filepath.Ext(path)) && isFile(path)
+func (s *server) pathOf(word string) string {
+	switch {
+	case filepath.IsAbs(word):
+		return word
+	case word == "~" || strings.HasPrefix(word, "~/"):
+		return os.Getenv("HOME") + word[1:]
+	}
+	return filepath.Join(cmp.Or(s.cwd, s.tools.Workspace), word)
+}
+
+// isCode reports whether a word at this place of a command line may name a file that is run.
+func isCode(place int, word string) bool {
+	if place == 0 {
+		return strings.Contains(word, "/")
+	}
+	return slices.Contains(scriptExtensions, filepath.Ext(word))
+}
+
+// code lists the files that the command line would run, whether they are there or not.
+func (s *server) code() (paths []string) {
+	for i, word := range append([]string{s.command}, s.args...) {
+		if isCode(i, word) && !s.secrets.in(word) {
+			paths = append(paths, s.pathOf(word))
+		}
+	}
+	return paths
 }
 
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
-}
-
-// codeIn picks out the files of a command line that are run.
-func codeIn(line []string) (paths []string) {
-	for i, word := range line {
-		if filepath.IsAbs(word) && (i == 0 && isFile(word) || isScript(word)) {
-			paths = append(paths, word)
-		}
-	}
-	return paths
 }
 
 // named lists the files and folders among some words, which a server is taken to need.
@@ -70,10 +73,13 @@ func named(words []string) (paths []string) {
 	return paths
 }
 
-// projects lists the folders that a command line's code needs in order to run.
-func projects(jail *sandbox.Jail, line []string) (dirs []string) {
-	for _, path := range codeIn(line) {
-		resolved, _ := filepath.EvalSymlinks(path) // The file is there.
+// projects lists the folders that some code needs in order to run.
+func projects(jail *sandbox.Jail, code []string) (dirs []string) {
+	for _, path := range code {
+		resolved, err := filepath.EvalSymlinks(path)
+		if err != nil {
+			continue
+		}
 		for _, path := range []string{path, resolved} {
 			if dir := projectOf(jail, path); dir != "" {
 				dirs = append(dirs, dir)
@@ -94,61 +100,4 @@ func projectOf(jail *sandbox.Jail, path string) string {
 		}
 	}
 	return ""
-}
-
-// checkCommand keeps what a tool may have written from running with a server's tokens and grants.
-func (s *server) checkCommand(context.Context) error {
-	file, pins := s.File, s.CommandPins
-	writable := s.tools.Writable(file.writable()...)
-	check := func(path, name string, read func(path string) (map[string]string, error)) error {
-		// What was within reach in an earlier run may have been changed then.
-		if pinned, err := pins.has(path); err != nil || !pinned && !writable.Control(path) {
-			return err
-		}
-		texts, err := read(path)
-		if err != nil {
-			return err
-		}
-		waiting, err := pins.check(path, texts)
-		if _, changed := waiting[name]; changed {
-			return fmt.Errorf("%s has changed, and %w", path, errCommandChanged)
-		}
-		return err
-	}
-	err := check(file.Path, s.name, func(string) (map[string]string, error) { return file.sources(), nil })
-	for _, path := range codeIn(s.commandLine()) {
-		if err == nil {
-			err = check(path, digestName, digestOf)
-		}
-	}
-	return err
-}
-
-const digestName = "SHA-256"
-
-func digestOf(path string) (map[string]string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	digest := sha256.New()
-	_, err = io.Copy(digest, file)
-	return map[string]string{digestName: fmt.Sprintf("%x", digest.Sum(nil))}, err
-}
-
-func (f *File) sources() map[string]string {
-	sources := map[string]string{}
-	for _, e := range f.entries {
-		sources[e.name] = e.source
-	}
-	return sources
-}
-
-// writable lists what the servers can change, and so what the model can have changed through them.
-func (f *File) writable() (paths []string) {
-	for _, e := range f.entries {
-		paths = append(paths, e.allowWrite...)
-	}
-	return paths
 }

@@ -16,9 +16,10 @@ import (
 // remote is a server on streamable HTTP. It is the http.RoundTripper of its own client.
 type remote struct {
 	*entry
-	next  *http.Transport
-	alive context.Context
-	end   context.CancelFunc
+	address *url.URL
+	next    *http.Transport
+	alive   context.Context
+	end     context.CancelFunc
 	// refusal is what the last POST's status meant, if it was a known kind of trouble.
 	refusal atomic.Pointer[error]
 }
@@ -27,14 +28,15 @@ func newRemote(e *entry) (*remote, error) {
 	if e.kind == "sse" {
 		return nil, errors.New(`it has "type": "sse", the transport that MCP has replaced; give the address of its streamable HTTP, which often ends in /mcp`)
 	}
-	r := &remote{entry: e, next: http.DefaultTransport.(*http.Transport).Clone()}
+	address, _ := url.Parse(e.url) // The file's reader has checked it.
+	r := &remote{entry: e, address: address, next: http.DefaultTransport.(*http.Transport).Clone()}
 	r.alive, r.end = context.WithCancel(context.Background())
 	return r, nil
 }
 
 func (r *remote) transport() sdk.Transport {
-	// The SDK is not given the query, which may hold a token, since its errors quote the address.
-	endpoint, _, _ := strings.Cut(r.url, "?")
+	// The SDK's errors quote the address, so it is not given the path or the query, which may hold a token.
+	endpoint := r.address.Scheme + "://" + r.address.Host
 	return &sdk.StreamableClientTransport{Endpoint: endpoint, MaxEventSize: maxMessageBytes, HTTPClient: &http.Client{
 		Transport:     r,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -46,7 +48,7 @@ func (r *remote) RoundTrip(request *http.Request) (*http.Response, error) {
 	stop := context.AfterFunc(r.alive, cancel)
 	release := func() { stop(); cancel() }
 	request = request.Clone(ctx)
-	_, request.URL.RawQuery, _ = strings.Cut(r.url, "?")
+	request.URL = r.address
 	for name, values := range r.headers {
 		if request.Header.Get(name) == "" {
 			request.Header[name] = values

@@ -148,7 +148,7 @@ func TestDefinitionsAreMadeFitAndBounded(t *testing.T) {
 		r.gives(toolName("odd", name), "", name)
 		must.Equal(t, "whether the name fits", len(toolName("odd", name)) <= maxToolName, true)
 	}
-	must.Equal(t, "what a small prompt has room for", sizeOf(r.servers.Offer(t.Context(), 1000).Tools) <= 1000, true)
+	must.Equal(t, "what a small prompt has room for", sizeOf(r.servers.Offer(t.Context(), 1000, func() {}).Tools) <= 1000, true)
 
 	tool := r.tool("odd__echo").server.define(&sdk.Tool{Name: "x", InputSchema: map[string]any{"oneOf": []any{true}}})
 	must.Equal(t, "the schema", encode(tool.Schema), `{"properties":{},"type":"object"}`)

@@ -32,6 +32,8 @@ func (f field) expand(text string) string {
 			f.fail(f.value, "%.60s: write a variable as ${NAME} or ${NAME:-default}", f.key)
 		case value == "" && fallback != "":
 			return strings.TrimPrefix(fallback, ":-")
+		case !set && slices.ContainsFunc(f.env, func(own string) bool { return strings.HasPrefix(own, name+"=") }):
+			return match // It is for the server to fill in, as mcp-remote does.
 		case !set:
 			f.fail(f.value, "the variable %s is not set", name)
 		default:

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,9 @@ type server struct {
 	wanted   chan *standing
 	calls    chan struct{}
 	done     chan struct{}
+
+	// offered is the link that the last turn found. It belongs to Offer.
+	offered *link
 
 	// The rest belongs to run.
 	link    *link
@@ -109,7 +113,8 @@ func (s *server) publish(to state) {
 	case retrying, refreshing:
 		next.patience = time.Now().Add(min(shortWait, s.startWait))
 	case lost, down, held:
-		s.log.Warn("an MCP server is not serving", "server", s.name, "state", to, "reason", s.explain(s.failure))
+		reason, _, _ := strings.Cut(s.explain(s.failure), printed) // That may quote the conversation.
+		s.log.Warn("an MCP server is not serving", "server", s.name, "state", to, "reason", reason)
 	}
 	if last := s.standing.Swap(next); last != nil {
 		close(last.over)
