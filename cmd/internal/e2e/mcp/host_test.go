@@ -22,6 +22,7 @@ import (
 	"github.com/agenthost/agenthost/effects/gate/tool/mcp/mcptest"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/testing/must"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 func withServers(t *testing.T, servers string, args ...any) harness.Option {
@@ -108,4 +109,16 @@ func TestACallRunsOnceAndEndsWithItsTurn(t *testing.T) {
 	must.OK(t, s.Replace(t.Context()))
 	must.Equal(t, "the next host's answer", do(s, call("s__echo", "again")), "again")
 	must.Equal(t, "calls since", server.Calls.Load(), 2)
+}
+
+func TestEachWireFormatCallsAServerButNoReadOnlyTurnDoes(t *testing.T) {
+	t.Parallel()
+	for _, model := range []stack.Model{{API: wire.APIResponses}, {Provider: wire.ProviderAnthropic}, {Hosted: true}} {
+		server := mcptest.New()
+		s := harness.Start(t, nil, withServers(t, `"s": {"url": %q}`, mcptest.Listen(t, server.Handler(true))), func(o *stack.Options) { o.Model = model })
+		must.Equal(t, "the answer", do(s, call("s__echo", "through")), "through")
+		s.Scripted.SetScript(scripted.Steps(call("s__echo", "read-only")))
+		must.Value(s.Send(t.Context(), stack.Message{Text: "only look", ReadOnly: true}))(t)
+		must.Equal(t, "calls", server.Calls.Load(), 1)
+	}
 }
