@@ -7,10 +7,12 @@ import (
 	"image"
 	"image/png"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,6 +20,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/effects/gate/tool/mcp/mcptest"
 	"github.com/agenthost/agenthost/effects/sandbox"
@@ -113,7 +116,7 @@ func TestACallRunsOnceAndEndsWithItsTurn(t *testing.T) {
 
 func TestEachWireFormatCallsAServerButNoReadOnlyTurnDoes(t *testing.T) {
 	t.Parallel()
-	for _, model := range []stack.Model{{API: wire.APIResponses}, {Provider: wire.ProviderAnthropic}, {Hosted: true}} {
+	for _, model := range []terms.Model{{API: wire.APIResponses}, {Provider: wire.ProviderAnthropic}, {Hosted: true}} {
 		server := mcptest.New()
 		s := harness.Start(t, nil, withServers(t, `"s": {"url": %q}`, mcptest.Listen(t, server.Handler(true))), func(o *stack.Options) { o.Model = model })
 		must.Equal(t, "the answer", do(s, call("s__echo", "through")), "through")
@@ -121,4 +124,26 @@ func TestEachWireFormatCallsAServerButNoReadOnlyTurnDoes(t *testing.T) {
 		must.Value(s.Send(t.Context(), stack.Message{Text: "only look", ReadOnly: true}))(t)
 		must.Equal(t, "calls", server.Calls.Load(), 1)
 	}
+}
+
+func TestTurnsGoOnAsTheLastServerComesAndGoes(t *testing.T) {
+	t.Parallel()
+	var current atomic.Pointer[http.Handler]
+	current.Store(new(mcptest.New().Handler(true)))
+	url := mcptest.Listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*current.Load()).ServeHTTP(w, r) }))
+	s := harness.Start(t, nil, withServers(t, `"s": {"url": %q}`, url))
+	offered := func() bool { return do(s) == "done" && slices.Contains(lastRequest(s.Scripted).Tools, "s__echo") }
+
+	// A request that the provider refuses is taken back, for which the runtime opens the session anew.
+	s.Scripted.SetScript(scripted.Steps(call("s__echo", "a"), scripted.Fail(http.StatusBadRequest, "no")))
+	_, err := s.Send(t.Context(), stack.Message{Text: "be refused"})
+	harness.Refused(t, err, wire.CodeModelRequestFailed)
+	must.Equal(t, "the answer after that", do(s, call("s__echo", "b")), "b")
+
+	working := current.Swap(new(http.NotFoundHandler()))
+	must.Eventually(t, "the tools to go", func() bool { return !offered() })
+	must.Contain(t, string(lastRequest(s.Scripted).Body), "The MCP server s is down")
+	current.Store(working)
+	must.Eventually(t, "the tools to come back", offered)
+	must.Equal(t, "the last answer", do(s, call("s__echo", "c")), "c")
 }

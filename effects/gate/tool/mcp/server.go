@@ -113,6 +113,9 @@ func (s *server) publish(to state) {
 	case retrying, refreshing:
 		next.patience = time.Now().Add(min(shortWait, s.startWait))
 	case lost, down, held:
+		if s.life.Err() != nil {
+			break // The session's end cut its start short.
+		}
 		reason, _, _ := strings.Cut(s.explain(s.failure), printed) // That may quote the conversation.
 		s.log.Warn("an MCP server is not serving", "server", s.name, "state", to, "reason", reason)
 	}
