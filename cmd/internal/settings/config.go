@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
@@ -42,7 +43,11 @@ func (s Schema) ReadConfig(path string) (Layer, error) {
 		}
 	}
 	if slip, ok := errors.AsType[*unstable.ParserError](c.parser.Error()); ok {
-		return nil, fmt.Errorf(`%s: %s; write name = "value", with straight quotes around text`, c.line(c.parser.Range(slip.Highlight)), slip.Message)
+		at := c.parser.Range(slip.Highlight)
+		if r, size := utf8.DecodeRune(text[at.Offset:]); size > 1 { // The library names only its first byte.
+			slip.Message = fmt.Sprintf("%#U cannot stand here; it may be a curly quote or a no-break space", r)
+		}
+		return nil, fmt.Errorf(`%s: %s; write name = "value", with straight quotes around text`, c.line(at), slip.Message)
 	}
 	return c.layer, c.parser.Error()
 }

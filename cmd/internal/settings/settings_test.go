@@ -111,6 +111,7 @@ func TestASlipIsNamedWithItsLineHoweverTheFileWasSaved(t *testing.T) {
 		"key = sk-hunter2":      "straight quotes",
 		"key = “hunter2”":       "straight quotes",
 		`key = "hunter2`:        "straight quotes",
+		"key =\u00a0'a'":        "U+00A0",
 		"key":                   "straight quotes",
 		"key =":                 "straight quotes",
 		`Header = "hunter2"`:    "did you mean header?",
