@@ -58,7 +58,7 @@ func (h *Host) Submit(ctx context.Context, caller port.Caller, message Message) 
 	}
 	a := h.standing.agent.Load()
 	if message.Budget.MaxCost.IsSet() && a.conversation.Price() == nil {
-		return tasks.Task{}, wire.Errorf(wire.CodeA2AMessageInvalid, "the turn's cost cannot be limited, since the model has no price; start the host with --price, or limit the turn's tokens")
+		return tasks.Task{}, wire.Errorf(wire.CodePriceRequired, "maxCost cannot be enforced, since the model has no price")
 	}
 	request := wire.NewSendRequest(wire.NewProof(a.Registration, a.Grant()), message.ID, message.Text, message.Mode)
 	request.Message.Metadata.ReadOnlyToolsOnly = message.ReadOnly

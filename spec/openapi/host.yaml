@@ -375,6 +375,7 @@ components:
                       - runtime_hash_invalid
                       - runtime_identifier_invalid
                       - runtime_image_invalid
+                      - runtime_price_required
                       - runtime_prompt_capacity_exceeded
                       - runtime_refresh_invalid
                       - runtime_replacement_lineage_invalid

@@ -200,7 +200,7 @@ paths:
         "200":
           description: Done.
           headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
-          content: {application/json: {schema: {$ref: '#/components/schemas/Spending'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/SpendingTotal'}}}
         4XX: {$ref: '#/components/responses/Refused'}
         5XX: {$ref: '#/components/responses/Unavailable'}
   /internal/runtime/spending/hold:
@@ -2809,11 +2809,25 @@ components:
       properties:
         authorization: {$ref: '#/components/schemas/Auth'}
         source: {$ref: '#/components/schemas/Facts'}
-    Spending:
-      description: What budgets count, of one model request or of many.
+    SpendingRequest:
+      description: Asks what all the hosts of this session have spent, holds included.
       type: object
-      required: [requests, inputTokens, cachedTokens, outputTokens, estimatedTokens, cost]
+      additionalProperties: false
+      required: [authorization]
+      properties: {authorization: {$ref: '#/components/schemas/Auth'}}
+    SpendingTotal:
+      description: Answers a SpendingRequest.
+      type: object
+      required:
+        - contractVersion
+        - requests
+        - inputTokens
+        - cachedTokens
+        - outputTokens
+        - estimatedTokens
+        - cost
       properties:
+        contractVersion: {const: 1}
         requests: {type: integer}
         inputTokens: {type: integer}
         cachedTokens: {type: integer}
@@ -2821,12 +2835,6 @@ components:
         estimatedTokens: {type: integer}
         cost: {$ref: '#/components/schemas/Decimal'}
         unpriced: {$ref: '#/components/schemas/Tokens'}
-    SpendingRequest:
-      description: Asks what all the hosts of this session have spent, holds included.
-      type: object
-      additionalProperties: false
-      required: [authorization]
-      properties: {authorization: {$ref: '#/components/schemas/Auth'}}
     StartupBudgets:
       description: Limits each phase, counted from the one before.
       type: object

@@ -77,7 +77,7 @@ var orchestrator = []operation{
 	post[wire.SourceRequest, wire.SourceReceipt](wire.PatternSource, "registerSource", "Register the native session.").note(repeatable),
 	post[wire.UsageRequest, wire.UsageReceipt](wire.PathUsage, "reportUsage", "Record what one model request used.").note(repeatable).
 		takes(parameter("header", wire.HeaderCharge, "The request's Charge, as JSON. It replaces any hold with the usage's eventId.", plainString).with(addition, true)),
-	post[wire.SpendingRequest, wire.Spending](wire.PathSpending, "readSpending", "Read the sum of the session's charges, holds included.").ours().note(forBudget),
+	post[wire.SpendingRequest, wire.SpendingTotal](wire.PathSpending, "readSpending", "Read the sum of the session's charges, holds included.").ours().note(forBudget),
 	post[wire.HoldRequest, wire.Charge](wire.PathHold, "hold", "Charge the most that a model request may cost, before it leaves.").ours().
 		note(repeatable + " A hold that comes after its usage changes nothing. " + forBudget),
 	post[wire.BeginRequest, wire.BeginResult](wire.PathTurnBegin, "beginTurn", "Admit a workflow turn, or deny it for spent credit.").

@@ -50,7 +50,7 @@ var classes = map[Class][]Code{
 	ClassInvalid: {
 		CodeAttachmentInvalid, CodeAttachmentUnsupported,
 		CodeRequestInvalid, CodeConfigurationAudienceInvalid, CodeBindingInvalid, CodeIdentifierInvalid, CodeHashInvalid, CodeImageInvalid,
-		CodeDeliveryBindingInvalid, CodeConfigurationInvalid, CodeA2AMessageInvalid, CodeA2AContextInvalid, CodePromptCapacityExceeded,
+		CodeDeliveryBindingInvalid, CodeConfigurationInvalid, CodeA2AMessageInvalid, CodePriceRequired, CodeA2AContextInvalid, CodePromptCapacityExceeded,
 		CodeRefreshInvalid, CodeSuspendRequestInvalid, CodeWorkspaceFlushRequestMissing, CodeWorkspaceFlushScopeInvalid,
 		CodeResumeRequestInvalid, CodeResumeContentUnsupported, CodeResumeVerifyWorkspaceRequired, CodeResumeWorkspaceInvalid,
 		CodeResumeBootstrapRequestInvalid, CodeReplacementLineageInvalid, CodeApprovalInvalid,

@@ -14,6 +14,7 @@ const (
 	CodeDeliveryBindingInvalid        Code = "runtime_delivery_binding_invalid"
 	CodeConfigurationInvalid          Code = "runtime_configuration_invalid"
 	CodeA2AMessageInvalid             Code = "runtime_a2a_message_invalid"
+	CodePriceRequired                 Code = "runtime_price_required"
 	CodeA2AContextInvalid             Code = "runtime_a2a_context_invalid"
 	CodeAttachmentInvalid             Code = "runtime_attachment_invalid"
 	CodeAttachmentUnsupported         Code = "runtime_attachment_unsupported"

@@ -8,7 +8,7 @@ const HeaderCharge = "Agenthost-Charge"
 
 // Orchestrator's optional routes for budgets, both POST.
 const (
-	PathSpending = internalRuntime + "spending/read" // SpendingRequest → Spending
+	PathSpending = internalRuntime + "spending/read" // SpendingRequest → SpendingTotal
 	PathHold     = internalRuntime + "spending/hold" // HoldRequest → Charge, echoed
 )
 
@@ -70,6 +70,12 @@ type Charge struct {
 // SpendingRequest asks what all the hosts of this session have spent, holds included.
 type SpendingRequest struct {
 	Authorization Auth `json:"authorization"`
+}
+
+// SpendingTotal answers a [SpendingRequest]. Its version keeps an empty reply from passing for nothing spent.
+type SpendingTotal struct {
+	ContractVersion int `json:"contractVersion"`
+	Spending
 }
 
 // HoldRequest charges the most that a model request may cost, before it leaves the host.

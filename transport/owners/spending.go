@@ -12,9 +12,10 @@ import (
 const maxSpending = 1e18
 
 func (o *orchestrator) Spending(ctx context.Context, scope port.Scope) (wire.Spending, error) {
-	return forBudget(ctx, &o.owner, scope.Caller, wire.PathSpending, wire.SpendingRequest{Authorization: scope.Auth}, func(s *wire.Spending) error {
-		return require(wire.CodeOwnerContractInvalid, rule{s.Within(maxSpending), "an amount is negative, or above 10^18"})
+	total, err := forBudget(ctx, &o.owner, scope.Caller, wire.PathSpending, wire.SpendingRequest{Authorization: scope.Auth}, func(t *wire.SpendingTotal) error {
+		return require(wire.CodeOwnerContractInvalid, version(t.ContractVersion), rule{t.Within(maxSpending), "an amount is negative, or above 10^18"})
 	})
+	return total.Spending, err
 }
 
 func (o *orchestrator) Hold(ctx context.Context, scope port.Scope, event wire.UUID, charge wire.Charge) error {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -93,6 +94,19 @@ func TestAResponseIsCutAtTheBudgetAndNotContinued(t *testing.T) {
 		must.Equal(r, "model requests", r.Scripted.Count(), 2)
 		must.Equal(r, "whether the limit was all but reached", limit-100 < r.billed() && r.billed() <= limit, true)
 	})
+}
+
+// The worst case: no count has corrected the estimate yet, the text is dense, and the model writes all that it may.
+func TestALimitIsPassedOnlyByTheErrorOfOnePrompt(t *testing.T) {
+	t.Parallel()
+	const limit = 30_000
+	r := start(t, maxTokens(limit))
+	r.Scripted.SetScript(billing(2, 1_000_000, scripted.Say("endless")))
+	r.fails(r.send(message("write")), wire.CodeTokenLimitExhausted, wire.SentYes)
+	counted, estimated := r.Scripted.Total().Input, int64(len(r.lastRequest().Body)/3)
+	t.Logf("billed %d tokens, for a prompt of %d that was estimated at %d", r.billed(), counted, estimated)
+	must.Equal(r, "whether the excess is the estimate's error", r.billed()-limit < counted-estimated+50, true)
+	must.Equal(r, "model requests", r.Scripted.Count(), 1)
 }
 
 func TestWhatWasSpentOutlastsEveryHost(t *testing.T) {
@@ -224,6 +238,13 @@ func TestOnlyABudgetNeedsTheRoutesForSpending(t *testing.T) {
 	r = open(t, maxTokens(1_000_000))
 	r.Owners.Intercept(lacking)
 	harness.Refused(t, r.Replace(t.Context()), wire.CodeSpendingUnavailable)
+	r.Owners.Intercept(func(_ context.Context, call *ownerstest.Call) error {
+		if call.Pattern == wire.PathSpending {
+			call.Reply = []byte("{}")
+		}
+		return nil
+	})
+	harness.Refused(t, r.Replace(t.Context()), wire.CodeOwnerContractInvalid)
 }
 
 func TestCompactionSharesTheBudget(t *testing.T) {
@@ -247,9 +268,25 @@ func TestCompactionSharesTheBudget(t *testing.T) {
 	must.Contain(t, string(r.lastRequest().Body), "summarised by the scripted model")
 }
 
+func TestASummaryThatDoesNotFitLeavesTheTurnToGoOn(t *testing.T) {
+	t.Parallel()
+	r := start(t, capacity(16_000), maxTokens(40_000))
+	nearlyFull := scripted.Bash("true")
+	nearlyFull.Usage = &scripted.Usage{Input: 13_500, Output: 10}
+	r.Scripted.SetScript(scripted.Steps(nearlyFull, scripted.Say("done")))
+	must.Equal(t, "the answer", r.Ask("work"), "done")
+	must.Equal(t, "model requests", r.Scripted.Count(), 2)
+
+	r = start(t, capacity(16_000), maxTokens(400_000))
+	r.Scripted.SetScript(scripted.Steps(nearlyFull, scripted.Say("done")))
+	r.Ask("work")
+	must.Equal(t, "whether a higher limit has a summary", slices.ContainsFunc(r.Scripted.Requests(), func(r *scripted.Request) bool { return r.Compaction }), true)
+}
+
 func TestABudgetAsksForNoMoreOutputThanTheModelHas(t *testing.T) {
 	each(t, map[string]string{
 		"by its size":    "max_tokens is too large: 32768. This model supports at most 8192 completion tokens, whereas you provided 32768.",
+		"in other words": "This model only supports max_tokens of up to 8192.",
 		"by its context": "This model's maximum context length is 16384 tokens. However, you requested 40000 tokens (7232 in the messages, 32768 in the completion).",
 	}, func(t *testing.T, complaint string) {
 		r := start(t, maxTokens(1_000_000))

@@ -54,9 +54,9 @@ func (s Session) UsageReport() (UsageReport, error) {
 }
 
 // ReadSpending tells a host what its budget starts from.
-func (tx *Tx) ReadSpending(asked wire.SpendingRequest) (wire.Spending, error) {
+func (tx *Tx) ReadSpending(asked wire.SpendingRequest) (wire.SpendingTotal, error) {
 	_, err := tx.observer(asked.Authorization)
-	return tx.Spending(), err
+	return wire.SpendingTotal{ContractVersion: wire.ContractVersion, Spending: tx.Spending()}, err
 }
 
 // Hold charges a request that is about to leave. A hold that its own usage has overtaken changes nothing.

@@ -24,7 +24,7 @@ func TestUsageTakesThePlaceOfItsHoldInAnyOrder(t *testing.T) {
 		return h.post(orchestrator, wire.PathUsage, wire.UsageRequest{Authorization: h.auth, Observation: u}, wire.HeaderCharge, string(must.Get(wire.Encode(charge(output)))))
 	}
 	spent := func() wire.Spending {
-		return as[wire.Spending](h.post(orchestrator, wire.PathSpending, wire.SpendingRequest{Authorization: h.auth}))
+		return as[wire.SpendingTotal](h.post(orchestrator, wire.PathSpending, wire.SpendingRequest{Authorization: h.auth})).Spending
 	}
 
 	first, late, unsettled := h.usage(), h.usage(), h.usage()

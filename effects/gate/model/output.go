@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // Under a budget every request bounds its response. Where neither the user nor the runtime has, the gate
@@ -51,6 +52,7 @@ func (c *call) capOutput(r *request, limit int64) {
 	name := c.source.limitMember(r.members, c.dialect)
 	c.memory.consult(c.trial, func(known *knowledge) {
 		delete(r.members, c.dialect.outputLimit)
+		delete(r.members, name)
 		r.members[cmp.Or(known.replaced[name], name)] = encode(limit)
 		r.body = withProvidersIDs(encode(r.members), known.aliases)
 	})
@@ -60,7 +62,8 @@ var saysOutputLimit = anyOf(`max.?(completion|output|new)?.?tokens`)
 
 // lowerCeiling answers a provider whose model writes less than the gate asked for, or that has no room for it beside the prompt.
 func (c *call) lowerCeiling(r *request, f *fault) string {
-	tooHigh := f.kind == overflow || f.kind == rejected && saysOutputLimit.MatchString(f.report) && !saysUnsupported.MatchString(f.report)
+	wrongName := saysUnsupported.MatchString(f.report) && strings.Contains(f.report, "max_completion_tokens")
+	tooHigh := f.kind == overflow || (f.kind == rejected || f.kind == lasting) && saysOutputLimit.MatchString(f.report) && !wrongName
 	if !r.atCeiling || !tooHigh || r.outputLimit() <= lowestCeiling {
 		return ""
 	}

@@ -19,6 +19,7 @@ var table = []section{
 		row("The message is not one user text with a UUID and a delivery mode.",
 			"Send UTF-8 text of at most 256 KiB that is not blank and has no control character but tab, CR and LF. Put anything larger in a workspace file.",
 			wire.CodeA2AMessageInvalid),
+		row("The message limits its cost, but the model has no price.", "Start the host with `--price`, or limit the turn's tokens instead.", wire.CodePriceRequired),
 		row("The message names another conversation.", "Use the session's `contextId`; locally it is in `dev.json`.", wire.CodeA2AContextInvalid),
 		row("The request did not arrive over HTTPS under the host's configured name.",
 			"Call the origin of `AgentHost__ConfigureEndpoint` exactly; in `dev.json` it is `url`.", wire.CodeConfigurationAudienceInvalid),

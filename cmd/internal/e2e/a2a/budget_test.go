@@ -59,10 +59,10 @@ func TestABudgetThatCannotBeKeptIsRefused(t *testing.T) {
 	for cause, request := range map[string]*protocol.SendMessageRequest{
 		"a whole number above 0": limited(`{"maxTokens":0}`),
 		"an amount above 0":      limited(`{"maxCost":"$1"}`),
-		"the model has no price": limited(`{"maxCost":1}`),
 		"belong in an object":    withMetadata(message("loop"), `{"maxTokens":100}`),
 	} {
 		must.Contain(t, refused(t, c.trySend(request), protocol.ErrInvalidParams, wire.CodeA2AMessageInvalid).Detail, cause)
 	}
+	_ = refused(t, c.trySend(limited(`{"maxCost":1}`)), protocol.ErrInvalidParams, wire.CodePriceRequired)
 	must.Equal(t, "model requests", s.Scripted.Count(), 0)
 }
