@@ -12,7 +12,7 @@ import (
 
 func (g *guard) AdmitModelRequest(ctx context.Context, estimate gated.Estimate) (gated.Permit, error) {
 	r := g.message.turn.ModelRequest(estimate)
-	c := g.newCall(states.Request{Kind: states.UseModel, Summary: estimate.Summary}, modelJobs(r))
+	c := g.newCall(states.Request{Kind: states.UseModel}, modelJobs(r))
 	// The charge comes first, since the end of this request lets the next be allotted.
 	end := func(metered *gated.Usage) {
 		if u := r.End(metered); u != nil {

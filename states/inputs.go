@@ -66,7 +66,6 @@ type Request struct {
 	Ask                 bool            // UseTool, UseNetwork: the rules want a person's approval
 	Consent             wire.Consent    // Decide
 	Budgeted            bool            // Follow: the turn has a budget of its own
-	Summary             bool            // UseModel: it compacts the conversation
 	Counted             bool            // Meter: the provider reported the cost
 }
 

@@ -26,7 +26,6 @@ const (
 	modelAllot   modelEvent = "allot"
 	modelAdmit   modelEvent = "admit"
 	modelFinish  modelEvent = "finish"
-	modelForgo   modelEvent = "forgo"
 	modelExhaust modelEvent = "exhaust"
 	modelAbandon modelEvent = "abandon"
 	modelDeny    modelEvent = "deny"
@@ -56,9 +55,8 @@ var (
 		return fsm.The[*modelRequest](h.tree) == m
 	})
 
-	overBudget        = fsm.FailedAnd(whenIt("", func(m *modelRequest) bool { return m.FailedBy(Allot) })).Named("it would pass a limit")
-	summaryOverBudget = fsm.FailedAnd(whenIt("", func(m *modelRequest) bool { return m.FailedBy(Allot) && m.summary })).Named("it would pass a limit, and asks only for a summary")
-	unwanted          = fsm.FailedAnd(whenIt("", func(m *modelRequest) bool { return m.Failure() == errWithdrawn })).Named("the runtime no longer wants it")
+	overBudget = fsm.FailedAnd(whenIt("", func(m *modelRequest) bool { return m.FailedBy(Allot) })).Named("it would pass a limit")
+	unwanted   = fsm.FailedAnd(whenIt("", func(m *modelRequest) bool { return m.Failure() == errWithdrawn })).Named("the runtime no longer wants it")
 )
 
 // A turn cannot go on without its model, so a denial ends it for the same reason.
@@ -71,7 +69,6 @@ var modelChart = fsm.MustChart[modelRequest](fsm.Spec[ModelState, modelEvent]{
 		{From: from(ModelAllotted), On: modelAdmit, To: ModelRunning, Do: do{{fsm.If(budgeted, HoldAllotment)}, {AwaitCredential}, {Answer}}},
 		{From: from(ModelRunning), On: modelFinish, To: ModelFinished, When: fsm.Told("the response has ended")},
 
-		{From: from(ModelRequested), On: modelForgo, To: ModelOverBudget, When: summaryOverBudget},
 		{From: from(ModelRequested), On: modelExhaust, To: ModelOverBudget, When: overBudget, Do: do{{stopTurn}}},
 		{From: from(ModelRequested, ModelAllotted), On: modelAbandon, To: ModelAbandoned, When: unwanted},
 		{From: from(ModelRequested, ModelAllotted), On: modelDeny, To: ModelDenied, When: fsm.Failed, Do: do{{stopTurn}}},
@@ -81,7 +78,6 @@ var modelChart = fsm.MustChart[modelRequest](fsm.Spec[ModelState, modelEvent]{
 
 type modelRequest struct {
 	fsm.Machine[ModelState, modelEvent]
-	summary bool
 }
 
 // end also takes back a request that still waits, which would hold up the next.

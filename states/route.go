@@ -14,7 +14,7 @@ func (h *Host) accept(r Request) {
 	case r.Kind == UseNetwork:
 		h.tree.Open(&connection{request: r}, r.ID, r.Parent)
 	case r.Kind == UseModel:
-		h.tree.Open(&modelRequest{summary: r.Summary}, r.ID, r.Parent)
+		h.tree.Open(&modelRequest{}, r.ID, r.Parent)
 	case r.Kind == Meter:
 		h.tree.Open(&usage{counted: r.Counted}, r.ID, 0)
 	case r.Kind == Record:

@@ -28,11 +28,6 @@ func (b Budget) Narrowed(other Budget) Budget {
 	return b
 }
 
-// OverBudget reports whether the code names one of the limits of a [Budget].
-func (c Code) OverBudget() bool {
-	return c == CodeTokenLimitExhausted || c == CodeCostLimitExhausted || c == CodeTurnTokenLimitExhausted || c == CodeTurnCostLimitExhausted
-}
-
 // TokenLimit bounds [Tokens.Total].
 type TokenLimit int64
 

@@ -8,11 +8,10 @@ import (
 	"github.com/agenthost/agenthost/states"
 )
 
-// Every model request costs one token, and these are the limits. Under either, a turn's second request asks for a summary.
+// Every model request costs one token, and these are the limits.
 const (
 	conversationBudget = 2
 	turnBudget         = 1
-	summaryRequest     = 2
 )
 
 var errOverBudget = wire.Errorf(wire.CodeTokenLimitExhausted, "the next request would pass a limit")

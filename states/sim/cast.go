@@ -169,7 +169,7 @@ func (s setup) request(id states.RequestID) *states.Request {
 		r.Profile.Replacement, r.Child = s.has(replacing), r.IsMessage() && s.has(plain) && !s.has(unbound)
 		r.Replays = r.IsMessage() && s.has(replacing) && messageOf(id) == messageOf(callID("m1"))
 	case kind == nativeModel:
-		r = states.Request{Kind: states.UseModel, Parent: parent, Summary: s.has(budgeted|turnBudgeted) && n == summaryRequest}
+		r = states.Request{Kind: states.UseModel, Parent: parent}
 	case kind == nativeTool:
 		tool := toolScript[n-1]
 		r = states.Request{Kind: states.UseTool, Parent: parent, CallID: tool.callID, Action: tool.action, Fingerprint: toolInput}

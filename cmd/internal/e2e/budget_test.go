@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -142,7 +141,7 @@ func TestARequestInFlightStaysSpentIfItsHostIsKilled(t *testing.T) {
 	outcome := r.Begin(m)
 	must.Eventually(t, "the model request", func() bool { return r.Scripted.Count() == 1 })
 	r.Kill()
-	<-outcome
+	must.Equal(t, "whether the turn failed", <-outcome != nil, true)
 	r.replace()
 	refusal := harness.Refused(t, r.send(message("again")), wire.CodeTokenLimitExhausted)
 	must.Contain(t, refusal.Detail, "an estimated 20000 tokens")
@@ -257,7 +256,7 @@ func TestCompactionSharesTheBudget(t *testing.T) {
 	for _, request := range r.Scripted.Requests() {
 		if request.Compaction {
 			summaries++
-			must.Equal(t, "the output that a summary may have", request.OutputLimit(), 32_768)
+			must.Equal(t, "whether a summary has room", request.OutputLimit() >= 8192, true)
 		}
 	}
 	t.Logf("%d requests, %d for a summary, were billed %d tokens", r.Scripted.Count(), summaries, r.billed())
@@ -266,21 +265,6 @@ func TestCompactionSharesTheBudget(t *testing.T) {
 	r = r.restart(capacity(16_000), maxTokens(2*limit))
 	r.Ask("go on")
 	must.Contain(t, string(r.lastRequest().Body), "summarised by the scripted model")
-}
-
-func TestASummaryThatDoesNotFitLeavesTheTurnToGoOn(t *testing.T) {
-	t.Parallel()
-	r := start(t, capacity(16_000), maxTokens(40_000))
-	nearlyFull := scripted.Bash("true")
-	nearlyFull.Usage = &scripted.Usage{Input: 13_500, Output: 10}
-	r.Scripted.SetScript(scripted.Steps(nearlyFull, scripted.Say("done")))
-	must.Equal(t, "the answer", r.Ask("work"), "done")
-	must.Equal(t, "model requests", r.Scripted.Count(), 2)
-
-	r = start(t, capacity(16_000), maxTokens(400_000))
-	r.Scripted.SetScript(scripted.Steps(nearlyFull, scripted.Say("done")))
-	r.Ask("work")
-	must.Equal(t, "whether a higher limit has a summary", slices.ContainsFunc(r.Scripted.Requests(), func(r *scripted.Request) bool { return r.Compaction }), true)
 }
 
 func TestABudgetAsksForNoMoreOutputThanTheModelHas(t *testing.T) {

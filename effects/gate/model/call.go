@@ -90,12 +90,8 @@ func (t *turn) CallModel(ctx context.Context, original native.ModelRequest) (*ht
 func (c *call) attempt(request *request) (*http.Response, *fault) {
 	x := c.newExchange(request)
 	if err := x.admit(); err != nil {
-		switch refused := wire.AsError(err); {
-		case x.ctx.Err() != nil:
-		case request.compacting && refused.Code.OverBudget(): // The request that follows may be the turn's last, and fit.
-			c.record(func(h *requests) { h.unsummarized, h.overBudget = true, refused })
-		default:
-			c.stop(refused)
+		if x.ctx.Err() == nil {
+			c.stop(wire.AsError(err))
 		}
 		x.end()
 		return refusal(), nil

@@ -18,6 +18,8 @@ const (
 	unseenTokensPerSecond = 100
 	// minOutput is the least that is worth paying for a prompt.
 	minOutput = 256
+	// minSummary is the least for a summary. The runtime gives some models no more than this.
+	minSummary = 8192
 )
 
 // sample is a prompt that the provider has counted.
@@ -50,10 +52,10 @@ func (m *memory) counted(s sample) {
 func (x *exchange) estimate() gated.Estimate {
 	r := x.request
 	x.guess = r.guess()
-	e := gated.Estimate{Prompt: x.memory.promptTokens(x.guess), MinOutput: minOutput, MaxOutput: cmp.Or(r.outputLimit(), r.ceiling), Summary: r.compacting}
+	e := gated.Estimate{Prompt: x.memory.promptTokens(x.guess), MinOutput: minOutput, MaxOutput: cmp.Or(r.outputLimit(), r.ceiling)}
 	switch {
 	case r.compacting: // A summary that was cut short would take the place of the whole conversation.
-		e.MinOutput = e.MaxOutput
+		e.MinOutput = minSummary
 	case r.thinkingBudget() > 0:
 		e.MinOutput += minThinking
 	}

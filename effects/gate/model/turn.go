@@ -42,8 +42,6 @@ type requests struct {
 	trial *note
 	// unsummarized is set once a summary was stopped part way, for good.
 	unsummarized bool
-	// overBudget is why a summary was not asked for.
-	overBudget *wire.Error
 }
 
 func newTurn(ctx context.Context, s *session, prompt string, guard gated.Guard) *turn {
@@ -100,8 +98,6 @@ func (t *turn) close(verdict error) (*fault, *wire.Error) {
 	switch {
 	case failure == nil && h.ending == truncated:
 		return nil, wire.Errorf(wire.CodeAnswerIncomplete, "the model reached its output limit each time that it was asked to go on")
-	case failure != nil && h.overBudget != nil && (failure.Code == wire.CodePromptCapacityExceeded || failure.Code == wire.CodeModelRequestFailed):
-		return nil, h.overBudget
 	case failure == nil || h.fault == nil:
 		return nil, failure
 	case failure.Code == wire.CodeModelRequestFailed || failure.Code == h.fault.error().Code:

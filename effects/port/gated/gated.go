@@ -68,8 +68,6 @@ type Estimate struct {
 	Prompt int64
 	// MaxOutput is the most that the request would ask for, and MinOutput the least that it is worth sending for.
 	MinOutput, MaxOutput int64
-	// Summary marks a request to compact the conversation, which a turn may do without.
-	Summary bool
 }
 
 // Permit lets one model request leave.

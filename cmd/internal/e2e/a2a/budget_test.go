@@ -1,6 +1,7 @@
 package a2a
 
 import (
+	"fmt"
 	"testing"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
@@ -50,6 +51,30 @@ func TestATurnsOwnBudget(t *testing.T) {
 	first, again := limited(`{"maxTokens":1}`), limited(`{"maxTokens":2}`)
 	again.Message.ID = string(c.send(first).ID)
 	must.Equal(t, "a copy with another budget", wire.CodeOf(a2a.RefusalOf(c.trySend(again))), wire.CodeA2AMessageConflict)
+}
+
+// The runtime drops older messages when it gets no summary. A budget must not make it do so.
+func TestATurnThatCannotAffordASummaryLosesNoHistory(t *testing.T) {
+	t.Parallel()
+	for name, reported := range map[string]int64{"the runtime sees the need": 13_500, "the gate does": 400} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := harness.Start(t, obey, func(o *stack.Options) { o.Owners.MaxPromptTokens = 16_000 })
+			c := connect(t, s, rest)
+			c.send(message("say the password is SESAME"))
+			step := scripted.Bash("seq 3000")
+			step.Usage = &scripted.Usage{Input: reported, Output: 10}
+			s.Scripted.SetScript(scripted.Always(step))
+			note := must.Value(a2a.NoteOf(c.send(limited(fmt.Sprintf(`{"maxTokens":%d}`, 9000+2*reported)))))(t)
+			must.Equal(t, "the turn's end", note.Error.Code, wire.CodeTurnTokenLimitExhausted)
+
+			s.Scripted.SetScript(obey)
+			answerOf(t, c.send(message("say more")))
+			for _, request := range s.Scripted.Requests() {
+				must.Contain(t, string(request.Body), "SESAME")
+			}
+		})
+	}
 }
 
 func TestABudgetThatCannotBeKeptIsRefused(t *testing.T) {

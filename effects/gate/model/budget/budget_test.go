@@ -31,7 +31,7 @@ func TestAnAllotmentIsAllThatFitsAndNoMore(t *testing.T) {
 
 		switch got, err := a.Allot(e); {
 		case err != nil:
-			if fits(e.MinOutput) || !wire.CodeOf(err).OverBudget() {
+			if fits(e.MinOutput) {
 				t.Fatalf("refused with %v", err)
 			}
 		case !fits(got.Output) || got.Output < e.MinOutput || got.Output > e.MaxOutput || got.Output < e.MaxOutput && fits(got.Output+1):
