@@ -127,7 +127,7 @@ func TestTheModelAndTheToolsStopAfterARevocationThatFollowsAnyStepOfATurn(t *tes
 	each(t, turnPaths, func(t *testing.T, path option) {
 		r := open(t, noPoll, path)
 		// These run beside a check or beside the send, so they have no one place in the turn.
-		beside := []callName{wire.PathVerifyAction, wire.PathUsage, acknowledgeUsage}
+		beside := []callName{wire.PathVerifyAction, wire.PathUsage, acknowledgeUsage, recordOutcome}
 		steps := slices.DeleteFunc(r.turnPoints(), func(p point) bool {
 			return p.stage == ownerstest.Before || p.call.isCheck() || slices.Contains(beside, p.call)
 		})

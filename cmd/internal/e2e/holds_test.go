@@ -33,6 +33,7 @@ const (
 	writeCache       callName = "write cache"
 	writeConfig      callName = "write configuration"
 	registerSource   callName = "register source"
+	recordOutcome    callName = "record outcome"
 	acknowledgeUsage callName = "acknowledge usage"
 )
 
@@ -64,6 +65,10 @@ func nameOf(call *ownerstest.Call) callName {
 			return readCache
 		}
 		return readText
+	case wire.PatternCalls:
+		if write, _ := wire.DecodeRequest[wire.CallRecordWrite](call.Request); write.Record.Outcome.Final() {
+			return recordOutcome
+		}
 	case wire.PatternMaterial:
 		switch write, _ := wire.DecodeRequest[wire.MaterialWrite](call.Request); {
 		case write.Role == nil:
