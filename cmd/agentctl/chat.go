@@ -174,7 +174,7 @@ func (c *chat) take(ctx context.Context, text string) error {
 	if err := wire.ValidatePrompt(text); err != nil {
 		return err
 	}
-	turn := &progress.Turn{Message: stack.Message{ID: uuid.New(), Text: text, Budget: c.budget}, Screen: c.flags.screen(c.out), Keyboard: c.keyboard}
+	turn := &progress.Turn{Message: stack.Message{ID: uuid.New(), Text: text, Budget: c.budget}, Screen: c.flags.screen(c.out.stderr), Keyboard: c.keyboard}
 	turn.Screen.Details = true
 	wait, leave := context.WithCancelCause(ctx)
 	defer leave(nil)

@@ -60,12 +60,11 @@ func (f *messageFlags) take(ctx context.Context, out *console, dirs *dirFlags, m
 		defer cancel()
 	}
 	e := &exchange{out: out}
-	e.Message, e.Screen = message, dirs.screen(out)
+	e.Message, e.Screen = message, dirs.screen(out.stderr)
 	lines := progress.NewLines(out.stdout)
 	if f.JSON {
-		if e.Also = lines; e.Screen.Shows(out.stdout) {
-			e.Screen = progress.NewScreen(io.Discard)
-		}
+		// It is no terminal to the screen, which would draw over what a filter such as jq prints there.
+		e.Also, e.Screen = lines, dirs.screen(io.MultiWriter(out.stderr))
 	}
 	err := f.compose(ctx, e)
 	if err == nil {
@@ -132,19 +131,21 @@ func (e *exchange) show(ctx context.Context, signaled onSignal, follow func(cont
 		leave(context.Cause(ctx))
 	})()
 
-	done := func() {}
-	if !terminal.Is(e.out.stderr) {
+	done := func() { e.Screen.Usage(e.Usage) }
+	switch {
+	case !terminal.Is(e.out.stderr):
 		done = e.out.working("Working")
-	} else if asks := e.Screen.Shows(e.out.stderr); asks && terminal.Is(os.Stdin) {
+	case e.Also != nil: // A program reads the turn, so nobody is asked.
+	case terminal.Is(os.Stdin):
 		e.Keyboard = progress.NewKeyboard(os.Stdin, e.out.stderr)
-	} else if tty, err := os.Open("/dev/tty"); asks && err == nil { // The prompt came down a pipe.
-		defer tty.Close()
-		e.Keyboard = progress.NewKeyboard(tty, e.out.stderr)
+	default: // The prompt came down a pipe.
+		if tty, err := os.Open("/dev/tty"); err == nil {
+			defer tty.Close()
+			e.Keyboard = progress.NewKeyboard(tty, e.out.stderr)
+		}
 	}
 	answer, err := follow(wait)
-	if done(); terminal.Is(e.out.stderr) {
-		e.Screen.Usage(e.Usage)
-	}
+	done()
 	if err != nil {
 		return err
 	}
@@ -155,8 +156,8 @@ func (e *exchange) show(ctx context.Context, signaled onSignal, follow func(cont
 }
 
 // screen is for one turn in the workspace.
-func (f *dirFlags) screen(out *console) *progress.Screen {
-	screen := progress.NewScreen(out.stderr)
+func (f *dirFlags) screen(w io.Writer) *progress.Screen {
+	screen := progress.NewScreen(w)
 	screen.Workspace, _, _ = files.Resolve(f.Workspace) // Without it, paths are only longer.
 	return screen
 }

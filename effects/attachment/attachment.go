@@ -10,7 +10,7 @@ import (
 	_ "image/png"
 	"slices"
 
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // The last of those formats.
 
 	"github.com/agenthost/agenthost/spec/wire"
 )

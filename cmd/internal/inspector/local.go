@@ -4,20 +4,16 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/effects/workspace/checkpoint"
 	"github.com/agenthost/agenthost/spec/wire"
-	"github.com/agenthost/agenthost/transport/a2a"
 )
 
 const (
@@ -91,18 +87,12 @@ func (l Local) Queued(ctx context.Context, turn wire.UUID) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	host, err := endpoint.Client()
+	host, err := endpoint.A2A()
 	if err != nil {
 		return "", err
 	}
 	defer host.Close()
-	base, err := url.Parse(endpoint.URL + a2a.PathREST)
-	if err != nil {
-		return "", err
-	}
-	header := a2aclient.ServiceParams{"Authorization": {"Bearer " + endpoint.Token.Reveal()}, protocol.SvcParamVersion: {string(protocol.Version)}}
-	task, err := a2aclient.NewRESTTransport(base, &http.Client{Transport: host.Transport}).
-		GetTask(ctx, header, &protocol.GetTaskRequest{ID: protocol.TaskID(turn.String()), HistoryLength: new(1)})
+	task, err := host.GetTask(ctx, host.Header, &protocol.GetTaskRequest{ID: protocol.TaskID(turn.String()), HistoryLength: new(1)})
 	if err != nil || len(task.History) == 0 {
 		return "", err
 	}

@@ -68,7 +68,7 @@ func (c *connection) dropQuestion() {
 func (c *connection) decide(ctx context.Context, approval a2a.Approval, given answer) error {
 	message := protocol.NewMessage(protocol.MessageRoleUser, protocol.NewTextPart(approval.Reply(given.consent)+" "+given.reason))
 	message.TaskID = c.taskID()
-	_, err := c.host.SendMessage(ctx, c.header, &protocol.SendMessageRequest{Message: message, Config: &protocol.SendMessageConfig{ReturnImmediately: true}})
+	_, err := c.host.SendMessage(ctx, c.host.Header, &protocol.SendMessageRequest{Message: message, Config: &protocol.SendMessageConfig{ReturnImmediately: true}})
 	if err = explain(err); wire.CodeOf(err) == wire.CodeApprovalInvalid {
 		return nil // The answer came too late, and the stream tells what became of the call.
 	}

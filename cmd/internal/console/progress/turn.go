@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -74,20 +72,12 @@ func (t *Turn) Follow(ctx context.Context, endpoint stack.Endpoint) (string, err
 		return "", wire.Errorf(wire.CodeTurnCanceled, "the message was not sent").WithSent(wire.SentNo)
 	}
 	t.sent = true
-	host, err := endpoint.Client()
+	host, err := endpoint.A2A()
 	if err != nil {
 		return "", err
 	}
 	defer host.Close()
-	base, err := url.Parse(endpoint.URL + a2a.PathREST)
-	if err != nil {
-		return "", err
-	}
-	c := &connection{
-		Turn:   t,
-		host:   a2aclient.NewRESTTransport(base, &http.Client{Transport: host.Transport}),
-		header: a2aclient.ServiceParams{"Authorization": {"Bearer " + endpoint.Token.Reveal()}, protocol.SvcParamVersion: {string(protocol.Version)}},
-	}
+	c := &connection{Turn: t, host: host}
 	err = c.follow(ctx)
 	return t.answer.String(), err
 }
@@ -95,8 +85,7 @@ func (t *Turn) Follow(ctx context.Context, endpoint stack.Endpoint) (string, err
 // connection is one attempt to follow a turn.
 type connection struct {
 	*Turn
-	host   a2aclient.Transport
-	header a2aclient.ServiceParams
+	host stack.A2AClient
 
 	// cancellation is nil until there is a task to cancel, and gets the outcome of doing so.
 	cancellation chan error
@@ -155,7 +144,7 @@ func (c *connection) listen(ctx context.Context, lastEventID string, updates cha
 		}
 	}
 	for _, open := range []func(context.Context, a2aclient.ServiceParams) iter.Seq2[protocol.Event, error]{c.send, c.subscribe} {
-		header := maps.Clone(c.header)
+		header := maps.Clone(c.host.Header)
 		header[a2a.HeaderLastEventID] = []string{lastEventID}
 		var state protocol.TaskState
 		for event, err := range open(ctx, header) {
@@ -273,7 +262,7 @@ func (c *connection) cancelWhenTold(ctx context.Context) error {
 	case <-ctx.Done():
 		return nil
 	}
-	_, err := c.host.CancelTask(ctx, c.header, &protocol.CancelTaskRequest{ID: c.taskID()})
+	_, err := c.host.CancelTask(ctx, c.host.Header, &protocol.CancelTaskRequest{ID: c.taskID()})
 	if err = explain(err); wire.CodeOf(err) == wire.CodeTaskNotCancelable {
 		return nil
 	}
