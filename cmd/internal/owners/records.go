@@ -44,7 +44,8 @@ func (tx *Tx) describe(e entry) JournalEntry {
 		described.Text, described.Damaged = strings.ToValidUTF8(string(content), "\uFFFD"), wire.HashBytes(content) != e.hash()
 	}
 	if e.Role == wire.RoleUser {
-		described.Attachments = tx.ReadAttachments(e.Ack.EventID).Attachments
+		stored, _ := attachments.get(tx, e.Ack.EventID)
+		described.Attachments = stored.Attachments
 	}
 	return described
 }
