@@ -124,7 +124,7 @@ func (h *Host) validateRoot(m message, reply laterResponse) error {
 		"the baseline's hash":             c.BaselineHash == hash(c.CacheBaselineCursor),
 		"material that Events holds":      u.wrote(r, turnContent, c.UserMaterial) && u.wrote(r, turnContent, c.AssistantMaterial) && u.wrote(r, sdkCache, c.CacheMaterial),
 		"the derived event IDs":           e.User.EventID == m.MessageID && e.Assistant.EventID == assistantEvent(m.MessageID),
-		"prompt, answer, cache, in order": e.exchangeMaterial.hold(hashes) && e.Assistant.Position < e.CacheMaterial.Position,
+		"prompt, answer, cache, in order": e.hold(hashes) && e.Assistant.Position < e.CacheMaterial.Position,
 	}))
 }
 

@@ -3,6 +3,7 @@ package strict
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/google/uuid"
@@ -169,15 +170,17 @@ func (u *Upstream) validateChild(d *dispatch, reply laterResponse) error {
 	m, r, o := d.request.Message, d.Admission.Registration, d.Observation
 	user, assistant := u.material[m.MessageID], u.material[assistantEvent(m.MessageID)]
 	// Every member is compared with what the owners hold, so this is the receipt that Create would make.
+	// Upstream also wants the turn priced, which rests on Events' rate cards and not on the host.
 	want := childCompletion{
 		v1, m.MessageID, m.fingerprint(), exchangeHashes{d.Admission.PromptHash, o.OutputHash}, m.Metadata.ChildDispatch.association,
 		r.Binding.SessionID, m.ContextID, r.registered(), o.Source.hash(r), r.Binding.Image, o.Source.modelUsed(), outcomeOf(o),
 		hash(o.DurableCursor), d.CanonicalPayloadHash, d.OwnerRevision, d.accountedRevision, o.UsageEventIDs, exchangeMaterial{user.evidence(), assistant.evidence()},
 		m.Metadata.ChildDispatch.WorkItemBindingSHA256,
 	}
+	whole := fmt.Sprintf("the receipt %s, not %s", encode(web, want), encode(web, reply.ChildCompletion))
 	return require("RuntimeHostContracts.cs RuntimeChildTurnCompletionReceipt.ValidateAgainstAccountingEvidence", "runtime_child_turn_receipt_invalid", holds{
-		"the receipt " + encode(web, want) + ", not " + encode(web, reply.ChildCompletion): same(reply.ChildCompletion, &want),
-		"the prompt and then the answer, each in one piece":                                want.exchangeMaterial.hold(want.exchangeHashes),
+		whole: same(reply.ChildCompletion, &want),
+		"the prompt and then the answer, each in one piece": want.hold(want.exchangeHashes),
 	})
 }
 
