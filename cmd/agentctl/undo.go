@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/console/progress"
@@ -81,7 +83,11 @@ func (c *diffCmd) Run(ctx context.Context, out *console) error {
 		out.note("%s", remarks)
 	}
 	if !terminal.Is(out.stdout) {
-		return store.Diff(ctx, found, out.stdout)
+		err := store.Diff(ctx, found, out.stdout)
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGPIPE {
+			return nil // The reader has had enough, as head does.
+		}
+		return err
 	}
 	var patch strings.Builder
 	if err := store.Diff(ctx, found, &patch); err != nil {

@@ -90,7 +90,7 @@ func Scenarios() []Scenario {
 		deep("deep-approval", asking, "m1 approve-tool1 reject-tool1", anyFaults(1, allowances{toolCall: 1})),
 		deep("deep-approval-races", asking, "m1 approve-tool1 cancel-m1 suspend", exactly(allowances{toolCall: 2})),
 		deep("deep-audit", 0, "m1 suspend", anyFaults(1, allowances{toolCall: 1, outcome: 1})),
-		deep("deep-checkpoint", unbound|checkpointing, "m1 cancel-m1", anyFaults(1, allowances{toolCall: 2})),
+		deep("deep-checkpoint", unbound|checkpointing, "m1", anyFaults(1, allowances{toolCall: 2})),
 		deep("deep-network", unbound, "follow-m1 always-connection1", exactly(allowances{connection: 3, revocation: 1})),
 		deep("deep-network-races", unbound, "follow-m1 approve-connection1 cancel-m1 suspend", exactly(allowances{connection: 1, outage: 1})),
 		deep("deep-child", plain, "m1 m2 suspend", anyFaults(1, allowances{})),

@@ -47,6 +47,13 @@ func awaitFile(t *testing.T, s *harness.Stack, name string) {
 	})
 }
 
+func killIn(t *testing.T, s *harness.Stack, turn <-chan error) {
+	t.Helper()
+	if s.Kill(); <-turn == nil {
+		t.Fatal("the turn outlived its host")
+	}
+}
+
 func undoLast(t *testing.T, s *harness.Stack) {
 	t.Helper()
 	must.Eventually(t, "the end of the turn", func() bool {
@@ -77,8 +84,7 @@ func TestUndoRestoresWhatATurnDeleted(t *testing.T) {
 
 		turn := s.Begin(message("run: rm -rf ./*; echo agent > tracked; touch deleted; sleep 600"))
 		awaitFile(t, s, "deleted")
-		s.Kill()
-		<-turn
+		killIn(t, s, turn)
 		must.Eventually(t, "the killed turn's record", func() bool {
 			return len(must.Value(s.Dir.Checkpoints().List(t.Context()))(t)) == 3
 		})
@@ -105,8 +111,7 @@ func TestTheModelHearsOfAnUndo(t *testing.T) {
 
 	turn := s.Begin(message("run: touch started; sleep 600"))
 	awaitFile(t, s, "started")
-	s.Kill()
-	<-turn
+	killIn(t, s, turn)
 	must.OK(t, s.Replace(t.Context()))
 	must.Equal(t, "notes after a rebuild from the journal", told(), 1)
 	must.Equal(t, "notes a turn later", told(), 1)

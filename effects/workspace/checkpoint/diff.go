@@ -14,8 +14,8 @@ import (
 
 // Diff writes a patch that `git apply` takes. Its bytes are the files' own, and not safe for a terminal.
 func (s Store) Diff(ctx context.Context, c Checkpoint, patch io.Writer) error {
-	// The two trees hold only what differs, and are made apart from the store, which a turn may be writing.
-	scratch, err := os.MkdirTemp("", "agenthost-diff-")
+	// The two trees hold only what differs, and are made apart from the repository, which a turn may be writing.
+	scratch, err := os.MkdirTemp(s.path(), "diff-")
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ const (
 
 // Recorder takes a host's checkpoints.
 type Recorder struct {
-	Store
+	Store Store
 	// Workspace holds no links. Writable lists what else tools can change.
 	Workspace string
 	Writable  []string
@@ -35,6 +35,11 @@ type openTurn struct {
 	Site site
 	// Host is the process that runs the turn.
 	Host int
+}
+
+// Attend is [Store.Attend].
+func (r Recorder) Attend(ctx context.Context, rebuiltAt int64) (string, func(heard bool), error) {
+	return r.Store.Attend(ctx, rebuiltAt)
 }
 
 // Begin makes the workspace's state durable, and keeps other conversations and undos from
