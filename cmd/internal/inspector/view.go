@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/agenthost/agenthost/cmd/internal/console/remedy"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // The page has three more words for a session than its stack has.
@@ -44,12 +46,8 @@ func diagnose(r Report, last owners.HostEvent) (stack.State, []Line) {
 	switch {
 	case r.State == stack.Revoked:
 		// The host learns of it only at its next request, and calls itself idle until then.
-		var lines []Line
-		for _, lost := range r.Revoked {
-			text := fmt.Sprintf("The owners have taken its %s authority from this host, which runs no more turns.", lost)
-			lines = append(lines, Line{Label: "revoked", Text: text, Alarm: true, Remedy: remedy.For(lost.LossCode()).Action})
-		}
-		return r.State, lines
+		text := fmt.Sprintf("The host runs no more turns, since the owners have revoked its authority: %s.", strings.Trim(fmt.Sprint(r.Revoked), "[]"))
+		return r.State, []Line{{Label: "revoked", Text: text, Alarm: true, Remedy: remedy.For(wire.CodeRegistrationUnavailable).Action}}
 	case r.Problem != "":
 		return unresponsive, []Line{{Label: "host", Text: r.Problem, Alarm: true, Remedy: "If it stays silent, `agentctl dev` replaces it."}}
 	case r.Host != nil:

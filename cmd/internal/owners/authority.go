@@ -28,9 +28,6 @@ var lossCodes = map[Authority]wire.Code{
 	Skills:       wire.CodeSkillContentStale,
 }
 
-// LossCode is what a host that has lost the authority is refused with.
-func (a Authority) LossCode() wire.Code { return lossCodes[a] }
-
 func (a Authority) refusal() error {
 	return denied(lossCodes[a], "the host's "+string(a)+" authority has been revoked")
 }

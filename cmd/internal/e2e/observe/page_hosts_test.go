@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -28,8 +29,9 @@ func TestThePageTellsOfACrash(t *testing.T) {
 	message := stack.Message{ID: uuid.New(), Text: long}
 	s.Begin(message)
 	p.await(newest+".call.busy", "running", "sleep 600")
+	must.Eventually(t, "the job to begin", func() bool { return exists(filepath.Join(s.Workspace, "begun")) })
 	s.Kill()
-	p.await("#lines .alarm", "It was lost: the host exited (signal: killed)")
+	p.await("#alarms", "It was lost: the host exited (signal: killed)")
 	p.requireNoGreen()
 
 	must.OK(t, s.Replace(t.Context()))
@@ -41,7 +43,15 @@ func TestThePageTellsOfACrash(t *testing.T) {
 	p.await("#conversation > .alarm:nth-child(3)", long, "interrupted", "may have run")
 	p.await("#conversation > .good:nth-child(4)", "Say hello", answer)
 	must.Equal(t, "the turns, and those not run", p.text(".turn > header .pill, #queue"), "\ninterrupted\ncompleted")
+	must.Equal(t, "whether anything reads refused", strings.Contains(p.text("#conversation, #machines"), "refused"), false)
+	p.press(newest, "Changes")
+	p.await(newest+".diff", "b/begun")
 	p.look("crash")
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func TestThePageGivesTheRemedyForARevocation(t *testing.T) {
@@ -51,8 +61,8 @@ func TestThePageGivesTheRemedyForARevocation(t *testing.T) {
 	p.await("#machines .good", "current")
 	must.OK(t, s.Revoke(owners.Lease))
 	p.await("#state.alarm", "revoked")
-	p.await("#lines .alarm", "lease", "stop agentctl dev and start it again")
-	must.Equal(t, "the lines", p.text("#lines dt"), "revoked")
+	p.await("#alarms", "lease", "stop agentctl dev and start it again")
+	must.Equal(t, "the lines", p.text(".lines dt"), "revoked")
 	p.requireNoGreen()
 	p.look("revoked")
 
@@ -70,7 +80,7 @@ func TestThePageIsNotGreenWhileTheHostIsFrozen(t *testing.T) {
 	p := open(t, s)
 	must.OK(t, s.Host().Signal(syscall.SIGSTOP))
 	p.await("#state.alarm", "unresponsive")
-	p.await("#lines .alarm", "the host does not report its state")
+	p.await("#alarms", "the host does not report its state")
 	p.requireNoGreen()
 	must.OK(t, s.Host().Signal(syscall.SIGCONT))
 	p.await("#state.good", "ready")
@@ -86,7 +96,7 @@ func TestThePageSaysWhyHostsFailToStart(t *testing.T) {
 	}
 	p.await(".host-event.alarm", "3 hosts failed to start", "Timeouts:Poll")
 	p.await("#state.alarm", "failing")
-	p.await("#lines .alarm", "Timeouts:Poll")
+	p.await("#alarms", "Timeouts:Poll")
 	p.requireNoGreen()
 	p.look("failing")
 }
@@ -104,10 +114,7 @@ func TestThePageTellsOfAnAgentctlThatIsFrozenOrKilled(t *testing.T) {
 			// These fail for the one that was killed.
 			_, _, _ = dev.Process.Signal(syscall.SIGTERM), dev.Process.Signal(syscall.SIGCONT), dev.Wait()
 		})
-		must.Eventually(t, "a host", func() bool {
-			_, err := os.Stat(dir.DevFile())
-			return err == nil
-		})
+		must.Eventually(t, "a host", func() bool { return exists(dir.DevFile()) })
 		return dev.Process
 	}
 	dev := start()
@@ -117,7 +124,7 @@ func TestThePageTellsOfAnAgentctlThatIsFrozenOrKilled(t *testing.T) {
 
 	must.OK(t, dev.Signal(syscall.SIGSTOP))
 	p.await("#state.alarm", "no answer")
-	p.await("#lines .alarm", "the agentctl that runs the session does not answer")
+	p.await("#alarms", "the agentctl that runs the session does not answer")
 	p.await(newest, "Say hello")
 	p.requireNoGreen()
 	p.look("frozen")
@@ -126,7 +133,7 @@ func TestThePageTellsOfAnAgentctlThatIsFrozenOrKilled(t *testing.T) {
 
 	must.OK(t, dev.Kill())
 	p.await("#state", "stopped")
-	p.await("#lines .alarm", "was killed", "The conversation is kept")
+	p.await("#alarms", "was killed", "The conversation is kept")
 	p.await("#conversation > .alarm:first-child", "ended unseen")
 	p.requireNoGreen()
 	start()

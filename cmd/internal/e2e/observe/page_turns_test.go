@@ -49,6 +49,7 @@ func TestThePageShowsWhatEachTurnDid(t *testing.T) {
 		explain: {scripted.Bash("seq 101 150")},
 		refused: {scripted.Fail(http.StatusBadRequest, "no such model")},
 	}), func(o *stack.Options) {
+		o.Model.Options.Price = &wire.Price{Input: wire.NewDecimal(3, 0), Output: wire.NewDecimal(15, 0)}
 		o.Deny = []string{"exec.shell(git push *)"}
 		must.Do(os.WriteFile(filepath.Join(o.Workspace, "greeting.txt"), []byte("Helo, world\n"), 0o600))
 		test := `if grep -q Hello greeting.txt; then echo "ok: 1 test"; else echo "FAIL: the greeting is $(cat greeting.txt)"; exit 3; fi`
@@ -62,8 +63,8 @@ func TestThePageShowsWhatEachTurnDid(t *testing.T) {
 	s.Ask(explain)
 	s.Ask(mend)
 
-	requireTurns := func() {
-		p.await(newest+"> header", "completed", "400 tokens in, 40 out")
+	requireTurns := func(when string) {
+		p.await(newest+"> header", "completed", "400 tokens in, 40 out", "cost 0.0018")
 		p.await(newest+".prompt", mend)
 		p.await(newest+".call.alarm:nth-child(1)", "sh test.sh", "failed", "exit 3", "FAIL: the greeting is Helo, world")
 		p.await(newest+".call.good:nth-child(2)", "sed -i", "succeeded", "exit 0", "ok: 1 test")
@@ -72,7 +73,7 @@ func TestThePageShowsWhatEachTurnDid(t *testing.T) {
 		p.press(newest, "Changes")
 		p.await(newest+".diff .removed", "-Helo, world")
 		p.await(newest+".diff .added", "+Hello, world")
-		p.look("turns")
+		p.look(when)
 
 		const second = ".turn:nth-of-type(2) "
 		p.await(second+"> header", "200 tokens in, 20 out")
@@ -85,7 +86,7 @@ func TestThePageShowsWhatEachTurnDid(t *testing.T) {
 		p.await(second, "No change to the workspace")
 		p.await(".turn.alarm", refused, "failed", string(failure.Code), "no such model")
 	}
-	requireTurns()
+	requireTurns("running")
 	p.press(newest, "Where the time went")
 	p.await(newest+".timeline .label", "exec.shell")
 
@@ -93,7 +94,7 @@ func TestThePageShowsWhatEachTurnDid(t *testing.T) {
 	p.do("Page.navigate", params{"url": address})
 	p.await("#state", "stopped")
 	p.await(".host-event", "was stopped")
-	requireTurns()
+	requireTurns("stopped")
 }
 
 func TestThePageSaysWhatIsAskedAndKeepsTheRunningTurnFirst(t *testing.T) {
@@ -103,7 +104,7 @@ func TestThePageSaysWhatIsAskedAndKeepsTheRunningTurnFirst(t *testing.T) {
 	s.Begin(stack.Message{Text: tidy})
 	p.await(newest+".question", "exec.shell", "rm -rf build")
 	p.await(newest+"> header", "needs approval")
-	const top = "node.getBoundingClientRect().top - document.querySelector('main').getBoundingClientRect().top"
+	const top = "node.getBoundingClientRect().top"
 	before := p.of(newest, top)
 	for i := range 8 {
 		s.Begin(stack.Message{Text: fmt.Sprint("Later, number ", i)})
@@ -134,7 +135,7 @@ func TestThePageFollowsTheMachinesThroughAnOutage(t *testing.T) {
 		return nil
 	})
 	outcome := s.Begin(stack.Message{Text: prompt})
-	p.await("#lines .alarm", "Events")
+	p.await("#alarms", "Events")
 	p.await("#state.alarm", "stalled")
 	p.await(turnDiagram+".lit", "answered")
 	p.await(turnDiagram+".pending", "account")
@@ -142,7 +143,7 @@ func TestThePageFollowsTheMachinesThroughAnOutage(t *testing.T) {
 	p.look("outage")
 	healed.Store(true)
 	must.OK(t, <-outcome)
-	p.await("#lines", "idle")
+	p.await("#waits", "idle")
 	p.await(turnDiagram+".lit", "completed")
 }
 
@@ -197,7 +198,7 @@ func TestThePageShowsTurnsThatAHostTurnedAway(t *testing.T) {
 func TestThePageKeepsMarkupAsText(t *testing.T) {
 	const markup = `</pre></script><script>window.ran=1</script><img src=x onerror="window.ran=1"><svg onload=alert(1)><a href="javascript:alert(1)">x</a>`
 	s := harness.Start(t, scripted.Steps(
-		scripted.Bash("printf 'tool: %s\\a' '"+markup+"' | tee '<img src=x>'").WithID("<b>call</b>"), scripted.Say("answer: "+markup)))
+		scripted.Bash("printf 'tool: %s\\a' '"+markup+"' | tee '<img src=x>'; seq -f %0999g 600 > long").WithID("<b>call</b>"), scripted.Say("answer: "+markup)))
 	p := open(t, s)
 	s.Ask("prompt: " + markup + "\u202eevil" + strings.Repeat("W", 20_000) + "the end")
 	p.await(newest+"> header", "completed")
@@ -206,6 +207,7 @@ func TestThePageKeepsMarkupAsText(t *testing.T) {
 	p.await(".prompt", "prompt: "+markup+`\u202eevil`)
 	p.press(newest, "Changes")
 	p.await(".diff", "<img src=x>", "+tool: "+markup)
+	p.await(newest+".advice", "agentctl diff")
 	p.press(newest, "Input")
 	p.await(".input", "window.ran=1")
 	p.look("markup")

@@ -1,19 +1,19 @@
 // What the host adds to the records: the turns that it has in hand, and where their time went.
 
-// A turn that ends so has stored nothing. It may be a repeat of one that did, under the same ID.
-const turnedAway = (turn) => turn.state === "refused" || turn.state === "recalled";
+// A message that is sent again gets the outcome of its turn, and is no turn itself.
+const isRepeat = (turn) => turn.state === "recalled" || turn.code === "runtime_turn_interrupted";
 
+// The host lists only its last turns, so the page keeps those that it has seen end.
 const ended = new Map();
-let turns = [];
+
+export const live = { answers: false, turns: [] };
 
 export function follow(host) {
-  turns = host?.turns ?? [];
-  for (const turn of turns) {
-    if (!turn.running && !turnedAway(turn)) ended.set(turn.messageId, turn);
+  Object.assign(live, { answers: Boolean(host), turns: host?.turns.filter((turn) => !isRepeat(turn)) ?? [] });
+  for (const turn of live.turns) {
+    // One that was refused may run later, under the same ID.
+    if (!turn.running && turn.state !== "refused") ended.set(turn.messageId, turn);
   }
 }
 
-export const liveTurns = () => turns;
-
-// The host lists only its last turns, so the page keeps those that it has seen end.
-export const timelineOf = (id) => ended.get(id) ?? turns.find((turn) => turn.running && turn.messageId === id);
+export const timelineOf = (id) => ended.get(id) ?? live.turns.find((turn) => turn.running && turn.messageId === id);

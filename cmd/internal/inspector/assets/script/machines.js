@@ -1,4 +1,5 @@
 import { byId, el, patch } from "./dom.js";
+import { live } from "./live.js";
 
 const drawings = [...document.querySelectorAll("svg[data-diagram]")];
 const tabs = new Map();
@@ -32,7 +33,7 @@ function follow() {
   const target = document.querySelector("svg.chosen .pending") ?? document.querySelector("svg.chosen .lit");
   if (!target || scrolled() !== followed) return;
   const [inner, outer] = [target.getBoundingClientRect(), frame.getBoundingClientRect()];
-  frame.scrollBy(inner.x - outer.x + (inner.width - outer.width) / 2, inner.y - outer.y + (inner.height - outer.height) / 2);
+  frame.scrollBy(inner.x - outer.x - outer.width / 5, inner.y - outer.y + (inner.height - outer.height) / 2);
   followed = scrolled();
 }
 
@@ -45,7 +46,7 @@ export function lightMachines(host, trusted) {
     const current = machines.map((m) => m.state);
     const pending = machines.map((m) => m.pending).filter((t) => t && (!t.routine || t.outage));
     // A turn's machine ends with it. Where the last one ended is still worth seeing.
-    if (name === "turn" && current.length === 0 && host?.turns.length) current.push(host.turns.at(-1).state);
+    if (name === "turn" && current.length === 0 && live.turns.length > 0) current.push(live.turns.at(-1).state);
 
     for (const node of svg.querySelectorAll("[data-state]")) {
       node.classList.toggle("lit", current.includes(node.dataset.state));

@@ -9,6 +9,8 @@ import { showTransitions } from "./transitions.js";
 // With nothing running, each poll opens the owners' database.
 const pollMs = { running: 300, stopped: 2000 };
 
+let contextId;
+
 function show(view) {
   follow(view.host);
   showState(view);
@@ -21,6 +23,8 @@ function show(view) {
 async function refresh() {
   const from = refreshFrom();
   const view = await get("state", { from });
+  // The folder may have been emptied, and used for another conversation.
+  if ((contextId ??= view.contextId) !== view.contextId) location.reload();
   await addNewest(view.conversation, from);
   showFacts(view);
   show(view);

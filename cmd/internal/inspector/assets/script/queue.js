@@ -3,11 +3,11 @@ import { get, remedies } from "./api.js";
 import { isOnRecord } from "./conversation.js";
 import { byId, el, keyed, patch } from "./dom.js";
 import { fold } from "./fold.js";
-import { liveTurns } from "./live.js";
+import { live } from "./live.js";
 import { advice, clock, count, pill, prose, shortId } from "./parts.js";
 
 export function showQueue() {
-  const unrecorded = liveTurns().filter((turn) => !isOnRecord(turn.messageId) && turn.state !== "recalled" && turn.code !== "runtime_turn_interrupted");
+  const unrecorded = live.turns.filter((turn) => !isOnRecord(turn.messageId));
   const [waiting, dropped] = [unrecorded.filter((turn) => turn.running), unrecorded.filter((turn) => !turn.running)];
   const ids = waiting.map((turn) => turn.messageId);
   const prompts = fold("waiting", `${count(waiting.length, "turn")} waiting`, () => readPrompts(ids), waiting.map((turn) => turn.messageId + (turn.state === "queued")).join());

@@ -4,7 +4,7 @@ import { drawCalls, drawQuestions } from "./calls.js";
 import { drawDiff } from "./diff.js";
 import { el } from "./dom.js";
 import { fold } from "./fold.js";
-import { timelineOf } from "./live.js";
+import { live, timelineOf } from "./live.js";
 import { advice, cost, date, dotted, duration, note, pill, prose, shortId, visible } from "./parts.js";
 import { drawTimeline } from "./timeline.js";
 
@@ -13,8 +13,8 @@ const tones = { completed: "good", running: "busy", "needs approval": "busy", fa
 // The records have the last word. Only the host knows what is becoming of a turn that they show as open.
 function stateOf(turn, timeline) {
   if (turn.outcome !== "open") return turn.outcome;
-  if (!timeline) return "unfinished";
-  if (!timeline.running) return ["completed", "canceled"].includes(timeline.state) ? timeline.state : "failed";
+  if (!live.answers) return "unfinished";
+  if (timeline && !timeline.running) return ["completed", "canceled"].includes(timeline.state) ? timeline.state : "failed";
   return turn.calls.list.some((call) => call.outcome === "asking") ? "needs approval" : "running";
 }
 
@@ -56,9 +56,10 @@ function drawText(turn, part) {
   ];
 }
 
-function drawEnding({ ending }, state, timeline) {
+function drawEnding({ id, ending }, state, timeline) {
   if (state === "interrupted") {
-    return el("div", "ending", el("p", "text", "Its host ended before it did."), advice("What it had done stays done, and it does not run again."));
+    return el("div", "ending", el("p", "text", "Its host ended before it did."),
+      advice(`It does not run again. If it changed files, \`agentctl undo ${shortId(id)}\` puts them back.`));
   }
   if (state !== "failed") return;
   const { code, detail } = ending ?? timeline ?? {};
