@@ -164,16 +164,12 @@ func (d Dir) lock(ctx context.Context) (unlock func() error, err error) {
 // Publish replaces a JSON file in one step, readable by this user alone. It does
 // not wait for the disk, since the file means nothing once this process has ended.
 func Publish[T any](path string, value T, layout ...json.Options) error {
-	return replace(path, value, func(*os.File) error { return nil }, layout...)
-}
-
-func replace[T any](path string, value T, flush func(*os.File) error, layout ...json.Options) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".publish-")
 	if err != nil {
 		return err
 	}
 	err = json.MarshalEncode(jsontext.NewEncoder(file, layout...), value)
-	if err = errors.Join(err, flush(file), file.Close()); err != nil {
+	if err = errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return os.Rename(file.Name(), path)

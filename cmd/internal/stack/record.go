@@ -15,6 +15,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
 const (
@@ -127,7 +128,11 @@ func (s *Stack) summarize() error {
 
 func (s *Stack) save(record Record) error {
 	record.Used = time.Now().UTC()
-	if err := replace(s.Dir.File(recordFile), record, (*os.File).Sync, jsontext.WithIndent("  "), json.Deterministic(true)); err != nil {
+	text, err := json.Marshal(record, jsontext.WithIndent("  "), json.Deterministic(true))
+	if err == nil {
+		err = files.Replace(s.Dir.File(recordFile), text)
+	}
+	if err != nil {
 		return fmt.Errorf("recording the conversation's settings: %w", err)
 	}
 	return nil

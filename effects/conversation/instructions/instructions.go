@@ -157,6 +157,10 @@ func (r *reader) read(dir, path string) ([]byte, error) {
 		}
 		return nil, errors.New("it is a link that leads out of its folder")
 	}
+	// Above the workspace lie files that tools cannot read, such as the repository's .env.
+	if !files.Within(target, r.workspace) && !strings.EqualFold(filepath.Ext(target), ".md") {
+		return nil, errors.New("it is a link to a file outside the workspace that is not Markdown")
+	}
 	// The root holds even if a link appears meanwhile, and a FIFO cannot make the open wait.
 	root, err := os.OpenRoot(dir)
 	if err != nil {

@@ -65,6 +65,10 @@ func TestWhatIsReadAndWhatIsSaid(t *testing.T) {
 		}, parts: "../AGENTS.md=a;../CLAUDE.md=c;AGENTS.md=b;"},
 		"a link out of the workspace":  {files: tree{"repo/.git": "", "repo/.env": "key", "repo/ws/AGENTS.md": "-> ../.env"}, notices: leadsOut},
 		"a link out of the repository": {files: tree{"repo/.git": "", "key": "key", "repo/AGENTS.md": "-> ../key"}, notices: "../" + leadsOut},
+		"a link above the workspace to what is no Markdown": {
+			files:   tree{"repo/.git": "", "repo/.env": "key", "repo/AGENTS.md": "-> .env"},
+			notices: "../AGENTS.md: left out: it is a link to a file outside the workspace that is not Markdown",
+		},
 		"a link through the workspace": {
 			files: tree{"repo/.git": "", "repo/.env": "key", "repo/AGENTS.md": "-> ws/a.md", "repo/ws/a.md": "-> ../.env"}, notices: "../" + leadsOut,
 		},

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
 const (
@@ -80,13 +81,9 @@ func (h *History) Add(message string) error {
 }
 
 func (h *History) write() error {
-	file, err := os.CreateTemp(filepath.Dir(h.path), filepath.Base(h.path)+".*") // Its mode is 0600.
+	text, err := json.Marshal(historyFile{historyVersion, h.messages})
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(json.MarshalWrite(file, historyFile{historyVersion, h.messages}), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), h.path)
+	return files.Replace(h.path, text)
 }

@@ -16,7 +16,7 @@ var table = []section{
 		row("The delivery has a nil ID, or its credential outlives the registration.", "Deliver a new configure grant.", wire.CodeDeliveryBindingInvalid),
 		row("The activation is malformed, its configuration is not the one whose hash was delivered, or the model's provider settings are unusable.",
 			"Correct what the detail names. The hash covers the configuration's bytes as they are sent.", wire.CodeConfigurationInvalid),
-		row("The message is not one user text with a UUID and a delivery mode.",
+		row("The message's text is blank, too long or not plain text, or it lacks its ID or delivery mode.",
 			"Send UTF-8 text of at most 256 KiB that is not blank and has no control character but tab, CR and LF. Put anything larger in a workspace file.",
 			wire.CodeA2AMessageInvalid),
 		row("The message limits its cost, but the model has no price.", "Start the host with `--price`, or limit the turn's tokens instead.", wire.CodePriceRequired),
