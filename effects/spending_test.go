@@ -55,11 +55,11 @@ func (o *owners) Hold(ctx context.Context, _ port.Scope, event wire.UUID, charge
 	})
 }
 
-func (o *owners) Spending(ctx context.Context, _ port.Scope) (wire.Spending, error) {
-	return roundTrip(ctx, o.instance, call{owner: orchestrator}, func() (sum wire.Spending, _ error) {
+func (o *owners) Spending(ctx context.Context, _ port.Scope) (wire.SpendingTotal, error) {
+	return roundTrip(ctx, o.instance, call{owner: orchestrator}, func() (sum wire.SpendingTotal, _ error) {
 		o.require(o.bills.limit != 0, "a conversation with no budget paid for a read of its spending")
 		for _, charge := range o.bills.charges {
-			sum = sum.Plus(charge)
+			sum.Spending = sum.Plus(charge)
 		}
 		return sum, nil
 	})

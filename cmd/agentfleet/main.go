@@ -16,6 +16,7 @@ import (
 
 type cli struct {
 	Serve serveCmd `cmd:"" help:"Serve sessions until SIGTERM or Ctrl-C."`
+	Token tokenCmd `cmd:"" help:"Print a token for a user."`
 }
 
 const (

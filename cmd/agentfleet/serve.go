@@ -14,6 +14,7 @@ import (
 type serveCmd struct {
 	Dir  string        `required:"" placeholder:"DIR" help:"Folder for the database, the keys and the sessions' files."`
 	Idle time.Duration `default:"10m" placeholder:"DURATION" help:"Suspend a session that has not been needed for this long (default ${default})."`
+	doorFlags
 	terms.Flags
 }
 
@@ -22,7 +23,7 @@ func (c *serveCmd) Validate() error {
 	if c.Idle < time.Second {
 		return errors.New("--idle must be at least 1s")
 	}
-	return c.Check()
+	return errors.Join(c.checkDoor(c.Price), c.Check())
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
@@ -30,7 +31,8 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s, err := server.Start(ctx, server.Options{Terms: given, Dir: c.Dir, Idle: c.Idle, Logger: slog.New(slog.NewJSONHandler(os.Stderr, nil))})
+	c.limitUsers(&given.Owners)
+	s, err := server.Start(ctx, server.Options{Terms: given, Door: c.door(), Dir: c.Dir, Idle: c.Idle, Logger: slog.New(slog.NewJSONHandler(os.Stderr, nil))})
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ type Orchestrator interface {
 	// ReportUsage sends the charge beside the usage, where an owner is free to ignore it.
 	ReportUsage(ctx context.Context, scope Scope, usage wire.Usage, charge wire.Charge) (wire.UsageReceipt, error)
 	// Spending and Hold fail with wire.CodeSpendingUnavailable if the owner lacks their routes.
-	Spending(ctx context.Context, scope Scope) (wire.Spending, error)
+	Spending(ctx context.Context, scope Scope) (wire.SpendingTotal, error)
 	Hold(ctx context.Context, scope Scope, event wire.UUID, charge wire.Charge) error
 
 	BeginTurn(ctx context.Context, scope Scope, message wire.SendRequest) (wire.BeginResult, error)

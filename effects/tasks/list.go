@@ -28,7 +28,8 @@ type Key struct {
 // Key returns the task's place in a listing. It has no monotonic clock reading, so that it can be written down.
 func (t Task) Key() Key { return Key{t.UpdatedAt.Round(0), t.ID} }
 
-func (k Key) compare(other Key) int {
+// Compare puts the later change first.
+func (k Key) Compare(other Key) int {
 	return cmp.Or(other.UpdatedAt.Compare(k.UpdatedAt), bytes.Compare(k.ID[:], other.ID[:]))
 }
 
@@ -59,9 +60,9 @@ func (f Finder) List(ctx context.Context, query Query) (Page, error) {
 	}
 	total := len(tasks)
 	if query.After != nil {
-		tasks = slices.DeleteFunc(tasks, func(t Task) bool { return t.Key().compare(*query.After) <= 0 })
+		tasks = slices.DeleteFunc(tasks, func(t Task) bool { return t.Key().Compare(*query.After) <= 0 })
 	}
-	slices.SortFunc(tasks, func(a, b Task) int { return a.Key().compare(b.Key()) })
+	slices.SortFunc(tasks, func(a, b Task) int { return a.Key().Compare(b.Key()) })
 	page, err := await.Each(ctx, tasks[:min(len(tasks), query.Size)], f.withStateAlone)
 	if err == nil && (query.Prompts || query.Answers) {
 		page, err = f.withTexts(ctx, page, query)

@@ -32,6 +32,8 @@ func (s State) Over() bool { return s == Completed || s == Failed || s == Cancel
 type Task struct {
 	ID    wire.UUID
 	State State
+	// ContextID is set only where the tasks of several sessions are listed together.
+	ContextID string
 	// Prompt is "" if it was not asked for, or if the turn never stored it and the host has let it go.
 	Prompt string
 	// UpdatedAt is zero if it is not known.

@@ -19,14 +19,15 @@ func (t *Turn) Limit(conversation, own wire.Budget) {
 }
 
 // ReadSpending learns what the conversation spent before this turn, on whichever hosts.
-func (t *Turn) ReadSpending(ctx context.Context) (err error) {
-	t.bill.account.Earlier, err = Spending(ctx, t.authority)
+func (t *Turn) ReadSpending(ctx context.Context) error {
+	total, err := Spending(ctx, t.authority)
+	t.bill.account.Earlier, t.bill.account.Today = total.Spending, total.Today
 	return err
 }
 
 // Spending asks Orchestrator what the conversation has spent.
-func Spending(ctx context.Context, a *authority.Authority) (wire.Spending, error) {
-	return authority.Ask(ctx, a, func(scope port.Scope) (wire.Spending, error) { return a.Owners.Orchestrator.Spending(ctx, scope) })
+func Spending(ctx context.Context, a *authority.Authority) (wire.SpendingTotal, error) {
+	return authority.Ask(ctx, a, func(scope port.Scope) (wire.SpendingTotal, error) { return a.Owners.Orchestrator.Spending(ctx, scope) })
 }
 
 // ModelRequest is one request to the model. The runtime can end it while a job still works on it, so the bill's lock guards it.

@@ -416,6 +416,10 @@ components:
                   code:
                     type: string
                     enum:
+                      - fleet_administrator_required
+                      - fleet_daily_limit_exhausted
+                      - fleet_session_limit_reached
+                      - fleet_user_revoked
                       - runtime_action_admission_changed
                       - runtime_action_content_required
                       - runtime_action_denied
@@ -504,6 +508,7 @@ components:
                   code:
                     type: string
                     enum:
+                      - fleet_session_conflict
                       - runtime_a2a_message_conflict
                       - runtime_configuration_conflict
                       - runtime_delivery_conflict
@@ -550,7 +555,8 @@ components:
           schema:
             allOf:
               - {$ref: '#/components/schemas/ErrorBody'}
-              - {properties: {code: {type: string, enum: [runtime_a2a_pending_capacity_exceeded]}}}
+              - properties:
+                  code: {type: string, enum: [fleet_rate_limit_exceeded, runtime_a2a_pending_capacity_exceeded]}
     ServiceUnavailable:
       description: An owner, the startup or the execution failed.
       headers:

@@ -1108,6 +1108,14 @@ components:
         - exec.write
         - exec.stop
         - skill.read
+    Allowance:
+      description: A budget that several sessions share, and what they have spent of it.
+      type: object
+      required: [spent]
+      properties:
+        maxTokens: {type: integer}
+        maxCost: {$ref: '#/components/schemas/CostLimit'}
+        spent: {$ref: '#/components/schemas/Spending'}
     AttachedFile:
       description: A file that belongs to a user's message.
       type: object
@@ -1435,6 +1443,7 @@ components:
         amount: {$ref: '#/components/schemas/Decimal'}
         pricedEvents: {type: integer}
         unpricedEvents: {type: integer}
+    CostLimit: {description: An amount of money above 0., type: number}
     CostSnapshot:
       description: The run's spending when a workflow turn completes.
       type: object
@@ -2809,6 +2818,18 @@ components:
       properties:
         authorization: {$ref: '#/components/schemas/Auth'}
         source: {$ref: '#/components/schemas/Facts'}
+    Spending:
+      description: What budgets count, of one model request or of many.
+      type: object
+      required: [requests, inputTokens, cachedTokens, outputTokens, estimatedTokens, cost]
+      properties:
+        requests: {type: integer}
+        inputTokens: {type: integer}
+        cachedTokens: {type: integer}
+        outputTokens: {type: integer}
+        estimatedTokens: {type: integer}
+        cost: {$ref: '#/components/schemas/Decimal'}
+        unpriced: {$ref: '#/components/schemas/Tokens'}
     SpendingRequest:
       description: Asks what all the hosts of this session have spent, holds included.
       type: object
@@ -2835,6 +2856,7 @@ components:
         estimatedTokens: {type: integer}
         cost: {$ref: '#/components/schemas/Decimal'}
         unpriced: {$ref: '#/components/schemas/Tokens'}
+        today: {$ref: '#/components/schemas/Allowance'}
     StartupBudgets:
       description: Limits each phase, counted from the one before.
       type: object

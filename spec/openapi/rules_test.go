@@ -47,7 +47,8 @@ var scalars = map[reflect.Type]object{
 	reflect.TypeFor[wire.Secret](): {"description", "A credential.", "type", "string", "format", "password", "minLength", 1},
 	reflect.TypeFor[wire.Time](): text("An RFC 3339 time. Hashes cover its offset; the host writes +00:00 and up to seven fraction digits.",
 		`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`).with("format", "date-time"),
-	reflect.TypeFor[wire.Decimal](): {"description", "An exact number. Hashes cover its spelling: 1.5 is not 1.50.", "type", "number"},
+	reflect.TypeFor[wire.Decimal]():   {"description", "An exact number. Hashes cover its spelling: 1.5 is not 1.50.", "type", "number"},
+	reflect.TypeFor[wire.CostLimit](): {"description", "An amount of money above 0.", "type", "number"},
 	reflect.TypeFor[wire.SkillContent](): {"description", "The bytes of a skill's resource.",
 		"oneOf", list(base64, object{"type", "array", "items", between(0, 255)})},
 

@@ -56,14 +56,14 @@ var classes = map[Class][]Code{
 		CodeResumeBootstrapRequestInvalid, CodeReplacementLineageInvalid, CodeApprovalInvalid,
 	},
 	ClassUnauthenticated: {CodeUnauthenticated},
-	ClassNotFound:        {CodeTaskNotFound, CodeNumericLimitDenialNotFound, CodeRouteNotFound},
+	ClassNotFound:        {CodeTaskNotFound, CodeNumericLimitDenialNotFound, CodeRouteNotFound, CodeSessionNotFound},
 	ClassWrongMethod:     {CodeMethodNotAllowed},
 	ClassTooLarge:        {CodeBodyTooLarge},
 	ClassWrongMediaType:  {CodeMediaTypeUnsupported},
-	ClassBusy:            {CodeA2APendingCapacityExceeded},
+	ClassBusy:            {CodeA2APendingCapacityExceeded, CodeRateLimitExceeded},
 	ClassConflict: {
 		CodeDeliveryConflict, CodeConfigurationConflict, CodeA2AMessageConflict, CodeRefreshConflict, CodeSuspendOperationConflict,
-		CodeTurnAlreadyRecorded, CodeTurnInterrupted, CodeTurnCanceled, CodeTaskNotCancelable, CodeMaterialReadBindingInvalid,
+		CodeTurnAlreadyRecorded, CodeTurnInterrupted, CodeTurnCanceled, CodeTaskNotCancelable, CodeMaterialReadBindingInvalid, CodeSessionConflict,
 	},
 	ClassDenied: {
 		CodeRegistrationUnavailable, CodeRegistrationStale, CodeImageOrEndpointMismatch, CodeOwnerDenied, CodeOwnerBindingChanged,
@@ -84,6 +84,7 @@ var classes = map[Class][]Code{
 		CodeActionDenied, CodeActionAdmissionChanged, CodeCostBudgetExhausted, CodeModelTurnLimitExhausted, CodeToolCallLimitExhausted,
 		CodeModelRequestLimitExhausted, CodeToolNotRegistered, CodeToolReadOnly, CodeToolWorkspaceContainmentDenied, CodeNativeTurnUnavailable,
 		CodeNativeToolCallConflict, CodeNativeToolCallUnavailable, CodeNativeToolCallIdentityInvalid, CodePermissionNotRegistered,
+		CodeUserRevoked, CodeAdministratorRequired, CodeSessionLimitReached, CodeDailyLimitExhausted,
 		CodeRuleDenied, CodeApprovalDenied, CodeApprovalExpired,
 	},
 	ClassUnavailable: {

@@ -205,3 +205,14 @@ const (
 	CodeShuttingDown                       Code = "runtime_shutting_down"
 	CodeDrainDeadlineExceeded              Code = "runtime_drain_deadline_exceeded"
 )
+
+// The codes of a fleet.
+const (
+	CodeSessionNotFound       Code = "fleet_session_not_found"
+	CodeSessionConflict       Code = "fleet_session_conflict"
+	CodeSessionLimitReached   Code = "fleet_session_limit_reached"
+	CodeRateLimitExceeded     Code = "fleet_rate_limit_exceeded"
+	CodeDailyLimitExhausted   Code = "fleet_daily_limit_exhausted"
+	CodeUserRevoked           Code = "fleet_user_revoked"
+	CodeAdministratorRequired Code = "fleet_administrator_required"
+)

@@ -76,6 +76,15 @@ type SpendingRequest struct {
 type SpendingTotal struct {
 	ContractVersion int `json:"contractVersion"`
 	Spending
+	// Today is left out unless the session's user has a daily limit.
+	Today Allowance `json:"today,omitzero"`
+}
+
+// Allowance is a budget that several sessions share, and what they have spent of it.
+// Orchestrator enforces it, by refusing a [HoldRequest]. A host only fits its requests to it.
+type Allowance struct {
+	Budget
+	Spent Spending `json:"spent"`
 }
 
 // HoldRequest charges the most that a model request may cost, before it leaves the host.

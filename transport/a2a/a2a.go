@@ -50,22 +50,25 @@ type Host interface {
 // Mount adds the card and both bindings to a server. The card gives the host's
 // version, and points to the origin of endpoint.
 func Mount(s *server.Server, host Host, endpoint *url.URL, version string) {
-	h := &handler{host: host, waiters: make(chan struct{}, maxWaiters)}
-	alive := a2asrv.WithTransportKeepAlive(keepAlive)
-	rest := binding{handler: http.StripPrefix(PathREST, a2asrv.NewRESTHandler(h, alive))}
+	rest, rpc := bind(host)
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
 		s.HandleUpTo(wire.MaxBodyWithAttachments, method, PathREST+"/*", rest.serve)
 	}
-	rpc := binding{handler: a2asrv.NewJSONRPCHandler(h, alive), rpc: true}
 	// Clients that take the card's URL as a base add a slash, as A2A's own test kit does.
 	for _, path := range []string{PathJSONRPC, PathJSONRPC + "/"} {
 		s.HandleUpTo(wire.MaxBodyWithAttachments, http.MethodPost, path, rpc.serve)
 	}
-	s.HandleAnonymous(http.MethodGet, a2asrv.WellKnownAgentCardPath, serveCard(card("https://"+endpoint.Host, version)))
+	s.HandleAnonymous(http.MethodGet, a2asrv.WellKnownAgentCardPath, ServeCard(Card("https://"+endpoint.Host, version)))
 }
 
-// serveCard lets any page read the card, and any cache keep it: it changes only with the host.
-func serveCard(card *protocol.AgentCard) http.HandlerFunc {
+func bind(host Host) (rest, rpc binding) {
+	h := &handler{host: host, waiters: make(chan struct{}, maxWaiters)}
+	alive := a2asrv.WithTransportKeepAlive(keepAlive)
+	return binding{handler: http.StripPrefix(PathREST, a2asrv.NewRESTHandler(h, alive))}, binding{handler: a2asrv.NewJSONRPCHandler(h, alive), rpc: true}
+}
+
+// ServeCard lets any page read the card, and any cache keep it: it changes only with the host.
+func ServeCard(card *protocol.AgentCard) http.HandlerFunc {
 	body, _ := json.Marshal(card) // It holds only text and flags.
 	tag := strconv.Quote(string(wire.HashText(string(body))))
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -77,8 +80,8 @@ func serveCard(card *protocol.AgentCard) http.HandlerFunc {
 	}
 }
 
-// card is public, so it says nothing about the session.
-func card(origin, version string) *protocol.AgentCard {
+// Card is public, so it says nothing about the session.
+func Card(origin, version string) *protocol.AgentCard {
 	const scheme = "bearer"
 	return &protocol.AgentCard{
 		Name:        "AgentHost",

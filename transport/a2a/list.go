@@ -57,7 +57,7 @@ func (h *handler) ListTasks(ctx context.Context, request *protocol.ListTasksRequ
 }
 
 func readQuery(request *protocol.ListTasksRequest) (query tasks.Query, err error) {
-	query = tasks.Query{State: stateOf(request.Status), Size: cmp.Or(request.PageSize, defaultPageSize), Answers: request.IncludeArtifacts}
+	query = tasks.Query{State: StateOf(request.Status), Size: cmp.Or(request.PageSize, defaultPageSize), Answers: request.IncludeArtifacts}
 	if query.Size < 1 || query.Size > maxPageSize {
 		return query, wire.Errorf(wire.CodeRequestInvalid, "pageSize must be from 1 to %d", maxPageSize)
 	}
@@ -71,7 +71,8 @@ func readQuery(request *protocol.ListTasksRequest) (query tasks.Query, err error
 	return query, err
 }
 
-func stateOf(wanted protocol.TaskState) tasks.State {
+// StateOf returns "" for no state, and one that matches no task for a state that no task has.
+func StateOf(wanted protocol.TaskState) tasks.State {
 	if wanted.String() == protocol.TaskStateUnspecified.String() { // It has two spellings.
 		return ""
 	}

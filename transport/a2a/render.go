@@ -1,6 +1,7 @@
 package a2a
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -28,7 +29,7 @@ var taskStates = map[tasks.State]protocol.TaskState{
 type subject protocol.TaskInfo
 
 func subjectOf(task tasks.Task, contextID string) subject {
-	return subject{TaskID: protocol.TaskID(task.ID.String()), ContextID: contextID}
+	return subject{TaskID: protocol.TaskID(task.ID.String()), ContextID: cmp.Or(task.ContextID, contextID)}
 }
 
 // task never has provisional text.

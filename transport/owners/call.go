@@ -171,7 +171,7 @@ func refusalCode(status int, reason wire.Code) wire.Code {
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		switch reason {
-		case wire.CodeModelTurnLimitExhausted, wire.CodeToolCallLimitExhausted, wire.CodeCostBudgetExhausted:
+		case wire.CodeModelTurnLimitExhausted, wire.CodeToolCallLimitExhausted, wire.CodeCostBudgetExhausted, wire.CodeDailyLimitExhausted:
 			return reason
 		}
 		return wire.CodeOwnerDenied

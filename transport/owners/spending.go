@@ -11,11 +11,10 @@ import (
 // maxSpending leaves room to add to any total.
 const maxSpending = 1e18
 
-func (o *orchestrator) Spending(ctx context.Context, scope port.Scope) (wire.Spending, error) {
-	total, err := forBudget(ctx, &o.owner, scope.Caller, wire.PathSpending, wire.SpendingRequest{Authorization: scope.Auth}, func(t *wire.SpendingTotal) error {
-		return require(wire.CodeOwnerContractInvalid, version(t.ContractVersion), rule{t.Within(maxSpending), "an amount is negative, or above 10^18"})
+func (o *orchestrator) Spending(ctx context.Context, scope port.Scope) (wire.SpendingTotal, error) {
+	return forBudget(ctx, &o.owner, scope.Caller, wire.PathSpending, wire.SpendingRequest{Authorization: scope.Auth}, func(t *wire.SpendingTotal) error {
+		return require(wire.CodeOwnerContractInvalid, version(t.ContractVersion), rule{t.Within(maxSpending) && t.Today.Spent.Within(maxSpending), "an amount is negative, or above 10^18"})
 	})
-	return total.Spending, err
 }
 
 func (o *orchestrator) Hold(ctx context.Context, scope port.Scope, event wire.UUID, charge wire.Charge) error {

@@ -29,9 +29,9 @@ func LoadCertificate(certFile, keyFile string, log *slog.Logger) (*Certificate, 
 	return c, nil
 }
 
-// current reads both files for each handshake, which costs little beside the
+// Current reads both files for each handshake, which costs little beside the
 // handshake and sees every way of replacing them.
-func (c *Certificate) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+func (c *Certificate) Current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch renewed, err := c.reload(); {

@@ -17,6 +17,9 @@ import (
 	"github.com/agenthost/agenthost/transport/internal/header"
 )
 
+// HeaderCode repeats a refusal's code, so that a proxy need not read the body of either binding.
+const HeaderCode = "Agenthost-Code"
+
 // retryAfter is the advice, in seconds, that goes with a full queue and with a 503.
 const retryAfter = "1"
 
@@ -49,6 +52,7 @@ func (s *Server) refuse(err error, c echo.Context) {
 
 // SetRefusalHeaders sets the headers that go with a refusal, whatever its body.
 func SetRefusalHeaders(h http.Header, refusal *wire.Error) {
+	h.Set(HeaderCode, string(refusal.Code))
 	if refusal.Detail != "" {
 		h.Set(wire.HeaderDetail, refusal.HeaderDetail())
 	}

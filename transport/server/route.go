@@ -122,15 +122,23 @@ func (s *Server) authenticate(r *http.Request) (port.Caller, error) {
 	case len(tenants) > 0:
 		return caller, unauthenticated(wire.HeaderTenant + " must name one tenant, or be left out")
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if len(r.Header["Authorization"]) != 1 || !strings.EqualFold(scheme, "Bearer") {
-		return caller, unauthenticated("the request needs one Authorization header, with a bearer token")
+	var err error
+	if caller.Bearer, err = Bearer(r); err != nil {
+		return caller, err
 	}
-	caller.Bearer = wire.Secret(strings.TrimSpace(token))
 	// People ask the state route when things hang, so it must not wait for the issuer.
 	claims, err := s.tokens.verify(r.Context(), caller.Bearer, r.URL.Path == wire.PathState)
 	if err == nil {
 		caller.Subject, caller.ExpiresAt = claims.Subject, claims.Expiry.Time()
 	}
 	return caller, err
+}
+
+// Bearer returns a request's token, unverified.
+func Bearer(r *http.Request) (wire.Secret, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if len(r.Header["Authorization"]) != 1 || !strings.EqualFold(scheme, "Bearer") {
+		return "", unauthenticated("the request needs one Authorization header, with a bearer token")
+	}
+	return wire.Secret(strings.TrimSpace(token)), nil
 }

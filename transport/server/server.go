@@ -81,7 +81,7 @@ func New(options Options) *Server {
 	s.http = &http.Server{
 		ConnState:         spares.track,
 		Handler:           s,
-		TLSConfig:         &tls.Config{GetCertificate: options.Certificate.current},
+		TLSConfig:         &tls.Config{GetCertificate: options.Certificate.Current},
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       bodyTimeout,

@@ -67,8 +67,12 @@ func NewTokens(authority, audience string, roots *x509.CertPool) *Tokens {
 // Prefetch starts fetching the keys, so that the first caller need not wait. If that fails, the first caller tries again.
 func (t *Tokens) Prefetch() { t.refresh.startOrJoin() }
 
-// verify returns the claims of a valid token. It fails with [wire.CodeUnauthenticated],
+// Verify returns the claims of a valid token. It fails with [wire.CodeUnauthenticated],
 // or with [wire.CodeOwnerUnavailable] if the verdict needs keys that cannot be fetched.
+func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (*jwt.Claims, error) {
+	return t.verify(ctx, bearer, false)
+}
+
 // If promptly is set, an issuer that is slow counts as down, provided that a known key signed the token.
 func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) (*jwt.Claims, error) {
 	token, err := jwt.ParseSigned(bearer.Reveal(), algorithms)

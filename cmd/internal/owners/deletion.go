@@ -8,12 +8,13 @@ import (
 // content is every table that can hold what a person, a model or a tool wrote. The others are the ledger, and hashes.
 var content = []store.Table{
 	material, store.Table(journal), attached, store.Table(attachments), store.Table(calls), store.Table(turnCalls), callInputs,
-	store.Table(skills), store.Table(resumes), store.Table(hostEvents),
+	store.Table(skills), store.Table(resumes), store.Table(hostEvents), store.Table(endings), store.Table(narrowings),
 }
 
 // Delete shuts the session's host out for good, and leaves the rest to its keeper, whom it returns. That is the replica, if there was none.
 func (s Session) Delete(replica wire.UUID) (wire.UUID, error) {
 	return Update(s, func(tx *Tx) (wire.UUID, error) {
+		tx.disown()
 		tx.session.Deleted, tx.session.Suspension = true, nil
 		tx.retire()
 		return tx.want(replica), nil

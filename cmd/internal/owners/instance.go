@@ -19,6 +19,8 @@ type session struct {
 	DataGeneration int64       `json:"dataGeneration"` // of the workspace; rises with each suspension
 	Suspension     *suspension `json:"suspension,omitzero"`
 	Deleted        bool        `json:"deleted,omitzero"`
+	// Owned says that the actor is a [User] of a fleet.
+	Owned bool `json:"owned,omitzero"`
 	// Host is the current instance. It is kept here, so that an authority check reads one record.
 	Host *instance `json:"host,omitzero"`
 }

@@ -33,6 +33,11 @@ type Options struct {
 	// Unpriced takes Events' rate card away, so that hosted usage has no price. By default it has one.
 	Unpriced bool
 
+	// UserSessions bounds the sessions that a user of a fleet has at one time. The default, 0, is no limit.
+	UserSessions int
+	// UserDaily bounds what a user spends in a day, in all sessions. It binds only hosts that have a budget, which makes them ask.
+	UserDaily wire.Budget
+
 	// BearerLifetime is how long a bearer lasts, rounded up to a whole second. The default is an hour.
 	BearerLifetime time.Duration
 	// GrantLifetime is how long a configure grant, or a revision of the observe grant, lasts.

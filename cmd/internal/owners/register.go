@@ -66,6 +66,8 @@ func (tx *Tx) newInstance(endpoint string, image wire.Image, fence, lifecycle in
 	switch {
 	case tx.session.Deleted:
 		return nil, ErrNoSession
+	case tx.userRevoked():
+		return nil, ErrUserRevoked
 	case !filepath.IsAbs(tx.Options.Workspace):
 		return nil, errors.New("a host needs the absolute path of its workspace")
 	case tx.Options.ModelKey == "" || tx.Options.Model.SourceMode == "":
@@ -216,6 +218,10 @@ func (tx *Tx) Status() Status {
 		if in.Changed != nil && !in.lost(Registration) {
 			status.Revoked = append(slices.Clip(in.Revoked), Registration)
 		}
+	}
+	// The keeper stops what runs of a revoked user's session, even if whoever revoked them got no further.
+	if status.Keeping != nil && tx.userRevoked() {
+		status.Keeping.Wanted, status.Revoked = wire.Time{}, []Authority{Registration}
 	}
 	return status
 }

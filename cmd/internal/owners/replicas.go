@@ -58,12 +58,12 @@ func (o *Owners) Awake(ctx context.Context) ([]wire.UUID, error) {
 // fleetKeys has one record, under the nil UUID in the partition of that name.
 const fleetKeys table[pki.Keys] = "keys"
 
-// FleetKeys returns the keys that all replicas share. The first to ask makes them.
-func (o *Owners) FleetKeys(ctx context.Context) (keys pki.Keys, _ error) {
+// FleetKeys returns the keys that all replicas share. The first to ask makes them, around its key for users' tokens.
+func (o *Owners) FleetKeys(ctx context.Context, usersKey []byte) (keys pki.Keys, _ error) {
 	err := o.inPartition(ctx, o.Store.Update, uuid.Nil, func(tx *Tx) {
 		var found bool
 		if keys, found = fleetKeys.get(tx, uuid.Nil); !found && tx.failure == nil {
-			keys, tx.failure = pki.NewKeys()
+			keys, tx.failure = pki.NewKeys(usersKey)
 			fleetKeys.put(tx, uuid.Nil, keys)
 		}
 	})

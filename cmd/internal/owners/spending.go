@@ -56,7 +56,7 @@ func (s Session) UsageReport() (UsageReport, error) {
 // ReadSpending tells a host what its budget starts from.
 func (tx *Tx) ReadSpending(asked wire.SpendingRequest) (wire.SpendingTotal, error) {
 	_, err := tx.observer(asked.Authorization)
-	return wire.SpendingTotal{ContractVersion: wire.ContractVersion, Spending: tx.Spending()}, err
+	return wire.SpendingTotal{ContractVersion: wire.ContractVersion, Spending: tx.Spending(), Today: tx.allowance(now())}, err
 }
 
 // Hold charges a request that is about to leave. A hold that its own usage has overtaken changes nothing.
@@ -74,6 +74,9 @@ func (tx *Tx) Hold(asked wire.HoldRequest) (wire.Charge, error) {
 		return held, nil
 	}
 	if _, settled := receipts.get(tx, receiptID(asked.EventID)); !settled {
+		if err := tx.affordToday(asked.Charge); err != nil {
+			return wire.Charge{}, err
+		}
 		holds.put(tx, asked.EventID, asked.Charge)
 		tx.spend(asked.Charge)
 	}
@@ -107,12 +110,14 @@ func (tx *Tx) spend(c wire.Charge) {
 	ledger := tx.ledger()
 	ledger.Spending = new(ledger.spending().Plus(c.Spending))
 	tx.saveLedger(ledger)
+	at := tx.dateOf(c)
+	tx.chargeUser(c, at)
 	if c.MessageID == uuid.Nil {
 		return
 	}
 	turn, found := tx.SpendingOf(c.MessageID)
 	if !found {
-		turn.MessageID, turn.At = c.MessageID, now()
+		turn.MessageID, turn.At = c.MessageID, at
 	}
 	turn.Spending = turn.Plus(c.Spending)
 	turnSpending.put(tx, c.MessageID, turn)

@@ -15,20 +15,22 @@ type Summary struct {
 
 // Summary reads the first entries alone.
 func (s Session) Summary() (Summary, error) {
+	return View(s, func(tx *Tx) (Summary, error) { return tx.summary(), nil })
+}
+
+func (tx *Tx) summary() Summary {
 	const titleRunes, searched = 60, 16
-	return View(s, func(tx *Tx) (Summary, error) {
-		summary := Summary{Turns: tx.ledger().ModelTurns}
-		for _, e := range journal.list(tx, 0, searched) {
-			if e.Role == wire.RoleUser {
-				summary.Title = strings.Join(strings.Fields(tx.describe(e).Text), " ")
-				break
-			}
+	summary := Summary{Turns: tx.ledger().ModelTurns}
+	for _, e := range journal.list(tx, 0, searched) {
+		if e.Role == wire.RoleUser {
+			summary.Title = strings.Join(strings.Fields(tx.describe(e).Text), " ")
+			break
 		}
-		if runes := []rune(summary.Title); len(runes) > titleRunes {
-			summary.Title = string(runes[:titleRunes-1]) + "…"
-		}
-		return summary, nil
-	})
+	}
+	if runes := []rune(summary.Title); len(runes) > titleRunes {
+		summary.Title = string(runes[:titleRunes-1]) + "…"
+	}
+	return summary
 }
 
 // LastModelBut names the last model in the journal that has another name, or is "".

@@ -1,12 +1,8 @@
 package stack
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/x509"
-	"fmt"
-	"os"
 
 	"github.com/google/uuid"
 
@@ -26,15 +22,9 @@ type Endpoint struct {
 
 // Client returns a new client for the endpoint. With no CAFile it trusts the system's authorities.
 func (e Endpoint) Client() (*client.Client, error) {
-	var roots *x509.CertPool
-	if e.CAFile != "" {
-		pem, err := os.ReadFile(e.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\uFEFF"))) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", e.CAFile)
-		}
+	roots, err := client.ReadRoots(e.CAFile)
+	if err != nil {
+		return nil, err
 	}
 	return client.New(e.URL, roots, e.Token), nil
 }

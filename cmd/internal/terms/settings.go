@@ -90,6 +90,9 @@ func (t Terms) HostSettings(p Place) Settings {
 	s.Set("Instructions", strconv.FormatBool(t.Instructions))
 	s.Set("Isolation", string(t.Isolation))
 	s.Set("Network", "closed")
+	if t.RefuseUnlisted {
+		s.Set("RefuseUnlisted", "true")
+	}
 	for key, list := range map[string][]string{
 		"AllowRead": t.AllowRead, "AllowWrite": t.AllowWrite, "Env": t.Env, "AllowNet": t.AllowNet, "Allow": t.Allow, "Ask": t.Ask, "Deny": t.Deny,
 	} {

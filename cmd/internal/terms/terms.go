@@ -45,6 +45,8 @@ type Terms struct {
 	Isolation sandbox.Level
 	// AllowNet names the hosts that tools may reach with nobody asked. The network is otherwise closed.
 	AllowNet []string
+	// RefuseUnlisted refuses a connection that no rule allows. By default a person is asked.
+	RefuseUnlisted bool
 	// Allow, Ask and Deny are rules, each as ACTION or ACTION(PATTERN), or several with commas between them.
 	Allow, Ask, Deny []string
 	// MCP is the path of an mcpServers file. Its variables come from this process's environment.

@@ -17,6 +17,7 @@ func (c *Config) readRules(s *section) {
 		*into = slices.Concat(lists...)
 	}
 	list(s, "AllowNet", &c.Rules.Allow, rules.Host)
+	optional(s, "RefuseUnlisted", &c.Rules.RefuseUnlisted, boolean)
 	var network string
 	optional(s, "Network", &network, oneOf("open", "closed"))
 	c.Runtime.AllowNet, c.Runtime.ClosedNetwork = c.Rules.AllowedHosts(), network == "closed" || c.Rules.OnNetwork()

@@ -135,6 +135,16 @@ var table = []section{
 			"Give Orchestrator those routes, or drop `AgentHost__Budget`. A turn's own budget needs none.", wire.CodeSpendingUnavailable),
 		row("Events quoted a price for another session or model.", checkOwner, wire.CodeCostPreflightSourceMismatch),
 	}},
+	{"A fleet", []Entry{
+		row("The session does not exist, was deleted, or is another user's.", "Check the ID, or list your sessions.", wire.CodeSessionNotFound),
+		row("The key has already made a session, with other terms or one that is deleted.", "Use a new key.", wire.CodeSessionConflict),
+		row("You have as many sessions as the operator allows.", "Delete one, or ask the operator to raise `--user-sessions`.", wire.CodeSessionLimitReached),
+		row("You have made more requests than the operator allows.", "Wait, and repeat the request.", wire.CodeRateLimitExceeded),
+		row("What is left of your tokens or money for the day does not cover the next model request.",
+			"Go on after midnight UTC, or ask the operator to raise `--user-daily-tokens` or `--user-daily-cost`.", wire.CodeDailyLimitExhausted),
+		row("An administrator has revoked your access.", "Ask an administrator to run `agentfleet restore`.", wire.CodeUserRevoked),
+		row("Only an administrator may do this.", "Use a token from `agentfleet token --admin`.", wire.CodeAdministratorRequired),
+	}},
 	{"Limits", []Entry{
 		row("The queue of waiting turns is full, or too many requests or streams are open.",
 			"Repeat the message later under the same ID, or raise `--max-pending`.", wire.CodeA2APendingCapacityExceeded),

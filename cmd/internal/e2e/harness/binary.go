@@ -15,8 +15,9 @@ import (
 var packageDir, _ = os.Getwd()
 
 var (
-	agenthost = sync.OnceValues(func() (string, error) { return build("agenthost") })
-	agentctl  = sync.OnceValues(func() (string, error) { return build("agentctl") })
+	agenthost  = sync.OnceValues(func() (string, error) { return build("agenthost") })
+	agentctl   = sync.OnceValues(func() (string, error) { return build("agentctl") })
+	agentfleet = sync.OnceValues(func() (string, error) { return build("agentfleet") })
 )
 
 // Agenthost returns the path of an agenthost built from the sources as they are now.
@@ -25,6 +26,9 @@ func Agenthost() (string, error) { return agenthost() }
 // Agentctl returns the path of an agentctl built from the sources as they are now.
 // It finds agenthost only on PATH.
 func Agentctl() (string, error) { return agentctl() }
+
+// Agentfleet is like [Agentctl].
+func Agentfleet() (string, error) { return agentfleet() }
 
 // build leaves the binary in the go command's own cache, which is keyed by all
 // that goes into it, shared between test binaries, and trimmed.

@@ -34,8 +34,8 @@ func (s *Server) processSites(ctx context.Context) (fleet.Sites, error) {
 			MCP: in("mcp"), CommandPins: mcp.Pins(in("mcp-commands.json")), ToolPins: mcp.Pins(in("mcp-pins.json")),
 		}
 		place.CertFile, place.KeyFile = pki.Folder(volume).HostCertificate()
-		given := s.options.Terms
-		err := errors.Join(os.MkdirAll(place.Workspace, 0o700), pki.Folder(volume).Certify(s.authority), given.Resolve(place.Workspace))
+		given, err := s.termsOf(session)
+		err = errors.Join(err, os.MkdirAll(place.Workspace, 0o700), pki.Folder(volume).Certify(s.authority), given.Resolve(place.Workspace))
 		return fleet.Site{Workspace: place.Workspace, Launcher: process.New(process.Options{
 			Binary: s.options.HostBinary, Dir: in("hosts"), Volume: volume, Log: appendTo(in("host.log")),
 			Environment: func(origin, stateDir string) []string {

@@ -39,6 +39,7 @@ type Options struct {
 	// HostBinary is the agenthost that is run as a process. The default is beside this program, or on PATH.
 	HostBinary string
 	Logger     *slog.Logger
+	Door       DoorOptions
 }
 
 // Server is a running replica.
@@ -47,6 +48,9 @@ type Server struct {
 	Owners *owners.Owners
 	// Scripted is the scripted model, or nil if the terms name another.
 	Scripted *scripted.Server
+
+	// URL is the front door's.
+	URL string
 
 	options   Options
 	keys      pki.Keys
@@ -58,7 +62,7 @@ type Server struct {
 func Start(ctx context.Context, options Options) (*Server, error) {
 	options.Idle = cmp.Or(options.Idle, DefaultIdle)
 	s := &Server{options: options}
-	for _, step := range []func(context.Context) error{s.makeDir, s.startModel, s.openStore, s.loadKeys, s.serveOwners, s.startReplica} {
+	for _, step := range []func(context.Context) error{s.makeDir, s.startModel, s.openStore, s.loadKeys, s.serveOwners, s.startReplica, s.openDoor} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -106,7 +110,7 @@ func (s *Server) openStore(ctx context.Context) error {
 }
 
 func (s *Server) loadKeys(ctx context.Context) (err error) {
-	if s.keys, err = s.Owners.FleetKeys(ctx); err != nil {
+	if s.keys, err = s.shareKeys(ctx); err != nil {
 		return err
 	}
 	if s.authority, err = s.keys.Authority(); err != nil {

@@ -23,22 +23,25 @@ type Keys struct {
 	UsersKey []byte `json:"usersKey"`
 }
 
-// NewKeys makes a fleet's keys.
-func NewKeys() (Keys, error) {
+// NewKeys makes a fleet's keys, but for that of users, which may have signed tokens already.
+func NewKeys(usersKey []byte) (Keys, error) {
 	authority, err := NewAuthority()
 	if err != nil {
 		return Keys{}, err
 	}
 	keys := Keys{Version: keysVersion, Certificate: authority.own.Leaf.Raw}
 	keys.AuthorityKey, err = x509.MarshalPKCS8PrivateKey(authority.own.PrivateKey)
-	for _, into := range []*[]byte{&keys.HostsKey, &keys.UsersKey} {
-		key, failure := newKey()
-		if failure == nil {
-			*into, failure = x509.MarshalPKCS8PrivateKey(key)
-		}
-		err = errors.Join(err, failure)
+	hostsKey, failure := newStoredKey()
+	keys.HostsKey, keys.UsersKey = hostsKey, usersKey
+	return keys, errors.Join(err, failure)
+}
+
+func newStoredKey() ([]byte, error) {
+	key, err := newKey()
+	if err != nil {
+		return nil, err
 	}
-	return keys, err
+	return x509.MarshalPKCS8PrivateKey(key)
 }
 
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }

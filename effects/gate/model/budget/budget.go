@@ -18,17 +18,21 @@ type Account struct {
 	Conversation, Turn wire.Budget
 	// Earlier is what the conversation spent before the turn, and Spent what the turn has since.
 	Earlier, Spent wire.Spending
+	// Today is the user's, as it stood before the turn.
+	Today wire.Allowance
 }
 
 // Allot returns the most that a request may spend: its prompt, and as much of its output as
 // every limit leaves room for. If one leaves too little, the error names it.
 func (a Account) Allot(e gated.Estimate) (wire.Spending, error) {
-	output, all := e.MaxOutput, a.Earlier.Plus(a.Spent)
+	output, all, today := e.MaxOutput, a.Earlier.Plus(a.Spent), a.Today.Spent.Plus(a.Spent)
 	for _, l := range []limit{
 		{wire.CodeTokenLimitExhausted, "conversation", tokens(a.Conversation.MaxTokens), all, count},
 		{wire.CodeCostLimitExhausted, "conversation", a.Conversation.MaxCost.Decimal, all, a.cost},
 		{wire.CodeTurnTokenLimitExhausted, "turn", tokens(a.Turn.MaxTokens), a.Spent, count},
 		{wire.CodeTurnCostLimitExhausted, "turn", a.Turn.MaxCost.Decimal, a.Spent, a.cost},
+		{wire.CodeDailyLimitExhausted, "day", tokens(a.Today.MaxTokens), today, count},
+		{wire.CodeDailyLimitExhausted, "day", a.Today.MaxCost.Decimal, today, a.cost},
 	} {
 		if l.most.Sign() == 0 {
 			continue
@@ -65,6 +69,9 @@ func (a Account) spending(used wire.Tokens, estimated int64) wire.Spending {
 // cost counts the tokens that had no price at today's, so that a limit which is set late does not start from zero.
 func (a Account) cost(s wire.Spending) wire.Decimal {
 	const perMillion = 6
+	if a.Price == nil { // The owners have set a limit that they cannot mean.
+		return s.Cost
+	}
 	at := func(price wire.Decimal, tokens int64) wire.Decimal {
 		return price.Mul(wire.NewDecimal(tokens, perMillion))
 	}
@@ -76,7 +83,7 @@ func count(s wire.Spending) wire.Decimal { return tokens(s.Total()) }
 
 func tokens[N ~int64](n N) wire.Decimal { return wire.NewDecimal(int64(n), 0) }
 
-// limit is one of a turn's four. measure puts spending in the limit's own unit, tokens or money.
+// limit is one of a turn's six. measure puts spending in the limit's own unit, tokens or money.
 type limit struct {
 	code    wire.Code
 	of      string

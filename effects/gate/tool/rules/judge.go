@@ -12,6 +12,9 @@ import (
 // maxConsents bounds what a person's "always" adds. About further patterns they are asked each time.
 const maxConsents = 1024
 
+// unlisted stands in a verdict for the rule that [Lists.RefuseUnlisted] is.
+const unlisted = "connections to hosts that are not listed"
+
 // Effect is what the rules make of a call. The higher one wins.
 type Effect int
 
@@ -39,6 +42,9 @@ type Verdict struct {
 func (v Verdict) Err() error {
 	if v.Effect != Deny {
 		return nil
+	}
+	if v.Rule == unlisted {
+		return wire.Errorf(wire.CodeRuleDenied, "the operator has not opened that host; do not try another way to the same end")
 	}
 	if v.Unsure {
 		return wire.Errorf(wire.CodeRuleDenied, "the user's rule denies %s, and part of this command cannot be known before it runs; write it out in full", v.Rule)
@@ -71,7 +77,7 @@ type Book struct {
 // New returns the book of a workspace, whose path has no links.
 func New(workspace string, lists Lists) *Book {
 	b := &Book{workspace: workspace}
-	b.lists = Lists{b.anchor(lists.Allow), b.anchor(lists.Ask), b.anchor(lists.Deny)}
+	b.lists = Lists{b.anchor(lists.Allow), b.anchor(lists.Ask), b.anchor(lists.Deny), lists.RefuseUnlisted}
 	return b
 }
 
@@ -120,9 +126,13 @@ func (b *Book) JudgeCall(call native.ToolCall) Verdict {
 	return verdict
 }
 
-// JudgeConnection asks about a destination that no rule allows.
+// JudgeConnection asks about a destination that no rule allows, unless such are refused.
 func (b *Book) JudgeConnection(to netgate.Destination) Verdict {
-	v := b.judge(deed{action: wire.CallConnect, to: to, known: true}, wire.CallConnect)
+	d := deed{action: wire.CallConnect, to: to, known: true}
+	v := b.judge(d, wire.CallConnect)
+	if b.lists.RefuseUnlisted && v.Effect != Deny && !slices.ContainsFunc(b.lists.Allow, d.isAllowedBy) {
+		return Verdict{Effect: Deny, Rule: unlisted}
+	}
 	if v.Rule == "" || v.Effect == Ask {
 		v.Effect, v.Always = Ask, []Rule{{Action: wire.CallConnect, Pattern: to.String()}}
 	}

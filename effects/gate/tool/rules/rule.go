@@ -93,11 +93,15 @@ func ParseList(text string) (list []Rule, _ error) {
 }
 
 // Lists are the rules that a host starts with.
-type Lists struct{ Allow, Ask, Deny []Rule }
+type Lists struct {
+	Allow, Ask, Deny []Rule
+	// RefuseUnlisted denies a connection that Allow does not have, where a person would be asked.
+	RefuseUnlisted bool
+}
 
 // OnNetwork reports whether any rule is about connections.
 func (l Lists) OnNetwork() bool {
-	return slices.ContainsFunc(slices.Concat(l.Allow, l.Ask, l.Deny), func(r Rule) bool { return r.Action == wire.CallConnect })
+	return l.RefuseUnlisted || slices.ContainsFunc(slices.Concat(l.Allow, l.Ask, l.Deny), func(r Rule) bool { return r.Action == wire.CallConnect })
 }
 
 // AllowedHosts returns what the allow rules open of the network.

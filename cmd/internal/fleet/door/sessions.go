@@ -1,0 +1,144 @@
+package door
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/effects/gate/tool/rules"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// Access is who may use a session's route. To all others the session does not exist.
+type Access int
+
+// The kinds of access.
+const (
+	Creator Access = iota
+	CreatorOrAdmin
+)
+
+// Visit is a caller, and a session that they may use.
+type Visit struct {
+	Caller  Caller
+	Session owners.Session
+}
+
+// HandleSession adds a route whose path follows [api.SessionPath]. The handler is as for [Door.Handle].
+func (d *Door) HandleSession(method, path string, access Access, handler func(http.ResponseWriter, *http.Request, Visit) error) {
+	d.Handle(method+" "+api.PathSessions+"/{session}"+path, func(w http.ResponseWriter, r *http.Request, caller Caller) error {
+		id, err := uuid.Parse(r.PathValue("session"))
+		if err != nil {
+			return errNoSession
+		}
+		session := d.options.Owners.Session(r.Context(), id)
+		if caller.Admin && access == CreatorOrAdmin {
+			_, err = session.Listing()
+		} else {
+			_, err = d.options.Owners.SessionOfContext(r.Context(), caller.ID(), owners.ContextID(id))
+		}
+		if err != nil {
+			return err
+		}
+		return handler(w, r, Visit{caller, session})
+	})
+}
+
+func (d *Door) routeSessions() {
+	d.Handle("POST "+api.PathSessions, d.create)
+	d.Handle("GET "+api.PathSessions, d.list)
+	d.HandleSession(http.MethodGet, "", CreatorOrAdmin, func(w http.ResponseWriter, _ *http.Request, v Visit) error {
+		listing, err := v.Session.Listing()
+		return Reply(w, listing, err)
+	})
+	d.HandleSession(http.MethodGet, api.Audit, CreatorOrAdmin, func(w http.ResponseWriter, _ *http.Request, v Visit) error {
+		entries, err := v.Session.Audit()
+		return Reply(w, entries, err)
+	})
+	d.HandleSession(http.MethodPost, api.Delete, CreatorOrAdmin, func(w http.ResponseWriter, r *http.Request, v Visit) error {
+		d.options.Logger.Info("deleting a session", "session", v.Session.ID(), "by", v.Caller.Person)
+		return Reply(w, struct{}{}, d.options.Replica.Delete(r.Context(), v.Session.ID()))
+	})
+}
+
+func (d *Door) create(w http.ResponseWriter, r *http.Request, caller Caller) error {
+	request, err := Read[api.CreateRequest](r)
+	if err = cmp.Or(err, d.checkCreate(request)); err != nil {
+		return err
+	}
+	id, err := d.options.Owners.Open(r.Context(), caller.Person, request.Key, request.Terms)
+	if err != nil {
+		return err
+	}
+	listing, err := d.options.Owners.Session(r.Context(), id).Listing()
+	return Reply(w, listing, err)
+}
+
+// checkCreate refuses the terms that no host would start with.
+func (d *Door) checkCreate(request api.CreateRequest) error {
+	texts := slices.Concat(request.Terms.Ask, request.Terms.Deny)
+	switch {
+	case request.Key == "" || len(request.Key) > api.MaxKeyBytes:
+		return wire.Errorf(wire.CodeRequestInvalid, "a session needs a key of 1 to %d bytes, such as a new UUID", api.MaxKeyBytes)
+	case len(texts) > api.MaxRules || len(strings.Join(texts, "")) > api.MaxRulesBytes:
+		return wire.Errorf(wire.CodeRequestInvalid, "a session has at most %d rules of its own, of %d bytes in all", api.MaxRules, api.MaxRulesBytes)
+	case request.Terms.MaxCost.IsSet() && !d.options.Priced:
+		return wire.Errorf(wire.CodePriceRequired, "maxCost cannot be enforced, since the operator has given the model no price")
+	}
+	for _, text := range texts {
+		_, err := rules.ParseList(text)
+		if strings.ContainsFunc(text, unicode.IsControl) {
+			err = errors.New("it has a control character")
+		}
+		if err != nil {
+			return wire.Errorf(wire.CodeRequestInvalid, "the rule %.300q: %w", text, err)
+		}
+	}
+	return nil
+}
+
+func (d *Door) list(w http.ResponseWriter, r *http.Request, caller Caller) error {
+	query := r.URL.Query()
+	user, badUser := userParameter(r, caller)
+	before, badBefore := strconv.ParseInt(cmp.Or(query.Get("before"), "0"), 10, 64)
+	limit, badLimit := strconv.Atoi(cmp.Or(query.Get("limit"), "0"))
+	switch {
+	case badUser != nil:
+		return badUser
+	case badBefore != nil || badLimit != nil || before < 0 || limit < 0 || limit > api.MaxPageSize:
+		return wire.Errorf(wire.CodeRequestInvalid, "before must be a page's next, and limit from 1 to %d", api.MaxPageSize)
+	}
+	ids, next, err := d.options.Owners.SessionsOf(r.Context(), user, before, cmp.Or(limit, api.DefaultPageSize))
+	page := api.SessionPage{Next: next}
+	for _, id := range ids {
+		switch listing, err := d.options.Owners.Session(r.Context(), id).Listing(); {
+		case err == nil:
+			page.Sessions = append(page.Sessions, listing)
+		case !errors.Is(err, owners.ErrNoSession): // It may have been deleted meanwhile.
+			return err
+		}
+	}
+	return Reply(w, page, err)
+}
+
+// userParameter returns whom a request is about: the caller, unless an administrator names another.
+func userParameter(r *http.Request, caller Caller) (wire.UUID, error) {
+	switch user, err := uuid.Parse(cmp.Or(r.URL.Query().Get("user"), uuid.Nil.String())); {
+	case err != nil:
+		return user, wire.Errorf(wire.CodeRequestInvalid, "user must be a user's ID")
+	case user == uuid.Nil || user == caller.ID():
+		return caller.ID(), nil
+	case !caller.Admin:
+		return user, errNotAdmin
+	default:
+		return user, nil
+	}
+}
