@@ -46,6 +46,23 @@ func (p *pod) testSeedOrder() {
 	p.equal("the document of a seed in reverse", document(), want)
 }
 
+// testNextPod prepares for a run's second command, whose pod has the workspace but not the first one's state.
+func (p *pod) testNextPod() {
+	s := p.smallSeed()
+	prepare := func(s podSeed) *modeRun {
+		p.must(os.RemoveAll(filepath.Join(p.state, "buildtest")))
+		return p.step(s, "prepare")
+	}
+	first := p.succeeded(prepare(s))
+	p.write(p.inRepo("bin/app"), "app")
+	p.equal("the second pod's receipt", p.succeeded(prepare(s)), first)
+	p.succeeded(p.step(s, "capture")) // It needs the output, which the first command built.
+
+	p.refused(prepare(p.newSeed(map[string]string{"other": "seed"}, nil)), 4, "collector_workspace_invalid", "not prepared from this seed")
+	p.must(os.RemoveAll(p.inRepo(".git")))
+	p.refused(prepare(s), 4, "collector_workspace_invalid", ".git")
+}
+
 // The files in testdata/format2 were written by the first release, which stored a document in pieces.
 func (p *pod) released(name string) string {
 	data, err := os.ReadFile("testdata/format2/" + name)

@@ -50,6 +50,7 @@ func TestModes(t *testing.T) {
 		"workspace/seeds":    (*pod).testBadSeeds,
 		"workspace/refusals": (*pod).testStepRefusals,
 		"workspace/same":     (*pod).testSameDocument,
+		"workspace/next pod": (*pod).testNextPod,
 		"workspace/order":    (*pod).testSeedOrder,
 		"workspace/stored":   (*pod).testStoredResult,
 		"workspace/stop":     (*pod).testStop,

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/agenthost/agenthost/effects/await"
@@ -18,7 +19,9 @@ import (
 
 const (
 	repositoryName = "repository"
-	holdInterval   = 20 * time.Millisecond
+	// originName is a file beside the repository that names the seed it was made from.
+	originName   = "prepared-from"
+	holdInterval = 20 * time.Millisecond
 )
 
 type prepareReceipt struct {
@@ -27,7 +30,8 @@ type prepareReceipt struct {
 }
 
 // prepare builds the repository in the workspace: the branch at the base commit,
-// and the baseline's files in the index and the working tree.
+// and the baseline's files in the index and the working tree. One that an earlier
+// command's pod made from the same seed is used as it stands.
 func (j job) prepare(ctx context.Context, s *seed, work *scratch) (record, error) {
 	repo, err := s.verifyTree(ctx, work)
 	if err != nil {
@@ -43,6 +47,11 @@ func (j job) prepare(ctx context.Context, s *seed, work *scratch) (record, error
 	}
 	defer func() { _ = workspace.Close() }()
 
+	if _, err := workspace.Lstat(j.Source.directory()); err == nil {
+		return record{Receipt: string(receipt)}, j.requireSameOrigin(ctx)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return record{}, err
+	}
 	if err := repo.Restore(ctx, s.bundle); err != nil {
 		return record{}, err
 	}
@@ -52,27 +61,38 @@ func (j job) prepare(ctx context.Context, s *seed, work *scratch) (record, error
 	if err := checkOut(ctx, workspace, path.Join(stage, repositoryName), repo, s.Files); err != nil {
 		return record{}, err
 	}
+	if err := create(workspace, path.Join(stage, originName), git.Plain, strings.NewReader(j.origin())); err != nil {
+		return record{}, err
+	}
 	return record{Receipt: string(receipt)}, workspace.Rename(stage, j.Source.directory())
 }
 
-// openForPrepare opens a workspace that is not a link and has no repository yet.
-// One that is there already is neither trusted nor overwritten.
+// openForPrepare opens a workspace that is not a link.
 func (j job) openForPrepare() (*os.Root, error) {
 	mount, err := workspace.OpenMount(j.WorkspaceMountPath)
 	if err != nil {
 		return nil, refusal(err)
 	}
 	mount.Close()
-	workspace, err := os.OpenRoot(j.WorkspaceMountPath)
+	return os.OpenRoot(j.WorkspaceMountPath)
+}
+
+func (j job) origin() string { return "agenthost.prepared.v1 " + string(j.Source.SeedSHA256) + "\n" }
+
+// requireSameOrigin judges a folder that is there already, which is never overwritten. A build
+// could forge its origin, but gains nothing: capture compares every file with the seed.
+func (j job) requireSameOrigin(ctx context.Context) error {
+	mount, err := workspace.OpenMount(j.WorkspaceMountPath)
 	if err != nil {
-		return nil, err
+		return refusal(err)
 	}
-	if _, err = workspace.Lstat(j.Source.directory()); errors.Is(err, fs.ErrNotExist) {
-		return workspace, nil
-	} else if err == nil {
-		err = errWorkspace.because("%s is in the workspace already", j.Source.directory())
+	defer mount.Close()
+	var origin strings.Builder
+	_, err = mount.Copy(ctx, &origin, path.Join(j.Source.directory(), originName), int64(len(j.origin())))
+	if err != nil || origin.String() != j.origin() {
+		return errWorkspace.because("%s is in the workspace already, and was not prepared from this seed", j.Source.directory())
 	}
-	return nil, errors.Join(err, workspace.Close())
+	return refusal(mount.Within(path.Join(j.repositoryPath(), ".git"), func(*workspace.Dir) error { return nil }))
 }
 
 func checkOut(ctx context.Context, workspace *os.Root, dir string, repo git.Repository, files fileList) error {
