@@ -136,13 +136,10 @@ func ValidateSkills(skills []Skill) error {
 	if len(skills) > MaxSkills {
 		return Errorf(CodeSkillContentInvalid, "there are %d skills; the limit is %d", len(skills), MaxSkills)
 	}
-	total, names := 0, foldedSet{}
+	total := 0
 	for _, skill := range skills {
 		if err := skill.validate(); err != nil {
 			return Errorf(CodeSkillContentInvalid, "skill %s: %w", quoteName(skill.Name), err)
-		}
-		if !names.add(skill.Name) {
-			return Errorf(CodeSkillContentInvalid, "two skills are named %s", quoteName(skill.Name))
 		}
 		total += skill.size()
 	}

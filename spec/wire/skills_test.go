@@ -59,7 +59,6 @@ func TestSkillRules(t *testing.T) {
 		"33 skills":            make([]Skill, MaxSkills+1),
 		"its digest":           {changed},
 		"its hash":             {skill("n", SkillResource{RelativePath: "a"})},
-		"two skills":           {skill("n"), skill("N")},
 		"1 to 64":              {skill(strings.Repeat("n", 65))},
 		`"../a" is not a safe`: {skill("n", resource("../a", ""))},
 		`"/a" is not a safe`:   {skill("n", resource("/a", ""))},

@@ -87,6 +87,9 @@ func (s *Set) addFolder(folder string) error {
 	if skill.Resources, err = s.readResources(root, name); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(s.Skills, func(other wire.Skill) bool { return strings.EqualFold(other.Name, skill.Name) }) {
+		return fmt.Errorf("%s: two skills are named %q", definition, skill.Name)
+	}
 	skill.ContentDigest = skill.Digest()
 	skill.SkillID, skill.Revision = wire.DeriveUUID("agenthost.skill.v1", skill.Name).String(), 1
 	s.Skills = append(s.Skills, skill)
