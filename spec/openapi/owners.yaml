@@ -2532,7 +2532,7 @@ components:
         providerRevision: {type: integer}
         credentialVersion: {oneOf: [{type: string}, {type: "null"}]}
         rateCardId: {oneOf: [{type: string}, {type: "null"}]}
-        rateCardVersion: {oneOf: [{type: string}, {type: "null"}]}
+        rateCardVersion: {description: Any JSON value.}
         configurationHash: {$ref: '#/components/schemas/Hash'}
         credentialIdentity: {description: Any JSON value.}
         credentialReference: {$ref: '#/components/schemas/CredentialReference'}

@@ -59,6 +59,14 @@ func TestAProviderRevisionMustSuitItsBinding(t *testing.T) {
 	})
 }
 
+func TestAProviderRevisionKeepsItsRateCardsVersionInEitherForm(t *testing.T) {
+	for _, version := range []string{`7`, `"2026-10"`, `null`} {
+		revision, err := DecodeRequest[ProviderRevision]([]byte(`{"scope":"platform","rateCardVersion":` + version + `}`))
+		equal(t, err, nil)
+		equal(t, strings.Contains(string(encodeIn(pascalDialect, revision)), `"RateCardVersion":`+version+`,`), true)
+	}
+}
+
 func TestOpaqueMembersAreHashedAsTheirTypesWouldBe(t *testing.T) {
 	raw := jsontext.Value(`{"scope":"project","name":"project","modelTokenRates":{"gpt":{"input":1.50}}}`)
 	equal(t, string(encodeIn(pascalDialect, raw)), `{"Scope":1,"Name":"project","ModelTokenRates":{"gpt":{"Input":1.50}}}`)

@@ -24,7 +24,7 @@ type ProviderRevision struct {
 	ProviderRevision     int64                `json:"providerRevision"`
 	CredentialVersion    *string              `json:"credentialVersion"`
 	RateCardID           *string              `json:"rateCardId"`
-	RateCardVersion      *string              `json:"rateCardVersion"`
+	RateCardVersion      jsontext.Value       `json:"rateCardVersion"` // a number in version 1, and text since
 	ConfigurationHash    Hash                 `json:"configurationHash"`
 	CredentialIdentity   jsontext.Value       `json:"credentialIdentity,omitzero"`
 	CredentialReference  *CredentialReference `json:"credentialReference,omitzero"`
