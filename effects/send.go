@@ -29,10 +29,12 @@ func (h *Host) Send(ctx context.Context, caller port.Caller, request wire.SendRe
 		return wire.SendResponse{}, wire.AsError(err).WithSent(sent)
 	}
 	m := h.newMessage(ctx, a, caller, states.Send, request, Message{})
+	m.turn.ForOrchestrator()
 	if err := h.ask(ctx, m.call); err != nil {
 		return wire.SendResponse{}, m.turn.WithEvidence(err)
 	}
-	response := wire.NewSendResponse(m.turn.AnswerID(), contextID, m.task().Answer)
+	answer := m.task().Answer
+	response := wire.NewSendResponse(m.turn.AnswerID(answer), contextID, answer)
 	response.Receipts = h.receipts.of(id)
 	return response, nil
 }
@@ -105,6 +107,7 @@ func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kin
 		Immediate:   sent.Metadata.DeliveryMode == wire.DeliveryImmediate,
 		ReadOnly:    sent.Metadata.ReadOnlyToolsOnly,
 		Child:       sent.Metadata.ChildDispatch != nil,
+		Foreign:     a.Foreign(sent.Metadata),
 		Replays:     a.Continues(sent.MessageID),
 	}, nil)
 	g := &guard{host: h, message: m, feed: m.card.Feed, trail: audit.Trail{Authority: a.Authority, Log: h.options.AuditLog}, tools: map[string][]permit{}}

@@ -64,7 +64,7 @@ var (
 	noWorkflow  = when("outside a workflow", func(h *Host) bool { return !h.profile().Workflow })
 	replacing   = when("replacing a root", func(h *Host) bool { return h.profile().Replacement })
 	plainOwners = when("the owners lack our additions", func(h *Host) bool { return h.profile().Plain })
-	// Agentweaver makes no other binding without a workflow step.
+	// Agentweaver drives no other binding without a workflow step.
 	coordinatorRoot = when("it is a coordinator's root", func(h *Host) bool { return h.profile().Plain && !h.profile().Workflow })
 	hostReady       = when("the host is ready", (*Host).ready)
 

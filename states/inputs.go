@@ -60,6 +60,7 @@ type Request struct {
 	Profile             Profile         // Activate
 	Immediate, ReadOnly bool            // Send
 	Child               bool            // Send: it is the dispatch of a work plan's child
+	Foreign             bool            // Send: it shows that plain owners are not Agentweaver's
 	Replays             bool            // Send: it is the turn that a Replacement goes on from
 	CallID              string          // UseTool
 	Action              wire.CallAction // UseTool

@@ -21,6 +21,7 @@ type finishedTurn struct {
 	state       TurnState
 	// outcome is nil if the turn has a durable answer.
 	outcome *wire.Error
+	foreign bool
 }
 
 func (f *finishedTurns) add(message wire.UUID, t finishedTurn, limit int) {
@@ -34,12 +35,12 @@ func (f *finishedTurns) add(message wire.UUID, t finishedTurn, limit int) {
 	}
 }
 
-// last is how the latest turn ended, or "".
-func (f *finishedTurns) last() TurnState {
+// last is the latest turn, or the zero value.
+func (f *finishedTurns) last() finishedTurn {
 	if len(f.order) == 0 {
-		return ""
+		return finishedTurn{}
 	}
-	return f.byMessage[f.order[len(f.order)-1]].state
+	return f.byMessage[f.order[len(f.order)-1]]
 }
 
 // Sent tells whether a message has reached the model, as far as the host knows without asking an owner.

@@ -77,7 +77,7 @@ func (h *Host) retire(t *turn) *wire.Error {
 	message, outcome := t.request.Key, t.outcome()
 	switch {
 	case !t.In(TurnRefused):
-		known := finishedTurn{t.request.Fingerprint, t.State(), pick(t.In(TurnWithheld), nil, outcome)}
+		known := finishedTurn{t.request.Fingerprint, t.State(), pick(t.In(TurnWithheld), nil, outcome), t.request.Foreign}
 		h.finished.add(message, known, h.config.Limits.FinishedTurns)
 	// Otherwise the copies that wait try for themselves: they have their own
 	// bearers, and each is owed the evidence of a credit denial.

@@ -36,9 +36,9 @@ var (
 )
 
 // Agentweaver refuses a suspension's receipt that names no turn, and by then it is too late to go on serving.
-var needLastTurn = vet("refuse unless the last turn was a workflow's, and accounted for", 0, func(h *Host, _ *suspension) *wire.Error {
+var needLastTurn = vet("refuse unless the last turn was a workflow's and accounted for, or not Agentweaver's", 0, func(h *Host, _ *suspension) *wire.Error {
 	last := h.finished.last()
-	return pick(h.profile().Workflow && (last == TurnCompleted || last == TurnWithheld), nil, errNoLastTurn)
+	return pick(last.foreign || h.profile().Workflow && (last.state == TurnCompleted || last.state == TurnWithheld), nil, errNoLastTurn)
 })
 
 var suspensionChart = fsm.MustChart[suspension](fsm.Spec[SuspensionState, suspensionEvent]{

@@ -20,18 +20,26 @@ func (a *Authority) DetectAdditions(ctx context.Context) (fsm.Signal, error) {
 	case completion == nil:
 		a.update(func(held *holdings) { held.plain = true })
 		return states.PlainOwners, nil
-	case !binding.WorkflowBound() && (binding.MaxModelTurns != nil || binding.MaxToolCalls != nil):
+	case !binding.WorkflowBound() && hasCountLimits(binding):
 		return "", wire.Errorf(wire.CodeNumericLimitsUnsupported, "limits on turns and tool calls need a workflow step, or a coordinator's root")
 	default:
 		return "", nil
 	}
 }
 
+func hasCountLimits(b *wire.Binding) bool { return b.MaxModelTurns != nil || b.MaxToolCalls != nil }
+
 // Plain reports whether the owners lack the additions, and so take only what Agentweaver's own host would give them.
 func (a *Authority) Plain() bool { return a.held().plain }
 
-// Root reports whether the host serves a coordinator's root. Agentweaver makes no other binding without a workflow step.
+// Root reports whether the host may serve a coordinator's root, the only binding without a workflow step that Agentweaver drives.
 func (a *Authority) Root() bool { return a.Plain() && !a.Registration.Binding.WorkflowBound() }
+
+// Foreign reports whether a message shows that such a binding is not Agentweaver's after all. Its
+// Orchestrator sets continueAfterCallerDisconnect for a root, and no other owners give one limits or a replacement.
+func (a *Authority) Foreign(message wire.Metadata) bool {
+	return a.Root() && !message.ContinueAfterCallerDisconnect && !hasCountLimits(&a.Registration.Binding) && a.Replacement() == nil
+}
 
 // PredatesEfforts reports whether the owners are from before reasoning efforts. They
 // refuse the members that came with those, or after them.

@@ -14,29 +14,31 @@ func (t *Turn) Receipts() wire.Receipts { return t.receipts }
 
 func (t *Turn) isChild() bool { return t.request.Message.Metadata.ChildDispatch != nil }
 
-// plain reports whether the answer must be one that Agentweaver takes, in the place where it looks.
-func (t *Turn) plain() bool { return t.authority.Plain() || t.isChild() }
+// ForOrchestrator says that the answer goes back over Orchestrator's own route. If that
+// may be Agentweaver's, the answer is made one that it takes.
+func (t *Turn) ForOrchestrator() {
+	t.fitted = t.isChild() || t.authority.Plain() && !t.authority.Foreign(t.request.Message.Metadata)
+}
 
 // AnswerID is the event ID of the answer's start, and the ID of the message that carries it.
-func (t *Turn) AnswerID() wire.UUID {
-	if t.plain() {
+// An answer in one piece lies where Agentweaver looks, if the owners may be its own.
+func (t *Turn) AnswerID(answer string) wire.UUID {
+	if (t.authority.Plain() || t.isChild()) && len(wire.SplitAnswer(answer)) == 1 {
 		return wire.AssistantEventID(t.id())
 	}
 	return wire.AnswerEventID(t.request.Message.ContextID, t.id(), 0)
 }
 
-// IssueReceipt makes the receipt of a child's turn or a root's, once the owners have all of it.
+// IssueReceipt makes the receipt of a child's turn or a root's, once the owners have all of it. A root's
+// turn that no valid receipt can describe gets none: it is paid for, and not every caller needs one.
 func (t *Turn) IssueReceipt(context.Context) error {
 	if t.isChild() {
 		t.receipts.ChildCompletion = new(wire.NewChildCompletion(t.request, t.accounted, t.promptAck, t.answerAck))
 		return nil
 	}
 	cache, events := t.conversation.LastCache(), t.result.EventIDs
-	switch {
-	case cache.Position < t.answerAck.Position:
-		return wire.Errorf(wire.CodeRootTurnReceiptInvalid, "the turn's cache could not be stored")
-	case len(events) > wire.MaxTurnEvents:
-		return wire.Errorf(wire.CodeRootTurnReceiptInvalid, "the turn has %d native events, and Orchestrator takes %d", len(events), wire.MaxTurnEvents)
+	if t.answerParts() != 1 || cache.Position < t.answerAck.Position || len(events) > wire.MaxTurnEvents {
+		return nil
 	}
 	baseline := t.conversation.Session().Cursor()
 	t.receipts.RootCompletion = &wire.RootCompletion{

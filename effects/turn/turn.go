@@ -28,6 +28,8 @@ type Turn struct {
 	conversation *conversation.Conversation
 	request      wire.SendRequest
 	attachments  []wire.AttachedFile
+	// fitted has the answer cut to what Agentweaver takes.
+	fitted bool
 
 	// stored is the prompt that the probe found under the message's ID.
 	stored    *wire.MaterialRead
@@ -157,7 +159,7 @@ func (t *Turn) Send(ctx context.Context, news string, guard gated.Guard, limit t
 	t.conversation.Calls.Sends.Add(1)
 	t.result, err = session.Send(ctx, news+t.prompt(), countingGuard{guard, t}, t.attachments...)
 	t.result.Answer = strings.ToValidUTF8(t.result.Answer, "\uFFFD")
-	if err == nil && t.plain() {
+	if err == nil && t.fitted {
 		t.result.Answer = wire.PlainAnswer(t.result.Answer)
 	}
 	select {
@@ -196,7 +198,7 @@ func (t *Turn) RecordEvidence(ctx context.Context) (err error) {
 
 // StoreAnswer makes the answer durable.
 func (t *Turn) StoreAnswer(ctx context.Context) (err error) {
-	t.answerAck, err = t.conversation.StoreAnswer(ctx, t.id(), t.AnswerID(), t.result.Answer)
+	t.answerAck, err = t.conversation.StoreAnswer(ctx, t.id(), t.AnswerID(t.result.Answer), t.result.Answer)
 	return err
 }
 

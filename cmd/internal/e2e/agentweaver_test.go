@@ -157,10 +157,37 @@ func TestAnAnswerIsMadeOneThatAgentweaverTakes(t *testing.T) {
 	each(t, map[string]string{"long": strings.Repeat("word ", 4000) + "end", "empty": "", "with an escape": "a \x1b[1m b"}, func(t *testing.T, text string) {
 		r, m := startPlain(t), message("hello")
 		r.Scripted.SetScript(scripted.Always(scripted.Say(text)))
-		must.Equal(r, "the answer", must.Value(r.Send(t.Context(), m))(r), wire.PlainAnswer(text))
+		must.Equal(r, "the answer", r.respond(r.request(m)).Text(), wire.PlainAnswer(text))
 		must.Equal(r, "the stored answer", r.entry(wire.AssistantEventID(m.ID)).Text, wire.PlainAnswer(text))
+		_, _, task := r.post(r.Host().Client(), "/a2a/message:send", `{"message":{"messageId":"again","role":"ROLE_USER","parts":[{"text":"again"}]}}`)
+		must.Contain(r, task, "TASK_STATE_COMPLETED")
+		must.Equal(r, "a client of standard A2A gets a changed answer", strings.Contains(task, "[The ") || strings.Contains(task, "␛"), false)
 		r.works()
 	})
+}
+
+// The first release's docs let owners do without turns/completion.
+func TestOtherOwnersWithoutTheAdditionsLoseNothingOutsideAWorkflow(t *testing.T) {
+	t.Parallel()
+	r := startPlain(t, unbound)
+	for _, text := range []string{strings.Repeat("word ", 4000) + "end", "a \x1b[1m b", ""} {
+		r.Scripted.SetScript(scripted.Always(scripted.Say(text)))
+		request := r.request(message("hello"))
+		response := r.respond(request)
+		must.Equal(r, "the answer is whole", response.Text() == text, true)
+		must.Equal(r, "a retry's reply", r.respond(request), response)
+	}
+	must.Value(r.Host().Client().Suspend(t.Context(), must.Value(r.Owners.PrepareSuspend())(r)))(r)
+}
+
+func TestARootsTurnThatNoReceiptCanDescribeStillHasItsAnswer(t *testing.T) {
+	t.Parallel()
+	r := startPlain(t, unbound)
+	views := scripted.Together(slices.Repeat([]scripted.Reply{scripted.View(".")}, 44)...)
+	r.Scripted.SetScript(scripted.Sequence(views, views, views, scripted.Say("seen")))
+	response := r.respond(r.request(message("look")))
+	must.Equal(r, "the answer", response.Text(), "seen")
+	must.Equal(r, "it has a receipt", response.RootCompletion != nil, false)
 }
 
 func TestAPromptThatCannotBeShownToGuardrailsIsNotSent(t *testing.T) {

@@ -115,6 +115,7 @@ func testRefusals(t *testing.T, c caller) {
 func testByHand(t *testing.T, s *harness.Stack) {
 	const send = "/a2a/message:send"
 	hello := rawMessage("by-hand", "say hello")
+	const slashed = a2a.PathJSONRPC + "/" // where A2A's test kit posts
 	twice := strings.Replace(rawMessage("twice", "say one"), `"parts"`, `"Parts":[{"text":"say two"}],"parts"`, 1)
 	for _, test := range []struct {
 		name, method, path, body string
@@ -125,7 +126,13 @@ func testByHand(t *testing.T, s *harness.Stack) {
 		{"no version", "", send, hello, nil, 200, `"text":"hello"`},
 		{"A2A's media type", "", send, hello, []string{"Content-Type", "application/a2a+json"}, 200, `"text":"hello"`},
 		{"the message's ID as the task's", "GET", "/a2a/tasks/by-hand", "", nil, 200, `"text":"hello"`},
-		{"JSON-RPC with a final slash", "", a2a.PathJSONRPC + "/", rawCall("SendMessage", hello), nil, 200, `"id":7,"result":{"task"`},
+		{"JSON-RPC with a final slash", "", slashed, rawCall("SendMessage", hello), nil, 200, `"id":7,"result":{"task"`},
+		{"an unknown task", "", slashed, rawCall("GetTask", `{"id":"no-such"}`), nil, 200, `"id":7,"error":{"code":-32001`},
+		{"its cancellation", "", slashed, rawCall("CancelTask", `{"id":"no-such"}`), nil, 200, `"id":7,"error":{"code":-32001`},
+		{"push over JSON-RPC", "", slashed, rawCall("CreateTaskPushNotificationConfig", `{"taskId":"by-hand","id":"c","url":"https://push.test"}`), nil, 200, `"code":-32003`},
+		{"a later version over JSON-RPC", "", slashed, rawCall("SendMessage", hello), []string{"A2A-Version", "99.0"}, 200, `"code":-32009`},
+		{"an unknown method", "", slashed, rawCall("Nothing", "{}"), nil, 200, `"code":-32601`},
+		{"a stream over JSON-RPC", "", slashed, rawCall("SendStreamingMessage", rawMessage("streamed", "say hello")), nil, 200, "TASK_STATE_COMPLETED"},
 		{"no bearer", "", send, hello, []string{"Authorization", ""}, 401, "runtime_unauthenticated"},
 		{"no bearer for JSON-RPC", "", a2a.PathJSONRPC, rawCall("SendMessage", hello), []string{"Authorization", ""}, 401, "runtime_unauthenticated"},
 		{"another Host", "", send, hello, []string{"Host", "localhost:1"}, 400, "runtime_configuration_audience_invalid"},

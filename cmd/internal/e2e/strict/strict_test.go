@@ -70,6 +70,20 @@ func TestASkillLoads(t *testing.T) {
 	})
 }
 
+func TestTwoSkillsMayShareAName(t *testing.T) {
+	t.Parallel()
+	r := start(t, upstream.Later, openAI, func(o *stack.Options) {
+		for _, id := range []string{"first", "second"} {
+			skill := wire.Skill{SkillID: id, Revision: 1, Name: "ship", Description: "Ships.", Instructions: "The " + id + " way."}
+			skill.ContentDigest = skill.Digest()
+			o.Owners.Skills = append(o.Owners.Skills, skill)
+		}
+	})
+	r.ask("Ship it", scripted.Call("skill", scripted.Args{"skill": "ship"}), scripted.Call("skill", scripted.Args{"skill": "skill1-ship"}))
+	r.remembers("The first way.")
+	r.remembers("The second way.")
+}
+
 func TestProviders(t *testing.T) {
 	for name, p := range map[string]provider{
 		"Azure at its usual URL": {kind: wire.ProviderAzure, path: "/", api: "completions"},
@@ -154,6 +168,14 @@ func TestARefreshDuringATurn(t *testing.T) {
 }
 
 func asRoot(o *stack.Options) { o.Owners.Unbound = true }
+
+func TestARootsAnswerIsFittedAndItIsNotSuspended(t *testing.T) {
+	t.Parallel()
+	r := start(t, upstream.Later, openAI, asRoot)
+	must.Contain(r, r.ask("A long one", scripted.Say(strings.Repeat("word ", 4000))), "The answer is cut here")
+	must.Contain(r, fmt.Sprint(r.suspend()), string(wire.CodeNativeSuspendReceiptUnavailable))
+	r.remembers("A long one")
+}
 
 func TestARootIsReplacedAndItsTurnIsNotRunAgain(t *testing.T) {
 	for name, options := range map[string][]harness.Option{"with no limits": {asRoot}, "with limits": {asRoot, withLimits}} {
