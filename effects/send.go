@@ -55,7 +55,7 @@ func (h *Host) Submit(ctx context.Context, caller port.Caller, message Message) 
 	if !h.standing.reached(states.Established) {
 		return tasks.Task{}, wire.Errorf(wire.CodeHostNotReady, "the host has not been activated").WithSent(wire.SentUnknown)
 	}
-	if err := cmp.Or(wire.ValidatePrompt(message.Text), attachment.Identify(message.Attachments)); err != nil {
+	if err := cmp.Or(attachment.Identify(message.Attachments), wire.ValidatePrompt(message.Text)); err != nil {
 		return tasks.Task{}, err
 	}
 	a := h.standing.agent.Load()
