@@ -16,7 +16,7 @@ type doorFlags struct {
 	Listen        string        `group:"Front door" placeholder:"ADDR" help:"Address for people, such as :8443. Default: a free port on 127.0.0.1."`
 	PublicURL     string        `group:"Front door" placeholder:"URL" help:"The https origin that people use, if it is not that address."`
 	TLSCert       string        `group:"Front door" and:"tls" name:"tls-cert" placeholder:"FILE" help:"Your own certificate chain, as PEM. It may be renewed in place."`
-	TLSKey        string        `group:"Front door" and:"tls" name:"tls-key" placeholder:"FILE" help:"Its key."`
+	TLSKey        string        `group:"Front door" and:"tls" name:"tls-key" type:"path" placeholder:"FILE" help:"Its key."`
 	MetricsListen string        `group:"Front door" placeholder:"ADDR" help:"Serve the metrics here too, with no TLS and no token."`
 	Drain         time.Duration `group:"Front door" default:"20s" placeholder:"DURATION" help:"How long open requests may go on after SIGTERM (default ${default})."`
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"database/sql"
 	"errors"
 	"net/http"
 	"os"
@@ -44,6 +45,8 @@ func TestASessionIsOneAndItsCreatorsAloneOnAnyReplica(t *testing.T) {
 	}
 	must.Equal(t, "the sessions, and their turns", [2]int{len(sessions), sessions[0].Turns}, [2]int{1, 1})
 
+	usage := *must.Value(a2a.NoteOf(rest.get(task.ID)))(t).Usage
+
 	open, ended := rpc.begin(task.ContextID, "sleep 60")
 	must.Equal(t, "the tasks at work", must.Value(rest.ListTasks(rest.ctx, &protocol.ListTasksRequest{Status: protocol.TaskStateWorking}))(t).TotalSize, 1)
 	nothingShows(t, bob, sessions[0].ID, open.TaskID)
@@ -54,7 +57,7 @@ func TestASessionIsOneAndItsCreatorsAloneOnAnyReplica(t *testing.T) {
 	for _, u := range []user{rest, rpc} {
 		read := u.get(task.ID)
 		must.Equal(t, "the task", read.ContextID+outcome(read)+read.History[0].Parts[0].Text(), task.ContextID+outcome(task)+"run: echo once >> note")
-		must.Equal(t, "its usage", *must.Value(a2a.NoteOf(read))(t).Usage, *must.Value(a2a.NoteOf(u.get(task.ID)))(t).Usage)
+		must.Equal(t, "its usage", *must.Value(a2a.NoteOf(read))(t).Usage, usage)
 		must.Equal(t, "the canceled task", u.get(open.TaskID).Status.State, protocol.TaskStateCanceled)
 		_, err = u.CancelTask(u.ctx, &protocol.CancelTaskRequest{ID: task.ID})
 		must.Equal(t, "it is too late to cancel", errors.Is(err, protocol.ErrTaskNotCancelable), true)
@@ -71,7 +74,9 @@ func TestASessionIsOneAndItsCreatorsAloneOnAnyReplica(t *testing.T) {
 	_, err = rest.try(first)
 	must.Equal(t, "the same ID in another session", wire.CodeOf(err), wire.CodeA2AMessageConflict)
 
+	must.Contain(t, tablesWith(t, dir, "echo once"), "material")
 	must.OK(t, api.Remove(t.Context(), rest.api, sessions[0].ID))
+	must.Equal(t, "the tables that keep its words", tablesWith(t, dir, "echo once"), "")
 	nothingShows(t, rest, sessions[0].ID, task.ID)
 	first.Message.ContextID = ""
 	_, err = rpc.try(first)
@@ -79,6 +84,13 @@ func TestASessionIsOneAndItsCreatorsAloneOnAnyReplica(t *testing.T) {
 	must.OK(t, b.stop())
 	_, err = os.Stat(filepath.Join(dir, api.ReadyFile))
 	must.Equal(t, "the last replica's file is gone", errors.Is(err, os.ErrNotExist), true)
+}
+
+func tablesWith(t *testing.T, dir, text string) (tables string) {
+	db := must.Value(sql.Open("sqlite", filepath.Join(dir, "fleet.db")))(t)
+	defer db.Close()
+	must.OK(t, db.QueryRow("SELECT coalesce(group_concat(kind), '') FROM records WHERE instr(CAST(record AS TEXT), ?)", text).Scan(&tables))
+	return tables
 }
 
 var timestamps = regexp.MustCompile(`"timestamp":"[^"]*"|Content-Length:\[\d+\]`)

@@ -17,6 +17,13 @@ import (
 type cli struct {
 	Serve serveCmd `cmd:"" help:"Serve sessions until SIGTERM or Ctrl-C."`
 	Token tokenCmd `cmd:"" help:"Print a token for a user."`
+
+	Users    usersCmd    `cmd:"" group:"Administration" help:"List the users, with their sessions and spending."`
+	Sessions sessionsCmd `cmd:"" group:"Administration" help:"List sessions."`
+	Usage    usageCmd    `cmd:"" group:"Administration" help:"Show what a user has spent on each day."`
+	Audit    auditCmd    `cmd:"" group:"Administration" help:"Print the tool calls and connections of all sessions of a user, as JSON lines."`
+	Revoke   revokeCmd   `cmd:"" group:"Administration" help:"Shut a user out, and stop their turns."`
+	Restore  restoreCmd  `cmd:"" group:"Administration" help:"Let a revoked user in again."`
 }
 
 const (

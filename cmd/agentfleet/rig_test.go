@@ -45,9 +45,15 @@ func agentfleet(t testing.TB, args ...string) *exec.Cmd {
 
 func serve(t testing.TB, dir string, flags ...string) *replica {
 	t.Helper()
+	return serveWith(t, nil, dir, flags...)
+}
+
+func serveWith(t testing.TB, env []string, dir string, flags ...string) *replica {
+	t.Helper()
 	file := filepath.Join(dir, api.ReadyFile)
 	earlier, _ := os.ReadFile(file)
 	cmd := agentfleet(t, append([]string{"serve", "--dir", dir}, flags...)...)
+	cmd.Env = append(cmd.Env, env...)
 	must.OK(t, cmd.Start())
 	r := &replica{TB: t, dir: dir, process: cmd.Process, wait: sync.OnceValue(cmd.Wait)}
 	t.Cleanup(func() { _ = r.stop() })
@@ -115,13 +121,14 @@ func (u user) begin(contextID, shell string) (protocol.TaskInfo, func() string) 
 	running, ended := make(chan protocol.TaskInfo, 1), make(chan string, 1)
 	go func() {
 		var last string
+		var first sync.Once
 		for event, err := range u.SendStreamingMessage(u.ctx, message(contextID, "run: "+shell)) {
 			if update, ok := event.(*protocol.TaskStatusUpdateEvent); err != nil {
 				last = a2a.RefusalOf(err).Error()
 			} else if ok {
 				last = string(update.Status.State)
 				if note, _ := a2a.NoteOf(update); note.Tool != nil && note.Tool.Phase == a2a.ToolStarted {
-					running <- update.TaskInfo()
+					first.Do(func() { running <- update.TaskInfo() })
 				}
 			}
 		}

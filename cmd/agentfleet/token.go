@@ -34,6 +34,9 @@ func (c *tokenCmd) Validate() error {
 }
 
 func (c *tokenCmd) Run() error {
+	if !server.HasTokens(c.Dir) {
+		note("No server has run in %s. The token is for a new fleet that starts there, and for none that exists.", c.Dir)
+	}
 	token, err := c.sign()
 	if err == nil {
 		_, err = fmt.Println(token.Reveal())

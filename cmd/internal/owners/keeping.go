@@ -71,6 +71,9 @@ func (s Session) Want(replica wire.UUID) (wire.UUID, error) {
 		if tx.session.Deleted {
 			return uuid.Nil, ErrNoSession
 		}
+		if tx.userRevoked() {
+			return uuid.Nil, ErrUserRevoked
+		}
 		return tx.want(replica), nil
 	})
 }

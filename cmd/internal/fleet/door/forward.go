@@ -64,7 +64,9 @@ func (c carrier) RoundTrip(r *http.Request) (*http.Response, error) {
 	if !errors.Is(err, errHostGone) || r.Body != nil && r.GetBody == nil {
 		return response, err
 	}
-	c.door.metrics.carried.Inc()
+	if r.Context().Err() == nil {
+		c.door.metrics.carried.Inc()
+	}
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxInterval(250*time.Millisecond), backoff.WithMaxElapsedTime(handoverTimeout))
 	return backoff.RetryWithData(func() (*http.Response, error) {

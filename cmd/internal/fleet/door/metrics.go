@@ -1,6 +1,7 @@
 package door
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -16,6 +17,9 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/server"
 )
+
+// callerLeft is the status that proxies count a request under which got no response.
+const callerLeft = 499
 
 type metrics struct {
 	registry *prometheus.Registry
@@ -57,7 +61,7 @@ func (m *metrics) begin(route string, w *echo.Response) (end func()) {
 			code = wire.CodeOwnerUnavailable // A host could otherwise make up labels without end.
 		}
 		m.open.Dec()
-		m.requests.WithLabelValues(route, strconv.Itoa(w.Status), string(code)).Inc()
+		m.requests.WithLabelValues(route, strconv.Itoa(cmp.Or(w.Status, callerLeft)), string(code)).Inc()
 		m.duration.WithLabelValues(route).Observe(time.Since(began).Seconds())
 	}
 }

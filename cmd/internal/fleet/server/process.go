@@ -42,6 +42,9 @@ func (s *Server) processSites(ctx context.Context) (fleet.Sites, error) {
 				place.Origin, place.State = origin, stateDir
 				env := given.LocalSettings(place, runtimeDir)
 				env.AddSecret(s.options.Dir) // It has the keys, and every other session.
+				if key := s.options.Door.KeyFile; key != "" {
+					env.AddSecret(key)
+				}
 				// A host whose replica has died must leave the workspace before another replica takes it over.
 				env.Set("Timeouts__Shutdown", "2s")
 				return env.Environ()

@@ -18,6 +18,12 @@ import (
 // usersKeyFile is a copy of the key that signs users' tokens, with which they can be made while no database is in reach.
 const usersKeyFile = "users.key"
 
+// HasTokens reports whether [Tokens] would find a key in a folder. Otherwise it makes one.
+func HasTokens(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, usersKeyFile))
+	return err == nil
+}
+
 // Tokens returns what signs the tokens of the fleet in a folder. They are good for a fleet that is first started later, too.
 func Tokens(dir string) (pki.UserTokens, error) {
 	key, err := usersKey(dir)

@@ -1,0 +1,78 @@
+package server_test
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/google/uuid"
+
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
+	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
+	"github.com/agenthost/agenthost/cmd/internal/fleet/server"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
+	"github.com/agenthost/agenthost/cmd/internal/stack"
+	"github.com/agenthost/agenthost/spec/testing/must"
+	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/transport/client"
+)
+
+// visitor is an administrator with one session that is awake, and both ways to its host.
+type visitor struct {
+	*server.Server
+	session    api.Session
+	door, host stack.Endpoint
+}
+
+func visit(t testing.TB) visitor {
+	dir := t.TempDir()
+	s := must.Value(server.Start(t.Context(), server.Options{Dir: dir, HostBinary: must.Value(harness.Agenthost())(t), Logger: slog.New(slog.DiscardHandler), Door: server.DoorOptions{Rate: 1e9}}))(t)
+	t.Cleanup(func() { must.OK(t, s.Close()) })
+	token := must.Value(must.Value(server.Tokens(dir))(t).Sign(pki.UserClaims{Subject: "alice", Admin: true, ExpiresAt: time.Now().Add(time.Hour)}))(t)
+	v := visitor{Server: s, door: stack.Endpoint{URL: s.URL, CAFile: s.CAFile(), Token: token}}
+	v.session = must.Value(api.Create(t.Context(), must.Value(v.door.Client())(t), api.CreateRequest{Key: "k"}))(t)
+	address := must.Value(s.Reach(t.Context(), v.session.ID, time.Hour))(t)
+	v.host = stack.Endpoint{URL: address.Origin, CAFile: s.CAFile(), Token: address.Bearer.Token}
+	return v
+}
+
+func TestEachTokenOpensOnlyItsOwnDoor(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	get := func(origin, path string, token wire.Secret) string {
+		_, err := client.Get[struct{}](t.Context(), must.Value(stack.Endpoint{URL: origin, CAFile: v.CAFile(), Token: token}.Client())(t), path)
+		return fmt.Sprint(err)
+	}
+	must.Contain(t, get(v.host.URL, wire.PathReadiness, v.door.Token), string(wire.CodeUnauthenticated))
+	must.Contain(t, get(v.URL, api.PathSessions, v.host.Token), string(wire.CodeUnauthenticated))
+	must.Contain(t, get(v.URL, wire.PathReadiness, v.door.Token), string(wire.CodeRouteNotFound))
+	registration := wire.RegistrationPath(must.Value(v.Owners.Session(t.Context(), v.session.ID).Proof())(t).Registration.RuntimeInstanceID)
+	must.Contain(t, get(v.Owners.Orchestrator, registration, v.door.Token), "status 401")
+}
+
+// BenchmarkDoor sends turns to one host, alternately through the door and past it.
+func BenchmarkDoor(b *testing.B) {
+	v := visit(b)
+	var ways [2]stack.A2AClient
+	var times [2][]time.Duration
+	for i, endpoint := range []stack.Endpoint{v.host, v.door} {
+		ways[i] = must.Value(endpoint.A2A())(b)
+	}
+	for b.Loop() {
+		for i, way := range ways {
+			message := &protocol.Message{ID: uuid.NewString(), ContextID: v.session.ContextID, Role: protocol.MessageRoleUser, Parts: protocol.ContentParts{protocol.NewTextPart("hi")}}
+			began := time.Now()
+			task := must.Value(way.SendMessage(b.Context(), way.Header, &protocol.SendMessageRequest{Message: message}))(b).(*protocol.Task)
+			times[i] = append(times[i], time.Since(began))
+			must.Equal(b, "the turn", task.Status.State, protocol.TaskStateCompleted)
+		}
+	}
+	median := func(all []time.Duration) float64 {
+		return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() * 1000
+	}
+	b.ReportMetric(median(times[0]), "direct-ms")
+	b.ReportMetric(median(times[1])-median(times[0]), "added-ms")
+}
