@@ -50,12 +50,17 @@ type Message struct {
 	Budget wire.Budget
 }
 
+// Validate makes the checks that need no session. It fills in what the attachments' bytes say of them.
+func (m Message) Validate() error {
+	return cmp.Or(attachment.Identify(m.Attachments), wire.ValidatePrompt(m.Text))
+}
+
 // Submit is Send that returns as soon as the message is accepted.
 func (h *Host) Submit(ctx context.Context, caller port.Caller, message Message) (tasks.Task, error) {
 	if !h.standing.reached(states.Established) {
 		return tasks.Task{}, wire.Errorf(wire.CodeHostNotReady, "the host has not been activated").WithSent(wire.SentUnknown)
 	}
-	if err := cmp.Or(attachment.Identify(message.Attachments), wire.ValidatePrompt(message.Text)); err != nil {
+	if err := message.Validate(); err != nil {
 		return tasks.Task{}, err
 	}
 	a := h.standing.agent.Load()

@@ -2,7 +2,6 @@ package a2a
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/agenthost/agenthost/effects"
-	"github.com/agenthost/agenthost/effects/attachment"
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/effects/tasks"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -107,7 +105,7 @@ func (c *Call) readSend(text []byte) error {
 		return nil
 	default:
 		c.Purpose, c.Task, c.ContextID = StartsTask, message.ID, request.Message.ContextID
-		return cmp.Or(wire.ValidatePrompt(message.Text), attachment.Identify(message.Attachments))
+		return message.Validate()
 	}
 }
 
