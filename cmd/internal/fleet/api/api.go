@@ -12,14 +12,15 @@ import (
 	"github.com/agenthost/agenthost/transport/client"
 )
 
+// The routes.
 const (
 	// PathSessions is POST CreateRequest → Session, and GET → SessionPage.
 	PathSessions = "/fleet/v1/sessions"
-	// Under [SessionPath], GET "" → Session, POST Delete → {}, and GET Audit → []wire.AuditEntry.
+	// Delete (POST → {}) and Audit (GET → []wire.AuditEntry) follow [SessionPath], which alone is GET → Session.
 	Delete = "/delete"
 	Audit  = "/audit"
 
-	// The rest are for administrators. PathUsers is GET → []owners.UserReport, and PathDays GET ?user=ID → []owners.DaySpending.
+	// PathUsers is GET → []owners.UserReport, and PathDays GET ?user=ID → []owners.DaySpending. All below but PathDays are for administrators.
 	PathUsers = "/fleet/v1/users"
 	PathDays  = PathUsers + "/days"
 	// PathRevoke and PathRestore are POST owners.Person → owners.User.
