@@ -23,10 +23,19 @@ func (s Session) Delete(replica wire.UUID) (wire.UUID, error) {
 
 // Erase removes the content of a deleted session, whose hosts and volume are gone, and the claim on it. The ledger stays.
 func (s Session) Erase() error {
-	return s.change(func(tx *Tx) error {
+	err := s.change(func(tx *Tx) error {
 		for _, name := range content {
 			tx.clear(name)
 		}
+		return nil
+	})
+	if err == nil {
+		err = s.owners.Store.Scrub(s.ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return s.change(func(tx *Tx) error {
 		keepings.clear(tx)
 		return nil
 	})

@@ -25,6 +25,8 @@ type Store interface {
 	View(ctx context.Context, session uuid.UUID, step func(Tx) error) error
 	// Holding lists the sessions that have a record in a table.
 	Holding(ctx context.Context, table Table) ([]uuid.UUID, error)
+	// Scrub removes what has been cleared or replaced from the files too, where the store has any of its own.
+	Scrub(ctx context.Context) error
 	Close() error
 }
 

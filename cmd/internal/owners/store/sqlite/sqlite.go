@@ -75,7 +75,7 @@ func Check(path string) error {
 }
 
 func open(ctx context.Context, path string, create bool) (*Store, error) {
-	const settings = "mode=rw&_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
+	const settings = "mode=rw&_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)"
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -199,6 +199,16 @@ func (s *Store) run(ctx context.Context, pool chan *connection, session uuid.UUI
 func (s *Store) Holding(ctx context.Context, table store.Table) ([]uuid.UUID, error) {
 	sessions, err := column[uuid.UUID](s.db.QueryContext(ctx, "SELECT DISTINCT session FROM records WHERE kind = ?", table))
 	return sessions, s.explain(err)
+}
+
+// Scrub implements [store.Store]. SQLite has zeroed what was deleted, but only in the newest copy of each page, which is in the log.
+func (s *Store) Scrub(ctx context.Context) error {
+	var busy bool
+	err := s.db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, new(int), new(int))
+	if err == nil && busy {
+		err = errors.New("its log is in use, and cannot be emptied now")
+	}
+	return s.explain(err)
 }
 
 // Close implements [store.Store]. It waits for the transactions that have begun. The last connection folds the log into the file.

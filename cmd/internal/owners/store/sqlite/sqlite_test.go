@@ -82,6 +82,25 @@ func TestAClosedStoreIsOneFileAndRefusesWork(t *testing.T) {
 	}
 }
 
+func TestWhatWasClearedOrReplacedLeavesTheFiles(t *testing.T) {
+	s, secret := create(t), []byte("a private word")
+	update := func(step func(store.Tx) error) { must.OK(t, s.Update(t.Context(), uuid.Nil, step)) }
+	onDisk := func() bool {
+		return bytes.Contains(append(must.Value(os.ReadFile(s.path))(t), must.Value(os.ReadFile(s.path+"-wal"))(t)...), secret)
+	}
+	for _, repeats := range []int{1, 10, 10000} {
+		update(func(tx store.Tx) error {
+			return errors.Join(tx.Put("words", uuid.New(), bytes.Repeat(secret, repeats)), tx.Put("notes", uuid.Nil, bytes.Repeat(secret, repeats)))
+		})
+		must.OK(t, errors.Join(put(t, s, 100), s.Scrub(t.Context())))
+	}
+	must.Equal(t, "whether it is there before", onDisk(), true)
+	update(func(tx store.Tx) error { return errors.Join(tx.Clear("words"), tx.Put("notes", uuid.Nil, []byte("x"))) })
+	must.OK(t, s.Scrub(t.Context()))
+	must.Equal(t, "whether it is there after", onDisk(), false)
+	must.Equal(t, "the other records", must.Value(count(t, s))(t), 3)
+}
+
 func TestNothingIsWrittenToAFileThatHasLostItsName(t *testing.T) {
 	s := create(t)
 	must.OK(t, os.Remove(s.path))

@@ -172,7 +172,13 @@ func cleared(a, b replica) {
 	other := replica{b.T, b.store, uuid.New()}
 	a.put(first, "one")
 	other.put(first, "another session's")
-	must.OK(a, a.update(func(tx store.Tx) error { return tx.Clear(table) }))
+	must.OK(a, a.update(func(tx store.Tx) error {
+		must.Equal(a, "a record before", string(must.Value(tx.Get(table, first))(a)), "one")
+		err := tx.Clear(table)
+		must.Equal(a, "that record after", must.Value(tx.Get(table, first))(a), nil)
+		return err
+	}))
+	must.OK(a, a.store.Scrub(a.Context()))
 	must.Equal(a, "the sessions that hold any", must.Value(b.store.Holding(b.Context(), table))(b), []uuid.UUID{other.session})
 	a.put(second, "two")
 	b.holds("two")
