@@ -2,7 +2,7 @@ GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
 
-.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test bench-binaries bench bench-wide soak image-test root-test kube-test llama-test dist clean
+.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test bench-binaries bench bench-wide soak image-test root-test kube-test llama-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -61,6 +61,9 @@ mcp-test: runtime ## Test against MCP's reference servers and conformance suite,
 	mkdir -p bin/.mcp && cp cmd/internal/e2e/mcp/testdata/package*.json bin/.mcp
 	cd bin/.mcp && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund --loglevel=error
 	$(GO) test -count=1 -tags peers -run 'Reference|Everything|Npx|Conformance' ./cmd/internal/e2e/mcp
+
+postgres-test: runtime ## Test the store and the fleet on a real PostgreSQL, which must be installed
+	$(GO) test -count=1 -tags postgres ./cmd/internal/owners/store/postgres
 
 image-test: runtime ## Run the image's layout as PID 1; needs root or user namespaces
 	$(GO) test -count=1 -tags image -run Image ./cmd/agenthost/deploy

@@ -72,6 +72,7 @@ func TestForbiddenImports(t *testing.T) {
 	}{
 		{is("cmd/agenthost"), []string{"cmd/internal", "effects/gate/model/scripted", "effects/copilot/install", "modernc.org"}, true, "the image's binary holds no owner, scripted model, installer or database"},
 		{is("cmd/agenthost"), []string{"google.golang.org/grpc"}, true, "every start of the host, and of its supervisor, would pay for it"},
+		{is("cmd/agenthost", "cmd/agentctl"), []string{"github.com/jackc"}, true, "only the fleet's server speaks to PostgreSQL"},
 		{is("effects/collect"), []string{sdk, "effects/copilot"}, true, "a collector must not be able to start an agent"},
 		{is("effects/copilot"), []string{"effects/gate/model", "effects/port/gated"}, true, "the runtime's adapter never sees the key"},
 		{func(path string) bool { return under(path, "cmd/internal/owners") }, []string{"transport", "effects", "states", "fsm"}, true, "owners that shared code with the host could not catch its mistakes"},

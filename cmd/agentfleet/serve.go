@@ -14,6 +14,7 @@ import (
 type serveCmd struct {
 	Dir  string        `required:"" placeholder:"DIR" help:"Folder for the database, the keys and the sessions' files."`
 	Idle time.Duration `default:"10m" placeholder:"DURATION" help:"Suspend a session that has not been needed for this long (default ${default})."`
+	databaseFlags
 	doorFlags
 	terms.Flags
 }
@@ -32,7 +33,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	c.limitUsers(&given.Owners)
-	s, err := server.Start(ctx, server.Options{Terms: given, Door: c.door(), Dir: c.Dir, Idle: c.Idle, Logger: slog.New(slog.NewJSONHandler(os.Stderr, nil))})
+	s, err := server.Start(ctx, server.Options{Terms: given, Door: c.door(), Dir: c.Dir, Database: c.database(), Idle: c.Idle, Logger: slog.New(slog.NewJSONHandler(os.Stderr, nil))})
 	if err != nil {
 		return err
 	}

@@ -19,10 +19,10 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/httpapi"
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
-	"github.com/agenthost/agenthost/cmd/internal/owners/store/sqlite"
 	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 	"github.com/agenthost/agenthost/effects/sandbox/files"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // DefaultIdle is the default of [Options.Idle].
@@ -34,6 +34,8 @@ type Options struct {
 	terms.Terms
 	// Dir is made if it is missing. Replicas that launch processes must share it.
 	Dir string
+	// Database is the address of a PostgreSQL. Without one, the store is a SQLite file in Dir.
+	Database wire.Secret
 	// Idle is how long a session stays awake unneeded.
 	Idle time.Duration
 	// HostBinary is the agenthost that is run as a process. The default is beside this program, or on PATH.
@@ -98,15 +100,6 @@ func (s *Server) startModel(context.Context) (err error) {
 		s.release = append(s.release, func() error { s.Scripted.Close(); return nil })
 	}
 	return err
-}
-
-func (s *Server) openStore(ctx context.Context) error {
-	db, err := sqlite.Create(ctx, s.file("fleet.db"))
-	if err != nil {
-		return err
-	}
-	s.Owners, s.release = &owners.Owners{Store: db, Options: s.options.ForOwners()}, append(s.release, db.Close)
-	return nil
 }
 
 func (s *Server) loadKeys(ctx context.Context) (err error) {
