@@ -7,8 +7,8 @@ FUZZ    ?= 30s
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build agenthost and agentctl into bin/
-	$(GO) build -o bin/ ./cmd/agenthost ./cmd/agentctl
+build: ## Build agenthost, agentctl and agentfleet into bin/
+	$(GO) build -o bin/ ./cmd/agenthost ./cmd/agentctl ./cmd/agentfleet
 
 runtime: build ## Fetch and verify the pinned Copilot runtime
 	bin/agentctl runtime install
@@ -86,16 +86,16 @@ llama-test: runtime ## Run turns against the real llama-server, on its three wir
 dist: ## Build static archives for amd64 and arm64, with checksums, into dist/
 	rm -rf dist
 	set -e; for arch in amd64 arm64; do \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch $(GO) build -buildvcs=true -trimpath -ldflags='-s -w' -o dist/$$arch/ ./cmd/agenthost ./cmd/agentctl; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch $(GO) build -buildvcs=true -trimpath -ldflags='-s -w' -o dist/$$arch/ ./cmd/agenthost ./cmd/agentctl ./cmd/agentfleet; \
 		version=$$($(GO) version -m dist/$$arch/agenthost | awk '$$1 == "mod" {print $$3}' | tr -d '()'); \
-		tar -czf dist/agenthost_$${version}_linux_$$arch.tar.gz --owner=0 --group=0 --mode=0755 -C dist/$$arch agenthost agentctl; \
+		tar -czf dist/agenthost_$${version}_linux_$$arch.tar.gz --owner=0 --group=0 --mode=0755 -C dist/$$arch agenthost agentctl agentfleet; \
 		rm -r dist/$$arch; \
 	done
 	cd dist && sha256sum *.tar.gz | tee SHA256SUMS
 
 # The benchmarks run the binaries as dist ships them. ARGS=--help lists their options.
 bench-binaries:
-	CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w' -o bin/bench/ ./cmd/agenthost ./cmd/agentctl ./cmd/bench
+	CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w' -o bin/bench/ ./cmd/agenthost ./cmd/agentctl ./cmd/agentfleet ./cmd/bench
 	CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w' -o bin/bench/stock cmd/bench/stock.go cmd/bench/bare.go
 
 bench: bench-binaries ## Measure the host against its goals, beside the bare SDK and a stock A2A server
