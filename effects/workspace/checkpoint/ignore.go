@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"path"
 	"slices"
 	"strings"
 )
@@ -9,81 +8,56 @@ import (
 // rule is one line of an ignore file, as gitignore(5) defines it. Git cannot be asked
 // instead: it stops at a nested repository, and waits for ever on a FIFO named .gitignore.
 type rule struct {
-	// depth is that of the folder whose file holds the rule.
-	depth int
-	// pattern has a glob for each name on the way down from there, or one for a name at any depth.
-	pattern                       []string
+	// base is the length of the path of the folder whose file holds the rule, with its slash.
+	base int
+	// glob is for the path from there, or for a name at any depth.
+	glob                          glob
 	anyDepth, foldersOnly, negate bool
 }
 
 // rules are in rising order of precedence.
 type rules []rule
 
-// toGlob rewrites what Git's globs have and Go's lack.
-var toGlob = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^", "[]", `[\]`, "[-", `[\-`, "-]", `\-]`,
-	"[:alpha:]", "a-zA-Z", "[:digit:]", "0-9", "[:alnum:]", "a-zA-Z0-9", "[:upper:]", "A-Z", "[:lower:]", "a-z")
-
 // and returns the rules with those of one more file.
-func (r rules) and(text string, depth int) rules {
+func (r rules) and(text string, base int) rules {
 	r = slices.Clip(r) // Sibling folders share them.
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {
-			line = line[:len(line)-1]
-		}
-		if line == "" || line[0] == '#' {
+		line, _, _ = strings.Cut(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "\x00")
+		if line = trimSpaces(line); line == "" || line[0] == '#' {
 			continue
 		}
-		next := rule{depth: depth}
+		next := rule{base: base}
 		line, next.negate = strings.CutPrefix(line, "!")
 		line, next.foldersOnly = strings.CutSuffix(line, "/")
 		next.anyDepth = !strings.Contains(line, "/")
-		next.pattern = strings.Split(toGlob.Replace(strings.TrimPrefix(line, "/")), "/")
+		next.glob.pattern = strings.TrimPrefix(line, "/")
+		// Git before 2.52 lets "a**/b" span folders, and later ones do not. What either would keep is recorded.
+		if next.negate && !next.anyDepth {
+			next.glob.spansAt = strings.IndexAny(next.glob.pattern, `*?[\`)
+		}
 		r = append(r, next)
 	}
 	return r
 }
 
-// ignore takes a path as its names, from the top of the repository.
-func (r rules) ignore(names []string, folder bool) bool {
+// trimSpaces drops those at the end, but for one that is escaped.
+func trimSpaces(line string) string {
+	bare := strings.TrimRight(line, " ")
+	backslashes := len(bare) - len(strings.TrimRight(bare, `\`))
+	return line[:min(len(line), len(bare)+backslashes%2)]
+}
+
+// ignore takes a path from the top of the repository.
+func (r rules) ignore(path string, folder bool) bool {
+	name := path[strings.LastIndexByte(path, '/')+1:]
 	for _, rule := range slices.Backward(r) {
-		if (folder || !rule.foldersOnly) && rule.matches(names) {
+		subject := path[rule.base:]
+		if rule.anyDepth {
+			subject = name
+		}
+		if (folder || !rule.foldersOnly) && rule.glob.matches(subject) {
 			return !rule.negate
 		}
 	}
 	return false
-}
-
-func (r rule) matches(names []string) bool {
-	if r.anyDepth {
-		return glob(r.pattern[0], names[len(names)-1])
-	}
-	names = names[r.depth:]
-	// On a mismatch, only the last "**" takes one more name, so no pattern takes long.
-	p, n, retryP, retryN := 0, 0, -1, 0
-	for n < len(names) {
-		switch {
-		case p == len(r.pattern)-1 && spans(r.pattern[p]):
-			return true
-		case p < len(r.pattern) && spans(r.pattern[p]):
-			p++
-			retryP, retryN = p, n
-		case p < len(r.pattern) && glob(r.pattern[p], names[n]):
-			p, n = p+1, n+1
-		case retryP >= 0:
-			retryN++
-			p, n = retryP, retryN
-		default:
-			return false
-		}
-	}
-	return p == len(r.pattern)
-}
-
-// spans reports whether a glob is "**", which stands for any number of names.
-func spans(glob string) bool { return len(glob) > 1 && strings.Trim(glob, "*") == "" }
-
-func glob(pattern, name string) bool {
-	matched, _ := path.Match(pattern, name) // To Git, too, a malformed pattern matches nothing.
-	return matched
 }

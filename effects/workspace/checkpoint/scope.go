@@ -21,12 +21,11 @@ const (
 
 // scope says what Git ignores in one folder.
 type scope struct {
-	// names lead to the folder from the top of its repository.
-	names []string
-	rules rules
+	// prefix leads to the folder from the top of its repository, and ends with a slash unless it is "".
+	prefix string
+	rules  rules
 	// tracked are the repository's files in the folder and below, in order, from its top.
 	tracked []string
-	prefix  string
 	// ignored is set in an ignored folder, which is entered for the sake of some files in it.
 	ignored bool
 }
@@ -88,7 +87,7 @@ func (at site) repositoryScope(ctx context.Context, top string) (in scope) {
 
 // reading adds the rules of the folder's own file. Like Git, it follows no link to one.
 func (in scope) reading(dir string) scope {
-	in.rules = in.rules.and(readRules(filepath.Join(dir, ignoreName), syscall.O_NOFOLLOW), len(in.names))
+	in.rules = in.rules.and(readRules(filepath.Join(dir, ignoreName), syscall.O_NOFOLLOW), len(in.prefix))
 	return in
 }
 
@@ -107,8 +106,7 @@ func readRules(path string, flags int) string {
 
 // enter returns the scope of a subfolder.
 func (in scope) enter(name string) scope {
-	in.names = append(slices.Clip(in.names), name)
-	in.ignored = in.ignored || in.rules.ignore(in.names, true)
+	in.ignored = in.ignored || in.rules.ignore(in.prefix+name, true)
 	in.prefix += name + "/"
 	first, _ := slices.BinarySearch(in.tracked, in.prefix)
 	end, _ := slices.BinarySearch(in.tracked, in.prefix[:len(in.prefix)-1]+string('/'+1))
@@ -123,5 +121,5 @@ func (in scope) tracks(name string) bool {
 }
 
 func (in scope) ignoresFile(name string) bool {
-	return !in.tracks(name) && (in.ignored || in.rules.ignore(append(slices.Clip(in.names), name), false))
+	return !in.tracks(name) && (in.ignored || in.rules.ignore(in.prefix+name, false))
 }
