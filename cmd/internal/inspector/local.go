@@ -28,7 +28,9 @@ type Local stack.Dir
 
 // Report implements [Source].
 func (l Local) Report(ctx context.Context) (Report, error) {
-	return read(ctx, stack.Dir(l), pagePatience)
+	report, err := read(ctx, stack.Dir(l), pagePatience)
+	report.Undone, _ = stack.Dir(l).Checkpoints().Undone() // A damaged store must not hide the conversation, and Diff names it.
+	return report, err
 }
 
 // Conversation implements [Source].

@@ -34,6 +34,8 @@ type Report struct {
 	// Host is nil if none runs, or if it did not answer; then Problem says why.
 	Host    *wire.HostState `json:"host,omitzero"`
 	Problem string          `json:"problem,omitzero"`
+	// Undone has the turns whose changes were taken back. Only the page is told.
+	Undone map[wire.UUID]bool `json:"undone,omitzero"`
 }
 
 // Read reports on the session in dir, whether a stack is running or not.

@@ -9,6 +9,7 @@ package checkpoint
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -90,6 +91,27 @@ func (s Store) List(ctx context.Context) ([]Checkpoint, error) {
 		return nil, err
 	}
 	return s.list()
+}
+
+// Undone returns the turns that stand undone, as far as the undos are kept. It waits for nothing, and changes nothing.
+func (s Store) Undone() (map[wire.UUID]bool, error) {
+	type effect struct {
+		turn   wire.UUID
+		undone bool
+	}
+	all, err := s.list()
+	undone, effects := map[wire.UUID]bool{}, map[wire.UUID]effect{}
+	for _, c := range all {
+		if !c.IsUndo() {
+			continue
+		}
+		target := cmp.Or(effects[c.Undoes], effect{turn: c.Undoes})
+		effects[c.ID] = effect{target.turn, !target.undone}
+		if delete(undone, target.turn); !target.undone && !c.Unfinished {
+			undone[target.turn] = true
+		}
+	}
+	return undone, err
 }
 
 // Find returns the checkpoint whose ID begins with id, or the last one if id is "".

@@ -247,3 +247,23 @@ func TestWhatIsKeptIsBounded(t *testing.T) {
 	w.undo()
 	must.Equal(t, "the workspace", w.tree(), before)
 }
+
+func TestATurnStandsUndoneUntilThatIsTakenBack(t *testing.T) {
+	w := newFixture(t)
+	w.turn("touch first")
+	turn := w.last().ID
+	w.turn("touch second")
+	undo := func(id uuid.UUID, undone bool) uuid.UUID {
+		t.Helper()
+		done := must.Value(w.Store.Undo(t.Context(), id.String(), Refuse))(t)
+		want := map[uuid.UUID]bool{}
+		if undone {
+			want[turn] = true
+		}
+		must.Equal(t, "the turns that are undone", must.Value(w.Store.Undone())(t), want)
+		return done.ID
+	}
+	first := undo(turn, true)
+	undo(undo(first, false), true)
+	undo(first, false)
+}

@@ -47,6 +47,15 @@ func TestThePageTellsOfACrash(t *testing.T) {
 	p.press(newest, "Changes")
 	p.await(newest+".diff", "b/begun")
 	p.look("crash")
+
+	undo := func() { output(t, agentctl(t.Context(), "undo", "--dir", string(s.Dir))) }
+	undo()
+	p.await(newest+".ending", "Its changes were undone.")
+	must.Equal(t, "the turns after an undo", p.text(".turn > header .pill"), "interrupted\nundone\ncompleted")
+	p.look("undone")
+	undo()
+	p.await(newest+".ending", "agentctl undo")
+	must.Equal(t, "the turns after a second undo", p.text(".turn > header .pill"), "interrupted\ncompleted")
 }
 
 func exists(path string) bool {

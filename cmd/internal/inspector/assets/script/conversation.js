@@ -34,6 +34,16 @@ export async function addNewest(page, from) {
   pages.forEach(add);
 }
 
+let undone = {};
+
+// An undo may take back any turn, however old.
+export function markUndone(turns = {}) {
+  for (const id of Object.keys({ ...undone, ...turns })) {
+    if (known.has(id) && undone[id] !== turns[id]) known.get(id).changed = true;
+  }
+  undone = turns;
+}
+
 async function addEarlier() {
   try {
     const page = await get("conversation", earlier);
@@ -51,7 +61,7 @@ more.addEventListener("click", addEarlier);
 export function showConversation(all = false) {
   entries.forEach((entry, i) => {
     if (!all && !entry.changed && i >= liveEntries) return;
-    const fresh = keyed(entry.id, entry.turn ? drawTurn(entry.turn) : drawHostEvent(entry.host));
+    const fresh = keyed(entry.id, entry.turn ? drawTurn(entry.turn, undone[entry.id]) : drawHostEvent(entry.host));
     Object.assign(entry, { node: entry.node ? update(entry.node, fresh) : fresh, changed: false });
   });
   const end = earlier ? more : note(entries.some((entry) => entry.turn) ? "The conversation begins here." : "There is no turn yet.");

@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { addNewest, refreshFrom, showConversation } from "./conversation.js";
+import { addNewest, markUndone, refreshFrom, showConversation } from "./conversation.js";
 import { follow } from "./live.js";
 import { lightMachines } from "./machines.js";
 import { showQueue } from "./queue.js";
@@ -26,6 +26,7 @@ async function refresh() {
   // The folder may have been emptied, and used for another conversation.
   if ((contextId ??= view.contextId) !== view.contextId) location.reload();
   await addNewest(view.conversation, from);
+  markUndone(view.undone);
   showFacts(view);
   show(view);
   return view.workspace ? pollMs.running : pollMs.stopped;

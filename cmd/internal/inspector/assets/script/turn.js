@@ -2,7 +2,7 @@
 import { get, remedies } from "./api.js";
 import { drawCalls, drawQuestions } from "./calls.js";
 import { drawDiff } from "./diff.js";
-import { el } from "./dom.js";
+import { el, keyed } from "./dom.js";
 import { fold } from "./fold.js";
 import { live, timelineOf } from "./live.js";
 import { advice, cost, date, dotted, duration, note, pill, prose, shortId, visible } from "./parts.js";
@@ -18,7 +18,7 @@ function stateOf(turn, timeline) {
   return turn.calls.list.some((call) => call.outcome === "asking") ? "needs approval" : "running";
 }
 
-export function drawTurn(turn) {
+export function drawTurn(turn, undone) {
   const timeline = timelineOf(turn.id);
   const state = stateOf(turn, timeline);
   const running = tones[state] === "busy";
@@ -26,14 +26,14 @@ export function drawTurn(turn) {
   const time = fold(`time ${turn.id}`, "Where the time went");
   const timed = timeline && (running || !timeline.running);
   return el("article", `turn ${tones[state] ?? ""}`,
-    el("header", "", pill(tones[state], state), el("code", "", shortId(turn.id)), date(turn.at),
+    el("header", "", pill(tones[state], state), undone && keyed("undone", pill("", "undone")), el("code", "", shortId(turn.id)), date(turn.at),
       el("small", "cost", dotted(timed && duration(timeline.durationMs), describeSpending(turn.spent)))),
     drawText(turn, "prompt"),
     turn.images && el("small", "", `With ${visible(turn.images.join(", "))}`),
     running && drawQuestions(turn),
     drawCalls(turn, running),
     turn.answer && drawText(turn, "answer"),
-    drawEnding(turn, state, timeline),
+    drawEnding(turn, state, timeline, undone),
     el("div", "folds", turn.calls.list.length > 0 && changes.button, timed && time.button),
     changes.value && drawDiff(changes.value, turn.id, running), changes.problem,
     timed && time.open && drawTimeline(timeline));
@@ -56,10 +56,10 @@ function drawText(turn, part) {
   ];
 }
 
-function drawEnding({ id, ending }, state, timeline) {
+function drawEnding({ id, ending }, state, timeline, undone) {
   if (state === "interrupted") {
     return el("div", "ending", el("p", "text", "Its host ended before it did."),
-      advice(`It does not run again. If it changed files, \`agentctl undo ${shortId(id)}\` puts them back.`));
+      advice(`It does not run again. ${undone ? "Its changes were undone." : `If it changed files, \`agentctl undo ${shortId(id)}\` puts them back.`}`));
   }
   if (state !== "failed") return;
   const { code, detail } = ending ?? timeline ?? {};
