@@ -151,10 +151,3 @@ func (p *plan) reach(dir string) {
 		p.reach(path.Dir(dir))
 	}
 }
-
-func (p *plan) whyIdle(target Checkpoint) string {
-	if len(p.passed) > 0 {
-		return list("these are left as they are, "+sinceInDoubt, showAll(p.passed))
-	}
-	return "the files are as they were before " + target.Name()
-}

@@ -128,7 +128,7 @@ func (s Store) end(ctx context.Context, open openTurn, lastAlive time.Time) erro
 	if err != nil {
 		return err
 	}
-	if found := compare(open.Site, &before, after, lastAlive); len(found.Changes) > 0 {
+	if found := compare(open.Site, &before, after, lastAlive); len(found.Changes)+len(found.Lost) > 0 {
 		c := Checkpoint{ID: open.ID, At: cmp.Or(lastAlive, after.Taken), serial: nextSerial(all), detail: found}
 		if err := s.save(&c); err != nil {
 			return err

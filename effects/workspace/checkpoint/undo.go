@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,8 @@ func (s Store) Undo(ctx context.Context, id string, conflicts Conflicts) (Checkp
 		return undo, err
 	}
 	if len(p.steps) == 0 && !undo.Unfinished {
-		return undo, fmt.Errorf("nothing was undone: %s", p.whyIdle(target))
+		left := detail{Lost: target.detail.Lost, Passed: p.passed}.shortfall()
+		return undo, errors.New("nothing was undone" + cmp.Or(left, ": the files are as they were before "+target.Name()))
 	}
 	if err := w.git.exporting(ctx, contentsOf(p.steps), func(_ int, content io.Reader) error {
 		_, err := io.Copy(io.Discard, content)

@@ -188,6 +188,16 @@ func TestWhatIsLeftOutIsNamed(t *testing.T) {
 	must.Contain(t, w.refused(Overwrite), "in the way, and have to be moved:\n  a")
 }
 
+func TestATurnThatOnlyDeletesAnIgnoredFileIsNotPassedOver(t *testing.T) {
+	w := newFixture(t)
+	w.sh("echo .env > .gitignore; echo key > .env")
+	w.turn("echo good > work")
+	w.turn("rm .env")
+	must.Contain(t, w.refused(Refuse), "nothing was undone\nNot restored", "\n  .env")
+	must.Contain(t, w.last().Remarks(), "not in the patch", "\n  .env")
+	must.Equal(t, "the patch", w.diff(), "")
+}
+
 func TestATurnThatFillsTheDiskCanBeCleanedUpAfter(t *testing.T) {
 	lower(t, &freeBytes, func(string) int64 { return 1000 })
 	w := newFixture(t)

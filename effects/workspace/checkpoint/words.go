@@ -5,7 +5,10 @@ import (
 	"strings"
 )
 
-const sinceInDoubt = "since they could not be recorded, or may be your own:"
+const (
+	sinceInDoubt = "since they could not be recorded, or may be your own:"
+	sinceLeftOut = "since they were ignored, too large or unreadable:"
+)
 
 // Name is what a person calls a checkpoint.
 func (c Checkpoint) Name() string {
@@ -17,12 +20,16 @@ func (c Checkpoint) Name() string {
 
 // Summary tells a person what an undo has done, and what it could not do.
 func (c Checkpoint) Summary() string {
-	text := list(fmt.Sprintf("Undid %.8s.", c.Undoes), c.fileLines())
-	if passed := c.detail.Passed; len(passed) > 0 {
-		text += list("\nLeft as they are, "+sinceInDoubt, showAll(passed))
+	return list(fmt.Sprintf("Undid %.8s.", c.Undoes), c.fileLines()) + c.detail.shortfall()
+}
+
+// shortfall is the lines about what an undo could not do.
+func (d detail) shortfall() (text string) {
+	if len(d.Passed) > 0 {
+		text += list("\nLeft as they are, "+sinceInDoubt, showAll(d.Passed))
 	}
-	if lost := c.detail.Lost; len(lost) > 0 {
-		text += list("\nNot restored, since they were ignored, too large or unreadable:", showAll(lost))
+	if len(d.Lost) > 0 {
+		text += list("\nNot restored, "+sinceLeftOut, showAll(d.Lost))
 	}
 	return text
 }
@@ -40,6 +47,9 @@ func (c Checkpoint) Remarks() string {
 	}
 	if len(lacking) > 0 {
 		remarks = append(remarks, list("Not in the patch, "+sinceInDoubt, lacking))
+	}
+	if lost := c.detail.Lost; len(lost) > 0 && !c.IsUndo() {
+		remarks = append(remarks, list("Deleted or changed, but not in the patch, "+sinceLeftOut, showAll(lost)))
 	}
 	return strings.Join(remarks, "\n")
 }
