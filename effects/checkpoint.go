@@ -29,6 +29,9 @@ func checkpointJobs(store port.Checkpoints, turn wire.UUID, feed *tasks.Feed) jo
 	return jobs{
 		states.TakeCheckpoint: plain(func(ctx context.Context) (err error) {
 			if taken, err = store.Begin(ctx, turn, tell); err != nil {
+				if ctx.Err() == nil {
+					tell(fmt.Sprintf("No tool may change files, since they cannot be recorded for undo: %v. Mend that, or go without undo: agentctl takes --no-checkpoints.", err))
+				}
 				return wire.Errorf(wire.CodeCheckpointFailed, "%w; so the workspace cannot be recorded for undo, and no tool may change it until the user mends that or turns checkpoints off", err)
 			}
 			return nil

@@ -162,13 +162,16 @@ func (f *dirFlags) screen(w io.Writer) *progress.Screen {
 	return screen
 }
 
-// changedFiles is nil if the turn's checkpoint cannot be read. It is wanted after a timeout too.
+// changedFiles is nil if checkpoints are off, or the turn's cannot be read. It is wanted after a timeout too.
 func (f *dirFlags) changedFiles(ctx context.Context, turn wire.UUID) *[]progress.ChangedFile {
-	dir, err := f.dir()
+	c, err := f.conversation()
 	if err != nil {
 		return nil
 	}
-	changes, err := dir.Checkpoints().Find(context.WithoutCancel(ctx), turn.String())
+	if now, _ := c.Home.Find(c.ID); now.NoCheckpoints { // It may have been started since it was chosen.
+		return nil
+	}
+	changes, err := c.Dir.Checkpoints().Find(context.WithoutCancel(ctx), turn.String())
 	if err != nil && !errors.Is(err, checkpoint.ErrNoChanges) {
 		return nil
 	}

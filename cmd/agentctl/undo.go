@@ -106,7 +106,7 @@ func (c *diffCmd) list(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	} else if len(all) == 0 {
-		return out.print("No turn has changed files.")
+		return out.print("No change to files is on record.")
 	}
 	prompts, err := promptsOf(ctx, dir)
 	if err != nil {

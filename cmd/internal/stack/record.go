@@ -36,6 +36,8 @@ type Record struct {
 	// Settings are the texts of flags, by their names. Withheld names those that were left out as secret.
 	Settings map[string][]string `json:"settings"`
 	Withheld []string            `json:"withheld,omitzero"`
+	// NoCheckpoints is set if the last start recorded no changes to files.
+	NoCheckpoints bool `json:"noCheckpoints,omitzero"`
 	// Summary is nil from a start until a clean stop.
 	Summary *owners.Summary `json:"summary,omitzero"`
 }
@@ -108,6 +110,7 @@ func (s *Stack) recall() (err error) {
 func (s *Stack) Remember() error {
 	record, memory := s.Recalled, s.options.Memory
 	record.Version, record.Workspace, record.Settings, record.Withheld, record.Summary = recordVersion, s.Workspace, memory.Settings, memory.Withheld, nil
+	record.NoCheckpoints = s.options.NoCheckpoints
 	if s.Scripted == nil {
 		record.Model = s.options.Model.Name
 	}

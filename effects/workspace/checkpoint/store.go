@@ -26,7 +26,7 @@ import (
 
 // Why a checkpoint was not found.
 var (
-	ErrNoChanges = errors.New("no files were changed")
+	ErrNoChanges = errors.New("no change to files is on record")
 	ErrDropped   = errors.New("its checkpoint is no longer kept")
 )
 
@@ -125,7 +125,7 @@ func (s Store) Find(ctx context.Context, id string) (Checkpoint, error) {
 
 func (s Store) find(all []Checkpoint, id string) (Checkpoint, error) {
 	if id == "" && len(all) == 0 {
-		return Checkpoint{}, fmt.Errorf("%w by any turn", ErrNoChanges)
+		return Checkpoint{}, ErrNoChanges
 	}
 	if id == "" {
 		return s.load(all[len(all)-1].serial)
