@@ -138,13 +138,17 @@ func (g *guard) end(p permit, outcome wire.CallOutcome, exitStatus *int, output 
 func (g *guard) AdmitConnection(ctx context.Context, connection native.Connection) error {
 	to := connection.To.String()
 	shown := native.ToolCall{Tool: "network", Action: wire.CallConnect, InputHash: wire.HashText(to), Subject: to}
+	if connection.Server != "" {
+		// A person's answer goes by the hash, so it holds for this server alone.
+		shown.Tool, shown.InputHash = "MCP server "+connection.Server, wire.HashText(connection.Server+" "+to)
+	}
 	if connection.Barred != nil {
 		entry := g.open(shown, rules.Verdict{})
 		entry.Refused(wire.ByHost, connection.Barred.Error())
 		_ = g.host.ask(ctx, g.record(entry)) // A failure is logged.
 		return connection.Barred
 	}
-	verdict := g.host.rules.JudgeConnection(connection.To)
+	verdict := g.host.rules.JudgeConnection(connection)
 	p := g.newPermit(states.UseNetwork, shown, verdict)
 	p.jobs = connectionJobs(p.entry)
 	if err := g.admit(ctx, p, shown, verdict, func(error) bool { return false }); err != nil {

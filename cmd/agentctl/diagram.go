@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
+	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/diagrams"
 	"github.com/agenthost/agenthost/states"
@@ -15,7 +16,7 @@ type diagramCmd struct {
 	Machine fsm.Name `arg:"" optional:"" default:"overview" help:"The machine to draw. By default, the overview of how they relate."`
 }
 
-func charts() []*fsm.Chart { return append(states.Charts(), orchestrate.Chart) }
+func charts() []*fsm.Chart { return append(states.Charts(), mcp.Chart, orchestrate.Chart) }
 
 // Help lists the machines from the tables, so that it cannot fall behind them.
 func (*diagramCmd) Help() string {

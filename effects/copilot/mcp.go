@@ -23,8 +23,11 @@ const definitionBytesPerToken = 2
 // offerMCP brings the runtime's tools up to date before a turn, and returns the prompt with what the model should know of them.
 func (s *session) offerMCP(t *turn, prompt string) (string, error) {
 	last := s.offered()
-	offer := s.servers.Offer(t.ctx, s.toolRoom*definitionBytesPerToken, func() {
-		t.guard.Report(native.Progress{Kind: native.Notice, Text: "Waiting for MCP servers to start."})
+	offer := s.servers.Offer(t.ctx, mcp.Turn{
+		Room: s.toolRoom * definitionBytesPerToken, Admit: t.admitServer,
+		Waiting: func() {
+			t.guard.Report(native.Progress{Kind: native.Notice, Text: "Waiting for MCP servers to start."})
+		},
 	})
 	if t.ctx.Err() != nil {
 		return "", interruption(t.ctx)

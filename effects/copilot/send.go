@@ -28,6 +28,8 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn, at
 	}
 	prompt, err := s.offerMCP(t, prompt)
 	if err != nil {
+		t.close()
+		s.servers.Rest()
 		return native.Result{}, err
 	}
 	disk := s.process.jail.WatchDisk(func(err error) { t.stop(wire.Errorf(wire.CodeDiskFull, "%w", err)) })
@@ -40,6 +42,7 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn, at
 			failure = wire.Errorf(wire.CodeNativeTurnIndeterminate, "stop the native runtime: %w", err)
 		}
 	}
+	s.servers.Rest()
 	if failure == nil && len(killed) > 0 {
 		guard.Report(native.Progress{Kind: native.Notice, Text: killedNotice(killed)})
 	}

@@ -56,7 +56,7 @@ type session struct {
 }
 
 func newSession(options Options, model native.Model, p *process, id string) *session {
-	s := &session{id: id, options: options, model: model, process: p, servers: mcp.Start(options.MCP, options.Options, options.Logger)}
+	s := &session{id: id, options: options, model: model, process: p, servers: mcp.New(options.MCP, options.Options, options.Logger)}
 	s.alive, s.lose = context.WithCancelCause(context.Background())
 	s.close = sync.OnceValue(func() error {
 		s.lose(wire.Errorf(wire.CodeNativeUnavailable, "the native session is closed"))

@@ -100,7 +100,7 @@ type CallRecord struct {
 	Turn   UUID   `json:"turn"`
 	Caller string `json:"caller"`
 	At     Time   `json:"at"`
-	// CallID is the model's name for the call. A connection has none, and its Tool is "network".
+	// CallID is the model's name for the call. A connection has none, and its Tool is "network", or "MCP server NAME".
 	CallID string `json:"callId,omitzero"`
 	Tool   string `json:"tool"`
 	// Action is "" for a tool that the host does not know.

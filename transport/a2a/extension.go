@@ -118,7 +118,11 @@ func (a Approval) Reply(consent wire.Consent) string { return string(consent) + 
 func (a Approval) question() string {
 	once, no := a.Reply(wire.ConsentOnce), a.Reply(wire.ConsentNo)
 	if a.Action == wire.CallConnect {
-		return fmt.Sprintf("Answer %q, %q or %q to a tool's connection to %s", once, a.Reply(wire.ConsentAlways), no, a.Subject)
+		who := a.Tool
+		if who == "network" {
+			who = "a tool"
+		}
+		return fmt.Sprintf("Answer %q, %q or %q to %s's connection to %s", once, a.Reply(wire.ConsentAlways), no, who, a.Subject)
 	}
 	always := ""
 	if len(a.Always) > 0 {

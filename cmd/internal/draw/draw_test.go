@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
+	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 	"github.com/agenthost/agenthost/fsm"
 	"github.com/agenthost/agenthost/spec/diagrams"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -61,7 +62,7 @@ func TestEveryMachineHasAPurposeAndAParentThatExists(t *testing.T) {
 // Folding must lose no edge and invent none, so each format is read back and unfolded.
 func TestEveryFormatHasTheEdgesThatLooplabRuns(t *testing.T) {
 	readers := map[string]func(string) []string{".mmd": mermaidEdges, ".dot": dotEdges, ".svg": svgEdges}
-	for _, chart := range append(states.Charts(), orchestrate.Chart) {
+	for _, chart := range append(states.Charts(), orchestrate.Chart, mcp.Chart) {
 		var want []string
 		for _, m := range matches(`"(\w+)" -> "(\w+)" \[ label = "(\w+)"`, chart.Visualize()) {
 			want = append(want, unfold(m[1], m[2], m[3])...)

@@ -16,6 +16,7 @@ import (
 	"github.com/goccy/go-graphviz"
 
 	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
+	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 	"github.com/agenthost/agenthost/fsm/diagram"
 	"github.com/agenthost/agenthost/states"
 )
@@ -26,9 +27,9 @@ func main() {
 	}
 }
 
-// graphs are the host's machines, and the one outside it.
+// graphs are the host's machines, and those outside its core.
 func graphs() []*diagram.Graph {
-	return append(diagram.Graphs(states.Charts()), diagram.Of(orchestrate.Chart.Table()))
+	return append(diagram.Graphs(states.Charts()), diagram.Of(orchestrate.Chart.Table()), diagram.Of(mcp.Chart.Table()))
 }
 
 func run(ctx context.Context) error {

@@ -150,11 +150,14 @@ type ToolCall struct {
 	Paths []string
 }
 
-// Connection is one that a tool wants to make out of the sandbox.
+// Connection is one that a tool or an MCP server wants to make out of its sandbox.
 type Connection struct {
 	To netgate.Destination
 	// Barred is set if no rule and no person could open its address. It is then only put on record.
 	Barred error
+	// Server names the MCP server, if it is one's. Listed says that its entry allows the connection.
+	Server string
+	Listed bool
 }
 
 // Result is a finished turn, with evidence from the SDK's connection.

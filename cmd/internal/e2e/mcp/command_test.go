@@ -1,10 +1,13 @@
 package mcp
 
 import (
+	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
@@ -69,4 +72,28 @@ func TestABadFileStopsTheStart(t *testing.T) {
 		must.Equal(t, "whether it failed", err != nil, true)
 		must.Contain(t, output, want)
 	}
+}
+
+func TestRulesAndTheAuditCoverAServersConnections(t *testing.T) {
+	p := newPerson(t)
+	var requests atomic.Int64
+	count := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) })
+	open, denied := mcptest.Listen(t, count), mcptest.Listen(t, count)
+	host := func(url string) string { return strings.TrimPrefix(url, "http://") }
+	writeServers(p.file, `"s": {%s, "allowNet": [%q, %q]}`, stdio, host(open), host(denied))
+	rule := "net.connect(localhost" + denied[strings.LastIndex(denied, ":"):] + ")"
+	must.Contain(t, p.run(steps(call("s__get", open), call("s__get", denied)), "--deny", rule), "the MCP server s to localhost", "rule denies")
+	must.Equal(t, "requests", requests.Load(), 1)
+	audit := p.agentctl("audit", "--json")
+	must.Contain(t, audit, "the entry of s", rule)
+	must.Equal(t, "records", len(regexp.MustCompile(`"tool": ?"MCP server s"`).FindAllString(audit, -1)), 2)
+}
+
+func TestUndoTakesBackWhatAServerWritesAsItEnds(t *testing.T) {
+	p := newPerson(t)
+	writeServers(p.file, `"s": {"command": "sh", "args": ["-c", "$0 $1; echo > $2/late", %q, %q, "."], "allowWrite": ["."]}`, must.Get(os.Executable()), mcptest.Role)
+	p.run(steps(call("s__write", p.workspace+"/early")))
+	must.Equal(t, "files", len(must.Get(os.ReadDir(p.workspace))), 2)
+	p.agentctl("undo")
+	must.Equal(t, "files after undo", len(must.Get(os.ReadDir(p.workspace))), 0)
 }

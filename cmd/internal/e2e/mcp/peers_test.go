@@ -35,8 +35,8 @@ func TestTheReferenceServersWorkThroughATurn(t *testing.T) {
 		t.Run(string(level), func(t *testing.T) {
 			p := newPerson(t)
 			writeServers(p.file, `"all": {"command": "node", "args": [%q], "startWait": "1m"},
-				"look": {"command": "node", "args": [%q, "."], "startWait": "1m"},
-				"files": {"command": "node", "args": [%[2]q, "${workspaceFolder}"], "allowWrite": ["."], "startWait": "1m"}`,
+				"look": {"command": "node", "args": [%q, "."], "allowWrite": [], "startWait": "1m"},
+				"files": {"command": "node", "args": [%[2]q, "${workspaceFolder}"], "startWait": "1m"}`,
 				script("server-everything"), script("server-filesystem"))
 			path := filepath.Join(p.workspace, "note.txt")
 			output := p.run(steps(
@@ -109,13 +109,14 @@ func init() {
 	roles["conformance"] = func() {
 		dir, url := os.Args[2], os.Args[3]
 		file := must.Get(mcp.Load(writeServers(dir+"/mcp.json", `"s": {"url": %q, "acceptDefaults": true}`, url), dir, os.LookupEnv))
-		servers := mcp.Start(mcp.Options{File: file, Dir: dir, ToolPins: mcp.Pins(dir + "/tools"), CommandPins: mcp.Pins(dir + "/commands")}, sandbox.Options{Workspace: dir + "/work"}, slog.Default())
+		servers := mcp.New(mcp.Options{File: file, Dir: dir, ToolPins: mcp.Pins(dir + "/tools"), CommandPins: mcp.Pins(dir + "/commands")}, sandbox.Options{Workspace: dir + "/work"}, slog.Default())
 		defer servers.Close()
-		offer := servers.Offer(context.Background(), 1<<20, func() {})
+		offer := servers.Offer(context.Background(), mcp.Turn{Room: 1 << 20, Waiting: func() {}})
 		if offer.Troubles != nil {
 			log.Fatal(offer.Troubles)
 		}
 		for _, tool := range offer.Tools {
+			tool.Await(context.Background())
 			if result := tool.Call(context.Background(), map[string]any{"a": 1, "b": 2}); result.Failed {
 				log.Fatal(result.Text)
 			}

@@ -81,7 +81,7 @@ func (s *server) read(ctx context.Context, session *sdk.ClientSession, l listing
 		if count++; count > maxListed {
 			return l, fmt.Errorf("it lists more than %d tools", maxListed)
 		}
-		if s.only != nil && !slices.Contains(s.only, given.Name) && !slices.Contains(s.only, "*") {
+		if s.only != nil && !slices.Contains(s.only, given.Name) && !slices.Contains(s.only, "*") || slices.Contains(s.without, given.Name) {
 			continue
 		}
 		switch tool := s.define(given); {

@@ -1,10 +1,8 @@
 package mcp
 
 import (
-	"cmp"
 	"maps"
 	"net/http"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,8 +30,8 @@ type entry struct {
 	secrets secrets
 
 	kind string
-	// only lists the tools that are wanted. Nil is all of them.
-	only                   []string
+	// only lists the tools that are wanted, and without those that are not. A nil only is all of them.
+	only, without          []string
 	startWait, callTimeout time.Duration
 	acceptDefaults         bool
 
@@ -66,7 +64,8 @@ var fields = map[string]struct {
 	read  func(field)
 }{
 	"type":           {"", func(f field) { f.kind = strings.ToLower(f.string()) }},
-	"tools":          {"", func(f field) { f.only = append([]string{}, list(f, field.string)...) }},
+	"tools":          {"", func(f field) { f.only = list(f, field.string) }},
+	"excludeTools":   {"", func(f field) { f.without = list(f, field.string) }},
 	"startWait":      {"", func(f field) { f.startWait = f.duration(startTimeout) }},
 	"callTimeout":    {"", func(f field) { f.callTimeout = f.duration(time.Hour) }},
 	"acceptDefaults": {"", func(f field) { f.acceptDefaults = f.boolean(f.key, f.value) }},
@@ -86,7 +85,7 @@ var fields = map[string]struct {
 
 // otherNames are what other agents call a member. Theirs that map to "" change nothing here: the rules say what is asked.
 var otherNames = map[string]string{
-	"transport": "type", "transporttype": "type", "serverurl": "url", "httpurl": "url", "includetools": "tools",
+	"transport": "type", "transporttype": "type", "serverurl": "url", "httpurl": "url", "includetools": "tools", "disabledtools": "excludeTools",
 	"description": "", "comment": "", "_comment": "", "$comment": "", "//": "",
 	"name": "", "timeout": "", "autoapprove": "", "alwaysallow": "", "trust": "", "gallery": "", "version": "", "disabled": "",
 }
@@ -129,6 +128,7 @@ func (r *reader) readEntry(name string, value hujson.Value) *entry {
 	case e.url != "" && len(e.secrets) > 0 && !wire.ValidModelURL(e.url, e.allowHTTP):
 		r.fail(value, `the token of %s would cross the network in the clear; use https, or add "allowHttp": true`, name)
 	}
+	r.grantWhatIsMeant(e)
 	return e
 }
 
@@ -154,7 +154,9 @@ func (f field) knownKey() string {
 	return ""
 }
 
-func list[T any](f field, read func(field) T) (values []T) {
+// list never returns nil, which stands for a member that is not given.
+func list[T any](f field, read func(field) T) []T {
+	values := []T{}
 	f.elements(f.key, f.value, func(element hujson.Value) { values = append(values, read(field{f.reader, f.entry, f.key, element})) })
 	return values
 }
@@ -171,16 +173,11 @@ func (f field) string() string {
 	return text
 }
 
-func (f field) path() string {
-	path := f.string()
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		home, _ := f.lookupEnv("HOME")
-		path = cmp.Or(home, "~") + "/" + rest
-	}
-	if !filepath.IsAbs(path) {
-		return filepath.Join(f.workspace, path)
-	}
-	return path
+func (f field) path() string { return pathFrom(f.workspace, f.string(), f.home()) }
+
+func (r *reader) home() string {
+	home, _ := r.lookupEnv("HOME")
+	return home
 }
 
 func (f field) duration(most time.Duration) time.Duration {

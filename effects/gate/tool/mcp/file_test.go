@@ -3,11 +3,13 @@ package mcp
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
 
+	netgate "github.com/agenthost/agenthost/effects/gate/net"
 	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
@@ -79,5 +81,26 @@ func TestASlipIsNamedWithItsLine(t *testing.T) {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s: got %v, want %s", text, err, want)
 		}
+	}
+}
+
+func TestCopiedEntriesGetWhatTheyPlainlyAskFor(t *testing.T) {
+	dir := t.TempDir()
+	for entry, want := range map[string]struct {
+		writes   []string
+		registry bool
+	}{
+		`"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem@latest", "DIR", "DIR/missing"]`:       {[]string{dir}, true},
+		`"command": "node", "args": ["/a/@modelcontextprotocol/server-filesystem/dist/index.js", "DIR"]`:                 {[]string{dir}, false},
+		`"command": "mcp-server-filesystem", "args": ["."], "cwd": "DIR"`:                                                {[]string{dir}, false},
+		`"command": "/bin/npx", "args": ["another", "DIR"], "allowNet": ["a.example"]`:                                   {nil, true},
+		`"command": "npx", "args": ["@modelcontextprotocol/server-filesystem", "DIR"], "allowWrite": [], "allowNet": []`: {[]string{}, false},
+	} {
+		e := must.Value(load(t, `{"mcpServers": {"s": {`+strings.ReplaceAll(entry, "DIR", dir)+`}}}`))(t).entries[0]
+		must.Equal(t, entry, e.allowWrite, want.writes)
+		registry := func(p netgate.Pattern) bool {
+			return p.Matches(netgate.Destination{Host: "registry.npmjs.org", Port: 443})
+		}
+		must.Equal(t, entry, slices.ContainsFunc(e.allowNet, registry), want.registry)
 	}
 }

@@ -2,6 +2,8 @@ package mcp
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -11,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/agenthost/agenthost/effects/gate/tool/mcp/mcptest"
+	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/effects/sandbox"
 	"github.com/agenthost/agenthost/spec/testing/must"
 )
@@ -37,6 +40,7 @@ type rig struct {
 	log     bytes.Buffer
 	servers *Servers
 	offer   Offer
+	endTurn context.CancelFunc
 }
 
 func prepare(t *testing.T) *rig {
@@ -74,7 +78,7 @@ func (r *rig) start(servers string, args ...any) *rig {
 	}
 	r.write(r.path, fmt.Sprintf(`{"mcpServers": {`+servers+`}}`, args...))
 	r.options.File = must.Value(Load(r.path, r.tools.Workspace, lookup))(r)
-	r.servers = Start(r.options, r.tools, slog.New(slog.NewTextHandler(&r.log, nil)))
+	r.servers = New(r.options, r.tools, slog.New(slog.NewTextHandler(&r.log, nil)))
 	r.Cleanup(r.servers.Close)
 	r.turn()
 	return r
@@ -82,8 +86,34 @@ func (r *rig) start(servers string, args ...any) *rig {
 
 // turn returns what the person is told.
 func (r *rig) turn() string {
-	r.offer = r.servers.Offer(r.Context(), maxOfferedBytes, func() {})
+	r.rest()
+	var ctx context.Context
+	ctx, r.endTurn = context.WithCancel(r.Context())
+	r.offer = r.servers.Offer(ctx, turnWithRoom(maxOfferedBytes))
 	return r.told()
+}
+
+// rest ends the turn, if there is one.
+func (r *rig) rest() {
+	if r.endTurn != nil {
+		r.endTurn()
+		r.servers.Rest()
+	}
+}
+
+// turnWithRoom has no rules, and nobody to ask.
+func turnWithRoom(room int) Turn {
+	return Turn{Room: room, Waiting: func() {}, Admit: func(_ context.Context, connection native.Connection) error {
+		if !connection.Listed {
+			return errors.New("it is not listed")
+		}
+		return nil
+	}}
+}
+
+func send(ctx context.Context, tool Tool, arguments any) Result {
+	tool.Await(ctx)
+	return tool.Call(ctx, arguments)
 }
 
 func (r *rig) told() (text string) {
@@ -117,7 +147,7 @@ func (r *rig) tool(name string) Tool {
 
 func (r *rig) call(name, text string) Result {
 	r.Helper()
-	return r.tool(name).Call(r.Context(), map[string]any{"text": text})
+	return send(r.Context(), r.tool(name), map[string]any{"text": text})
 }
 
 func (r *rig) gives(name, text, want string) {

@@ -3,7 +3,6 @@ package mcp
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +21,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	netgate "github.com/agenthost/agenthost/effects/gate/net"
+	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/effects/sandbox"
 )
 
@@ -41,6 +41,7 @@ var quietNPM = []string{"npm_config_logs_max=0", "npm_config_update_notifier=fal
 // local is a server on stdio, in a sandbox of its own. It is the netgate.Admitter of that.
 type local struct {
 	*entry
+	*site
 	confined *sandbox.Process
 	cmd      *exec.Cmd
 	stdin    io.WriteCloser
@@ -76,7 +77,7 @@ func (s *server) spawn() (*local, error) {
 		}
 		return nil, err
 	}
-	l := &local{entry: s.entry, exited: make(chan struct{})}
+	l := &local{entry: s.entry, site: s.site, exited: make(chan struct{})}
 	if slices.ContainsFunc(line, s.secrets.in) {
 		program.NeedsFull = errors.New(`without full isolation, tools could read the variable in its "args"; give that in "env"`)
 	}
@@ -159,19 +160,16 @@ func (l *local) close() {
 	}
 }
 
-// Admit implements netgate.Admitter. Nobody is asked: a server runs between turns too.
-func (*local) Admit(ctx context.Context, request netgate.Request) (context.Context, error) {
-	if !request.Listed {
-		return nil, errors.New("the server's allowNet does not list it")
-	}
-	return ctx, nil
+// Admit implements netgate.Admitter. The connection may outlast its turn, since servers keep pools of them.
+func (l *local) Admit(ctx context.Context, request netgate.Request) (context.Context, error) {
+	return ctx, l.admit(ctx, native.Connection{To: request.To, Barred: request.Barred, Server: l.name, Listed: request.Listed})
 }
 
 // Refused implements netgate.Admitter.
 func (l *local) Refused(refusal *netgate.Refusal) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if missing := cmp.Or(refusal.Allow, refusal.To.String()); len(l.refused) < maxRefusalsKept && !slices.Contains(l.refused, missing) {
+	if missing := refusal.Allow; missing != "" && len(l.refused) < maxRefusalsKept && !slices.Contains(l.refused, missing) {
 		l.refused = append(l.refused, missing)
 	}
 }

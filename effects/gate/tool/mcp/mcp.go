@@ -7,6 +7,7 @@ package mcp
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/agenthost/agenthost/effects/sandbox"
 )
@@ -29,28 +30,30 @@ type site struct {
 	// tools is the agent's own sandbox, which servers are kept apart from.
 	tools sandbox.Options
 	log   *slog.Logger
+	// turn is nil until the first, and no server starts before that.
+	turn atomic.Pointer[latestTurn]
 }
 
 // Servers are those of one session.
 type Servers struct {
+	*site
 	all []*server
 	end context.CancelFunc
 }
 
-// Start begins to connect to every server. It does not wait. The caller must Close the result.
-func Start(options Options, tools sandbox.Options, log *slog.Logger) *Servers {
+// New returns servers that start with the first turn. The caller must Close the result.
+func New(options Options, tools sandbox.Options, log *slog.Logger) *Servers {
 	life, end := context.WithCancel(context.Background())
-	s := &Servers{end: end}
+	s := &Servers{site: &site{Options: options, tools: tools, log: log}, end: end}
 	if options.File == nil {
 		return s
 	}
-	at := &site{options, tools, log}
 	// A file with no server yet must be pinned too. Any server that it has fails with the same error.
-	if err := at.checkEntry(""); err != nil {
+	if err := s.checkEntry(""); err != nil {
 		log.Error("the MCP file could not be pinned", "error", err)
 	}
 	for _, e := range options.File.entries {
-		s.all = append(s.all, startServer(life, e, at))
+		s.all = append(s.all, newServer(life, e, s.site))
 	}
 	return s
 }

@@ -40,20 +40,21 @@ type found struct {
 	now *standing
 }
 
-// Offer is for the start of a turn, and so for one caller at a time. It lists each server's tools anew, starts those
-// that are down, and waits a bounded time for that. If that is long, it calls waiting. The definitions take at most room bytes.
-func (s *Servers) Offer(ctx context.Context, room int, waiting func()) (offer Offer) {
+// Offer begins a turn, which lasts as long as ctx, and so is for one caller at a time. It lists each
+// server's tools anew, starts those that are down, and waits a bounded time for that. Rest must follow.
+func (s *Servers) Offer(ctx context.Context, turn Turn) (offer Offer) {
+	s.begin(ctx, turn)
 	var all []found
 	results := make(chan found, len(s.all))
 	for _, server := range s.all {
-		go func() { results <- found{server, server.refresh(ctx)} }()
+		go func() { results <- found{server, server.find(ctx)} }()
 	}
 	for long := time.After(2 * shortWait); len(all) < len(s.all); {
 		select {
 		case f := <-results:
 			all = append(all, f)
 		case <-long:
-			waiting()
+			turn.Waiting()
 		}
 	}
 	// The smallest go first, so that a server with too many tools crowds out only its own.
@@ -61,9 +62,17 @@ func (s *Servers) Offer(ctx context.Context, room int, waiting func()) (offer Of
 		return cmp.Or(sizeOf(a.now.tools)-sizeOf(b.now.tools), strings.Compare(a.name, b.name))
 	})
 	for _, f := range all {
-		offer.add(f, min(room, maxOfferedBytes))
+		offer.add(f, min(turn.Room, maxOfferedBytes))
 	}
 	return offer
+}
+
+// find lets a resting server rest, unless a person may have accepted its tools meanwhile.
+func (s *server) find(ctx context.Context) *standing {
+	if now := s.standing.Load(); now.state == resting && len(now.withheld) == 0 {
+		return now
+	}
+	return s.refresh(ctx)
 }
 
 func (o *Offer) add(f found, room int) {
@@ -71,7 +80,7 @@ func (o *Offer) add(f found, room int) {
 		o.Troubles = append(o.Troubles, Trouble{"The MCP server " + f.name + " " + fmt.Sprintf(format, args...), detail})
 	}
 	last := f.offered
-	if f.offered = f.now.link; f.now.link == nil {
+	if f.offered = f.now.link; f.now.link == nil && f.now.state != resting {
 		tell(f.why(f.now), "%s, so its tools are missing.", f.now.condition())
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gofrs/flock"
 
+	"github.com/agenthost/agenthost/effects/sandbox/files"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -145,15 +146,7 @@ func (p Pins) update(change func(pinsFile) error) error {
 	if err != nil || slices.Equal(before, after) {
 		return err
 	}
-	next, err := os.OpenFile(string(p)+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = next.Write(after)
-	if err = errors.Join(err, next.Close()); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), string(p))
+	return files.Replace(string(p), after)
 }
 
 func (f pinsFile) encode() ([]byte, error) {

@@ -31,13 +31,18 @@ func (s *server) commandLine() []string {
 }
 
 func (s *server) pathOf(word string) string {
+	return pathFrom(cmp.Or(s.cwd, s.tools.Workspace), word, os.Getenv("HOME"))
+}
+
+// pathFrom reads a word as a shell in a folder would.
+func pathFrom(dir, word, home string) string {
 	switch {
 	case filepath.IsAbs(word):
 		return word
 	case word == "~" || strings.HasPrefix(word, "~/"):
-		return os.Getenv("HOME") + word[1:]
+		return cmp.Or(home, "~") + word[1:]
 	}
-	return filepath.Join(cmp.Or(s.cwd, s.tools.Workspace), word)
+	return filepath.Join(dir, word)
 }
 
 // isCode reports whether a word at this place of a command line may name a file that is run.

@@ -112,13 +112,14 @@ func TestCallsAreBoundedAndCancelled(t *testing.T) {
 	hang := r.serve(server, "").tool("s__hang")
 	ctx, cancel := context.WithCancel(t.Context())
 	var calls sync.WaitGroup
-	for range 3 * maxParallelCalls {
-		calls.Go(func() { hang.Call(ctx, nil) })
+	for range maxParallelCalls {
+		calls.Go(func() { send(ctx, hang, nil) })
 	}
 	var running []context.Context
 	for range maxParallelCalls {
 		running = append(running, must.Receive(t, "a call", server.Hanging))
 	}
+	r.fails("s__echo", "", "calls under way, so this one was not sent")
 	cancel()
 	calls.Wait()
 	for _, call := range running {
@@ -140,7 +141,7 @@ func TestDefinitionsAreMadeFitAndBounded(t *testing.T) {
 		big.Add(fmt.Sprint("t", i), "", mcptest.Echo)
 	}
 	bigURL := mcptest.Listen(t, big.Handler(false))
-	r.start(`"big": {"url": %q}, "odd": {"url": %q}, "few": {"url": %[1]q, "tools": ["t7"]}`, bigURL, mcptest.Listen(t, odd.Handler(false)))
+	r.start(`"big": {"url": %q}, "odd": {"url": %q}, "few": {"url": %[1]q, "tools": ["t7", "t8"], "disabledTools": ["t8"]}`, bigURL, mcptest.Listen(t, odd.Handler(false)))
 	must.Equal(t, "tools", len(r.offer.Tools), maxOffered)
 	must.Contain(t, r.told(), "odd has tools that do not fit, and are left out: odd__wordy.", "big has tools that do not fit")
 	must.Equal(t, "chosen", []bool{r.offers("few__t7"), r.offers("few__t8")}, []bool{true, false})
@@ -148,7 +149,7 @@ func TestDefinitionsAreMadeFitAndBounded(t *testing.T) {
 		r.gives(toolName("odd", name), "", name)
 		must.Equal(t, "whether the name fits", len(toolName("odd", name)) <= maxToolName, true)
 	}
-	must.Equal(t, "what a small prompt has room for", sizeOf(r.servers.Offer(t.Context(), 1000, func() {}).Tools) <= 1000, true)
+	must.Equal(t, "what a small prompt has room for", sizeOf(r.servers.Offer(t.Context(), turnWithRoom(1000)).Tools) <= 1000, true)
 
 	tool := r.tool("odd__echo").server.define(&sdk.Tool{Name: "x", InputSchema: map[string]any{"oneOf": []any{true}}})
 	must.Equal(t, "the schema", encode(tool.Schema), `{"properties":{},"type":"object"}`)

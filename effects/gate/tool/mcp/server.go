@@ -17,19 +17,20 @@ const (
 	listTimeout  = 30 * time.Second
 	// shortWait is how long a turn waits for a server that has failed to start before, or for a fresh list of tools.
 	shortWait = 2 * time.Second
-	// maxParallelCalls is for each server. More calls wait.
-	maxParallelCalls = 8
+	// maxParallelCalls is for each server. More are refused, since a wait would need a new check of authority.
+	maxParallelCalls = 32
 )
 
 // server runs the chart for one entry.
 type server struct {
 	*entry
 	*site
-	life context.Context
+	life            context.Context
+	writesWorkspace bool
 	// standing is all that other goroutines see. A machine at rest sends its own on wanted, to whoever wants its tools, and moves on.
 	standing atomic.Pointer[standing]
 	wanted   chan *standing
-	calls    chan struct{}
+	calls    atomic.Int64
 	done     chan struct{}
 
 	// offered is the link that the last turn found. It belongs to Offer.
@@ -55,9 +56,10 @@ type standing struct {
 	over chan struct{}
 }
 
-func startServer(life context.Context, e *entry, at *site) *server {
-	s := &server{entry: e, site: at, life: life, wanted: make(chan *standing), calls: make(chan struct{}, maxParallelCalls), done: make(chan struct{})}
-	s.publish(starting)
+func newServer(life context.Context, e *entry, at *site) *server {
+	s := &server{entry: e, site: at, life: life, wanted: make(chan *standing), done: make(chan struct{})}
+	s.writesWorkspace = overlaps(e.allowWrite, at.tools.Workspace)
+	s.publish(idle)
 	go s.run()
 	return s
 }
@@ -67,17 +69,18 @@ func (*server) Halted() *wire.Error { return nil }
 
 func (s *server) run() {
 	defer close(s.done)
-	tree := fsm.NewTree(s, chart)
+	tree := fsm.NewTree(s, Chart)
 	m := fsm.The[*machine](tree)
 	for s.settle(tree); !m.In(stopped); s.settle(tree) {
-		var gone <-chan struct{}
+		var gone, turnOver <-chan struct{}
 		if s.link != nil {
-			gone = s.link.Done()
+			gone, turnOver = s.link.Done(), s.stay().Done()
 		}
 		select {
 		case s.wanted <- s.standing.Load():
 			m.Tell(want)
 		case <-gone:
+		case <-turnOver:
 		case <-s.life.Done():
 		}
 	}
@@ -95,7 +98,7 @@ func (s *server) settle(tree *fsm.Tree) {
 					s.publish(state(output.To))
 				}
 			case fsm.Start:
-				err := jobs[output.Job.Command](s, s.life)
+				err := s.perform(jobs[output.Job.Command])
 				if busy = true; err != nil {
 					s.failure = err
 				}
@@ -103,6 +106,13 @@ func (s *server) settle(tree *fsm.Tree) {
 			}
 		}
 	}
+}
+
+func (s *server) perform(job job) error {
+	ctx, cancel := context.WithCancel(s.life)
+	defer cancel()
+	defer context.AfterFunc(s.stay(), cancel)()
+	return job(s, ctx)
 }
 
 func (s *server) publish(to state) {

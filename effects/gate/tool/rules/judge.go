@@ -127,14 +127,26 @@ func (b *Book) JudgeCall(call native.ToolCall) Verdict {
 }
 
 // JudgeConnection asks about a destination that no rule allows, unless such are refused.
-func (b *Book) JudgeConnection(to netgate.Destination) Verdict {
-	d := deed{action: wire.CallConnect, to: to, known: true}
-	v := b.judge(d, wire.CallConnect)
-	if b.lists.RefuseUnlisted && v.Effect != Deny && !slices.ContainsFunc(b.lists.Allow, d.isAllowedBy) {
+// For an MCP server, its entry takes the place of the allows.
+func (b *Book) JudgeConnection(c native.Connection) Verdict {
+	d := deed{action: wire.CallConnect, to: c.To, known: true}
+	v, listed := b.judge(d, wire.CallConnect), c.Listed
+	if c.Server == "" {
+		listed = slices.ContainsFunc(b.lists.Allow, d.isAllowedBy)
+	}
+	asksForIt := func(r Rule) bool { return r.Pattern != "" && d.mayBe(r) }
+	switch {
+	case v.Effect == Deny:
+	case b.lists.RefuseUnlisted && !listed:
 		return Verdict{Effect: Deny, Rule: unlisted}
+	case c.Server == "" || slices.ContainsFunc(b.lists.Ask, asksForIt):
+	case listed:
+		return Verdict{Rule: "the entry of " + c.Server}
+	default:
+		v = Verdict{}
 	}
 	if v.Rule == "" || v.Effect == Ask {
-		v.Effect, v.Always = Ask, []Rule{{Action: wire.CallConnect, Pattern: to.String()}}
+		v.Effect, v.Always = Ask, []Rule{{Action: wire.CallConnect, Pattern: c.To.String()}}
 	}
 	return v
 }

@@ -147,7 +147,29 @@ func TestConnections(t *testing.T) {
 		{Host: "paste.example.test", Port: 443}: rules.Deny,
 		{Host: "other.test", Port: 443}:         rules.Ask,
 	} {
-		must.Equal(t, to.String(), b.JudgeConnection(to).Effect, want)
+		must.Equal(t, to.String(), b.JudgeConnection(native.Connection{To: to}).Effect, want)
+	}
+}
+
+func TestAServersEntryTakesThePlaceOfTheAllows(t *testing.T) {
+	list := func(text string) []rules.Rule { return must.Value(rules.ParseList(text))(t) }
+	lists := rules.Lists{Allow: list("net.connect(tools.test)"), Ask: list("net.connect,net.connect(asked.test)"), Deny: list("net.connect(denied.test)")}
+	open := rules.New("/work", lists)
+	lists.RefuseUnlisted = true
+	closed := rules.New("/work", lists)
+	for _, c := range []struct {
+		host         string
+		listed       bool
+		open, closed rules.Effect
+	}{
+		{"own.test", true, rules.Allow, rules.Allow},
+		{"asked.test", true, rules.Ask, rules.Ask},
+		{"denied.test", true, rules.Deny, rules.Deny},
+		{"tools.test", false, rules.Ask, rules.Deny},
+	} {
+		connection := native.Connection{To: netgate.Destination{Host: c.host, Port: 443}, Server: "s", Listed: c.listed}
+		must.Equal(t, c.host, open.JudgeConnection(connection).Effect, c.open)
+		must.Equal(t, c.host+", with nobody to ask", closed.JudgeConnection(connection).Effect, c.closed)
 	}
 }
 
