@@ -2,7 +2,7 @@ GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
 
-.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test bench-binaries bench bench-wide soak image-test root-test kube-test llama-test dist clean
+.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test fleet-faults bench-fleet bench-binaries bench bench-wide soak image-test root-test kube-test llama-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -63,7 +63,10 @@ mcp-test: runtime ## Test against MCP's reference servers and conformance suite,
 	$(GO) test -count=1 -tags peers -run 'Reference|Everything|Npx|Conformance' ./cmd/internal/e2e/mcp
 
 postgres-test: runtime ## Test the store and the fleet on a real PostgreSQL, which must be installed
-	$(GO) test -count=1 -tags postgres ./cmd/internal/owners/store/postgres
+	$(GO) test -count=1 -tags postgres ./cmd/internal/owners/store/postgres ./cmd/internal/e2e/faults
+
+fleet-faults: runtime ## Send 2,000 messages while replicas, hosts and PostgreSQL are killed; ARGS=-seed=N
+	$(GO) test -count=1 -v -timeout 30m -tags postgres ./cmd/internal/e2e/faults -users 20 -messages 2000 -rounds 4 $(ARGS)
 
 image-test: runtime ## Run the image's layout as PID 1; needs root or user namespaces
 	$(GO) test -count=1 -tags image -run Image ./cmd/agenthost/deploy
@@ -104,6 +107,9 @@ bench: bench-binaries ## Measure the host against its goals, beside the bare SDK
 bench-wide: bench-binaries ## Time each interface on small and large inputs
 	bin/bench/bench wide $(ARGS)
 	$(if $(ARGS),,$(GO) test -run '^$$' -bench Collect -benchtime 10x ./effects/collect)
+
+bench-fleet: bench-binaries ## Measure a fleet on PostgreSQL, with 50 live and 10,000 sleeping sessions
+	bin/bench/bench fleet $(ARGS)
 
 soak: bench-binaries ## Run 5,000 turns with faults, and fail if the host grows
 	bin/bench/bench soak $(ARGS)

@@ -30,7 +30,7 @@ func (r *Replica) Reach(ctx context.Context, id wire.UUID, lifetime time.Duratio
 			return false, owners.ErrNoSession
 		case k != nil && k.State == owners.Serving && address.Origin != "":
 			return true, nil
-		case k == nil || !asked:
+		case k == nil || !asked || time.Since(k.Wanted.Time()) > r.options.Idle/2: // A host may take longer to start than it may be idle.
 			asked = true
 			return false, r.follow(id)(session.Want(r.id))
 		case k.Failures > toleratedFailures:

@@ -90,6 +90,17 @@ func (r *Replica) keeps(session wire.UUID) bool {
 	return r.kept[session] != nil
 }
 
+// nudge has the keepers of some sessions look at them now.
+func (r *Replica) nudge(changed func(session wire.UUID) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for session, nudges := range r.kept {
+		if len(nudges) == 0 && changed(session) {
+			nudges <- struct{}{}
+		}
+	}
+}
+
 // keep sees to it that a keeper looks at a session on which this replica has the claim.
 func (r *Replica) keep(session wire.UUID) {
 	r.mu.Lock()
@@ -100,7 +111,8 @@ func (r *Replica) keep(session wire.UUID) {
 		nudges = make(chan struct{}, 1)
 		r.kept[session] = nudges
 		r.working.Go(func() {
-			r.run(session, nudges)
+			for r.run(session, nudges) { // A nudge that ended one keeper may have been for the next claim.
+			}
 			r.mu.Lock()
 			delete(r.kept, session)
 			r.mu.Unlock()
@@ -111,17 +123,22 @@ func (r *Replica) keep(session wire.UUID) {
 	}
 }
 
-func (r *Replica) run(id wire.UUID, nudges <-chan struct{}) {
+// run keeps a session for the length of this replica's claim, and reports whether it did. If not, the next sweep tries again.
+func (r *Replica) run(id wire.UUID, nudges <-chan struct{}) bool {
 	log := r.options.Logger.With("session", id)
 	life, end := context.WithCancel(r.life)
 	defer end()
 	rules := *r.options.Owners
-	session := rules.Session(life, id).KeptBy(r.id)
+	known, _ := rules.Session(life, id).Status()
+	if known.Keeping == nil || known.Keeping.Keeper != r.id || life.Err() != nil {
+		return false // Without the claim, a site would make a deleted session's volume anew, or clear away another keeper's host.
+	}
+	session := rules.Session(life, id).Under(*known.Keeping)
 	site, err := r.options.Site(life, session)
 	if err != nil {
 		log.Error("the session has nowhere to run", "error", err)
-		_ = session.RecordFailure(err) // The next sweep tries again.
-		return
+		_ = session.RecordFailure(err)
+		return false
 	}
 	rules.Options.Workspace = site.Workspace
 	orchestrate.New(life, orchestrate.Options{
@@ -130,4 +147,5 @@ func (r *Replica) run(id wire.UUID, nudges <-chan struct{}) {
 	}).Keep(nudges)
 	end()
 	site.Close()
+	return true
 }

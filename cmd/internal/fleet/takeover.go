@@ -3,10 +3,7 @@ package fleet
 import (
 	"errors"
 	"maps"
-	"slices"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/effects/await"
@@ -34,11 +31,18 @@ type sighting struct {
 	looks int
 }
 
+// sweeper reads all claims and all heartbeats once in a pulse, in two queries however many there are.
+type sweeper struct {
+	*Replica
+	seen   map[wire.UUID]sighting
+	claims map[wire.UUID]owners.Keeping
+}
+
 func (r *Replica) sweep() {
-	seen := map[wire.UUID]sighting{}
+	s := &sweeper{Replica: r, seen: map[wire.UUID]sighting{}}
 	for {
-		if err := r.look(seen); err != nil {
-			clear(seen) // The heartbeat reports the failure.
+		if err := s.look(); err != nil {
+			clear(s.seen) // The heartbeat reports the failure.
 		}
 		if await.For(r.life, pulse) != nil {
 			return
@@ -46,35 +50,40 @@ func (r *Replica) sweep() {
 	}
 }
 
-// look forgets the replicas that are dead, and takes every session whose keeper has no heartbeat.
-func (r *Replica) look(seen map[wire.UUID]sighting) error {
-	rules := r.options.Owners
-	awake, err := rules.Awake(r.life)
-	if err != nil {
-		return err
-	}
+// look tells this replica's keepers what others have done to their claims, and takes every session whose keeper has no heartbeat.
+func (s *sweeper) look() error {
 	// A keeper is read before the heartbeats, and has had one since before its claim.
-	keepers := map[wire.UUID]wire.UUID{}
-	for _, id := range slices.DeleteFunc(awake, r.keeps) {
-		if keepers[id], err = owners.View(rules.Session(r.life, id), (*owners.Tx).Keeper); err != nil {
-			return err
-		}
-	}
-	living, err := rules.Heartbeats(r.life)
+	claims, err := s.options.Owners.Claims(s.life)
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(seen, func(replica wire.UUID, was sighting) bool { return living[replica] != was.beats })
+	s.nudge(func(id wire.UUID) bool {
+		return claims[id].ID != s.claims[id].ID || claims[id].Wanted != s.claims[id].Wanted
+	})
+	s.claims = claims
+	living, err := s.living()
+	if err != nil {
+		return err
+	}
+	for id, claim := range claims {
+		_, lives := living[claim.Keeper]
+		if mine := claim.Keeper == s.id; mine && !s.keeps(id) || !mine && !lives && s.options.Owners.Session(s.life, id).Under(claim).HandOver(s.id) == nil {
+			s.keep(id)
+		}
+	}
+	return nil
+}
+
+// living returns the heartbeats, but for those that have stopped, which it forgets.
+func (s *sweeper) living() (map[wire.UUID]int64, error) {
+	living, err := s.options.Owners.Heartbeats(s.life)
+	maps.DeleteFunc(s.seen, func(replica wire.UUID, was sighting) bool { return living[replica] != was.beats })
 	for replica, beats := range living {
-		if seen[replica] = (sighting{beats, seen[replica].looks + 1}); seen[replica].looks > missedBeats && replica != r.id {
+		if s.seen[replica] = (sighting{beats, s.seen[replica].looks + 1}); s.seen[replica].looks > missedBeats && replica != s.id {
+			s.options.Logger.Warn("a replica has no heartbeat; its sessions are taken over", "replica", replica)
 			delete(living, replica)
-			err = errors.Join(err, rules.Forget(r.life, replica))
+			err = errors.Join(err, s.options.Owners.Forget(s.life, replica))
 		}
 	}
-	for id, keeper := range keepers {
-		if _, lives := living[keeper]; keeper == r.id || keeper != uuid.Nil && !lives && rules.Session(r.life, id).KeptBy(keeper).HandOver(r.id) == nil {
-			r.keep(id)
-		}
-	}
-	return err
+	return living, err
 }

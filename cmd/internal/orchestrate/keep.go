@@ -18,8 +18,8 @@ import (
 
 // This file has what only a session in a fleet does, where it has a keeper.
 
-// attention is how often a keeper looks at a session that needs nothing.
-const attention = time.Second
+// attention is how often a keeper looks at a session for which nobody nudges it. That is all the load of one that is idle.
+const attention = 15 * time.Second
 
 // Keep does what the owners' records ask for, until the session is released or erased, another replica
 // has it, or its life ends. A nudge spares the wait for the next look. It leaves the host running.
@@ -27,13 +27,14 @@ func (s *Session) Keep(nudges <-chan struct{}) {
 	retry := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(5*time.Second), backoff.WithMaxElapsedTime(0))
 	for {
-		pause := min(attention, s.options.Idle)
+		pause := min(attention, s.options.Idle/4)
 		switch over, err := s.attend(); {
 		case over, errors.Is(err, owners.ErrNotKeeper), s.life.Err() != nil:
 			return
 		case err != nil:
-			s.options.Report("%v", err)
-			_ = s.options.Owners.RecordFailure(err) // If the owners fail, those who wait see it themselves.
+			if s.options.Owners.RecordFailure(err) == nil { // An outage of the owners is not for every session to report.
+				s.options.Report("%v", err)
+			}
 			pause = retry.NextBackOff()
 		default:
 			retry.Reset()

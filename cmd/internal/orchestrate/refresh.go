@@ -9,6 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/google/uuid"
 
+	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/effects/await"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -24,10 +25,10 @@ func (h *Host) Refresh(ctx context.Context) error {
 		backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(5*time.Second), backoff.WithMaxElapsedTime(0))
 	err := backoff.Retry(func() error {
 		bearer, err := h.session.options.Owners.IssueBearer(0)
-		if err != nil {
-			return backoff.Permanent(err)
+		var receipt wire.RefreshReceipt
+		if err == nil {
+			receipt, err = h.as(bearer.Token).Refresh(ctx, request)
 		}
-		receipt, err := h.as(bearer.Token).Refresh(ctx, request)
 		if err == nil {
 			held.readiness.SourceGrant = receipt.SourceGrant
 			h.hold(held.readiness, held.proof.Registration, bearer)
@@ -64,6 +65,9 @@ func (h *Host) WithProof(ctx context.Context, call func(wire.Proof) error) error
 
 // passing reports whether a refresh may succeed if it is repeated. A suspension can be abandoned.
 func passing(err error) bool {
+	if errors.Is(err, owners.ErrNotKeeper) || errors.Is(err, owners.ErrNoSession) {
+		return false
+	}
 	refusal, ok := errors.AsType[*wire.Error](err)
 	return !ok || refusal.Code.Class() == wire.ClassUnavailable || refusal.Code == wire.CodeSessionSuspended
 }

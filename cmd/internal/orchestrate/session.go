@@ -174,7 +174,9 @@ func (o *operation) run(ctx context.Context) (failure error) {
 	for busy := true; busy; {
 		// Without the owners the machine goes by what it knew, but is told nothing new.
 		known, unknown := o.records.Status()
-		if unknown == nil {
+		if errors.Is(unknown, owners.ErrNotKeeper) {
+			return unknown // The rest of the edge would be done to another keeper's host.
+		} else if unknown == nil {
 			o.known = known
 		}
 		if unknown != nil || failure != nil {

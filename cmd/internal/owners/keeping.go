@@ -24,6 +24,8 @@ const Serving Lifecycle = "ready"
 
 // Keeping is a replica's claim on a session. It is written before anything is launched, and removed after all of that is gone.
 type Keeping struct {
+	// ID is new whenever the session gets a keeper, so that a replica which lost it and has it again starts afresh.
+	ID     wire.UUID `json:"id"`
 	Keeper wire.UUID `json:"keeper"`
 	State  Lifecycle `json:"state,omitzero"`
 	// Wanted is when the session was last needed.
@@ -36,21 +38,15 @@ type Keeping struct {
 // keepings has one record, under the nil UUID, or none while the session sleeps.
 const keepings table[Keeping] = "keeping"
 
-// KeptBy returns the session for a replica. Its methods fail with [ErrNotKeeper] unless that has the claim.
-func (s Session) KeptBy(replica wire.UUID) Session {
-	s.keeper = replica
+// Under returns the session for the holder of a claim. Its methods fail with [ErrNotKeeper] once that claim has ended.
+func (s Session) Under(claim Keeping) Session {
+	s.claim = &claim.ID
 	return s
 }
 
-// Keeper returns the replica that has the claim, or the nil UUID.
-func (tx *Tx) Keeper() (wire.UUID, error) {
-	k, _ := keepings.get(tx, uuid.Nil)
-	return k.Keeper, nil
-}
-
-func (tx *Tx) keptBy(replica wire.UUID) bool {
-	keeper, _ := tx.Keeper()
-	return keeper == replica
+func (tx *Tx) isUnder(claim wire.UUID) bool {
+	k, kept := keepings.get(tx, uuid.Nil)
+	return kept && k.ID == claim
 }
 
 // keeping returns the claim, if there is one. A prompt or an answer counts as a need.
@@ -81,7 +77,7 @@ func (s Session) Want(replica wire.UUID) (wire.UUID, error) {
 func (tx *Tx) want(replica wire.UUID) wire.UUID {
 	k, kept := keepings.get(tx, uuid.Nil)
 	if k.Wanted = now(); !kept {
-		k.Keeper = replica
+		k.ID, k.Keeper = uuid.New(), replica
 	}
 	keepings.put(tx, uuid.Nil, k)
 	return k.Keeper
@@ -102,7 +98,7 @@ func (s Session) changeKeeping(change func(*Keeping)) error {
 
 // HandOver gives the claim to another replica, as it stands.
 func (s Session) HandOver(to wire.UUID) error {
-	return s.changeKeeping(func(k *Keeping) { k.Keeper = to })
+	return s.changeKeeping(func(k *Keeping) { k.ID, k.Keeper = uuid.New(), to })
 }
 
 // KeepAwake notes that the session is at work.

@@ -10,6 +10,8 @@ package owners
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -49,7 +51,7 @@ type Session struct {
 	ctx    context.Context
 	id     wire.UUID
 	caller *pki.Claims // nil for the control plane
-	keeper wire.UUID   // nil unless the session is a replica's
+	claim  *wire.UUID  // nil unless the session is a replica's
 }
 
 // Session returns a session for the control plane. Its methods fail once ctx has ended.
@@ -77,7 +79,8 @@ func (o *Owners) Create(ctx context.Context, actor wire.UUID) (wire.UUID, error)
 
 // Sessions lists the IDs of the sessions.
 func (o *Owners) Sessions(ctx context.Context) ([]wire.UUID, error) {
-	return o.Store.Holding(ctx, store.Table(sessions))
+	all, err := o.Store.Firsts(ctx, store.Table(sessions))
+	return slices.Collect(maps.Keys(all)), err
 }
 
 // IssueBearer signs a bearer for the session's actor, good at its host and at every owner.

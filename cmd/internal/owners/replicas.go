@@ -2,7 +2,6 @@ package owners
 
 import (
 	"context"
-	"errors"
 
 	"github.com/google/uuid"
 
@@ -38,21 +37,12 @@ func (o *Owners) Forget(ctx context.Context, replica wire.UUID) error {
 
 // Heartbeats returns the count of each replica that has one.
 func (o *Owners) Heartbeats(ctx context.Context) (map[wire.UUID]int64, error) {
-	replicas, err := o.Store.Holding(ctx, store.Table(heartbeats))
-	beats := map[wire.UUID]int64{}
-	for _, replica := range replicas {
-		err = errors.Join(err, o.inPartition(ctx, o.Store.View, replica, func(tx *Tx) {
-			if count, found := heartbeats.get(tx, uuid.Nil); found {
-				beats[replica] = count
-			}
-		}))
-	}
-	return beats, err
+	return heartbeats.firsts(ctx, o)
 }
 
-// Awake lists the sessions that have a keeper. Its cost does not grow with those that sleep.
-func (o *Owners) Awake(ctx context.Context) ([]wire.UUID, error) {
-	return o.Store.Holding(ctx, store.Table(keepings))
+// Claims returns that of each session which has a keeper. Its cost does not grow with those that sleep.
+func (o *Owners) Claims(ctx context.Context) (map[wire.UUID]Keeping, error) {
+	return keepings.firsts(ctx, o)
 }
 
 // fleetKeys has one record, under the nil UUID in the partition of that name.

@@ -44,7 +44,7 @@ func transact[T any](within transaction, s Session, rule func(*Tx) (T, error)) (
 		switch tx.session, found = sessions.get(tx, uuid.Nil); {
 		case !found, s.caller != nil && s.caller.Subject != tx.session.ActorID.String():
 			verdict = ErrNoSession
-		case s.keeper != uuid.Nil && !tx.keptBy(s.keeper):
+		case s.claim != nil && !tx.isUnder(*s.claim):
 			verdict = ErrNotKeeper
 		default:
 			result, verdict = rule(tx)
@@ -151,6 +151,16 @@ func (t table[T]) list(tx *Tx, after int64, limit int) (records []T) {
 		records = append(records, t.decode(tx, data))
 	}
 	return records
+}
+
+// firsts returns the first record of each partition that has any.
+func (t table[T]) firsts(ctx context.Context, o *Owners) (map[wire.UUID]T, error) {
+	found, err := o.Store.Firsts(ctx, store.Table(t))
+	tx, records := &Tx{failure: err}, make(map[wire.UUID]T, len(found))
+	for partition, data := range found {
+		records[partition] = t.decode(tx, data)
+	}
+	return records, tx.failure
 }
 
 // last returns the highest position, or 0. The next new record gets the one after it.

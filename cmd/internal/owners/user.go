@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
 
-	"github.com/agenthost/agenthost/cmd/internal/owners/store"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -85,17 +85,14 @@ type UserReport struct {
 
 // Users lists all who have a record, by subject.
 func (o *Owners) Users(ctx context.Context) ([]UserReport, error) {
-	ids, err := o.Store.Holding(ctx, store.Table(users))
+	known, err := users.firsts(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	all := make([]UserReport, len(ids))
+	all := make([]UserReport, 0, len(known))
 	err = o.inPartition(ctx, o.Store.View, uuid.Nil, func(tx *Tx) {
-		for i, id := range ids {
-			tx.join(id, func() {
-				all[i].User, _ = users.get(tx, uuid.Nil)
-				all[i].Today = tx.day(now()).Spending
-			})
+		for id, user := range known {
+			tx.join(id, func() { all = append(all, UserReport{user, tx.day(now()).Spending}) })
 		}
 	})
 	slices.SortFunc(all, func(a, b UserReport) int {
@@ -112,19 +109,30 @@ func (o *Owners) RevokeUser(ctx context.Context, p Person) error {
 	if err := o.setRevoked(ctx, p, true); err != nil {
 		return err
 	}
-	awake, err := o.Awake(ctx)
+	awake, err := o.Claims(ctx)
 	if err != nil {
 		return err
 	}
 	err = o.inPartition(ctx, o.Store.View, p.ID(), func(tx *Tx) {
-		awake = slices.DeleteFunc(awake, func(id wire.UUID) bool { return !tx.owns(id) })
+		maps.DeleteFunc(awake, func(id wire.UUID, _ Keeping) bool { return !tx.owns(id) })
 	})
-	for _, id := range awake {
-		if failure := o.Session(ctx, id).Revoke(Registration); !errors.Is(failure, ErrNoHost) {
-			err = errors.Join(err, failure)
-		}
+	for id := range awake {
+		err = errors.Join(err, o.Session(ctx, id).change((*Tx).shutOut))
 	}
 	return err
+}
+
+// shutOut revokes the session's host, and ends the need for one, which its keeper notices.
+func (tx *Tx) shutOut() error {
+	if in := tx.session.Host; in != nil {
+		in.revoke(Registration)
+		tx.save(in)
+	}
+	if k, kept := keepings.get(tx, uuid.Nil); kept {
+		k.Wanted = wire.Time{}
+		keepings.put(tx, uuid.Nil, k)
+	}
+	return nil
 }
 
 func (o *Owners) setRevoked(ctx context.Context, p Person, revoked bool) error {

@@ -137,7 +137,7 @@ func (r *run) inspectKept(s *session) {
 	for _, m := range s.answered {
 		var answer string
 		err := s.owner.insist(m.replica, func(ctx context.Context, c fleettest.Caller) error {
-			task, err := c.Task(ctx, m.task)
+			task, err := c.Task(ctx, m.id)
 			answer = fleettest.Answer(task)
 			return err
 		})
@@ -193,7 +193,7 @@ func (r *run) sabotage() {
 
 	must.OK(r, pgtest.Exec(r.Context(), r.fleet.Database, fmt.Sprintf(
 		"UPDATE agenthost_records SET record = '%s' WHERE kind = 'material' AND record = 'Another answer'", m.answer())))
-	owner.send(m, "another ID", 0)
+	owner.send(m, "00000000-0000-4000-8000-000000000001", 0)
 	noticed(sentOnce)
 
 	owner.pry(m) // As a stranger would whom the door took for the owner.

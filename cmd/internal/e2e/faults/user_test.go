@@ -43,6 +43,7 @@ type session struct {
 }
 
 type message struct {
+	id protocol.TaskID
 	// mark is in its text, its answer, its command and what that writes.
 	mark    string
 	replica int
@@ -51,14 +52,13 @@ type message struct {
 	begins, returns, tool, twice, pries, deletes bool
 
 	session *session
-	task    protocol.TaskID
 	sends   int
 }
 
 func plan(number int, random *rand.Rand) *message {
 	oneIn := func(n int) bool { return random.IntN(n) == 0 }
 	return &message{
-		mark: fmt.Sprintf("mark%06d", number), replica: random.IntN(2), thought: time.Duration(random.IntN(150)) * time.Millisecond,
+		id: protocol.TaskID(uuid.NewString()), mark: fmt.Sprintf("mark%06d", number), replica: random.IntN(2), thought: time.Duration(random.IntN(150)) * time.Millisecond,
 		begins: oneIn(20), returns: oneIn(12), tool: oneIn(4), twice: oneIn(5), pries: oneIn(5), deletes: oneIn(25),
 	}
 }
@@ -79,9 +79,9 @@ func (u *user) act(m *message) {
 	var first, second protocol.Task
 	var copies sync.WaitGroup
 	if m.twice {
-		copies.Go(func() { second = u.send(m, m.mark, m.replica+1) })
+		copies.Go(func() { second = u.send(m, m.id, m.replica+1) })
 	}
-	first = u.send(m, m.mark, m.replica)
+	first = u.send(m, m.id, m.replica)
 	copies.Wait()
 	u.require(sentOnce, !m.twice || first.ContextID == second.ContextID, "the copies of %s are in two sessions", m.mark)
 	if fleettest.Answer(second) != "" {
@@ -103,9 +103,12 @@ func (u *user) act(m *message) {
 }
 
 // send repeats a message until its task has ended.
-func (u *user) send(m *message, id string, replica int) (task protocol.Task) {
+func (u *user) send(m *message, id protocol.TaskID, replica int) (task protocol.Task) {
 	err := u.insist(replica, func(ctx context.Context, c fleettest.Caller) (err error) {
-		task, err = c.Send(ctx, id, m.session.contextID, "This is "+m.mark)
+		task, err = c.Send(ctx, string(id), m.session.contextID, "This is "+m.mark)
+		if refusal, ok := errors.AsType[*fleettest.Refusal](err); ok && refusal.Code == wire.CodeTurnInterrupted {
+			task, err = c.Task(ctx, id)
+		}
 		return err
 	})
 	u.require(heals, err == nil && task.Status.State.Terminal(), "%s came to %q, %v", m.mark, task.Status.State, err)
@@ -124,7 +127,7 @@ func (u *user) note(m *message, task protocol.Task) {
 	u.count(outcome)
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if m.task = task.ID; task.ContextID != "" {
+	if task.ContextID != "" {
 		m.session.contextID = task.ContextID
 	}
 	if answer != "" {
@@ -146,7 +149,7 @@ func (u *user) lookUp(contextID string) wire.UUID {
 func (u *user) pry(m *message) {
 	s := m.session
 	for _, path := range []string{
-		api.SessionPath(s.id), api.SessionPath(s.id) + api.Audit, a2a.PathREST + "/tasks/" + string(m.task),
+		api.SessionPath(s.id), api.SessionPath(s.id) + api.Audit, a2a.PathREST + "/tasks/" + string(m.id),
 	} {
 		_, err := u.call(m.replica, http.MethodGet, path)
 		u.require(private, status(err) == http.StatusNotFound, "a stranger's GET %s gave %v", path, err)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,7 +36,7 @@ func (r replica) session(id wire.UUID) owners.Session {
 	return r.Owners.Session(context.Background(), id)
 }
 
-// ask runs a turn, and repeats it where a host was just going to sleep.
+// ask runs a turn, and repeats it where a host was just going to sleep, or had gone with its replica.
 func (r replica) ask(id wire.UUID, text string) string {
 	r.Helper()
 	for message := (stack.Message{ID: uuid.New(), Text: text}); ; {
@@ -46,7 +47,7 @@ func (r replica) ask(id wire.UUID, text string) string {
 			continue
 		}
 		response, err := host.Send(r.Context(), message.Request(proof))
-		if wire.CodeOf(err) != wire.CodeSessionSuspended {
+		if wire.CodeOf(err) != wire.CodeSessionSuspended && !errors.Is(err, syscall.ECONNREFUSED) {
 			must.OK(r, err)
 			return response.Text()
 		}
@@ -79,4 +80,25 @@ func TestASessionSleepsWakesOnAnyReplicaAndIsDeleted(t *testing.T) {
 	must.OK(t, b.Close())
 	must.Eventually(t, "the takeover", func() bool { return a.Kept() == 1 })
 	must.Contain(t, a.ask(other, "hello"), "(earlier turns: 1)")
+}
+
+// The claim goes and comes back between two looks of its keeper, as it may for a replica that was frozen.
+func TestAReplicaThatHasASessionAgainStartsAfresh(t *testing.T) {
+	t.Parallel()
+	r := start(t, t.TempDir(), time.Hour)
+	id := must.Value(r.Owners.Create(t.Context(), uuid.New()))(t)
+	r.ask(id, "hello")
+	must.OK(t, r.session(id).Release())
+	must.Contain(t, r.ask(id, "hello"), "(earlier turns: 1)")
+}
+
+func TestASessionWakesThoughItsHostTakesLongerToStartThanItMayBeIdle(t *testing.T) {
+	t.Parallel()
+	dir, slow := t.TempDir(), filepath.Join(t.TempDir(), "agenthost")
+	must.OK(t, os.WriteFile(slow, []byte("#!/bin/sh\nsleep 2\nexec "+must.Value(harness.Agenthost())(t)+" \"$@\"\n"), 0o700))
+	s := must.Value(server.Start(t.Context(), server.Options{Dir: dir, Idle: time.Second, HostBinary: slow, Logger: slog.New(slog.DiscardHandler)}))(t)
+	t.Cleanup(func() { must.OK(t, s.Close()) })
+	ctx, cancel := context.WithTimeout(t.Context(), must.Patience)
+	defer cancel()
+	must.Value(s.Reach(ctx, must.Value(s.Owners.Create(ctx, uuid.New()))(t), time.Minute))(t)
 }

@@ -23,8 +23,8 @@ type Store interface {
 	Update(ctx context.Context, session uuid.UUID, step func(Tx) error) error
 	// View runs step on a snapshot that has every update that has returned. It waits for no update, and cannot write.
 	View(ctx context.Context, session uuid.UUID, step func(Tx) error) error
-	// Holding lists the sessions that have a record in a table.
-	Holding(ctx context.Context, table Table) ([]uuid.UUID, error)
+	// Firsts returns the first record of a table, of each session that has any. Its cost does not grow with the others.
+	Firsts(ctx context.Context, table Table) (map[uuid.UUID][]byte, error)
 	// Scrub removes what has been cleared or replaced from the files too, where the store has any of its own.
 	Scrub(ctx context.Context) error
 	Close() error

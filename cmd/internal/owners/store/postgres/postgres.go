@@ -108,13 +108,19 @@ func (s *Store) run(ctx context.Context, pool *pgxpool.Pool, begin string, sessi
 	return t.send()
 }
 
-// Holding implements [store.Store].
-func (s *Store) Holding(ctx context.Context, table store.Table) ([]uuid.UUID, error) {
+// Firsts implements [store.Store].
+func (s *Store) Firsts(ctx context.Context, table store.Table) (map[uuid.UUID][]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
-	rows, _ := s.readers.Query(ctx, "SELECT partition FROM agenthost_records WHERE kind = $1 AND position = 1", string(table)) // The rows have the error.
-	partitions, err := pgx.CollectRows(rows, pgx.RowTo[uuid.UUID])
-	return partitions, explain(err)
+	rows, _ := s.readers.Query(ctx, "SELECT partition, record FROM agenthost_records WHERE kind = $1 AND position = 1", string(table)) // The rows have the error.
+	var partition [16]byte
+	var record []byte
+	firsts := map[uuid.UUID][]byte{}
+	_, err := pgx.ForEachRow(rows, []any{&partition, &record}, func() error {
+		firsts[partition] = record
+		return nil
+	})
+	return firsts, explain(err)
 }
 
 // Scrub implements [store.Store]. The server's files are its operator's.

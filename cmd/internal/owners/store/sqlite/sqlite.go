@@ -195,10 +195,21 @@ func (s *Store) run(ctx context.Context, pool chan *connection, session uuid.UUI
 	return s.explain(err)
 }
 
-// Holding implements [store.Store].
-func (s *Store) Holding(ctx context.Context, table store.Table) ([]uuid.UUID, error) {
-	sessions, err := column[uuid.UUID](s.db.QueryContext(ctx, "SELECT DISTINCT session FROM records WHERE kind = ?", table))
-	return sessions, s.explain(err)
+// Firsts implements [store.Store].
+func (s *Store) Firsts(ctx context.Context, table store.Table) (map[uuid.UUID][]byte, error) {
+	rows, err := s.db.QueryContext(ctx, "SELECT session, record FROM records WHERE kind = ? AND position = 1", table)
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	defer rows.Close()
+	firsts := map[uuid.UUID][]byte{}
+	for err == nil && rows.Next() {
+		var session uuid.UUID
+		var record []byte
+		err = rows.Scan(&session, &record)
+		firsts[session] = record
+	}
+	return firsts, s.explain(errors.Join(err, rows.Err()))
 }
 
 // Scrub implements [store.Store]. SQLite has zeroed what was deleted, but only in the newest copy of each page, which is in the log.
@@ -242,8 +253,17 @@ func (t tx) Put(table store.Table, id uuid.UUID, record []byte) error {
 }
 
 func (t tx) List(table store.Table, after int64, limit int) ([][]byte, error) {
-	records, err := column[[]byte](t.list.Query(table, t.session, after, limit))
-	return records, t.store.explain(err)
+	rows, err := t.list.Query(table, t.session, after, limit)
+	if err != nil {
+		return nil, t.store.explain(err)
+	}
+	defer rows.Close()
+	var records [][]byte
+	for err == nil && rows.Next() {
+		records = append(records, nil)
+		err = rows.Scan(&records[len(records)-1])
+	}
+	return records, t.store.explain(errors.Join(err, rows.Err()))
 }
 
 func (t tx) Last(table store.Table) (position int64, _ error) {
@@ -260,18 +280,4 @@ func (t tx) Clear(table store.Table) error {
 func (t tx) Join(partition uuid.UUID) (store.Tx, error) {
 	t.session = partition.String()
 	return t, nil
-}
-
-func column[T any](rows *sql.Rows, err error) (values []T, _ error) {
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		values = append(values, *new(T))
-		if err := rows.Scan(&values[len(values)-1]); err != nil {
-			return nil, err
-		}
-	}
-	return values, rows.Err()
 }

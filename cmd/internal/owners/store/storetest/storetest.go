@@ -99,7 +99,7 @@ func apart(a, b replica) {
 	a.put(second, "a")
 	must.OK(b, b.update(func(tx store.Tx) error { return tx.Put("others", first, []byte("other")) }))
 	b.holds()
-	must.Equal(b, "the sessions", must.Value(b.store.Holding(b.Context(), table))(b), []uuid.UUID{a.session})
+	must.Equal(b, "the sessions", must.Value(b.store.Firsts(b.Context(), table))(b), map[uuid.UUID][]byte{a.session: []byte("a")})
 	b.put(first, "b")
 	a.holds("a", "a")
 	b.holds("b")
@@ -179,7 +179,7 @@ func cleared(a, b replica) {
 		return err
 	}))
 	must.OK(a, a.store.Scrub(a.Context()))
-	must.Equal(a, "the sessions that hold any", must.Value(b.store.Holding(b.Context(), table))(b), []uuid.UUID{other.session})
+	must.Equal(a, "the sessions that hold any", must.Value(b.store.Firsts(b.Context(), table))(b), map[uuid.UUID][]byte{other.session: []byte("another session's")})
 	a.put(second, "two")
 	b.holds("two")
 	b.view(func(tx store.Tx) { must.Equal(b, "the last position", must.Value(tx.Last(table))(b), 1) })
