@@ -47,7 +47,7 @@ func (v Verdict) Err() error {
 		return wire.Errorf(wire.CodeRuleDenied, "the operator has not opened that host; do not try another way to the same end")
 	}
 	if v.Unsure {
-		return wire.Errorf(wire.CodeRuleDenied, "the user's rule denies %s, and part of this command cannot be known before it runs; write it out in full", v.Rule)
+		return wire.Errorf(wire.CodeRuleDenied, "the user's rule denies %s, and this command is not plain enough to tell whether that applies; write it out in full, in several calls if it is long", v.Rule)
 	}
 	return wire.Errorf(wire.CodeRuleDenied, "the user's rule denies %s; do not try another way to the same end", v.Rule)
 }

@@ -55,11 +55,17 @@ func pathText(path string) (g glob) {
 	return g
 }
 
+// absolute does not clean the path, since a link before ".." changes where that leads.
+func absolute(folder, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return folder + "/" + path
+}
+
 // pathDeeds are a path as it is written and, if it has links, where it leads.
 func pathDeeds(action wire.CallAction, workspace, path string) (deeds []deed) {
-	if !filepath.IsAbs(path) {
-		path = workspace + "/" + path
-	}
+	path = absolute(workspace, path)
 	paths := []string{filepath.Clean(path)}
 	if target, _, err := files.Resolve(path); err == nil && target != paths[0] {
 		paths = append(paths, target)

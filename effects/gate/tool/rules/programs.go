@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,9 +22,6 @@ var (
 	subcommand      = regexp.MustCompile(`^[a-z][a-z-]*$`)
 )
 
-// maxReadings bounds the ways in which one command is read.
-const maxReadings = 32
-
 // program is the name of what a command runs, without its folder.
 func program(words []word) string { return string(baseName(words[0].text)) }
 
@@ -36,29 +34,23 @@ func baseName(path glob) glob {
 	return path
 }
 
-// programsRun returns a command, and those that it may launch.
-func programsRun(words []word) (runs [][]word) {
-	if len(words) > 0 {
-		runs = append(runs, words)
+// launches returns the commands that a program may run for its caller.
+func launches(words []word) [][]word {
+	switch name := program(words); {
+	case name == "find":
+		return foundRuns(words)
+	case name == "xargs":
+		return slices.DeleteFunc(pastOptions(append(slices.Clip(words), unknownWords), true), func(rest []word) bool { return len(rest) == 1 })
+	case name == "command" && len(words) > 1 && strings.EqualFold(words[1].String(), "-v"): // It only looks the name up.
+	case slices.Contains(launchers, name):
+		return pastOptions(words, true)
 	}
-	for i := 0; i < len(runs) && len(runs) < maxReadings; i++ {
-		switch run := runs[i]; {
-		case program(run) == "find":
-			runs = append(runs, foundRun(run)...)
-		case program(run) == "xargs":
-			run = append(slices.Clip(run), unknownWords)
-			runs = append(runs, slices.DeleteFunc(pastOptions(run, true), func(rest []word) bool { return len(rest) == 1 })...)
-		case program(run) == "command" && len(run) > 1 && strings.EqualFold(run[1].String(), "-v"): // It only looks the name up.
-		case slices.Contains(launchers, program(run)):
-			runs = append(runs, pastOptions(run, true)...)
-		}
-	}
-	return runs[:min(len(runs), maxReadings)]
+	return nil
 }
 
 // pastOptions returns what follows a program's leading options. An option may or may not take a value, so there are several answers.
 func pastOptions(words []word, launcher bool) (rests [][]word) {
-	for i := 1; i < len(words) && len(rests) < maxReadings; i++ {
+	for i := 1; i < len(words); i++ {
 		if words[i].isOption() || launcher && launcherOperand.MatchString(words[i].String()) {
 			continue
 		}
@@ -70,26 +62,34 @@ func pastOptions(words []word, launcher bool) (rests [][]word) {
 	return rests
 }
 
-// foundRun returns the commands that find runs for its files.
-func foundRun(words []word) (runs [][]word) {
-	for i, w := range words[:len(words)-1] {
-		if len(runs) < maxReadings && slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, w.String()) {
-			end := slices.IndexFunc(words[i+2:], func(w word) bool { return slices.Contains([]string{"{}", ";", "+"}, w.String()) })
-			runs = append(runs, append(slices.Clip(words[i+1:i+2+max(end, 0)]), unknownWords))
+// foundRuns returns the commands that find runs for its files.
+func foundRuns(words []word) (runs [][]word) {
+	for i := 1; i < len(words)-1; i++ {
+		if slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, words[i].String()) {
+			run := []word{words[i+1]}
+			for i += 2; i < len(words) && !slices.Contains([]string{"{}", ";", "+"}, words[i].String()); i++ {
+				run = append(run, words[i])
+			}
+			runs = append(runs, append(run, unknownWords))
 		}
 	}
 	return runs
 }
 
 // readings are a command as written, by its program's bare name, and without the options before its first operand.
-func readings(words []word) []glob {
-	name := words[0]
-	name.text = baseName(name.text)
-	all := []glob{join(words), join(append([]word{name}, words[1:]...))}
-	for _, rest := range pastOptions(words, false) {
-		all = append(all, join(append([]word{name}, rest...)))
+func readings(words []word) iter.Seq[glob] {
+	return func(yield func(glob) bool) {
+		name := words[0]
+		name.text = baseName(name.text)
+		if len(name.text) < len(words[0].text) && !yield(join(words)) || !yield(join(slices.Concat([]word{name}, words[1:]))) {
+			return
+		}
+		for _, rest := range pastOptions(words, false) {
+			if len(rest) < len(words)-1 && !yield(join(slices.Concat([]word{name}, rest))) {
+				return
+			}
+		}
 	}
-	return all
 }
 
 // scriptGiven returns the script that a command hands to a shell, unless that is in a file.

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	netgate "github.com/agenthost/agenthost/effects/gate/net"
@@ -66,6 +68,34 @@ func TestADenyCoversWhatMayTurnOutToBeItsCommand(t *testing.T) {
 	}
 }
 
+func TestACommandTooLongOrDeepToReadIsUnknown(t *testing.T) {
+	fill := func(text string) string { return strings.Repeat(text, wire.MaxCallInputBytes/len(text)) }
+	b := book(t, "/work", "deny exec.shell(git push *)")
+	for name, command := range map[string]string{
+		"brackets": fill("("), "substitutions": fill("$("), "a list": fill("a&&") + "a", "launchers": fill("env "), "scripts": fill("eval "),
+		"options": "env " + strings.Repeat("-a eval ", 2000), "braces": "git " + fill("{"),
+	} {
+		v := b.JudgeCall(shell(command))
+		must.Equal(t, name, fmt.Sprint(v.Effect == rules.Deny, v.Unsure), "true true")
+	}
+	expect(t, b, rules.Deny, strings.Repeat("nice ", 40)+"git push", "git "+strings.Repeat("-c a=b ", 40)+"push")
+	for name, command := range map[string]string{
+		"a file": "cat > f <<E\n" + fill("f(x)\n") + "E", "a program": "python -c '" + fill("x") + "'",
+		"lines": strings.Repeat("timeout 60 go test -v ./... > out.log 2>&1\n", 1000), "nesting": strings.Repeat("echo $(", 50) + strings.Repeat(")", 50),
+	} {
+		must.Equal(t, name, b.JudgeCall(shell(command)).Effect, rules.Allow)
+	}
+}
+
+func TestCallsAreJudgedSideBySide(t *testing.T) {
+	b := book(t, "/work", "deny exec.shell(git push *)")
+	var calls sync.WaitGroup
+	for command, want := range map[string]rules.Effect{`git $'\x70ush'`: rules.Deny, `git $'\x70ull'`: rules.Allow} {
+		calls.Go(func() { expect(t, b, want, slices.Repeat([]string{command}, 2000)...) })
+	}
+	calls.Wait()
+}
+
 func TestAnAllowMustCoverEveryPart(t *testing.T) {
 	b := book(t, "/work", "ask exec.shell", "allow exec.shell(git status *)", "allow exec.shell(echo *)", "allow exec.shell(ls *)",
 		"allow exec.shell(CI=1 npm run test*)", `allow exec.shell(say "a b")`, "allow tool.write(out/*)")
@@ -94,6 +124,9 @@ func TestARedirectionIsAWrite(t *testing.T) {
 	b := book(t, "/work", "deny tool.write(.env)", "deny tool.read(*.pem)")
 	expect(t, b, rules.Deny, "echo a > .env", "echo a >> /work/sub/.env", "cd sub && echo a > .env", "echo a > $D/.env", "echo a > $F", "sh -c 'a 2> .env'", "cat < key.pem")
 	expect(t, b, rules.Allow, "echo a > .envrc", "cat < .env", "echo '> .env'", "a > /dev/null 2>&1")
+	expect(t, b, rules.Deny, "echo a > .env\nif", "cd .env && echo a > b", "cd $D && echo a > b")
+	expect(t, b, rules.Allow, "cd /work && make > log", "cd a && cd b && make > log", "cd $D && make > /tmp/log")
+	expect(t, book(t, "/work", "deny tool.write(./a/b)"), rules.Deny, "cd a; cd b; : > c", "(cd x); : > a/b", "cd /; pushd work/a; : > b")
 	expect(t, book(t, "/work", "ask tool.write"), rules.Ask, "echo a > file")
 }
 
@@ -211,7 +244,7 @@ func FuzzAnyCommandIsJudged(f *testing.F) {
 
 func BenchmarkJudge(b *testing.B) {
 	rules := book(b, "/work", "ask exec.shell", "allow exec.shell(go test *)", "deny exec.shell(git push *)", "deny tool.write(.env)")
-	for _, commands := range []int{1, 100, 10_000} {
+	for _, commands := range []int{1, 100, 1000} {
 		call := shell(strings.Repeat("timeout 60 go test -v ./... > out.log 2>&1\n", commands))
 		b.Run(fmt.Sprint(commands), func(b *testing.B) {
 			for b.Loop() {

@@ -27,7 +27,7 @@ func (w word) isOption() bool { return len(w.text) > 0 && w.text[0] == '-' }
 var unknownWords = word{text: glob{anything}, splits: true}
 
 func readWord(source *syntax.Word) word {
-	if braces := *source; syntax.SplitBraces(&braces) && slices.ContainsFunc(braces.Parts, isBraces) {
+	if hasBraces(*source) {
 		return unknownWords
 	}
 	w := word{known: true}
@@ -40,9 +40,21 @@ func readWord(source *syntax.Word) word {
 	return w
 }
 
-func isBraces(part syntax.WordPart) bool {
-	_, is := part.(*syntax.BraceExp)
-	return is
+// maxBraces keeps SplitBraces quick, whose cost is the square of their number.
+const maxBraces = 256
+
+// hasBraces reports whether the shell may make several words of one, as of a{b,c}.
+func hasBraces(w syntax.Word) bool {
+	opened := 0
+	for _, part := range w.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			opened += strings.Count(lit.Value, "{")
+		}
+	}
+	return opened > maxBraces || syntax.SplitBraces(&w) && slices.ContainsFunc(w.Parts, func(part syntax.WordPart) bool {
+		_, is := part.(*syntax.BraceExp)
+		return is
+	})
 }
 
 func (w *word) add(part syntax.WordPart, quoted bool) {
@@ -52,7 +64,8 @@ func (w *word) add(part syntax.WordPart, quoted bool) {
 	case *syntax.SglQuoted:
 		value := part.Value
 		if part.Dollar {
-			value, _ = expand.Literal(nil, &syntax.Word{Parts: []syntax.WordPart{part}}) // Only an expansion can fail.
+			// Only an expansion can fail. With nil for its Config, all goroutines would share one buffer.
+			value, _ = expand.Literal(new(expand.Config), &syntax.Word{Parts: []syntax.WordPart{part}})
 		}
 		w.text = append(w.text, glob(value)...)
 	case *syntax.DblQuoted:
