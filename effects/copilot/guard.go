@@ -37,7 +37,7 @@ func (s *session) screenCall(input sdk.PreToolUseHookInput, _ sdk.HookInvocation
 		output.PermissionDecisionReason = err.Error()
 		return output, nil
 	}
-	return &sdk.PreToolUseHookOutput{PermissionDecision: "ask"}, nil
+	return &sdk.PreToolUseHookOutput{PermissionDecision: "ask", PermissionDecisionReason: "the host checks each call"}, nil
 }
 
 func (s *session) screen(input sdk.PreToolUseHookInput) error {
@@ -71,8 +71,8 @@ func leaveToEvents(sdk.PermissionRequest, sdk.PermissionInvocation) (rpc.Permiss
 func (s *session) answerPermission(t *turn, request *sdk.PermissionRequestedData) {
 	var decision rpc.PermissionDecision = &rpc.PermissionDecisionApproveOnce{}
 	if err := s.permit(t, request.PermissionRequest); err != nil {
-		// Without feedback, a rejection would end the turn.
-		decision = &rpc.PermissionDecisionReject{Feedback: new(err.Error())}
+		// Of a plain rejection, the runtime would tell the model that the user had refused.
+		decision = &rpc.PermissionDecisionDeniedByPermissionRequestHook{Message: new(err.Error())}
 	}
 	answer := &rpc.PermissionDecisionRequest{RequestID: request.RequestID, Result: decision}
 	if _, err := s.sdk.RPC.Permissions.HandlePendingPermissionRequest(s.alive, answer); err != nil {

@@ -109,7 +109,7 @@ func TestLargeOutputDoesNotStay(t *testing.T) {
 	r := start(t)
 	saved := regexp.MustCompile(`/\S+copilot-tool-output\S+`).FindString(r.shell("seq 100000"))
 	huge := strings.Replace(saved, "-output-", "-output-huge-", 1)
-	r.shell("truncate -s 1G " + huge)
+	r.shell("truncate -s 1G " + huge + " $TMPDIR/copilot-tool-output-1-1.txt") // The second is a search's.
 	must.Equal(t, "the files that stay", must.Get(filepath.Glob(filepath.Dir(saved)+"/*-output-*")), []string{saved})
 }
 

@@ -15,7 +15,7 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn, at
 		return native.Result{}, err
 	}
 	t := newTurn(ctx, guard)
-	t.transcript.inspect = s.inspect
+	t.transcript.inspect, t.transcript.temp = s.inspect, s.process.confined.Temp()
 	defer t.stop(errTurnOver)
 	if !s.turn.CompareAndSwap(nil, t) {
 		return native.Result{}, wire.Errorf(wire.CodeNativeTurnUnavailable, "another turn is running")

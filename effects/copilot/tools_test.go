@@ -2,6 +2,7 @@ package copilot_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,12 +57,39 @@ func TestEachToolIsAdmittedOnceUnderItsAction(t *testing.T) {
 		spilled := regexp.MustCompile(`/tmp/\S+\.txt`).FindString(r.shell("seq 100000"))
 		r.contains(r.ask("read", scripted.Call("view", scripted.Args{"path": spilled, "view_range": []int{77777, 77778}})).Answer, "77777")
 	})
+	r.sub(t, "both ends of spilled output are reported", func() {
+		text := r.ask("run", scripted.Bash("seq 100000")).tools[1].Text
+		equal(r, text[:4]+text[len(text)-7:], "1\n2\n100000\n")
+	})
+	r.sub(t, "each shell starts in the workspace, as the rules assume", func() {
+		in := func(command string) scripted.Reply {
+			return scripted.Call("bash", scripted.Args{"command": command, "description": "Move", "shellId": "same"})
+		}
+		r.contains(r.ask("run", in("cd /"), in("pwd")).tools[3].Text, r.options.Workspace+"\n")
+	})
 	r.sub(t, "an image can be viewed", func() {
 		r.shell("echo iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg== | base64 -d > dot.png")
 		equal(r, r.play(scripted.View(r.path("dot.png"))).tools[1].Failed, false)
 		r.resume()
 		r.stillWorks()
 	})
+}
+
+func TestARefusalIsNotPutDownToTheUserAndSparesOtherCalls(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	refuseFirst := &guard{onTool: func(_ context.Context, n int) error {
+		if n == 1 {
+			return errors.New("nobody could be asked")
+		}
+		return nil
+	}}
+	o := r.try("try", refuseFirst, scripted.Steps(scripted.Reply{Calls: slices.Concat(scripted.Bash("echo ran").Calls, scripted.Bash("echo  ran").Calls)}))
+	r.check(o.err)
+	r.contains(o.Answer, "nobody could be asked")
+	equal(t, strings.Count(o.Answer, "ran\n"), 1)
+	r.lacks(o.Answer, "user")
+	r.lacks(o.Answer, "No reason")
 }
 
 func background(command string, more scripted.Args) scripted.Reply {

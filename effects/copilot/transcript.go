@@ -28,6 +28,8 @@ const detailBytes = 400
 type transcript struct {
 	report  func(native.Progress)
 	inspect func(tool.Invocation) (tool.Call, error)
+	// temp is the runtime's TMPDIR.
+	temp string
 
 	phase      phase
 	compacting bool
@@ -182,7 +184,7 @@ func (t *transcript) startTool(call native.ToolCall) {
 }
 
 func (t *transcript) finishTool(data *sdk.ToolExecutionCompleteData) {
-	end := native.Progress{Kind: native.ToolFinished, Text: wire.Abridge(resultText(data)), CallID: data.ToolCallID, Failed: !data.Success}
+	end := native.Progress{Kind: native.ToolFinished, Text: outputOf(t.temp, data), CallID: data.ToolCallID, Failed: !data.Success}
 	if shell := data.ShellExecution; shell != nil {
 		end.ExitStatus, end.Failed = new(int(shell.ExitCode)), end.Failed || shell.ExitCode != 0
 	}
