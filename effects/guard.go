@@ -2,6 +2,7 @@ package effects
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/agenthost/agenthost/effects/audit"
 	"github.com/agenthost/agenthost/effects/port/native"
@@ -20,7 +21,8 @@ type guard struct {
 	// tools are the calls that were asked about and have not finished, by their call IDs.
 	tools map[string][]permit
 	// connections has a goroutine for each that is open.
-	connections sync.WaitGroup
+	connections      sync.WaitGroup
+	connectionsAsked atomic.Int64
 }
 
 func (g *guard) newCall(request states.Request, jobs jobs) *call {

@@ -135,12 +135,19 @@ func (g *guard) end(p permit, outcome wire.CallOutcome, exitStatus *int, output 
 	g.host.tell(states.Ended{ID: p.request.ID})
 }
 
+var errConnectionsPerTurn = errors.New("the turn reached the host's limit on connections (Limits:ConnectionsPerTurn), so all further ones are refused")
+
 func (g *guard) AdmitConnection(ctx context.Context, connection native.Connection) error {
 	to := connection.To.String()
 	shown := native.ToolCall{Tool: "network", Action: wire.CallConnect, InputHash: wire.HashText(to), Subject: to}
 	if connection.Server != "" {
 		// A person's answer goes by the hash, so it holds for this server alone.
 		shown.Tool, shown.InputHash = "MCP server "+connection.Server, wire.HashText(connection.Server+" "+to)
+	}
+	if over := g.connectionsAsked.Add(1) - int64(g.host.options.Core.Limits.ConnectionsPerTurn); over > 1 {
+		return errConnectionsPerTurn // One record stands for them all.
+	} else if over == 1 {
+		connection.Barred = errConnectionsPerTurn
 	}
 	if connection.Barred != nil {
 		entry := g.open(shown, rules.Verdict{})

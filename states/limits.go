@@ -16,6 +16,9 @@ type Limits struct {
 	ModelRequestsPerTurn int
 	// ToolCallsPerTurn bounds the table of call IDs. Default 10,000.
 	ToolCallsPerTurn int
+	// ConnectionsPerTurn bounds what a tool can add to the audit trail. The runner counts
+	// them, since those that a rule refuses never reach the core. Default 100,000.
+	ConnectionsPerTurn int
 	// Destinations have a person's always or no remembered; about further ones they are asked each time. Default 1,024.
 	Destinations int
 }
@@ -29,6 +32,7 @@ func DefaultLimits() Limits {
 		UnacknowledgedUsage:  256,
 		ModelRequestsPerTurn: 1000,
 		ToolCallsPerTurn:     10_000,
+		ConnectionsPerTurn:   100_000,
 		Destinations:         1024,
 	}
 }

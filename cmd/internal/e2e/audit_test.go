@@ -122,10 +122,11 @@ func TestConnectionsAreJudgedAndRecorded(t *testing.T) {
 	allow, deny := "net.connect("+name(open.Addr())+")", "net.connect("+name(denied.Addr())+")"
 	r := start(t, func(o *stack.Options) {
 		o.Allow, o.AllowNet, o.Deny = []string{allow}, []string{name(denied.Addr())}, []string{deny}
-	})
+	}, harness.Setting("Limits__ConnectionsPerTurn", "3"))
 	unlisted := listenLocally(t)
-	statuses := r.outputOf(fmt.Sprintf(`for to in %s %s %s; do exec 3<>/dev/tcp/127.0.0.1/${HTTP_PROXY##*:}; `+
+	statuses := r.outputOf(fmt.Sprintf(`for to in %s %s %s %[1]s %[1]s; do exec 3<>/dev/tcp/127.0.0.1/${HTTP_PROXY##*:}; `+
 		`printf "GET http://$to/ HTTP/1.0\r\n\r\n" >&3; cat <&3 | head -1; done`, name(open.Addr()), name(denied.Addr()), name(unlisted.Addr())))
-	must.Equal(t, "refusals", strings.Count(statuses, " 403 "), 2)
-	must.Equal(t, "the trail", r.verdicts()[1:], []string{"network: succeeded, by rule " + allow, "network: refused, by rule " + deny, "network: refused, by host"})
+	must.Equal(t, "refusals", strings.Count(statuses, " 403 "), 4)
+	must.Equal(t, "the trail", r.verdicts()[1:], []string{"network: succeeded, by rule " + allow, "network: refused, by rule " + deny, "network: refused, by host", "network: refused, by host"})
+	must.Contain(t, r.audit()[4].Reason, "limit on connections")
 }

@@ -184,6 +184,7 @@ func (c *Config) readBehaviour(s *section) {
 	s.within("Limits", func(s *section) {
 		optional(s, "ModelRequestsPerTurn", &limits.ModelRequestsPerTurn, between(1, maxLimit))
 		optional(s, "ToolCallsPerTurn", &limits.ToolCallsPerTurn, between(1, maxLimit))
+		optional(s, "ConnectionsPerTurn", &limits.ConnectionsPerTurn, between(1, maxLimit))
 	})
 	s.within("Timeouts", func(s *section) {
 		optional(s, "Outage", &timeouts.Outage, duration)
