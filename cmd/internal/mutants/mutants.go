@@ -113,7 +113,7 @@ var mutants = []mutant{
 	{"forget-a-request-in-flight", simulator, "states/modelrequest.go",
 		"{fsm.If(budgeted, HoldAllotment)}, ", ""},
 	{"start-each-turn-from-zero", properties, "effects/turn/modelrequest.go",
-		"t.bill.account.Earlier, err =", "_, err ="},
+		"t.bill.account.Earlier, t.bill.account.Today =", "_, t.bill.account.Today ="},
 	{"ask-for-more-than-is-left", properties, "effects/modelrequest.go",
 		"MaxOutput: r.MaxOutput(), ", ""},
 	{"run-a-canceled-turn", simulator, "states/queue.go",
