@@ -73,27 +73,34 @@ func (w writer) openUp(steps []change) (map[string]fs.FileMode, error) {
 	made := map[string]bool{}
 	for _, step := range steps {
 		made[step.Path] = !step.Before.isFolder()
-		dir := path.Dir(step.Path)
-		if seen[dir] || made[dir] {
-			continue
-		}
-		seen[dir] = true
-		info, err := w.root.Lstat(dir)
-		if err == nil && info.Mode()&ownerMayChange != ownerMayChange {
-			modes[dir], err = info.Mode(), w.root.Chmod(dir, info.Mode()|ownerMayChange)
-		}
-		if err != nil {
-			return modes, err
+		for _, dir := range []string{path.Dir(step.Path), step.Path} {
+			if seen[dir] || made[dir] {
+				continue
+			}
+			seen[dir] = true
+			info, err := w.root.Lstat(dir)
+			if err == nil && info.Mode()&ownerMayChange != ownerMayChange {
+				modes[dir], err = info.Mode(), w.root.Chmod(dir, info.Mode()|ownerMayChange)
+			}
+			if err != nil {
+				return modes, err
+			}
 		}
 	}
 	return modes, nil
 }
 
-// closeDown gives folders their modes, innermost first, and makes the work durable.
-func (w writer) closeDown(modes map[string]fs.FileMode) (err error) {
-	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(modes))) {
-		err = errors.Join(err, w.root.Chmod(dir, modes[dir]))
+// setModes goes from the innermost path outwards, since a mode may close the way.
+func setModes(root *os.Root, modes map[string]fs.FileMode) (err error) {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(modes))) {
+		err = errors.Join(err, root.Chmod(name, modes[name]))
 	}
+	return err
+}
+
+// closeDown gives folders their modes, and makes the work durable.
+func (w writer) closeDown(modes map[string]fs.FileMode) error {
+	err := setModes(w.root, modes)
 	top, openErr := w.root.Open(".")
 	if openErr != nil {
 		return errors.Join(err, openErr)

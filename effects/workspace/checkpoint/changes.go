@@ -11,6 +11,8 @@ type change struct {
 	Before, After state
 	// Doubtful marks what may be the person's: it is newer than the host's death, or was ignored under another name.
 	Doubtful bool
+	// Unseen marks what was in a folder that the turn made unreadable. After is then only a guess.
+	Unseen bool
 }
 
 // comparison finds the changes between a turn's two snapshots.
@@ -58,7 +60,15 @@ func (c *comparison) entry(dir, name string, before, after *node, doubtful bool)
 	}
 	doubtful = doubtful || !c.end.IsZero() && after.Touched > c.end.UnixNano() || !before.State.exists() && c.omitted[after.identity()]
 	if !before.State.equal(after.State) {
-		c.Changes = append(c.Changes, change{dir + name, before.State, after.State, doubtful})
+		c.Changes = append(c.Changes, change{Path: dir + name, Before: before.State, After: after.State, Doubtful: doubtful})
+	}
+	if after.Omitted != "" && after.State.isFolder() { // What it held may still be there.
+		before.each(dir+name+"/", func(dir string, n *node) {
+			if n.Omitted == "" {
+				c.Changes = append(c.Changes, change{Path: dir + n.Name, Before: n.State, After: state{Mode: n.State.Mode}, Doubtful: doubtful, Unseen: true})
+			}
+		})
+		return
 	}
 	if len(before.Children)+len(after.Children) == 0 {
 		return

@@ -29,17 +29,23 @@ type plan struct {
 	passed []string
 }
 
-// plan records what stands at the paths of a checkpoint, and works out the way back. It changes nothing there.
-func (s Store) plan(ctx context.Context, root *os.Root, target detail, conflicts Conflicts) (*plan, error) {
+// plan records what stands at the paths of a checkpoint, and works out the way back. It leaves all as it is.
+func (s Store) plan(ctx context.Context, root *os.Root, target detail, conflicts Conflicts) (_ *plan, err error) {
 	p := &plan{
 		root: root, now: map[string]*node{".": {State: state{Mode: unix.S_IFDIR}}},
 		wanted: map[string]state{}, changed: map[string]bool{}, blocked: map[string]bool{},
 	}
 	var files []unread
+	opened := map[string]fs.FileMode{}
+	defer func() { err = errors.Join(err, setModes(root, opened)) }()
 	for _, ch := range target.Changes {
 		n, err := p.look(ch.Path)
 		if err != nil {
 			return nil, err
+		}
+		// The turn may have taken away the permission to read it.
+		if now := n.State; now.isClosed() && (ch.Unseen || now.Mode == ch.After.Mode) && root.Chmod(ch.Path, now.permissions()|ownerMayChange) == nil {
+			opened[ch.Path] = now.permissions()
 		}
 		if n.State.isFile() && n.State.Size <= maxFileBytes {
 			files = append(files, unread{ch.Path, n})
@@ -98,6 +104,8 @@ func (p *plan) look(name string) (*node, error) {
 func (p *plan) judge(ch change, conflicts Conflicts) {
 	now := p.now[ch.Path].State
 	asLeft := now.equal(ch.After) || now.isFolder() && ch.After.isFolder() && !ch.Before.isFolder() ||
+		// What the turn left is not known, but nothing can be lost.
+		(ch.Unseen || ch.After.unrecorded()) && (!now.exists() || now.sameContent(ch.Before)) ||
 		// An undo that was cut short between a file and a folder leaves neither.
 		!now.exists() && ch.Before.isFolder() != ch.After.isFolder()
 	switch {

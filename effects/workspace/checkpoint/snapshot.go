@@ -39,6 +39,15 @@ func (s state) isLink() bool   { return s.Mode&unix.S_IFMT == unix.S_IFLNK }
 func (s state) isFile() bool     { return s.exists() && !s.isFolder() }
 func (s state) unrecorded() bool { return s.isFile() && s.Object == "" }
 
+// isClosed reports whether its owner may not read it, or enter it.
+func (s state) isClosed() bool {
+	return s.exists() && s.Mode&unix.S_IRUSR == 0 || s.isFolder() && s.Mode&unix.S_IXUSR == 0
+}
+
+func (s state) sameContent(other state) bool {
+	return s.Mode&unix.S_IFMT == other.Mode&unix.S_IFMT && s.Object == other.Object
+}
+
 func (s state) equal(other state) bool { return s.Mode == other.Mode && s.Object == other.Object }
 
 // stateOf lacks the content. A socket, FIFO or device has none, and counts as nothing.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/uuid"
@@ -196,6 +197,30 @@ func TestATurnThatOnlyDeletesAnIgnoredFileIsNotPassedOver(t *testing.T) {
 	must.Contain(t, w.refused(Refuse), "nothing was undone\nNot restored", "\n  .env")
 	must.Contain(t, w.last().Remarks(), "not in the patch", "\n  .env")
 	must.Equal(t, "the patch", w.diff(), "")
+}
+
+func TestATurnThatTakesPermissionsAwayIsUndone(t *testing.T) {
+	if os.Geteuid() == 0 { // Root needs none.
+		const nobody = 65534
+		must.OK(t, syscall.Setresuid(nobody, nobody, 0))
+		t.Cleanup(func() { must.OK(t, syscall.Setresuid(0, 0, 0)) })
+	}
+	w := newFixture(t)
+	w.sh("mkdir -p d/e; echo 1 | tee b d/a d/e/f")
+	before := w.tree()
+	for _, script := range []string{"chmod 644 d", "rm -r d/e; chmod 0 d", "chmod 0 b d/a d/e d"} {
+		w.turn(script)
+		must.Equal(t, "the patch of "+script, w.diff(), "")
+		w.undo()
+		must.Equal(t, "the workspace after "+script, w.tree(), before)
+	}
+
+	w.turn("echo 2 > d/a; chmod 0 d")
+	_, err := w.Store.Undo(t.Context(), "", Refuse)
+	must.Contain(t, fmt.Sprint(err), "changed since:\n  d/a")
+	must.Equal(t, "the mode after a refusal", w.sh("stat -c %a d"), "0\n")
+	must.Value(w.Store.Undo(t.Context(), "", Overwrite))(t)
+	must.Equal(t, "the workspace", w.tree(), before)
 }
 
 func TestATurnThatFillsTheDiskCanBeCleanedUpAfter(t *testing.T) {
