@@ -102,7 +102,7 @@ func (h *Host) handshake(ctx context.Context) error {
 }
 
 func (h *Host) register(ctx context.Context) error {
-	o, image, endpoint := h.session.options.Owners, h.session.options.Image, h.Sandbox.Origin()+wire.PathConfigure
+	o, image, endpoint := h.session.options.Owners.Observing(h.Sandbox.Observed()), h.session.options.Image, h.Sandbox.Origin()+wire.PathConfigure
 	if _, err := o.Register(endpoint, image); !errors.Is(err, owners.ErrSuspended) {
 		return err
 	}

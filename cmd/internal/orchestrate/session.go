@@ -37,6 +37,8 @@ type Sandbox interface {
 	fmt.Stringer
 	// Origin accepts connections from the start.
 	Origin() string
+	// Observed is what Environment reports of it.
+	Observed() owners.Observation
 	// Exited is closed once the host has ended.
 	Exited() <-chan struct{}
 	// Wait waits for that, and says how it ended in an [ErrHostExited].

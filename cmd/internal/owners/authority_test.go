@@ -176,6 +176,19 @@ func TestAPlacementMatchesItsRegistration(t *testing.T) {
 	equal(t, "holds", sound.Holds(h.reg.Binding) && sound.RuntimeOwnerContext.Matches(h.reg.Binding), true)
 }
 
+func TestEnvironmentReportsWhatWasObserved(t *testing.T) {
+	o, began := open(t, owners.Options{}), wire.NewTime(time.Now().Add(-time.Minute))
+	seen := owners.Observation{Provider: "a-cluster", UID: "a-pod", ImageDigest: "another", CreatedAt: began, ScheduledAt: began, StartedAt: began, NetworkGeneration: 7}
+	must.Get(o.Observing(seen).Register(endpoint, image))
+	h := deliver(t, o).activate()
+	report := h.placement().Observation
+	equal(t, "the sandbox", h.reg.Binding.PlacementProviderID+" "+h.reg.Binding.PlacementUID, "a-cluster a-pod")
+	equal(t, "vouched for", report.VMIsolationVerified || report.WorkspaceAttachmentVerified, false)
+	equal(t, "the network's generation", *report.VerifiedNetworkGeneration, 7)
+	equal(t, "the image", *report.StartupPhases[1].ImageDigest, "another")
+	equal(t, "its start", report.StartupPhases[2].ObservedAt.Equal(began), true)
+}
+
 func TestOutage(t *testing.T) {
 	o := open(t, owners.Options{})
 	h := start(t, o)

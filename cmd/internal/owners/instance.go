@@ -33,6 +33,7 @@ type instance struct {
 	CreatedAt    wire.Time         `json:"createdAt"`
 	Workspace    string            `json:"workspace"`
 	SkillsTag    string            `json:"skillsTag"`
+	Observed     Observation       `json:"observed,omitzero"`
 
 	Revoked  []Authority        `json:"revoked,omitzero"`
 	Released bool               `json:"released,omitzero"` // the host gave its observe grant back

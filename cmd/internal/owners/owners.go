@@ -52,6 +52,8 @@ type Session struct {
 	id     wire.UUID
 	caller *pki.Claims // nil for the control plane
 	claim  *wire.UUID  // nil unless the session is a replica's
+	// observed is the sandbox of the hosts that it registers.
+	observed Observation
 }
 
 // Session returns a session for the control plane. Its methods fail once ctx has ended.

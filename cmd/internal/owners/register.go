@@ -1,6 +1,7 @@
 package owners
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -44,7 +45,7 @@ func (s Session) register(endpoint string, image wire.Image, fencesOn int64) (wi
 		if tx.session.Suspension != nil {
 			return wire.Registration{}, ErrSuspended
 		}
-		in, err := tx.newInstance(endpoint, image, tx.session.Fence+fencesOn, tx.session.Lifecycle)
+		in, err := tx.newInstance(endpoint, image, s.observed, tx.session.Fence+fencesOn, tx.session.Lifecycle)
 		if err != nil {
 			return wire.Registration{}, err
 		}
@@ -62,7 +63,7 @@ func (tx *Tx) install(in *instance) {
 	tx.saveSession()
 }
 
-func (tx *Tx) newInstance(endpoint string, image wire.Image, fence, lifecycle int64) (*instance, error) {
+func (tx *Tx) newInstance(endpoint string, image wire.Image, observed Observation, fence, lifecycle int64) (*instance, error) {
 	switch {
 	case tx.session.Deleted:
 		return nil, ErrNoSession
@@ -81,7 +82,7 @@ func (tx *Tx) newInstance(endpoint string, image wire.Image, fence, lifecycle in
 		ExecutionFence: fence,
 
 		EnvironmentID: environmentID, ProfileID: profileID, Image: &image,
-		PlacementProviderID: providerID, PlacementUID: id.String(), PlacementGeneration: fence,
+		PlacementProviderID: cmp.Or(observed.Provider, providerID), PlacementUID: cmp.Or(observed.UID, id.String()), PlacementGeneration: fence,
 		EnvironmentCurrentFencingGeneration: fence, EnvironmentProviderFencingGeneration: fence,
 		EnvironmentLifecycleGeneration: lifecycle, EnvironmentLeaseRevision: 1,
 		ConfigureEndpoint: endpoint, ObservationEndpoint: tx.Orchestrator + wire.PathUsage,
@@ -94,7 +95,7 @@ func (tx *Tx) newInstance(endpoint string, image wire.Image, fence, lifecycle in
 	if err := errors.Join(registration.Validate(), wire.ValidateSkills(tx.Options.Skills)); err != nil {
 		return nil, fmt.Errorf("register the host: %w", err)
 	}
-	return &instance{Registration: registration, CreatedAt: now(), Workspace: tx.Options.Workspace}, nil
+	return &instance{Registration: registration, CreatedAt: now(), Workspace: tx.Options.Workspace, Observed: observed}, nil
 }
 
 // bind fills in a binding's workflow, model and limits.

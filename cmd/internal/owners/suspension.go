@@ -122,12 +122,13 @@ func (tx *Tx) acknowledged(ack wire.Ack, kind wire.MaterialKind) bool {
 // [wire.PathWorkspaceResume]; after that comes [Session.Bootstrap]. Calling it again makes another
 // attempt, which shuts out the last. The suspension ends when a resumed host first stores something.
 func (s Session) RegisterResume(endpoint string, image wire.Image) (wire.ResumeRequest, error) {
+	observed := s.observed
 	return Update(s, func(tx *Tx) (wire.ResumeRequest, error) {
 		s := tx.session.Suspension
 		if s == nil {
 			return wire.ResumeRequest{}, ErrNotSuspended
 		}
-		in, err := tx.newInstance(endpoint, image, s.Manifest.CoreExecutionFence+1, s.Manifest.EnvironmentFence.LifecycleGeneration+1)
+		in, err := tx.newInstance(endpoint, image, observed, s.Manifest.CoreExecutionFence+1, s.Manifest.EnvironmentFence.LifecycleGeneration+1)
 		if err != nil {
 			return wire.ResumeRequest{}, err
 		}

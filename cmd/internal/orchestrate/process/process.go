@@ -7,14 +7,12 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
-	"github.com/agenthost/agenthost/spec/wire"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
 )
 
 // The descriptors that a host inherits.
@@ -75,7 +73,7 @@ func (p *Process) start(options Options, listener *net.TCPListener) error {
 		_ = lifeline.Close()
 		p.failure = fmt.Errorf("%w (%s)", orchestrate.ErrHostExited, cmd.ProcessState)
 		if cmd.ProcessState.ExitCode() > 0 {
-			p.failure = fmt.Errorf("%w: %w", p.failure, last.farewell())
+			p.failure = fmt.Errorf("%w: %w", p.failure, orchestrate.Farewell(string(last.text)))
 		}
 	}()
 	return nil
@@ -85,6 +83,9 @@ func (p *Process) String() string { return strconv.Itoa(p.PID) }
 
 // Origin implements [orchestrate.Sandbox].
 func (p *Process) Origin() string { return p.URL }
+
+// Observed is zero, since a process has no sandbox that could be observed from outside.
+func (*Process) Observed() owners.Observation { return owners.Observation{} }
 
 // Exited implements [orchestrate.Sandbox].
 func (p *Process) Exited() <-chan struct{} { return p.exited }
@@ -134,19 +135,4 @@ func (t *tail) Write(p []byte) (int, error) {
 	t.text = t.text[max(0, len(t.text)-keep):]
 	_, _ = t.log.Write(p) // An error from here would close the pipe, and lose all later lines too.
 	return len(p), nil
-}
-
-// farewell returns the message that the host ended with, under its code if it has one, or else its last line.
-func (t *tail) farewell() error {
-	const prefix = "\nagenthost: "
-	text := "\n" + strings.TrimSpace(string(t.text))
-	start := strings.LastIndex(text, prefix)
-	if start < 0 {
-		return errors.New(text[strings.LastIndexByte(text, '\n')+1:])
-	}
-	message := text[start+len(prefix):]
-	if code, detail, _ := strings.Cut(message, ": "); slices.Contains(wire.Codes(), wire.Code(code)) {
-		return &wire.Error{Code: wire.Code(code), Detail: detail}
-	}
-	return errors.New(message)
 }
