@@ -233,6 +233,9 @@ func TestTheHostInheritsOnlyWhatItNeeds(t *testing.T) {
 	t.Setenv("CLOUD_PASSWORD", "unrelated")
 	t.Setenv("agenthost__maximumpendingturns", "3")
 	t.Setenv("AgentHost__Secrets__0", "/private")
+	for _, key := range []string{"ConfigureEndpoint", "WorkingDirectory", "privatestatedirectory"} {
+		t.Setenv("AgentHost__"+key, "another-hosts")
+	}
 	host := filepath.Join(t.TempDir(), "agenthost")
 	must.OK(t, os.WriteFile(host, []byte("#!/bin/sh\nenv\n"), 0o700))
 	s := harness.Open(t, nil, func(o *stack.Options) { o.HostBinary, o.Model.Key = host, key })
@@ -245,7 +248,7 @@ func TestTheHostInheritsOnlyWhatItNeeds(t *testing.T) {
 			t.Errorf("the host lacks %s", want)
 		}
 	}
-	for _, unwanted := range []string{key, "CLOUD_PASSWORD", "MaximumPendingTurns"} {
+	for _, unwanted := range []string{key, "CLOUD_PASSWORD", "MaximumPendingTurns", "another-hosts"} {
 		if strings.Contains(env, unwanted) {
 			t.Errorf("the host has %s", unwanted)
 		}

@@ -56,12 +56,15 @@ func setList[T ~string](s Settings, key string, values ...T) {
 func (s Settings) inherit(environ []string, key wire.Secret) {
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
-		upper := strings.ToUpper(name)
-		prefixed := slices.ContainsFunc(inheritedPrefixes, func(prefix string) bool { return strings.HasPrefix(upper, prefix) })
-		if (prefixed || sandbox.Inherited(name) || slices.Contains(inheritedNames, upper)) && strings.TrimSpace(value) != key.Reveal() {
+		if (hasPrefix(name, inheritedPrefixes) || sandbox.Inherited(name) || slices.Contains(inheritedNames, strings.ToUpper(name))) && strings.TrimSpace(value) != key.Reveal() {
 			s.Put(name, value)
 		}
 	}
+}
+
+// hasPrefix ignores the letter case of a variable.
+func hasPrefix(variable string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(variable), prefix) })
 }
 
 // Place is where one host runs, as the host sees it.
@@ -83,6 +86,8 @@ type Place struct {
 func (t Terms) HostSettings(p Place) Settings {
 	s := Settings{}
 	s.place(p)
+	s.Set("ToolsDirectory", p.Tools)
+	s.Set("GitDirectory", p.Git)
 	s.bindModel(t)
 	s.limit(t.Budget)
 	s.Set("MaximumPendingTurns", strconv.Itoa(cmp.Or(t.MaxPending, DefaultMaxPending)))
@@ -125,6 +130,7 @@ func (t Terms) LocalSettings(p Place, runtimeDir string) Settings {
 	s.Set("ListenFd", strconv.Itoa(process.ListenFD))
 	s.Set("ParentFd", strconv.Itoa(process.ParentFD))
 	s.inherit(os.Environ(), t.Model.Key)
+	s.place(p)
 	return s
 }
 
@@ -141,7 +147,8 @@ func (s Settings) AddSecret(path string) {
 	}
 }
 
-// place tells the host who it is, who its owners are, and where its files go.
+// place tells the host who it is, who its owners are, and where it works. That outranks all
+// that it inherits, which in another host's container describes that host.
 func (s Settings) place(p Place) {
 	const certificate = "ASPNETCORE_Kestrel__Certificates__Default__"
 	s.Put(certificate+"Path", p.CertFile)
@@ -159,8 +166,6 @@ func (s Settings) place(p Place) {
 	s.Set("Image__CompressedPullBytes", strconv.FormatInt(p.Image.CompressedPullBytes, 10))
 	s.Set("PrivateStateDirectory", p.State)
 	s.Set("WorkingDirectory", p.Workspace)
-	s.Set("ToolsDirectory", p.Tools)
-	s.Set("GitDirectory", p.Git)
 }
 
 func (s Settings) limit(budget wire.Budget) {
