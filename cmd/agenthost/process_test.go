@@ -7,6 +7,8 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +24,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/copilot/manifest"
+	"github.com/agenthost/agenthost/spec/testing/must"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/client"
 )
@@ -93,6 +96,22 @@ func TestTheHostStopsCleanly(t *testing.T) {
 		}
 		_ = lifeline.Close()
 	}
+}
+
+func TestAWaitingHostSaysWhomItCannotReach(t *testing.T) {
+	l := newLauncher(t)
+	stranger := httptest.NewTLSServer(http.NotFoundHandler()) // No authority of the host's has signed its certificate.
+	defer stranger.Close()
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	host := exec.CommandContext(t.Context(), l.binary)
+	host.Env, host.Stderr = append(l.env, "AgentHost__EventsAddress="+stranger.URL, "AgentHost__Authentication__Authority="+stranger.URL), log
+	succeed(t, err, host.Start(), log.Close())
+	said := must.See(t, "both warnings", func() (string, bool) {
+		text := string(must.Value(os.ReadFile(log.Name()))(t))
+		return text, strings.Contains(text, "keys cannot be fetched") && strings.Contains(text, `cannot be reached","address":"`+stranger.URL)
+	})
+	must.Equal(t, "the owners that it blames", strings.Count(said, "cannot be reached"), 1)
+	succeed(t, host.Process.Signal(unix.SIGTERM), host.Wait())
 }
 
 func TestChildrenInheritNeitherDescriptor(t *testing.T) {

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/x509"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -64,8 +65,15 @@ func NewTokens(authority, audience string, roots *x509.CertPool) *Tokens {
 	return t
 }
 
-// Prefetch starts fetching the keys, so that the first caller need not wait. If that fails, the first caller tries again.
-func (t *Tokens) Prefetch() { t.refresh.startOrJoin() }
+// Prefetch starts fetching the keys, so that the first caller need not wait. If that fails, it logs why, and the first caller tries again.
+func (t *Tokens) Prefetch(log *slog.Logger) {
+	outcome := t.refresh.startOrJoin()
+	go func() {
+		if err := (<-outcome).Err; err != nil {
+			log.Warn("the token issuer's keys cannot be fetched", "error", err)
+		}
+	}()
+}
 
 // Verify returns the claims of a valid token. It fails with [wire.CodeUnauthenticated],
 // or with [wire.CodeOwnerUnavailable] if the verdict needs keys that cannot be fetched.

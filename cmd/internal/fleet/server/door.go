@@ -139,7 +139,7 @@ func (s *Server) signIn() (door.SignIn, error) {
 		return signIn, fmt.Errorf("--oidc-ca: %w", err)
 	}
 	signIn.Organisation = transport.NewTokens(options.Issuer, options.Audience, roots)
-	signIn.Organisation.Prefetch()
+	signIn.Organisation.Prefetch(s.options.Logger)
 	return signIn, nil
 }
 
