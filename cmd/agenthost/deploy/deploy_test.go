@@ -45,10 +45,33 @@ func TestSelectorsFindTheirPods(t *testing.T) {
 
 	service := shipped[struct {
 		Metadata struct{ Name string }
-		Spec     struct{ Selector map[string]string }
+		Spec     struct {
+			Selector map[string]string
+			Stopping bool `yaml:"publishNotReadyAddresses"`
+			Ports    []struct{ Name, Port string }
+		}
 	}](t, "pod.yaml", "Service")
 	selects("the service", service.Spec.Selector, plain)
 	must.Equal(t, "the service's name", service.Metadata.Name, plain.Metadata.Name)
+	must.Equal(t, "it lists a host that is stopping", service.Spec.Stopping, true)
+	must.Equal(t, "its ports", len(service.Spec.Ports), len(plain.Spec.Containers[0].Ports))
+	for _, port := range service.Spec.Ports {
+		must.Equal(t, "its port "+port.Name, ":"+port.Port, plain.Spec.Containers[0].address(port.Name))
+	}
+}
+
+// Settings that were changed in place would never reach the hosts that wait in a pool.
+func TestNewSettingsTakeANewPod(t *testing.T) {
+	settings := shipped[struct {
+		Metadata  struct{ Name string }
+		Immutable bool
+	}](t, "settings.yaml", "ConfigMap")
+	must.Equal(t, "the settings are immutable", settings.Immutable, true)
+	mounted := map[string]string{}
+	for _, volume := range plainPod[pod](t).Spec.Volumes {
+		mounted[volume.Name] = volume.ConfigMap.Name
+	}
+	must.Equal(t, "the pod's settings", mounted["settings"], settings.Metadata.Name)
 }
 
 func TestTheShippedSettingsLoadAndFitThePod(t *testing.T) {

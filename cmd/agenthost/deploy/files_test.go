@@ -31,6 +31,10 @@ type pod struct {
 			Group int `yaml:"runAsGroup"`
 		} `yaml:"securityContext"`
 		Containers [1]container
+		Volumes    []struct {
+			Name      string
+			ConfigMap struct{ Name string } `yaml:"configMap"`
+		}
 	}
 }
 

@@ -6,10 +6,13 @@ metadata:
   namespace: agenthost
 spec:
   clusterIP: None
+  # A host that is stopping must stay in DNS while it finishes its turn.
+  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/instance: host-1
   ports:
     - {name: https, port: 8443}
+    - {name: metrics, port: 9464}
 ---
 apiVersion: v1
 kind: Pod
@@ -86,6 +89,6 @@ spec:
     - {name: state, emptyDir: {}}
     # To resume on another pod, make this a volume that outlives this one.
     - {name: workspace, emptyDir: {}}
-    - {name: settings, configMap: {name: agenthost-settings}}
+    - {name: settings, configMap: {name: agenthost-settings-1}}
     - {name: tls, secret: {secretName: agenthost-tls, defaultMode: 0440}}
     - {name: owner-ca, configMap: {name: service-backend-ca}}

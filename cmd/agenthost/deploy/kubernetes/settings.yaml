@@ -3,8 +3,10 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: agenthost-settings
+  # Hosts read this once. So a change takes a new number, here and in the pods, which replaces a pool's waiting hosts.
+  name: agenthost-settings-1
   namespace: agenthost
+immutable: true
 data:
   appsettings.json: |
     {

@@ -91,6 +91,6 @@ spec:
         - {name: state, emptyDir: {}}
         # To resume on another pod, make this a volume that outlives this one.
         - {name: workspace, emptyDir: {}}
-        - {name: settings, configMap: {name: agenthost-settings}}
+        - {name: settings, configMap: {name: agenthost-settings-1}}
         - {name: tls, secret: {secretName: agenthost-tls, defaultMode: 0440}}
         - {name: owner-ca, configMap: {name: service-backend-ca}}
