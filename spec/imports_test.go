@@ -72,6 +72,11 @@ func TestForbiddenImports(t *testing.T) {
 	}{
 		{is("cmd/agenthost"), []string{"cmd/internal", "effects/gate/model/scripted", "effects/copilot/install", "modernc.org"}, true, "the image's binary holds no owner, scripted model, installer or database"},
 		{is("cmd/agenthost"), []string{"google.golang.org/grpc"}, true, "every start of the host, and of its supervisor, would pay for it"},
+		{func(path string) bool {
+			return !under(path, "cmd/agentfleet", "cmd/internal/fleet/server", "cmd/internal/orchestrate/kubernetes")
+		}, []string{"k8s.io"}, false, "Kubernetes stays behind its launcher"},
+		{is("cmd/agenthost", "cmd/agentctl"), []string{"k8s.io"}, true, "only the fleet's server speaks to Kubernetes"},
+		{is("cmd/agentfleet"), []string{"k8s.io/client-go/kubernetes", "k8s.io/client-go/informers"}, true, "these link every API group"},
 		{is("cmd/agenthost", "cmd/agentctl"), []string{"github.com/jackc"}, true, "only the fleet's server speaks to PostgreSQL"},
 		{is("effects/collect"), []string{sdk, "effects/copilot"}, true, "a collector must not be able to start an agent"},
 		{is("effects/copilot"), []string{"effects/gate/model", "effects/port/gated"}, true, "the runtime's adapter never sees the key"},

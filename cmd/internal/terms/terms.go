@@ -75,6 +75,10 @@ func (t *Terms) Resolve(workspace string) (err error) {
 			}
 		}
 	}
+	return t.loadServers(workspace)
+}
+
+func (t *Terms) loadServers(workspace string) (err error) {
 	if t.MCP == "" {
 		return nil
 	}

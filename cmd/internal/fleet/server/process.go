@@ -11,9 +11,7 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/orchestrate/process"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
-	"github.com/agenthost/agenthost/cmd/internal/terms"
 	"github.com/agenthost/agenthost/effects/copilot/install"
-	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 )
 
 // processSites runs each session's hosts as processes of this machine, on a folder of its own.
@@ -28,11 +26,7 @@ func (s *Server) processSites(ctx context.Context) (fleet.Sites, error) {
 	return func(_ context.Context, session owners.Session) (fleet.Site, error) {
 		volume := s.file("sessions", session.ID().String())
 		in := func(name string) string { return filepath.Join(volume, name) }
-		place := terms.Place{
-			CAFile: s.CAFile(), Owner: func(owners.Owner) string { return s.Owners.Orchestrator },
-			Workspace: in("workspace"), Tools: in("tools"), Git: in("git"), Checkpoints: in("checkpoints"),
-			MCP: in("mcp"), CommandPins: mcp.Pins(in("mcp-commands.json")), ToolPins: mcp.Pins(in("mcp-pins.json")),
-		}
+		place := s.placeOn(volume, s.CAFile())
 		place.CertFile, place.KeyFile = pki.Folder(volume).HostCertificate()
 		given, err := s.termsOf(session)
 		err = errors.Join(err, os.MkdirAll(place.Workspace, 0o700), pki.Folder(volume).Certify(s.authority), given.Resolve(place.Workspace))

@@ -40,6 +40,8 @@ type Options struct {
 	Idle time.Duration
 	// HostBinary is the agenthost that is run as a process. The default is beside this program, or on PATH.
 	HostBinary string
+	// Kubernetes, if it is set, has hosts run as pods instead.
+	Kubernetes *Kubernetes
 	Logger     *slog.Logger
 	Door       DoorOptions
 }
@@ -114,16 +116,20 @@ func (s *Server) loadKeys(ctx context.Context) (err error) {
 
 // serveOwners puts all four on one origin, which only hosts have bearers for.
 func (s *Server) serveOwners(context.Context) error {
+	address, names, origin := "127.0.0.1:0", pki.Loopback(), ""
+	if k := s.options.Kubernetes; k != nil {
+		address, names, origin = ":"+k.OwnersURL.Port(), []string{k.OwnersURL.Hostname()}, k.OwnersURL.String()
+	}
 	key, keyErr := s.keys.Parse(s.keys.HostsKey)
-	certificate, err := s.authority.Certify("AgentHost owners", pki.Loopback()...)
+	certificate, err := s.authority.Certify("AgentHost owners", names...)
 	if err = errors.Join(keyErr, err); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("listen for hosts: %w", err)
 	}
-	s.Owners.Orchestrator = "https://" + listener.Addr().String()
+	s.Owners.Orchestrator = cmp.Or(origin, "https://"+listener.Addr().String())
 	s.Owners.Issuer, err = pki.IssuerWith(key, s.Owners.Orchestrator)
 	s.serve(listener, certificate, httpapi.AllOwners(s.Owners))
 	return err
@@ -139,12 +145,16 @@ func (s *Server) serve(listener net.Listener, certificate tls.Certificate, handl
 }
 
 func (s *Server) startReplica(ctx context.Context) error {
-	site, err := s.processSites(ctx)
+	sites, image := s.processSites, terms.LocalImage
+	if k := s.options.Kubernetes; k != nil {
+		sites, image = s.podSites, k.Image.Wire()
+	}
+	site, err := sites(ctx)
 	if err != nil {
 		return err
 	}
 	s.Replica, err = fleet.Start(ctx, fleet.Options{
-		Owners: s.Owners, Site: site, Image: terms.LocalImage, Roots: s.authority.Pool(), Idle: s.options.Idle, Logger: s.options.Logger,
+		Owners: s.Owners, Site: site, Image: image, Roots: s.authority.Pool(), Idle: s.options.Idle, Logger: s.options.Logger,
 	})
 	if err == nil {
 		s.release = append(s.release, s.Replica.Close)

@@ -1,10 +1,12 @@
 package server
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/terms"
+	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -27,4 +29,14 @@ func (s *Server) termsOf(session owners.Session) (terms.Terms, error) {
 	}
 	t.RefuseUnlisted = true // Whoever would be asked is not the operator.
 	return t, err
+}
+
+// placeOn lays out a session's volume, by the path at which its hosts see it. The rest of the place is each host's own.
+func (s *Server) placeOn(volume, caFile string) terms.Place {
+	in := func(name string) string { return filepath.Join(volume, name) }
+	return terms.Place{
+		CAFile: caFile, Owner: func(owners.Owner) string { return s.Owners.Orchestrator },
+		Workspace: in("workspace"), Tools: in("tools"), Git: in("git"), Checkpoints: in("checkpoints"),
+		MCP: in("mcp"), CommandPins: mcp.Pins(in("mcp-commands.json")), ToolPins: mcp.Pins(in("mcp-pins.json")),
+	}
 }
