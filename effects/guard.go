@@ -1,6 +1,7 @@
 package effects
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +29,10 @@ type guard struct {
 func (g *guard) newCall(request states.Request, jobs jobs) *call {
 	request.Parent = g.message.request.ID
 	return g.host.newCall(g.message.values, g.message.caller, request, jobs)
+}
+
+func (g *guard) Recheck(ctx context.Context) error {
+	return g.host.ask(ctx, g.newCall(states.Request{Kind: states.Recheck}, nil))
 }
 
 func (g *guard) Report(progress native.Progress) {

@@ -43,6 +43,8 @@ const (
 	UseModel   Kind = "model"
 	Meter      Kind = "meter"
 	Record     Kind = "record"
+	// Recheck comes from the native session too. It asks only whether the host may still act, after a wait.
+	Recheck Kind = "recheck"
 )
 
 // Request gets exactly one Reply. Each kind uses only some of the fields.

@@ -75,6 +75,8 @@ func (h *Host) route(r Request) bool {
 		h.serve(r, requestRead)
 	case Health:
 		h.serveIf(h.closedToTurns() == nil && h.ledger().In(LedgerOpen), r, requestHealth, errNotServing)
+	case Recheck:
+		h.serve(r, requestRecheck)
 	case Vouch:
 		h.serve(r, requestReadiness)
 	default:

@@ -96,15 +96,12 @@ func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
 	if !t.claim(keyOf(call)) {
 		return wire.Errorf(wire.CodeNativeToolCallUnavailable, "the request matches no tool call")
 	}
-	// These may wait, so they come before the check of authority.
+	// This may wait, so it comes before the check of authority.
 	if call.Action == wire.CallShell || call.Action == wire.CallWrite || call.Action == wire.CallMCP {
 		tell := func(notice string) { t.guard.Report(native.Progress{Kind: native.Notice, Text: notice}) }
 		if err := s.process.confined.BeforeWrite(t.ctx, tell); err != nil {
 			return err
 		}
-	}
-	if offered, ok := s.mcpTool(call.Tool); ok {
-		offered.Await(t.ctx)
 	}
 	if err := t.guard.AdmitTool(t.ctx, call.ToolCall); err != nil {
 		return err

@@ -231,6 +231,7 @@ func equal[T comparable](t testing.TB, got, want T) {
 type guard struct {
 	onRequest  func(ctx context.Context, nth int) error
 	onTool     func(ctx context.Context, nth int) error
+	onRecheck  func() error
 	onProgress func(native.Progress)
 
 	tb     testing.TB
@@ -275,6 +276,13 @@ func (g *guard) AdmitTool(ctx context.Context, call native.ToolCall) error {
 }
 
 func (*guard) AdmitConnection(context.Context, native.Connection) error { return nil }
+
+func (g *guard) Recheck(context.Context) error {
+	if g.onRecheck != nil {
+		return g.onRecheck()
+	}
+	return nil
+}
 
 func (g *guard) meter(usage *gated.Usage) {
 	if usage != nil {

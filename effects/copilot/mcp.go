@@ -23,14 +23,17 @@ const definitionBytesPerToken = 2
 // offerMCP brings the runtime's tools up to date before a turn, and returns the prompt with what the model should know of them.
 func (s *session) offerMCP(t *turn, prompt string) (string, error) {
 	last := s.offered()
-	offer := s.servers.Offer(t.ctx, mcp.Turn{
-		Room: s.toolRoom * definitionBytesPerToken, Admit: t.admitServer,
+	offer, err := s.servers.Offer(t.ctx, mcp.Turn{
+		Room: s.toolRoom * definitionBytesPerToken, Admit: t.admitServer, Recheck: t.guard.Recheck,
 		Waiting: func() {
 			t.guard.Report(native.Progress{Kind: native.Notice, Text: "Waiting for MCP servers to start."})
 		},
 	})
 	if t.ctx.Err() != nil {
 		return "", interruption(t.ctx)
+	}
+	if err != nil {
+		return "", err
 	}
 	var summaries []string
 	for _, trouble := range offer.Troubles {
@@ -50,7 +53,7 @@ func (s *session) offerMCP(t *turn, prompt string) (string, error) {
 	}
 	ctx, cancel := withBudget(s.alive, s.options.StartBudget, "take the MCP tools")
 	defer cancel()
-	err := s.sdk.SetTools(ctx, s.customTools())
+	err = s.sdk.SetTools(ctx, s.customTools())
 	if err == nil {
 		s.capacity, err = measureCapacity(ctx, s.sdk)
 	}

@@ -87,6 +87,7 @@ var cast = [...]call{
 	{name: "read", Request: states.Request{Kind: states.Read}},
 	{name: "peek", Request: states.Request{Kind: states.Peek}},
 	{name: "health", Request: states.Request{Kind: states.Health}},
+	{name: "recheck", Request: states.Request{Kind: states.Recheck}},
 }
 
 // callSet has a bit for each ID of the cast.

@@ -30,6 +30,7 @@ func (o *oracle) judgeSuccess(r openRequest) {
 		o.judgeActivation(r)
 	case states.UseModel, states.UseTool, states.UseNetwork:
 		o.judgeAdmission(r)
+	case states.Recheck: // The fresh check is all that it asks for.
 	case states.Health:
 		o.require(r.stage != rejected, r.id, "succeeds on a host that takes no turns")
 	default:

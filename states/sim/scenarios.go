@@ -78,6 +78,7 @@ func Scenarios() []Scenario {
 		quick("refresh", 0, "refresh refresh-again", anyFaults(1, allowances{renewal: 1})),
 		quick("reads", 0, "read health", anyFaults(1, allowances{})),
 		quick("readiness", 0, "vouch", anyFaults(1, allowances{})),
+		quick("recheck", 0, "recheck", anyFaults(1, allowances{})),
 		quick("bootstrap", cold|priced, "activate-again", anyFaults(1, allowances{})),
 		quick("resume", suspended, "verify-again suspend", anyFaults(1, allowances{})),
 

@@ -66,6 +66,8 @@ func (t *turn) AdmitConnection(ctx context.Context, connection native.Connection
 	return t.guard.AdmitConnection(ctx, connection)
 }
 
+func (t *turn) Recheck(ctx context.Context) error { return t.guard.Recheck(ctx) }
+
 func (t *turn) Report(progress native.Progress) {
 	t.silence.follow(progress)
 	t.guard.Report(progress)

@@ -114,6 +114,8 @@ type Guard interface {
 	// AdmitConnection blocks until the connection may be made, or is refused.
 	// ctx ends when the connection is over.
 	AdmitConnection(ctx context.Context, connection Connection) error
+	// Recheck returns once a new check of authority has passed, for an effect that has waited since it was admitted.
+	Recheck(ctx context.Context) error
 	// Report passes on provisional progress, in order. It never blocks.
 	Report(progress Progress)
 }

@@ -111,12 +111,11 @@ func init() {
 		file := must.Get(mcp.Load(writeServers(dir+"/mcp.json", `"s": {"url": %q, "acceptDefaults": true}`, url), dir, os.LookupEnv))
 		servers := mcp.New(mcp.Options{File: file, Dir: dir, ToolPins: mcp.Pins(dir + "/tools"), CommandPins: mcp.Pins(dir + "/commands")}, sandbox.Options{Workspace: dir + "/work"}, slog.Default())
 		defer servers.Close()
-		offer := servers.Offer(context.Background(), mcp.Turn{Room: 1 << 20, Waiting: func() {}})
+		offer := must.Get(servers.Offer(context.Background(), mcp.Turn{Room: 1 << 20, Waiting: func() {}, Recheck: context.Cause}))
 		if offer.Troubles != nil {
 			log.Fatal(offer.Troubles)
 		}
 		for _, tool := range offer.Tools {
-			tool.Await(context.Background())
 			if result := tool.Call(context.Background(), map[string]any{"a": 1, "b": 2}); result.Failed {
 				log.Fatal(result.Text)
 			}

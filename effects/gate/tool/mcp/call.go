@@ -36,41 +36,30 @@ type Image struct {
 	Data      []byte
 }
 
-// Await waits for the server to start, or to list its tools, if it must.
-// Authority could be lost meanwhile, so a call is to be admitted after this.
-func (t Tool) Await(ctx context.Context) {
-	now := t.server.await(ctx)
-	if !now.isCurrent() {
-		now = t.server.refresh(ctx)
-	}
-	// Some servers announce a change as they start, while their first list is being read.
-	if now.state == serving && !now.isCurrent() {
-		t.server.refresh(ctx)
-	}
-}
-
-func (s *standing) isCurrent() bool {
-	return s.link != nil && s.link.Err() == nil && s.link.changes.Load() == s.changes
-}
-
-// Call sends a call at once or not at all: the server must still define the tool as it was offered.
-// When ctx ends, the server is told to stop.
+// Call sends the call once, if the server still defines the tool as it was offered. When ctx ends, the server is told to stop.
 func (t Tool) Call(ctx context.Context, arguments any) Result {
-	s, now := t.server, t.server.standing.Load()
-	defer s.calls.Add(-1)
-	if s.calls.Add(1) > maxParallelCalls {
-		return Result{Failed: true, Text: fmt.Sprintf("The MCP server %s has %d calls under way, so this one was not sent. It can be made again.", s.name, maxParallelCalls)}
+	s := t.server
+	select {
+	case s.calls <- struct{}{}:
+		defer func() { <-s.calls }()
+	case <-ctx.Done():
+		return Result{Failed: true, Text: "The call was cancelled before it was sent."}
+	}
+	now := s.await(ctx)
+	if now.link == nil || now.link.Err() != nil || now.link.changes.Load() != now.changes {
+		now = s.refresh(ctx)
 	}
 	if now.link == nil {
 		text := fmt.Sprintf("The MCP server %s %s, so the call was not sent.", s.name, now.condition())
 		return Result{Failed: true, Text: text, Notice: text + " " + s.why(now)}
 	}
-	if !now.isCurrent() {
-		return Result{Failed: true, Text: fmt.Sprintf("The MCP server %s stopped or announced a change while the call waited, so it was not sent. It can be made again.", s.name)}
-	}
 	if !slices.ContainsFunc(now.tools, t.is) {
 		text := fmt.Sprintf("The MCP server %s has changed or removed %s, so the call was not sent.", s.name, t.Name)
 		return Result{Failed: true, Text: text, Notice: text + " To see a change and accept it, run `agentctl mcp`."}
+	}
+	// Even a call that found its server ready may have waited: the runtime holds it until its whole batch is decided.
+	if err := s.turn.Load().Recheck(ctx); err != nil {
+		return Result{Failed: true, Text: "The call was not sent: " + err.Error()}
 	}
 	answer, err := within(ctx, s.callTimeout, func(ctx context.Context) (*sdk.CallToolResult, error) {
 		return now.link.session.CallTool(ctx, &sdk.CallToolParams{Name: t.ownName, Arguments: arguments})

@@ -89,7 +89,7 @@ func (r *rig) turn() string {
 	r.rest()
 	var ctx context.Context
 	ctx, r.endTurn = context.WithCancel(r.Context())
-	r.offer = r.servers.Offer(ctx, turnWithRoom(maxOfferedBytes))
+	r.offer = must.Get(r.servers.Offer(ctx, turnWithRoom(maxOfferedBytes)))
 	return r.told()
 }
 
@@ -103,17 +103,12 @@ func (r *rig) rest() {
 
 // turnWithRoom has no rules, and nobody to ask.
 func turnWithRoom(room int) Turn {
-	return Turn{Room: room, Waiting: func() {}, Admit: func(_ context.Context, connection native.Connection) error {
+	return Turn{Room: room, Waiting: func() {}, Recheck: context.Cause, Admit: func(_ context.Context, connection native.Connection) error {
 		if !connection.Listed {
 			return errors.New("it is not listed")
 		}
 		return nil
 	}}
-}
-
-func send(ctx context.Context, tool Tool, arguments any) Result {
-	tool.Await(ctx)
-	return tool.Call(ctx, arguments)
 }
 
 func (r *rig) told() (text string) {
@@ -147,7 +142,7 @@ func (r *rig) tool(name string) Tool {
 
 func (r *rig) call(name, text string) Result {
 	r.Helper()
-	return send(r.Context(), r.tool(name), map[string]any{"text": text})
+	return r.tool(name).Call(r.Context(), map[string]any{"text": text})
 }
 
 func (r *rig) gives(name, text, want string) {

@@ -42,7 +42,10 @@ type found struct {
 
 // Offer begins a turn, which lasts as long as ctx, and so is for one caller at a time. It lists each
 // server's tools anew, starts those that are down, and waits a bounded time for that. Rest must follow.
-func (s *Servers) Offer(ctx context.Context, turn Turn) (offer Offer) {
+func (s *Servers) Offer(ctx context.Context, turn Turn) (offer Offer, _ error) {
+	if len(s.all) == 0 {
+		return offer, nil
+	}
 	s.begin(ctx, turn)
 	var all []found
 	results := make(chan found, len(s.all))
@@ -64,7 +67,7 @@ func (s *Servers) Offer(ctx context.Context, turn Turn) (offer Offer) {
 	for _, f := range all {
 		offer.add(f, min(turn.Room, maxOfferedBytes))
 	}
-	return offer
+	return offer, turn.Recheck(ctx)
 }
 
 // find lets a resting server rest, unless a person may have accepted its tools meanwhile.

@@ -112,14 +112,13 @@ func TestCallsAreBoundedAndCancelled(t *testing.T) {
 	hang := r.serve(server, "").tool("s__hang")
 	ctx, cancel := context.WithCancel(t.Context())
 	var calls sync.WaitGroup
-	for range maxParallelCalls {
-		calls.Go(func() { send(ctx, hang, nil) })
+	for range 3 * maxParallelCalls {
+		calls.Go(func() { hang.Call(ctx, nil) })
 	}
 	var running []context.Context
 	for range maxParallelCalls {
 		running = append(running, must.Receive(t, "a call", server.Hanging))
 	}
-	r.fails("s__echo", "", "calls under way, so this one was not sent")
 	cancel()
 	calls.Wait()
 	for _, call := range running {
@@ -149,7 +148,7 @@ func TestDefinitionsAreMadeFitAndBounded(t *testing.T) {
 		r.gives(toolName("odd", name), "", name)
 		must.Equal(t, "whether the name fits", len(toolName("odd", name)) <= maxToolName, true)
 	}
-	must.Equal(t, "what a small prompt has room for", sizeOf(r.servers.Offer(t.Context(), turnWithRoom(1000)).Tools) <= 1000, true)
+	must.Equal(t, "what a small prompt has room for", sizeOf(must.Get(r.servers.Offer(t.Context(), turnWithRoom(1000))).Tools) <= 1000, true)
 
 	tool := r.tool("odd__echo").server.define(&sdk.Tool{Name: "x", InputSchema: map[string]any{"oneOf": []any{true}}})
 	must.Equal(t, "the schema", encode(tool.Schema), `{"properties":{},"type":"object"}`)

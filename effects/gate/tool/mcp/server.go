@@ -17,8 +17,8 @@ const (
 	listTimeout  = 30 * time.Second
 	// shortWait is how long a turn waits for a server that has failed to start before, or for a fresh list of tools.
 	shortWait = 2 * time.Second
-	// maxParallelCalls is for each server. More are refused, since a wait would need a new check of authority.
-	maxParallelCalls = 32
+	// maxParallelCalls is for each server. More calls wait.
+	maxParallelCalls = 8
 )
 
 // server runs the chart for one entry.
@@ -30,7 +30,7 @@ type server struct {
 	// standing is all that other goroutines see. A machine at rest sends its own on wanted, to whoever wants its tools, and moves on.
 	standing atomic.Pointer[standing]
 	wanted   chan *standing
-	calls    atomic.Int64
+	calls    chan struct{}
 	done     chan struct{}
 
 	// offered is the link that the last turn found. It belongs to Offer.
@@ -57,7 +57,7 @@ type standing struct {
 }
 
 func newServer(life context.Context, e *entry, at *site) *server {
-	s := &server{entry: e, site: at, life: life, wanted: make(chan *standing), done: make(chan struct{})}
+	s := &server{entry: e, site: at, life: life, wanted: make(chan *standing), calls: make(chan struct{}, maxParallelCalls), done: make(chan struct{})}
 	s.writesWorkspace = overlaps(e.allowWrite, at.tools.Workspace)
 	s.publish(idle)
 	go s.run()

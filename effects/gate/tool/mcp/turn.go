@@ -14,6 +14,8 @@ type Turn struct {
 	Room int
 	// Waiting is called if servers take long to start.
 	Waiting func()
+	// Recheck checks authority anew. It follows each wait for a server.
+	Recheck func(context.Context) error
 	// Admit blocks until a server's connection may be made, or is refused. ctx ends when the connection is over.
 	Admit func(ctx context.Context, connection native.Connection) error
 }

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"os"
 	"strings"
@@ -48,11 +49,19 @@ func TestAServerThatMayWriteTheWorkspaceDoesNotGoOnStartingBetweenTurns(t *testi
 	must.Contain(t, r.turn(), "is still starting")
 }
 
-func TestAnAdmittedCallWaitsForNoRestart(t *testing.T) {
-	r := prepare(t).start(`"s": {%s}`, stdio)
-	r.fails("s__exit", "")
-	must.Contain(t, r.tool("s__echo").Call(t.Context(), nil).Text, "was not sent")
-	r.gives("s__echo", "awaited", "awaited")
+func TestAuthorityIsCheckedAfterAServersRestart(t *testing.T) {
+	r := prepare(t).start(`"s": {%s, "allowWrite": ["."]}`, stdio)
+	r.rest()
+	turn, server := turnWithRoom(maxOfferedBytes), r.servers.all[0]
+	turn.Recheck = func(context.Context) error {
+		if server.standing.Load().state == serving {
+			return errors.New("revoked meanwhile")
+		}
+		return nil
+	}
+	r.offer = must.Value(r.servers.Offer(t.Context(), turn))(t)
+	r.fails("s__write", r.inWorkspace("a"), "was not sent: revoked meanwhile")
+	must.Equal(t, "whether it ran", isFile(r.inWorkspace("a")), false)
 }
 
 func TestAConnectionBetweenTurnsWaitsForTheNext(t *testing.T) {
@@ -61,7 +70,7 @@ func TestAConnectionBetweenTurnsWaitsForTheNext(t *testing.T) {
 	url := mcptest.Listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
 	r.start(`"s": {%s, "allowNet": [%q]}`, stdio, strings.TrimPrefix(url, "http://")).rest()
 	get, done := r.tool("s__get"), make(chan Result, 1)
-	go func() { done <- send(t.Context(), get, map[string]any{"text": url}) }()
+	go func() { done <- get.Call(t.Context(), map[string]any{"text": url}) }()
 	r.gives("s__echo", "meanwhile", "meanwhile")
 
 	turn, admitted := turnWithRoom(maxOfferedBytes), make(chan native.Connection, 1)
@@ -70,7 +79,7 @@ func TestAConnectionBetweenTurnsWaitsForTheNext(t *testing.T) {
 		admitted <- connection
 		return nil
 	}
-	r.servers.Offer(t.Context(), turn)
+	must.Value(r.servers.Offer(t.Context(), turn))(t)
 	must.Equal(t, "whose it is", must.Receive(t, "the connection", admitted).Server, "s")
 	must.Equal(t, "whether the call failed", must.Receive(t, "the result", done).Failed, false)
 }
