@@ -37,9 +37,11 @@ func (o Options) isApart() bool { return o.neighbours != nil }
 type Places []string
 
 // Writable returns the places of the person's that tools can change, and some more.
+// One that is too wide for any sandbox to be granted, such as the home, is left out.
 func (o Options) Writable(more ...string) (places Places) {
+	anyone := policy{shared: sharedZones()}
 	for _, path := range slices.Concat([]string{o.Workspace}, o.AllowWrite, more) {
-		if resolved, _, err := files.Resolve(path); err == nil {
+		if resolved, _, err := files.Resolve(path); err == nil && anyone.whole(resolved) == nil {
 			places = append(places, resolved)
 		}
 	}

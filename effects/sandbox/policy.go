@@ -66,13 +66,7 @@ func newPolicy(options Options) (p policy, err error) {
 		}
 		p.closed = append(p.closed, zone{path, "the private path"})
 	}
-	for _, z := range []zone{
-		{os.Getenv("HOME"), "the user's home"}, {"/tmp", "the shared temporary directory"}, {"/var/tmp", "the shared temporary directory"},
-	} {
-		if path, err := existingDir(z.path); err == nil {
-			p.shared = append(p.shared, zone{path, z.name})
-		}
-	}
+	p.shared = sharedZones()
 	if err := p.whole(p.workspace); err != nil {
 		return p, fmt.Errorf("cannot use %s as the workspace: %w; choose a folder of its own", p.workspace, err)
 	}
@@ -82,6 +76,17 @@ func newPolicy(options Options) (p policy, err error) {
 		}
 	}
 	return p, nil
+}
+
+func sharedZones() (zones []zone) {
+	for _, z := range []zone{
+		{os.Getenv("HOME"), "the user's home"}, {"/tmp", "the shared temporary directory"}, {"/var/tmp", "the shared temporary directory"},
+	} {
+		if path, err := existingDir(z.path); err == nil {
+			zones = append(zones, zone{path, z.name})
+		}
+	}
+	return zones
 }
 
 // allowToWrite is stricter than allow: a folder that can be written cannot be carved.

@@ -85,7 +85,7 @@ func TestRulesAndTheAuditCoverAServersConnections(t *testing.T) {
 	must.Contain(t, p.run(steps(call("s__get", open), call("s__get", denied)), "--deny", rule), "the MCP server s to localhost", "rule denies")
 	must.Equal(t, "requests", requests.Load(), 1)
 	audit := p.agentctl("audit", "--json")
-	must.Contain(t, audit, "the entry of s", rule)
+	must.Contain(t, audit, "allowNet of s", rule)
 	must.Equal(t, "records", len(regexp.MustCompile(`"tool": ?"MCP server s"`).FindAllString(audit, -1)), 2)
 }
 

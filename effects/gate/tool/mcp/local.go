@@ -219,6 +219,8 @@ func (l *local) advice(failure string) string {
 	case refused != nil:
 		l.refused = nil
 		return fmt.Sprintf(`Its sandbox refused a connection; to allow it, add "allowNet": ["%s"] to its entry in the MCP file.`, strings.Join(refused, `", "`))
+	case strings.Contains(strings.ToLower(failure), "docker daemon"):
+		return `Docker needs the daemon's socket in "allowRead" in its entry in the MCP file, which puts the server outside any sandbox.`
 	case networkTrouble.MatchString(failure):
 		return `Its sandbox reaches only what "allowNet" lists in its entry in the MCP file, and other machines only through the proxy in HTTPS_PROXY.`
 	case fileTrouble.MatchString(failure):

@@ -78,9 +78,17 @@ func TestAServerThatCannotStartSaysWhatToAllow(t *testing.T) {
 		"net": {"command": "curl", "args": ["-sSf", "http://registry.invalid/"]},
 		"link": {"command": "cat", "args": ["./link"]},
 		"shared": {"command": "cat", "args": ["/tmp"]},
+		"daemon": {"command": "sh", "args": ["-c", "echo Cannot connect to the Docker daemon"]},
 		"mute": {"command": "sleep", "args": ["600"], "startWait": "50ms"}`, r.path)
 	must.Contain(t, r.told(), `the rest goes in "args"`, "file is down", `"allowRead"`, `"allowNet": ["registry.invalid"]`,
-		"leads through a link in the workspace", "name the folders in it", "mute is still starting")
+		"leads through a link in the workspace", "name the folders in it", "mute is still starting", "the daemon's socket")
+}
+
+func TestAGrantThatIsRefusedCostsNoOtherServer(t *testing.T) {
+	r := prepare(t).start(`"wide": {%s, "allowWrite": ["/"]}, "s": {%[1]s}, "found": {"command": "env", "args": [%q, %q]}`, stdio, must.Get(os.Executable()), mcptest.Role)
+	must.Contain(t, r.told(), "wide is down")
+	r.gives("s__echo", "up", "up")
+	r.gives("found__echo", "up", "up")
 }
 
 func TestATokenIsOnNoCommandLineThatToolsCanRead(t *testing.T) {

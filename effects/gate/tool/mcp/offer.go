@@ -121,7 +121,7 @@ func (s *standing) condition() string {
 
 func (s *server) why(at *standing) string {
 	if at.state == starting {
-		return fmt.Sprintf(`It has had %s; "startWait" in its entry gives it longer.`, s.startWait)
+		return fmt.Sprintf("It has had %s; \"startWait\" in its entry gives it longer, and `agentctl audit` shows any connection that failed.", s.startWait)
 	}
 	return "Reason: " + s.explain(at.failure)
 }

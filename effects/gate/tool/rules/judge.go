@@ -141,7 +141,7 @@ func (b *Book) JudgeConnection(c native.Connection) Verdict {
 		return Verdict{Effect: Deny, Rule: unlisted}
 	case c.Server == "" || slices.ContainsFunc(b.lists.Ask, asksForIt):
 	case listed:
-		return Verdict{Rule: "the entry of " + c.Server}
+		return Verdict{Rule: "allowNet of " + c.Server}
 	default:
 		v = Verdict{}
 	}
