@@ -51,6 +51,9 @@ func Load(path, workspace string, lookupEnv func(string) (string, bool)) (*File,
 	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > maxNesting {
 		return nil, fmt.Errorf("%s has more than %d objects and arrays", path, maxNesting)
 	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		text = []byte("{}")
+	}
 	// The newline ends a comment on the last line.
 	document, err := hujson.Parse(append(text, '\n'))
 	if err != nil {
@@ -63,7 +66,7 @@ func Load(path, workspace string, lookupEnv func(string) (string, bool)) (*File,
 	}
 	r := &reader{File: &File{Path: path, Variables: map[string]string{}}, text: text, workspace: workspace, lookupEnv: lookupEnv}
 	r.readDocument(document)
-	return r.File, errors.Join(r.faults...)
+	return r.File, errors.Join(slices.CompactFunc(r.faults, func(a, b error) bool { return a.Error() == b.Error() })...)
 }
 
 // reader goes on after a fault, so that all are reported at once.

@@ -72,7 +72,10 @@ func TestASlipIsNamedWithItsLine(t *testing.T) {
 		}
 		lacksToken(t, err.Error())
 	}
+	_, err := load(t, `{"mcpServers": {"s": {"command": "${UNSET}", "args": ["${UNSET}"]}}}`)
+	must.Equal(t, "mentions of one slip", strings.Count(err.Error(), "UNSET"), 1)
 	for text, want := range map[string]string{
+		"\r\n":                    `line 1: there is no "mcpServers"`,
 		`{"s": {"command": "a"}}`: `there is no "mcpServers"`,
 		`{"mcpServers": {"a b": {"command": "a"}, "a__b": {"command": "a"}}}`: "two servers' tools would be called a_b__",
 		strings.Repeat("[", maxNesting+1):                                     "more than 10000",

@@ -40,7 +40,7 @@ func TestAServerThatMayWriteTheWorkspaceDoesNotGoOnStartingBetweenTurns(t *testi
 	dir := must.Value(os.Open(r.tools.Workspace))(t)
 	defer dir.Close()
 	runs := func() bool {
-		defer syscall.Flock(int(dir.Fd()), syscall.LOCK_UN)
+		defer func() { must.Do(syscall.Flock(int(dir.Fd()), syscall.LOCK_UN)) }()
 		return syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil
 	}
 	must.Eventually(t, "the program to run", runs)
