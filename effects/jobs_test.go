@@ -23,6 +23,7 @@ func TestEveryCommandHasAJob(t *testing.T) {
 		states.RequestMachine:    {new(suspension).jobs(), {states.Fetch: plain(nil)}},
 		states.TurnMachine:       {h.receipts.jobs(wire.UUID{}, nil), a.turnJobs(nil, nil, &h.options), h.endingJobs(a, wire.UUID{})},
 		states.CheckpointMachine: {checkpointJobs(nil, wire.UUID{}, nil)},
+		states.SeedMachine:       {new(seeding).jobs()},
 		states.ModelMachine:      {modelJobs(nil)},
 		states.ToolMachine:       {toolJobs(nil, nil)},
 		states.ConnectionMachine: {connectionJobs(nil)},

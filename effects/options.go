@@ -19,6 +19,8 @@ type Options struct {
 	Workspace port.Workspace
 	// Checkpoints may be nil. Core.Checkpoints follows from it.
 	Checkpoints port.Checkpoints
+	// Checkout may be nil.
+	Checkout port.Checkout
 	// Observer may be nil.
 	Observer observe.Observer
 	// AuditLog may be nil.

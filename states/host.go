@@ -15,7 +15,7 @@ import (
 func Charts() []*fsm.Chart {
 	return []*fsm.Chart{
 		grantChart, registrationChart, shutdownChart, bootstrapChart, sessionChart, cacheChart, credentialChart, ledgerChart, usageChart, recordChart,
-		rotationChart, requestChart, turnChart, watchChart, modelChart, toolChart, checkpointChart, connectionChart, suspensionChart, resumptionChart,
+		rotationChart, requestChart, seedChart, turnChart, watchChart, modelChart, toolChart, checkpointChart, connectionChart, suspensionChart, resumptionChart,
 	}
 }
 

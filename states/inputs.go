@@ -34,6 +34,8 @@ const (
 	Read Kind = "read"
 	// Peek is a Read that needs no activation.
 	Peek Kind = "peek"
+	// Seed fills the workspace before the first turn.
+	Seed Kind = "seed"
 	// Health is the anonymous probe. It has no caller.
 	Health Kind = "health"
 

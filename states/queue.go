@@ -23,6 +23,8 @@ func (h *Host) routeMessage(r Request) bool {
 		h.decline(r, known.outcome)
 	case h.closedToTurns() != nil:
 		h.refuse(r, h.closedToTurns())
+	case h.seeding():
+		return false
 	case fsm.Count[*turn](h.tree) > h.config.Limits.PendingTurns:
 		h.refuse(r, errQueueFull)
 	default:

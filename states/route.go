@@ -67,6 +67,8 @@ func (h *Host) route(r Request) bool {
 		return h.routeVerification(r)
 	case Send, Follow:
 		return h.routeMessage(r)
+	case Seed:
+		return h.routeSeed(r)
 	case Refresh:
 		return h.routeRefresh(r)
 	case Cancel, Decide:

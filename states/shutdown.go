@@ -87,6 +87,9 @@ func (h *Host) workInHand() (work []fsm.Node) {
 	for t := range fsm.All[*turn](h.tree) {
 		work = append(work, t)
 	}
+	for s := range fsm.All[*seed](h.tree) {
+		work = append(work, s)
+	}
 	if s := h.suspension(); s.Serving() {
 		work = append(work, s)
 	}

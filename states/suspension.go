@@ -32,7 +32,7 @@ const (
 var (
 	ConfirmSuspend = call("confirm suspend", fsm.Read, orchestrator)
 	FlushWorkspace = local("flush workspace", fsm.Protected, wire.WorkHost)
-	AwaitDrain     = wait("await drain", 0, func(h *Host) (bool, *wire.Error) { return !h.tree.Has(TurnMachine), nil })
+	AwaitDrain     = wait("await drain", 0, func(h *Host) (bool, *wire.Error) { return !h.tree.Has(TurnMachine) && !h.seeding(), nil })
 )
 
 // Agentweaver refuses a suspension's receipt that names no turn, and by then it is too late to go on serving.

@@ -84,7 +84,8 @@ func serve(ctx context.Context, configFile string) (err error) {
 	c.Host.Owners, c.Host.Runtime, c.Host.Workspace, c.Host.Logger = owners.New(c.Owners), model.New(runtime, c.Models), mounted(workspaceDir), log
 	if dir := c.Runtime.CheckpointDir; dir != "" {
 		writable := append([]string{c.Runtime.StateDir, c.Runtime.LastingDir}, c.Runtime.AllowWrite...)
-		c.Host.Checkpoints = checkpoint.Recorder{Store: checkpoint.Store(dir), Workspace: workspaceDir, Writable: writable}
+		recorder := checkpoint.Recorder{Store: checkpoint.Store(dir), Workspace: workspaceDir, Writable: writable}
+		c.Host.Checkpoints, c.Host.Checkout = recorder, recorder
 	}
 	host := effects.New(c.Host)
 	if c.MetricsAddress != "" {
@@ -106,6 +107,7 @@ func serve(ctx context.Context, configFile string) (err error) {
 		state.Isolation = string(runtime.Isolation())
 		return state, err
 	})
+	server.MountCheckout(routes, host)
 	a2a.Mount(routes, host, c.Endpoint, version())
 
 	return supervise(ctx, host, runtime, routes, listeners, log)

@@ -74,6 +74,22 @@ func tagged(tag string, operations ...operation) []operation {
 
 func content(schema object) object { return object{"application/json", object{"schema", schema}} }
 
+// The bodies that are not JSON.
+type (
+	archive struct{}
+	patch   struct{}
+)
+
+func body(s *schemas, t reflect.Type) object {
+	switch t {
+	case reflect.TypeFor[archive]():
+		return object{wire.MediaTypeSeed, object{"schema", object{"type", "string", "format", "binary"}}}
+	case reflect.TypeFor[patch]():
+		return object{wire.MediaTypePatch, object{"schema", object{"type", "string", "format", "binary"}}}
+	}
+	return content(s.of(t))
+}
+
 // response has no body if schema is nil.
 func response(description string, schema object, headers ...any) object {
 	r := object{"description", description, "headers", object{"Cache-Control", ref("headers", "NoStore")}.with(headers...)}
@@ -97,7 +113,7 @@ func (a api) render() (object, []string) {
 	s := &schemas{closed: a.closed, inRequest: true, named: map[string]object{}, applied: map[string]bool{}}
 	for _, o := range a.operations {
 		if o.request != nil {
-			s.of(o.request)
+			body(s, o.request)
 		}
 	}
 	s.inRequest = false
@@ -131,7 +147,7 @@ func (a api) describe(s *schemas, o operation) object {
 		out = out.with(addition, true)
 	}
 	parameters := append(pathParameters(s, o.path), o.parameters...)
-	responses := object{"200", response("Done.", s.of(o.reply), o.replyHeaders...)}.with(o.responses...)
+	responses := object{"200", response("Done.", nil, o.replyHeaders...).with("content", body(s, o.reply))}.with(o.responses...)
 	if o.anonymous {
 		out = out.with("security", []any{})
 	} else {
@@ -142,7 +158,7 @@ func (a api) describe(s *schemas, o operation) object {
 		out = out.with("parameters", parameters)
 	}
 	if o.request != nil {
-		out = out.with("requestBody", object{"required", true, "content", content(s.of(o.request))})
+		out = out.with("requestBody", object{"required", true, "content", body(s, o.request)})
 	}
 	return out.with("responses", responses)
 }

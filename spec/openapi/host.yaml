@@ -252,6 +252,96 @@ paths:
         "415": {$ref: '#/components/responses/UnsupportedMediaType'}
         "429": {$ref: '#/components/responses/TooManyRequests'}
         "503": {$ref: '#/components/responses/ServiceUnavailable'}
+  /runtime/v1/workspace/seed:
+    post:
+      operationId: seed
+      tags: [Workspace]
+      summary: Fill an empty workspace from a tar archive, before the first turn.
+      description: It may unpack to 500000 entries and 2147483648 bytes. All of it is taken, or none.
+      x-agenthost-addition: true
+      parameters:
+        - name: subfolder
+          in: query
+          description: The archive's path in the sender's repository, where the paths of a patch must start.
+          schema: {type: string}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      requestBody: {required: true, content: {application/gzip: {schema: {type: string, format: binary}}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Seed'}}}
+        "400": {$ref: '#/components/responses/BadRequest'}
+        "401": {$ref: '#/components/responses/Unauthorized'}
+        "403": {$ref: '#/components/responses/Forbidden'}
+        "409": {$ref: '#/components/responses/Conflict'}
+        "413": {$ref: '#/components/responses/RequestEntityTooLarge'}
+        "415": {$ref: '#/components/responses/UnsupportedMediaType'}
+        "429": {$ref: '#/components/responses/TooManyRequests'}
+        "503": {$ref: '#/components/responses/ServiceUnavailable'}
+  /runtime/v1/workspace/patch:
+    get:
+      operationId: patch
+      tags: [Workspace]
+      summary: Read a turn's changes as a patch, or all since the seed.
+      x-agenthost-addition: true
+      parameters:
+        - {name: turn, in: query, description: 'A message ID, or its start.', schema: {type: string}}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      responses:
+        "200":
+          description: Done.
+          headers:
+            Cache-Control: {$ref: '#/components/headers/NoStore'}
+            Agenthost-Remarks:
+              description: What a person should know about it, escaped as in a query.
+              schema: {type: string}
+          content: {text/x-diff: {schema: {type: string, format: binary}}}
+        "400": {$ref: '#/components/responses/BadRequest'}
+        "401": {$ref: '#/components/responses/Unauthorized'}
+        "403": {$ref: '#/components/responses/Forbidden'}
+        "429": {$ref: '#/components/responses/TooManyRequests'}
+        "503": {$ref: '#/components/responses/ServiceUnavailable'}
+  /runtime/v1/workspace/changes:
+    get:
+      operationId: changes
+      tags: [Workspace]
+      summary: List the files that a turn changed, or the last that changed any.
+      x-agenthost-addition: true
+      parameters:
+        - {name: turn, in: query, description: 'A message ID, or its start.', schema: {type: string}}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content:
+            application/json: {schema: {type: array, items: {$ref: '#/components/schemas/ChangedFile'}}}
+        "400": {$ref: '#/components/responses/BadRequest'}
+        "401": {$ref: '#/components/responses/Unauthorized'}
+        "403": {$ref: '#/components/responses/Forbidden'}
+        "429": {$ref: '#/components/responses/TooManyRequests'}
+        "503": {$ref: '#/components/responses/ServiceUnavailable'}
+  /runtime/v1/workspace/checkpoints:
+    get:
+      operationId: checkpoints
+      tags: [Workspace]
+      summary: List the turns that changed files.
+      x-agenthost-addition: true
+      parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/ChangeSet'}}}}
+        "400": {$ref: '#/components/responses/BadRequest'}
+        "401": {$ref: '#/components/responses/Unauthorized'}
+        "403": {$ref: '#/components/responses/Forbidden'}
+        "429": {$ref: '#/components/responses/TooManyRequests'}
+        "503": {$ref: '#/components/responses/ServiceUnavailable'}
   /runtime/v1/suspend:
     post:
       operationId: suspend
@@ -385,6 +475,7 @@ components:
                       - runtime_resume_request_invalid
                       - runtime_resume_verify_workspace_required
                       - runtime_resume_workspace_invalid
+                      - runtime_seed_failed
                       - runtime_suspend_request_invalid
                       - runtime_workspace_flush_request_missing
                       - runtime_workspace_flush_scope_invalid
@@ -510,10 +601,12 @@ components:
                     enum:
                       - fleet_session_conflict
                       - runtime_a2a_message_conflict
+                      - runtime_changes_unavailable
                       - runtime_configuration_conflict
                       - runtime_delivery_conflict
                       - runtime_material_read_binding_invalid
                       - runtime_refresh_conflict
+                      - runtime_seed_conflict
                       - runtime_suspend_operation_conflict
                       - runtime_task_not_cancelable
                       - runtime_turn_already_recorded
@@ -814,6 +907,23 @@ components:
         sendSequenceAfter: {type: integer}
         toolEffectSequenceBefore: {type: integer}
         toolEffectSequenceAfter: {type: integer}
+    ChangeSet:
+      description: The checkpoint of a turn that changed files, or of an undo.
+      type: object
+      additionalProperties: false
+      required: [id, at, changed]
+      properties:
+        id: {$ref: '#/components/schemas/UUID'}
+        undoes: {$ref: '#/components/schemas/UUID'}
+        at: {$ref: '#/components/schemas/Time'}
+        changed: {type: integer}
+        unfinished: {type: boolean}
+    ChangedFile:
+      description: A file of the workspace, and what a turn did to it.
+      type: object
+      additionalProperties: false
+      required: [path, status]
+      properties: {path: {type: string}, status: {type: string}}
     Checkpoint:
       description: Names Orchestrator's own saved state.
       type: object
@@ -2320,6 +2430,12 @@ components:
       description: The kind of provider behind a Resource.
       type: string
       enum: [sandbox, storage]
+    Seed:
+      description: Counts the files and links that a workspace was given, and the bytes in them.
+      type: object
+      additionalProperties: false
+      required: [files, bytes]
+      properties: {files: {type: integer}, bytes: {type: integer}}
     SendRequest:
       description: Asks for one turn.
       type: object

@@ -49,6 +49,14 @@ docs/operations.md has the cause and the remedy of each code.
 			post[wire.LimitDenialReadRequest, wire.LimitDenial](wire.PathLimitDenialRead, "readLimitDenial", "Read the record of an action that met a limit on turns or tool calls.").
 				note("If there is none, the status is 404."),
 			post[wire.DenialReadRequest, wire.DenialRecord](wire.PathDenialRead, "readDenial", "Read the record of a dispatch that was denied for spent credit.")),
+		tagged("Workspace",
+			post[archive, wire.Seed](wire.PathSeed, "seed", "Fill an empty workspace from a tar archive, before the first turn.").ours().
+				takes(parameter("query", wire.QuerySubfolder, "The archive's path in the sender's repository, where the paths of a patch must start.", object{"type", "string"})).
+				note(fmt.Sprintf("It may unpack to %d entries and %d bytes. All of it is taken, or none.", wire.MaxSeedEntries, wire.MaxSeedBytes)),
+			get[patch](wire.PathPatch, "patch", "Read a turn's changes as a patch, or all since the seed.").ours().takes(turnParameter).
+				sets(wire.HeaderRemarks, object{"description", "What a person should know about it, escaped as in a query.", "schema", object{"type", "string"}}),
+			get[[]wire.ChangedFile](wire.PathChanges, "changes", "List the files that a turn changed, or the last that changed any.").ours().takes(turnParameter),
+			get[[]wire.ChangeSet](wire.PathCheckpoints, "checkpoints", "List the turns that changed files.").ours()),
 		tagged("Suspension",
 			post[wire.SuspendRequest, wire.SuspendReceipt](wire.PathSuspend, "suspend", "Drain the turns, save the session and flush the workspace."),
 			post[wire.ResumeRequest, wire.ResumeReceipt](wire.PathWorkspaceResume, "verifyWorkspace", "Verify a restored workspace, on a new host.").
@@ -59,6 +67,8 @@ docs/operations.md has the cause and the remedy of each code.
 	common:     hostCommon,
 	components: hostComponents,
 }
+
+var turnParameter = parameter("query", wire.QueryTurn, "A message ID, or its start.", object{"type", "string"})
 
 var refusals = []struct {
 	status   int

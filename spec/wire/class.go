@@ -48,7 +48,7 @@ var statuses = [...]int{
 // classes lists every code once; a test fails for one that is left out.
 var classes = map[Class][]Code{
 	ClassInvalid: {
-		CodeAttachmentInvalid, CodeAttachmentUnsupported,
+		CodeAttachmentInvalid, CodeAttachmentUnsupported, CodeSeedFailed,
 		CodeRequestInvalid, CodeConfigurationAudienceInvalid, CodeBindingInvalid, CodeIdentifierInvalid, CodeHashInvalid, CodeImageInvalid,
 		CodeDeliveryBindingInvalid, CodeConfigurationInvalid, CodeA2AMessageInvalid, CodePriceRequired, CodeA2AContextInvalid, CodePromptCapacityExceeded,
 		CodeRefreshInvalid, CodeSuspendRequestInvalid, CodeWorkspaceFlushRequestMissing, CodeWorkspaceFlushScopeInvalid,
@@ -64,6 +64,7 @@ var classes = map[Class][]Code{
 	ClassConflict: {
 		CodeDeliveryConflict, CodeConfigurationConflict, CodeA2AMessageConflict, CodeRefreshConflict, CodeSuspendOperationConflict,
 		CodeTurnAlreadyRecorded, CodeTurnInterrupted, CodeTurnCanceled, CodeTaskNotCancelable, CodeMaterialReadBindingInvalid, CodeSessionConflict,
+		CodeSeedConflict, CodeChangesUnavailable,
 	},
 	ClassDenied: {
 		CodeRegistrationUnavailable, CodeRegistrationStale, CodeImageOrEndpointMismatch, CodeOwnerDenied, CodeOwnerBindingChanged,

@@ -86,6 +86,7 @@ var cast = [...]call{
 	{name: "vouch", Request: states.Request{Kind: states.Vouch}},
 	{name: "read", Request: states.Request{Kind: states.Read}},
 	{name: "peek", Request: states.Request{Kind: states.Peek}},
+	{name: "seed", Request: states.Request{Kind: states.Seed}},
 	{name: "health", Request: states.Request{Kind: states.Health}},
 	{name: "recheck", Request: states.Request{Kind: states.Recheck}},
 }

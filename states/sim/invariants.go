@@ -15,10 +15,10 @@ import (
 var (
 	protected = commandSet{states.ConsumeProof, states.ExchangeProof, states.GrantModel, states.RedeemCredential, states.RotateGrant,
 		states.OpenSession, states.SendPrompt, states.StoreConfiguration, states.StorePrompt, states.StoreAnswer, states.StoreCache,
-		states.CatchUpCache, states.RecordGuard, states.RecordNoSend, states.FlushWorkspace, states.HashWorkspace}
+		states.CatchUpCache, states.RecordGuard, states.RecordNoSend, states.FlushWorkspace, states.HashWorkspace, states.UnpackSeed, states.AcceptSeed}
 	// reads change nothing, so they may run beside a check as a part of it.
 	reads = commandSet{states.Check, states.CheckCaller, states.Probe, states.VerifyTurn, states.VerifyTool,
-		states.ReadSkills, states.ReadConfiguration, states.ConfirmSuspend, states.ReadSpending}
+		states.ReadSkills, states.ReadConfiguration, states.ConfirmSuspend, states.ReadSpending, states.ConfirmNoPrompt}
 	acquisitions = commandSet{states.OpenSession, states.ExchangeProof, states.GrantModel, states.RedeemCredential, states.RotateGrant}
 	givesSecret  = commandSet{states.ExchangeProof, states.RotateGrant}
 	// usesSession may be out on only one path at a time.
@@ -36,7 +36,7 @@ var (
 		states.RedeemCredential, states.ReadHistory, states.OpenSession, states.RegisterSource, states.CheckPricing,
 		states.StoreConfiguration, states.HashWorkspace, states.RotateGrant, states.Fetch, states.RecordGuard,
 		states.RecordZeroProof, states.RecordNoSend, states.RecordCall, states.SettleRecords, states.AuthorizeContent, states.IssueReceipt, states.ReplayAnswer,
-		states.DetectAdditions, states.ProveReplacement}
+		states.DetectAdditions, states.ProveReplacement, states.ConfirmNoPrompt, states.UnpackSeed, states.AcceptSeed}
 )
 
 func (r *openRequest) did(commands ...states.Command) bool { return r.done.has(commands...) }

@@ -245,6 +245,7 @@ func (o *oracle) learn(done states.Done) {
 func (o *oracle) start(j fsm.Job) {
 	o.judgeStart(j)
 	o.judgeCheckpoint(j)
+	o.judgeSeed(j)
 	i, found := o.findJob(j)
 	o.requireOf(j, !found, "is already out")
 	o.jobs = slices.Insert(o.jobs, i, outJob{Job: j})

@@ -20,7 +20,7 @@ var (
 		states.AwaitApproval, states.AwaitDrain, states.SettleUsage, states.SettleRecords, states.SettleTurns}
 	timers    = commandSet{states.Backoff, states.AwaitPoll, states.AwaitRenewal}
 	localWork = commandSet{states.Allot, states.MatchActivation, states.OpenSession, states.CloseSession, states.FlushWorkspace, states.HashWorkspace,
-		states.TakeCheckpoint, states.RecordChanges, states.DropCheckpoint, states.ProveReplacement, states.IssueReceipt}
+		states.TakeCheckpoint, states.RecordChanges, states.DropCheckpoint, states.ProveReplacement, states.IssueReceipt, states.UnpackSeed, states.AcceptSeed}
 )
 
 var (

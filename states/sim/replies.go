@@ -78,6 +78,8 @@ func (o *oracle) judgeService(r openRequest) {
 		o.suspended = true
 	case states.Refresh:
 		o.require(o.rotatedBy != 0 && cast[o.rotatedBy-1].Request == cast[r.id-1].Request, r.id, "succeeds though no grant was rotated for it")
+	case states.Seed:
+		o.require(r.did(states.AcceptSeed), r.id, "succeeds though its files were not accepted")
 	case states.Read, states.Peek:
 		o.require(r.did(states.Fetch), r.id, "succeeds though nothing was read")
 	default:

@@ -70,7 +70,9 @@ var (
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
 		state, err := client.Get[wire.HostState](ctx, o.Host().Client(), wire.PathState)
-		if err != nil || slices.ContainsFunc(state.Machines, func(m wire.MachineState) bool { return m.Machine == string(states.TurnMachine) }) {
+		if err != nil || slices.ContainsFunc(state.Machines, func(m wire.MachineState) bool {
+			return m.Machine == string(states.TurnMachine) || m.Machine == string(states.SeedMachine)
+		}) {
 			o.signal = busy
 		}
 		return nil

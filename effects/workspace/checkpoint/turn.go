@@ -39,6 +39,9 @@ type openTurn struct {
 
 // Attend is [Store.Attend].
 func (r Recorder) Attend(ctx context.Context, rebuiltAt int64) (string, func(heard bool), error) {
+	if r.Store.partlySeeded() {
+		return "", nil, errPartial
+	}
 	return r.Store.Attend(ctx, rebuiltAt)
 }
 
