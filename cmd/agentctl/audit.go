@@ -8,7 +8,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -17,7 +16,7 @@ type auditCmd struct {
 }
 
 func (c *auditCmd) Run(ctx context.Context, out *console) error {
-	return report(ctx, out, c.reportFlags, control.Audit.Read, describeAudit)
+	return report(ctx, out, c.reportFlags, conversation.Audit, describeAudit)
 }
 
 // describeAudit puts a margin before each line of a model's or a tool's text, so that none can pass for an entry.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/google/uuid"
@@ -16,7 +15,6 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/console/progress"
 	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -79,7 +77,7 @@ func (c *chat) move(ctx context.Context) error {
 	c.next = nil
 	starting, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	err := joinOrStart(starting, c.out, flags, func() error {
+	err := flags.venue.stay(starting, c.out, flags, func() error {
 		c.flags = flags
 		return c.converse(ctx)
 	})
@@ -90,27 +88,6 @@ func (c *chat) move(ctx context.Context) error {
 	c.flags = nil // There is no going back from going back.
 	c.next, err = last.next()
 	return err
-}
-
-func joinOrStart(ctx context.Context, out *console, flags *stackFlags, use func() error) error {
-	_, err := call(ctx, flags.dirFlags, control.Endpoint, control.None{})
-	switch flag := flags.given(); {
-	case errors.Is(err, control.ErrNotRunning):
-		return withOwnHost(ctx, out, flags, func(s *stack.Stack) error {
-			supervising, stop := context.WithCancel(context.WithoutCancel(ctx))
-			var supervisor sync.WaitGroup
-			supervisor.Go(func() { s.Supervise(supervising) })
-			defer supervisor.Wait()
-			defer stop()
-			return use()
-		})
-	case err != nil && !inTransition(err):
-		return err
-	case flag != "": // Ignoring --ask, or a limit, would leave the person less safe than they think.
-		return fmt.Errorf("a stack is already running on the state folder, so --%s would have no effect; leave it out, or stop that stack", flag)
-	default:
-		return use()
-	}
 }
 
 // converse returns when the person leaves, or asks for another stack. A failed turn ends a script's conversation, but not a person's.
@@ -186,7 +163,7 @@ func (c *chat) take(ctx context.Context, text string) error {
 	defer func() {
 		turn.Screen.Usage(turn.Usage)
 		if changed := c.flags.changedFiles(ctx, turn.Message.ID); changed != nil {
-			turn.Screen.Changes(*changed)
+			turn.Screen.Changes(*changed, c.reviewCommands())
 		}
 	}()
 	switch {
@@ -200,6 +177,13 @@ func (c *chat) take(ctx context.Context, text string) error {
 	default:
 		return c.out.print(answer)
 	}
+}
+
+func (c *chat) reviewCommands() string {
+	if c.flags.Server != "" {
+		return "/diff"
+	}
+	return "/diff, /undo"
 }
 
 // interrupts returns a channel that the first Ctrl-C closes, and calls again at the second. It listens until ctx ends.

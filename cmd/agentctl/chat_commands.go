@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agenthost/agenthost/cmd/internal/inspector"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 )
 
 // slashCommand is something that the chat does itself.
@@ -98,7 +97,7 @@ func (c *chat) startAfresh(context.Context, []string) (err error) {
 func (c *chat) model(ctx context.Context, args []string) (err error) {
 	switch {
 	case len(args) == 0:
-		return report(ctx, c.out, reportFlags{dirFlags: c.flags.dirFlags}, control.Status.Read, func(status stack.Status) string { return status.Model })
+		return report(ctx, c.out, reportFlags{dirFlags: c.flags.dirFlags}, conversation.Status, func(status inspector.Report) string { return status.Model })
 	case c.flags.settled.joining:
 		return errors.New("the model is chosen by the agentctl that this chat has joined; restart that one, or begin with /new")
 	case !strings.HasPrefix(args[0], "-"):
@@ -110,7 +109,7 @@ func (c *chat) model(ctx context.Context, args []string) (err error) {
 
 // usage leaves out the list of turns, which would push the totals off the screen.
 func (c *chat) usage(ctx context.Context, _ []string) error {
-	return report(ctx, c.out, reportFlags{dirFlags: c.flags.dirFlags}, control.UsageReport.Read, func(usage owners.UsageReport) string {
+	return report(ctx, c.out, reportFlags{dirFlags: c.flags.dirFlags}, conversation.Usage, func(usage owners.UsageReport) string {
 		usage.Turns = nil
 		return describeUsage(usage)
 	})
@@ -120,7 +119,7 @@ func (c *chat) usage(ctx context.Context, _ []string) error {
 func delegate(name string) func(*chat, context.Context, []string) error {
 	return func(c *chat, ctx context.Context, args []string) error {
 		f := c.flags
-		parsed, _, err := parse(append([]string{name, "--dir=" + f.Dir, "--workspace=" + f.Workspace, "--session=" + f.settled.recalled.ID}, args...), c.out, nil)
+		parsed, _, err := parse(slices.Concat(f.line(name), []string{"--session=" + f.settled.id}, args), c.out, nil)
 		if err != nil {
 			return err
 		}

@@ -20,6 +20,10 @@ type stackFlags struct {
 
 // Validate is called by kong, so that its errors count as bad usage.
 func (f *stackFlags) Validate() error {
+	if f.Server != "" {
+		_, err := f.Narrowing()
+		return err
+	}
 	if f.OwnerLatency < 0 {
 		return errors.New("--owner-latency cannot be negative")
 	}

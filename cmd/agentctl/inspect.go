@@ -19,11 +19,10 @@ func (*inspectCmd) Help() string {
 
 // Run starts no browser: the address would be in its arguments, where other processes can read it.
 func (c *inspectCmd) Run(ctx context.Context, out *console) error {
-	dir, err := c.dir()
+	source, err := c.venue.conversation(ctx)
 	if err != nil {
 		return err
 	}
-	source := inspector.Local(dir)
 	if _, err := source.Report(ctx); err != nil && !errors.Is(err, inspector.ErrSilent) {
 		return err
 	}

@@ -17,15 +17,15 @@ import (
 )
 
 // cli has a line for each command. A command's Run may take a context.Context and a *console.
-// The tag `uses` is a [use].
+// The tag `uses` is a [use], and `local` marks a command that does not work with --server.
 type cli struct {
 	Run     runCmd     `cmd:"" group:"Work" help:"Start everything, run one turn, print the answer and stop."`
 	Chat    chatCmd    `cmd:"" group:"Work" uses:"either" help:"Talk with the agent: streamed answers, tool calls and approvals."`
-	Dev     devCmd     `cmd:"" group:"Work" help:"Keep the owners and a host running until SIGTERM or Ctrl-C."`
+	Dev     devCmd     `cmd:"" local:"" group:"Work" help:"Keep the owners and a host running until SIGTERM or Ctrl-C."`
 	Send    sendCmd    `cmd:"" group:"Work" uses:"running" help:"Run one turn on the host of a running agentctl dev."`
-	Suspend suspendCmd `cmd:"" group:"Work" uses:"running" help:"Drain the host, save the session and stop the host."`
-	Resume  resumeCmd  `cmd:"" group:"Work" uses:"running" help:"Continue a suspended session on a new host."`
-	Undo    undoCmd    `cmd:"" group:"Work" help:"Put back the files that a turn changed, deleted or created."`
+	Suspend suspendCmd `cmd:"" local:"" group:"Work" uses:"running" help:"Drain the host, save the session and stop the host."`
+	Resume  resumeCmd  `cmd:"" local:"" group:"Work" uses:"running" help:"Continue a suspended session on a new host."`
+	Undo    undoCmd    `cmd:"" local:"" group:"Work" help:"Put back the files that a turn changed, deleted or created."`
 
 	Sessions sessionsCmd `cmd:"" group:"Conversations" help:"List the workspace's conversations, the latest first."`
 	Delete   deleteCmd   `cmd:"" group:"Conversations" help:"Delete a conversation and all that is stored of it."`
@@ -38,14 +38,14 @@ type cli struct {
 	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the tokens and credits that the conversation has used."`
 	Diagram diagramCmd `cmd:"" group:"Look" help:"Draw a state machine, or how they all relate."`
 
-	Revoke revokeCmd `cmd:"" group:"Drills" uses:"running" help:"Revoke one of the host's grants, to see it stop."`
-	Outage outageCmd `cmd:"" group:"Drills" uses:"running" help:"Make an owner unavailable for a while."`
+	Revoke revokeCmd `cmd:"" local:"" group:"Drills" uses:"running" help:"Revoke one of the host's grants, to see it stop."`
+	Outage outageCmd `cmd:"" local:"" group:"Drills" uses:"running" help:"Make an owner unavailable for a while."`
 
 	Simulate simulateCmd `cmd:"" group:"Verify" help:"Test the state machines under seeded, random faults."`
 	Explore  exploreCmd  `cmd:"" group:"Verify" help:"Test the state machines in every order of events, within stated bounds."`
 
-	Doctor  doctorCmd  `cmd:"" group:"Setup" uses:"none" help:"Check this machine, and a model if you name one, and say how to fix what is wrong."`
-	MCP     mcpCmd     `cmd:"" name:"mcp" group:"Setup" help:"Show what has changed in the MCP servers, and accept it."`
+	Doctor  doctorCmd  `cmd:"" local:"" group:"Setup" uses:"none" help:"Check this machine, and a model if you name one, and say how to fix what is wrong."`
+	MCP     mcpCmd     `cmd:"" local:"" name:"mcp" group:"Setup" help:"Show what has changed in the MCP servers, and accept it."`
 	Runtime runtimeCmd `cmd:"" group:"Setup" help:"Manage the native runtime."`
 
 	Version kong.VersionFlag `help:"Print the version."`

@@ -8,7 +8,6 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/gate/tool/mcp"
 )
 
@@ -18,7 +17,7 @@ type mcpCmd struct {
 }
 
 func (c *mcpCmd) Run(ctx context.Context, out *console) error {
-	return report(ctx, out, c.reportFlags, func(context.Context, stack.Dir) ([]mcp.Change, error) { return c.review(out) }, describeChanges)
+	return report(ctx, out, c.reportFlags, func(conversation, context.Context) ([]mcp.Change, error) { return c.review(out) }, describeChanges)
 }
 
 // review accepts the changes that were named, and returns the others.

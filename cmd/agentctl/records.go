@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -18,9 +17,9 @@ type journalCmd struct {
 
 func (c *journalCmd) Run(ctx context.Context, out *console) error {
 	if c.Actions {
-		return report(ctx, out, c.reportFlags, control.Actions.Read, describeActions)
+		return report(ctx, out, c.reportFlags, conversation.Actions, describeActions)
 	}
-	return report(ctx, out, c.reportFlags, control.Journal.Read, describeJournal)
+	return report(ctx, out, c.reportFlags, conversation.Journal, describeJournal)
 }
 
 func describeJournal(entries []owners.JournalEntry) string {

@@ -27,8 +27,9 @@ const modelKey = "sk-dummy-key"
 func TestScripts(t *testing.T) {
 	agentctl, errCtl := harness.Agentctl()
 	agenthost, errHost := harness.Agenthost()
+	agentfleet, errFleet := harness.Agentfleet()
 	runtimeDir, errDir := install.DefaultDir()
-	if err := errors.Join(errCtl, errHost, errDir, install.Ensure(t.Context(), runtimeDir, os.Stderr)); err != nil {
+	if err := errors.Join(errCtl, errHost, errFleet, errDir, install.Ensure(t.Context(), runtimeDir, os.Stderr)); err != nil {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{
@@ -41,7 +42,7 @@ func TestScripts(t *testing.T) {
 			env.Defer(provider.Close)
 			env.Values[providerKey{}] = provider
 			env.Cd = filepath.Join(env.WorkDir, "ws")
-			env.Setenv("PATH", strings.Join([]string{filepath.Dir(agentctl), filepath.Dir(agenthost), env.Getenv("PATH")}, ":"))
+			env.Setenv("PATH", strings.Join([]string{filepath.Dir(agentctl), filepath.Dir(agenthost), filepath.Dir(agentfleet), env.Getenv("PATH")}, ":"))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("D", filepath.Join(env.WorkDir, "state"))
 			env.Setenv("MODEL", provider.BaseURL())
@@ -51,7 +52,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "eventually": eventually, "newhost": newHost, "message": message, "calls": calls, "lastcall": lastCall,
-			"latest": latest, "jsonlines": jsonLines, "oldkernel": oldKernel, "disk": disk,
+			"latest": latest, "jsonlines": jsonLines, "oldkernel": oldKernel, "disk": disk, "signin": signIn, "export": export,
 		},
 	})
 }

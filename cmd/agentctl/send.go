@@ -12,7 +12,6 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/console/progress"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -68,7 +67,7 @@ func deliver(ctx context.Context, flags dirFlags, turn *progress.Turn) (answer s
 	policy := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
 	err = backoff.Retry(func() error {
-		endpoint, err := call(ctx, flags, control.Endpoint, control.None{})
+		endpoint, err := read(ctx, flags, conversation.Endpoint)
 		if err == nil {
 			reached = true
 			answer, err = turn.Follow(ctx, endpoint)

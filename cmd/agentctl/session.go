@@ -52,13 +52,9 @@ type reportFlags struct {
 	JSON bool `help:"Print JSON."`
 }
 
-// report prints what read finds, as JSON or in the words of describe.
-func report[T any](ctx context.Context, out *console, flags reportFlags, read func(context.Context, stack.Dir) (T, error), describe func(T) string) error {
-	dir, err := flags.dir()
-	if err != nil {
-		return err
-	}
-	value, err := read(ctx, dir)
+// report prints what ask finds, as JSON or in the words of describe.
+func report[T any](ctx context.Context, out *console, flags reportFlags, ask func(conversation, context.Context) (T, error), describe func(T) string) error {
+	value, err := read(ctx, flags.dirFlags, ask)
 	switch {
 	case err != nil:
 		return err

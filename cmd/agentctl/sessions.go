@@ -11,8 +11,6 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
-	"github.com/agenthost/agenthost/cmd/internal/stack/control"
-	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
 
 type sessionsCmd struct {
@@ -20,7 +18,8 @@ type sessionsCmd struct {
 }
 
 func (*sessionsCmd) Help() string {
-	return `A command with no --session takes the first in the list.
+	return `A command with no --session takes the first in the list. With --server the list has all your
+sessions, and such a command takes the first that is of its workspace.
 
 Example:
 
@@ -31,10 +30,12 @@ Example:
 
 // listed is one conversation of the list.
 type listed struct {
-	ID      string    `json:"id"`
-	Running bool      `json:"running"`
-	Used    time.Time `json:"lastUsed,omitzero"`
-	Model   string    `json:"model"`
+	ID string `json:"id"`
+	// ContextID is how A2A names a session on a server.
+	ContextID string    `json:"contextId,omitzero"`
+	Running   bool      `json:"running"`
+	Used      time.Time `json:"lastUsed,omitzero"`
+	Model     string    `json:"model"`
 	owners.Summary
 	Dir       stack.Dir           `json:"dir"`
 	Workspace string              `json:"workspace"`
@@ -43,15 +44,10 @@ type listed struct {
 }
 
 func (c *sessionsCmd) Run(ctx context.Context, out *console) error {
-	conversations, err := c.conversations()
-	if err != nil {
-		return err
-	}
-	list := make([]listed, len(conversations))
-	for i, conversation := range conversations {
-		list[i] = describeConversation(ctx, conversation)
-	}
+	list, err := c.venue.list(ctx)
 	switch {
+	case err != nil:
+		return err
 	case c.JSON:
 		return printJSON(out, list)
 	case len(list) == 0:
@@ -60,7 +56,11 @@ func (c *sessionsCmd) Run(ctx context.Context, out *console) error {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "ID\tLAST USED\tMODEL\tTURNS\tFIRST PROMPT")
+	heading, detail := "MODEL", func(l listed) string { return cmp.Or(l.Model, "?") }
+	if c.Server != "" { // They all have one model there, and are of many folders.
+		heading, detail = "WORKSPACE", func(l listed) string { return cmp.Or(oneLine(l.Workspace), "-") }
+	}
+	_, _ = fmt.Fprintf(table, "ID\tLAST USED\t%s\tTURNS\tFIRST PROMPT\n", heading)
 	for _, l := range list {
 		used := l.Used.Local().Format("2006-01-02 15:04")
 		if l.Running {
@@ -68,41 +68,9 @@ func (c *sessionsCmd) Run(ctx context.Context, out *console) error {
 		} else if l.Used.IsZero() {
 			used = "never"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", l.ID, used, cmp.Or(l.Model, "?"), l.Turns, cmp.Or(l.Problem, l.Title))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", l.ID, used, detail(l), l.Turns, cmp.Or(l.Problem, l.Title))
 	}
 	return errors.Join(table.Flush(), out.print(text.String()))
-}
-
-// conversations returns the one that --session names, or else all.
-func (f *dirFlags) conversations() ([]stack.Conversation, error) {
-	if f.Session != "" {
-		c, err := f.conversation()
-		return []stack.Conversation{c}, err
-	}
-	home, err := f.home()
-	if err != nil {
-		return nil, err
-	}
-	return home.Conversations()
-}
-
-// describeConversation opens a database only where the record may be behind it.
-func describeConversation(ctx context.Context, c stack.Conversation) listed {
-	l := listed{ID: c.ID, Used: c.Used, Model: c.Model, Dir: c.Dir, Workspace: c.Workspace, Settings: c.Settings}
-	if c.Version != 0 {
-		l.Model = cmp.Or(c.Model, scripted.Name)
-	}
-	var err error
-	if c.Summary != nil {
-		l.Summary = *c.Summary
-	} else {
-		l.Running = c.Dir.IsRunning()
-		l.Summary, err = control.Summary.Read(ctx, c.Dir)
-	}
-	if err = cmp.Or(c.Unreadable, err); err != nil {
-		l.Problem = err.Error()
-	}
-	return l
 }
 
 type deleteCmd struct {
@@ -111,7 +79,7 @@ type deleteCmd struct {
 }
 
 func (*deleteCmd) Help() string {
-	return "The history, the usage, the audit, the checkpoints and the tools' home go for good. The workspace is not touched. A running conversation is refused."
+	return "The history, the usage, the audit, the checkpoints and the tools' home go for good. The workspace is not touched. A running conversation is refused.\n\nWith --server the session is stopped, and its copy of the files goes too."
 }
 
 // Validate is called by kong.
@@ -124,21 +92,21 @@ func (c *deleteCmd) Validate() error {
 }
 
 func (c *deleteCmd) Run(ctx context.Context, out *console) error {
-	conversations, err := c.conversations()
-	switch {
-	case err != nil:
+	id, err := c.venue.remove(ctx)
+	if err != nil {
 		return err
-	case len(conversations) == 0:
-		return errors.New("there is no conversation here")
-	case len(conversations) > 1:
-		return fmt.Errorf("there are %d conversations here; name one, as `agentctl sessions` lists it", len(conversations))
 	}
-	switch id, err := conversations[0].ID, conversations[0].Delete(ctx); {
-	case errors.Is(err, stack.ErrInUse):
-		return fmt.Errorf("conversation %s is running; stop it first", id)
-	case err != nil:
-		return err
+	return out.print("deleted " + id)
+}
+
+// requireOne keeps a delete from guessing.
+func requireOne(conversations int) error {
+	switch conversations {
+	case 0:
+		return errors.New("there is no conversation here")
+	case 1:
+		return nil
 	default:
-		return out.print("deleted " + id)
+		return fmt.Errorf("there are %d conversations here; name one, as `agentctl sessions` lists it", conversations)
 	}
 }

@@ -31,7 +31,11 @@ type settlement struct {
 	typed string
 	// stored holds beside the command line. memory is what the conversation knows from now on, secrets included.
 	stored, memory settings.Layer
-	// recalled is the conversation, unless the command uses none.
+	// id names the conversation. On a server it is known, as is memory, once the session has been found.
+	id string
+	// unused names the config file's settings that are the operator's, on a server.
+	unused []string
+	// recalled is the local conversation, unless the command uses none.
 	recalled *stack.Conversation
 	// inherited is another conversation's record, if this one starts from its settings.
 	inherited stack.Record
@@ -43,6 +47,9 @@ type settlement struct {
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
+
+// placedCommand is any that has dirFlags.
+type placedCommand interface{ place() *dirFlags }
 
 // stackCommand is any that has stackFlags.
 type stackCommand interface{ flags() *stackFlags }
@@ -56,34 +63,50 @@ func selected[T any](parsed *kong.Context) (command T, ok bool) {
 	return command, ok
 }
 
-// parse reads a command line. For a command that starts a stack it does so twice: first to learn
+// parse reads a command line. For a command on a conversation it does so twice: first to learn
 // the conversation, and then with the stored settings in front, so that they pass the checks of a flag.
 // The memory of previous, if there is one, takes the place of the conversation's.
 func parse(args []string, out *console, previous *stackFlags) (parsed *kong.Context, stored settings.Layer, err error) {
 	schema := settings.NewSchema(newParser[stackFlags](out).Model.Flags)
-	var first *stackFlags
 	// The second reading reports a fault, or prints the help.
-	if traced, given, err := schema.Trace(newParser[cli](out), args); err == nil && !asksForText(traced) {
-		if command, ok := selected[stackCommand](traced); ok {
-			first = command.flags()
-			if err := first.settle(schema, traced, given, previous); err != nil {
-				return nil, nil, err
-			}
-			if !first.settled.joining {
-				stored = first.settled.stored
-			}
-			args = slices.Concat(args[:1], stored.Args(), args[1:])
+	traced, given, err := schema.Trace(newParser[cli](out), args)
+	if err == nil && !asksForText(traced) {
+		if stored, err = storedSettings(schema, traced, given, previous); err != nil {
+			return nil, nil, err
 		}
+		args = slices.Concat(args[:1], stored.Args(), args[1:])
 	}
 	if parsed, err = newParser[cli](out).Parse(args); err != nil {
 		return nil, nil, stored.Explain(err)
 	}
-	if command, ok := selected[stackCommand](parsed); ok {
-		command.flags().conversation, command.flags().settled = first.conversation, first.settled
-	} else if command, ok := selected[interface{ place() *dirFlags }](parsed); ok {
-		command.place().choose(use(parsed.Selected().Tag.Get("uses")), false)
+	placed, ok := selected[placedCommand](parsed)
+	if !ok {
+		return parsed, nil, nil
 	}
-	return parsed, stored, nil
+	if command, ok := selected[stackCommand](parsed); ok {
+		first, _ := selected[stackCommand](traced)
+		command.flags().conversation, command.flags().settled = first.flags().conversation, first.flags().settled
+	} else {
+		placed.place().choose(useOf(parsed), false)
+	}
+	return parsed, stored, stored.Explain(placed.place().locate(parsed))
+}
+
+// storedSettings are those that hold beside the command line.
+func storedSettings(schema settings.Schema, traced *kong.Context, given settings.Layer, previous *stackFlags) (settings.Layer, error) {
+	placed, ok := selected[placedCommand](traced)
+	if !ok {
+		return nil, nil
+	}
+	from, err := placed.place().readSources(schema, traced, given)
+	command, starts := selected[stackCommand](traced)
+	if err != nil || !starts {
+		return settings.Layer{"server": from.Config["server"]}, err
+	}
+	if err := command.flags().settle(schema, traced, from, previous); err != nil || command.flags().settled.joining {
+		return nil, err
+	}
+	return command.flags().settled.stored, nil
 }
 
 func asksForText(traced *kong.Context) bool {
@@ -93,24 +116,21 @@ func asksForText(traced *kong.Context) bool {
 }
 
 // settle chooses the conversation and resolves the settings. f has only what was typed.
-func (f *stackFlags) settle(schema settings.Schema, traced *kong.Context, given settings.Layer, previous *stackFlags) (err error) {
-	how, s, from := use(traced.Selected().Tag.Get("uses")), &f.settled, settings.Sources{Given: given}
+func (f *stackFlags) settle(schema settings.Schema, traced *kong.Context, from settings.Sources, previous *stackFlags) (err error) {
+	how, s, given := useOf(traced), &f.settled, from.Given
 	if f.New && f.Session != "" {
 		return errors.New("give --new or --session, not both")
 	}
-	s.schema, s.typed = schema, firstStackFlag(traced)
+	if f.Server != "" {
+		return f.settleOnServer(schema, traced, from, previous)
+	}
+	s.schema, s.typed = schema, firstStackFlag(traced, "server")
 	if f.choose(how, f.New); how != usesNone {
 		c, err := f.conversation()
 		if err = cmp.Or(err, c.Unreadable); err != nil {
 			return failure{err}
 		}
-		s.recalled, s.joining, from.Memory = &c, how == usesEither && previous == nil && c.Dir.IsRunning(), settings.Recall(c.Settings)
-	}
-	// Such a workspace is refused when the stack opens, after the other faults that it may have.
-	if stack.RequireConfigOutside(f.Workspace) == nil {
-		if from.Config, err = schema.ReadConfig(stack.ConfigFile()); err != nil {
-			return err
-		}
+		s.id, s.recalled, s.joining, from.Memory = c.ID, &c, how == usesEither && previous == nil && c.Dir.IsRunning(), settings.Recall(c.Settings)
 	}
 	if f.Scripted {
 		given["model-url"] = []settings.Value{{}}
@@ -141,9 +161,10 @@ func lastWithModel(home stack.Home) stack.Record {
 }
 
 // firstStackFlag names a flag that was given and describes a stack. Those are in groups of their own.
-func firstStackFlag(traced *kong.Context) string {
+func firstStackFlag(traced *kong.Context, except ...string) string {
 	for _, step := range traced.Path {
-		if flag := step.Flag; flag != nil && (flag.Name == "forget" || flag.Group != nil && flag.Group.Key != traced.Selected().Group.Key) {
+		if flag := step.Flag; flag != nil && !slices.Contains(except, flag.Name) &&
+			(flag.Name == "forget" || flag.Group != nil && flag.Group.Key != traced.Selected().Group.Key) {
 			return flag.Name
 		}
 	}
@@ -156,9 +177,9 @@ func (f *stackFlags) given() string { return f.settled.typed }
 // next returns the flags of a later stack in this process: this one's, with args as if they were typed at a new start.
 // With --new, the conversation is another and the settings stay. It starts nothing.
 func (f *stackFlags) next(args ...string) (*stackFlags, error) {
-	line := []string{"chat", "--dir=" + f.Dir, "--workspace=" + f.Workspace}
+	line := f.line("chat")
 	if !slices.Contains(args, "--new") {
-		line = append(line, "--session="+f.settled.recalled.ID)
+		line = append(line, "--session="+f.settled.id)
 	}
 	if f.Scripted && !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--model-url") }) {
 		line = append(line, "--scripted")
@@ -169,6 +190,11 @@ func (f *stackFlags) next(args ...string) (*stackFlags, error) {
 	}
 	command, _ := selected[stackCommand](parsed)
 	return command.flags(), nil
+}
+
+// line begins the command line of another command in the same place.
+func (f *dirFlags) line(command string) []string {
+	return []string{command, "--dir=" + f.Dir, "--workspace=" + f.Workspace, "--server=" + f.Server}
 }
 
 // requireSettled refuses flags that lack the stored settings: the stack that was to be joined has ended meanwhile.

@@ -30,7 +30,7 @@ func (c *statusCmd) Validate() error {
 
 func (c *statusCmd) Run(ctx context.Context, out *console) error {
 	if c.URL == "" {
-		return report(ctx, out, c.reportFlags, inspector.Read, describeStatus)
+		return report(ctx, out, c.reportFlags, conversation.Status, describeStatus)
 	}
 	state, err := c.state(ctx)
 	switch {
@@ -69,15 +69,19 @@ func describeStatus(s inspector.Report) string {
 	for _, authority := range s.Revoked {
 		f.add("revoked", "%s", authority)
 	}
-	if s.RecoveryMode != nil {
+	if s.URL != "" {
 		f.add("host", "%s, pid %d, fence %d", s.URL, s.HostPID, s.Fence)
+	}
+	if s.RecoveryMode != nil {
 		f.add("recovery", "%s", *s.RecoveryMode)
 	}
 	if s.Workspace != "" {
 		f.add("model", "%s", s.Model)
 		f.add("workspace", "%s", s.Workspace)
 	}
-	f.add("dir", "%s", s.Dir)
+	if s.Dir != "" {
+		f.add("dir", "%s", s.Dir)
+	}
 	f.add("turns", "%d", s.ModelTurns)
 	f.add("tool calls", "%d", s.ToolCalls)
 	if s.Host != nil {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/console/progress"
 	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
+	"github.com/agenthost/agenthost/cmd/internal/inspector"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/effects/await"
 	"github.com/agenthost/agenthost/effects/sandbox/files"
-	"github.com/agenthost/agenthost/effects/workspace/checkpoint"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -163,21 +163,14 @@ func (f *dirFlags) screen(w io.Writer) *progress.Screen {
 }
 
 // changedFiles is nil if checkpoints are off, or the turn's cannot be read. It is wanted after a timeout too.
-func (f *dirFlags) changedFiles(ctx context.Context, turn wire.UUID) *[]progress.ChangedFile {
-	c, err := f.conversation()
+func (f *dirFlags) changedFiles(ctx context.Context, turn wire.UUID) *[]wire.ChangedFile {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), inspector.Patience)
+	defer cancel()
+	changed, err := read(ctx, *f, func(c conversation, ctx context.Context) ([]wire.ChangedFile, error) {
+		return c.Changes(ctx, turn.String())
+	})
 	if err != nil {
 		return nil
-	}
-	if now, _ := c.Home.Find(c.ID); now.NoCheckpoints { // It may have been started since it was chosen.
-		return nil
-	}
-	changes, err := c.Dir.Checkpoints().Find(context.WithoutCancel(ctx), turn.String())
-	if err != nil && !errors.Is(err, checkpoint.ErrNoChanges) {
-		return nil
-	}
-	var changed []progress.ChangedFile
-	for _, file := range changes.Files() {
-		changed = append(changed, progress.ChangedFile(file))
 	}
 	return &changed
 }

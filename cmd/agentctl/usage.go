@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/cmd/internal/stack/control"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -17,7 +16,7 @@ type usageCmd struct {
 }
 
 func (c *usageCmd) Run(ctx context.Context, out *console) error {
-	return report(ctx, out, c.reportFlags, control.UsageReport.Read, describeUsage)
+	return report(ctx, out, c.reportFlags, conversation.Usage, describeUsage)
 }
 
 func describeUsage(u owners.UsageReport) string {

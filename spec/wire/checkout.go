@@ -1,5 +1,7 @@
 package wire
 
+import "time"
+
 // The routes by which code comes into a host's workspace and goes out again. They are additions to upstream's protocol.
 const (
 	// PathSeed is POST of a tar archive in gzip → Seed. It takes [QuerySubfolder].
@@ -27,6 +29,13 @@ const (
 	MaxSeedEntries         = 500_000
 	MaxSeedFileBytes int64 = 256 << 20
 	MaxSeedBytes     int64 = 2 << 30
+)
+
+// The limits of a seed, and of a patch, on their way.
+const (
+	// MaxSeedArchiveBytes leaves room for the headers of a seed that does not compress.
+	MaxSeedArchiveBytes = 2 * MaxSeedBytes
+	MaxTransferTime     = time.Hour
 )
 
 // Seed counts the files and links that a workspace was given, and the bytes in them.

@@ -138,38 +138,26 @@ func Post[Response, Request any](ctx context.Context, c *Client, path string, re
 	return call[Response](ctx, c, http.MethodPost, path, bytes.NewReader(body))
 }
 
-func call[Response any](ctx context.Context, c *Client, method, path string, body io.Reader) (Response, error) {
-	var none Response
-	response, data, err := c.exchange(ctx, method, path, body)
-	switch {
-	case err != nil:
+func call[Response any](ctx context.Context, c *Client, method, path string, body io.Reader) (none Response, _ error) {
+	response, err := c.Stream(ctx, method, path, header.JSON, body)
+	if err != nil {
+		return none, err
+	}
+	data, err := readJSON(response)
+	if err != nil {
 		return none, fmt.Errorf("%s %s: %w", method, path, err)
-	case path == wire.PathReady && response.StatusCode == http.StatusServiceUnavailable:
-		return none, wire.Errorf(wire.CodeHostNotReady, "the host is not ready")
-	case !header.NoStore(response.Header):
-		return none, fmt.Errorf("%w: status %d without Cache-Control: no-store", ErrBadResponse, response.StatusCode)
-	case !header.IsJSON(response.Header):
-		return none, fmt.Errorf("%w: status %d without a JSON body", ErrBadResponse, response.StatusCode)
-	case response.StatusCode == http.StatusOK:
-		return decode[Response](data)
-	case response.StatusCode < http.StatusBadRequest:
-		return none, fmt.Errorf("%w: status %d", ErrBadResponse, response.StatusCode)
 	}
-	refusal, err := decode[wire.ErrorBody](data)
-	if err != nil || refusal.Code == "" {
-		return none, fmt.Errorf("%w: status %d without an error code", ErrBadResponse, response.StatusCode)
-	}
-	return none, refusal.Err(response.Header.Get(wire.HeaderDetail), wire.Sent(response.Header.Get(wire.HeaderSent)))
+	return decode[Response](data)
 }
 
-// exchange returns the response, whose body it has read and closed.
-func (c *Client) exchange(ctx context.Context, method, path string, body io.Reader) (*http.Response, []byte, error) {
+// Stream calls a route whose request or response is not JSON. The response has status 200, and the caller closes it.
+func (c *Client) Stream(ctx context.Context, method, path, mediaType string, body io.Reader) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, body)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if body != nil {
-		request.Header.Set("Content-Type", header.JSON)
+		request.Header.Set("Content-Type", mediaType)
 	}
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token.Reveal())
@@ -178,12 +166,49 @@ func (c *Client) exchange(ctx context.Context, method, path string, body io.Read
 		request.Header.Set(wire.HeaderTenant, c.Tenant)
 	}
 	response, err := c.Transport.RoundTrip(request)
-	if err != nil {
-		return nil, nil, err
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s %s: %w", method, request.URL.Path, err)
+	case response.StatusCode == http.StatusOK && header.NoStore(response.Header):
+		return response, nil
 	}
+	data, err := readJSON(response)
+	switch {
+	case path == wire.PathReady && response.StatusCode == http.StatusServiceUnavailable:
+		return nil, wire.Errorf(wire.CodeHostNotReady, "the host is not ready")
+	case err != nil:
+		return nil, fmt.Errorf("%s %s: %w", method, request.URL.Path, err)
+	case response.StatusCode < http.StatusBadRequest:
+		return nil, fmt.Errorf("%w: status %d", ErrBadResponse, response.StatusCode)
+	}
+	if refusal := Refusal(response.Header, data); refusal != nil {
+		return nil, refusal
+	}
+	return nil, fmt.Errorf("%w: status %d without an error code", ErrBadResponse, response.StatusCode)
+}
+
+// Refusal reads a failed response, or is nil if that has another form than a host's.
+func Refusal(h http.Header, body []byte) *wire.Error {
+	refusal, err := decode[wire.ErrorBody](body)
+	if err != nil || refusal.Code == "" {
+		return nil
+	}
+	return refusal.Err(h.Get(wire.HeaderDetail), wire.Sent(h.Get(wire.HeaderSent)))
+}
+
+// readJSON closes the response.
+func readJSON(response *http.Response) ([]byte, error) {
 	defer func() { _ = response.Body.Close() }()
 	data, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxResponseBytes))
-	return response, data, err
+	switch {
+	case err != nil:
+		return nil, err
+	case !header.NoStore(response.Header):
+		return nil, fmt.Errorf("%w: status %d without Cache-Control: no-store", ErrBadResponse, response.StatusCode)
+	case !header.IsJSON(response.Header):
+		return nil, fmt.Errorf("%w: status %d without a JSON body", ErrBadResponse, response.StatusCode)
+	}
+	return data, nil
 }
 
 // decode is strict. Its error is no *wire.Error, since the host refused nothing.

@@ -11,13 +11,6 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-const (
-	// transferTimeout bounds the upload of a seed, and the download of a patch.
-	transferTimeout = time.Hour
-	// maxArchiveBytes leaves room for the headers of a seed that does not compress.
-	maxArchiveBytes = 2 * wire.MaxSeedBytes
-)
-
 // Checkout is a host whose workspace can be seeded, and asked what has changed.
 type Checkout interface {
 	Seed(ctx context.Context, caller port.Caller, archive io.Reader, subfolder string) (wire.Seed, error)
@@ -29,11 +22,11 @@ type Checkout interface {
 // MountCheckout adds the routes by which code comes in and goes out.
 func MountCheckout(s *Server, host Checkout) {
 	Get(s, wire.PathCheckpoints, host.Checkpoints)
-	s.HandleUpTo(maxArchiveBytes, http.MethodPost, wire.PathSeed, func(w http.ResponseWriter, r *http.Request, caller port.Caller) error {
+	s.HandleUpTo(wire.MaxSeedArchiveBytes, http.MethodPost, wire.PathSeed, func(w http.ResponseWriter, r *http.Request, caller port.Caller) error {
 		if r.Header.Get("Content-Type") != wire.MediaTypeSeed {
 			return wire.Errorf(wire.CodeMediaTypeUnsupported, "Content-Type must be %s", wire.MediaTypeSeed)
 		}
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(wire.MaxTransferTime))
 		seed, err := host.Seed(r.Context(), caller, r.Body, r.URL.Query().Get(wire.QuerySubfolder))
 		if err != nil {
 			return err
@@ -54,7 +47,7 @@ func MountCheckout(s *Server, host Checkout) {
 		}
 		w.Header().Set("Content-Type", wire.MediaTypePatch)
 		w.Header().Set(wire.HeaderRemarks, url.QueryEscape(remarks))
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(wire.MaxTransferTime))
 		if _, err := io.Copy(w, patch); err != nil {
 			panic(http.ErrAbortHandler) // Half a patch must not end like a whole one.
 		}

@@ -2,26 +2,17 @@ package inspector
 
 import (
 	"context"
-	"errors"
 	"io"
-	"strings"
 	"time"
-
-	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/cmd/internal/stack/control"
-	"github.com/agenthost/agenthost/effects/workspace/checkpoint"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-const (
-	// pagePatience is short, since the page is green until it has passed, and asks again anyway.
-	pagePatience = 2 * time.Second
-	// maxDiffBytes is about 10,000 lines, which a browser draws without a pause.
-	maxDiffBytes = 512 << 10
-)
+// pagePatience is short, since the page is green until it has passed, and asks again anyway.
+const pagePatience = 2 * time.Second
 
 // Local is the [Source] of a session in a state folder, with or without a running stack.
 type Local stack.Dir
@@ -53,50 +44,17 @@ func (l Local) Call(ctx context.Context, record wire.UUID) (owners.CallTexts, er
 	return control.CallTexts.Read(ctx, stack.Dir(l), record)
 }
 
-// Diff implements [Source].
-func (l Local) Diff(ctx context.Context, turn wire.UUID) (owners.Excerpt, error) {
+// Patch implements [Source]. With no turn it is that of the last which changed files.
+func (l Local) Patch(ctx context.Context, turn string, to io.Writer) (remarks string, _ error) {
 	store := stack.Dir(l).Checkpoints()
-	found, err := store.Find(ctx, turn.String())
-	if errors.Is(err, checkpoint.ErrNoChanges) {
-		return owners.Excerpt{}, nil
-	} else if err != nil {
-		return owners.Excerpt{}, err
-	}
-	var patch start
-	if err = store.Diff(ctx, found, &patch); patch.full {
-		err = nil
-	}
-	return owners.Excerpt{Text: patch.text.String(), Clipped: patch.full}, err
-}
-
-// start keeps the start of a patch, and stops its writer after that.
-type start struct {
-	text strings.Builder
-	full bool
-}
-
-func (s *start) Write(p []byte) (int, error) {
-	n, _ := s.text.Write(p[:min(len(p), maxDiffBytes-s.text.Len())])
-	if s.full = s.full || n < len(p); s.full {
-		return n, io.ErrShortWrite
-	}
-	return n, nil
-}
-
-// Queued implements [Source].
-func (l Local) Queued(ctx context.Context, turn wire.UUID) (string, error) {
-	endpoint, err := control.Endpoint.Call(ctx, stack.Dir(l), control.None{})
+	found, err := store.Find(ctx, turn)
 	if err != nil {
 		return "", err
 	}
-	host, err := endpoint.A2A()
-	if err != nil {
-		return "", err
-	}
-	defer host.Close()
-	task, err := host.GetTask(ctx, host.Header, &protocol.GetTaskRequest{ID: protocol.TaskID(turn.String()), HistoryLength: new(1)})
-	if err != nil || len(task.History) == 0 {
-		return "", err
-	}
-	return task.History[0].Parts[0].Text(), nil
+	return found.Remarks(), store.Diff(ctx, found, to)
+}
+
+// Endpoint implements [Source].
+func (l Local) Endpoint(ctx context.Context) (stack.Endpoint, error) {
+	return control.Endpoint.Call(ctx, stack.Dir(l), control.None{})
 }

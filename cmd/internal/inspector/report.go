@@ -28,7 +28,7 @@ const authorityLabel = "authority"
 // maxWaits keeps a summary to a few lines.
 const maxWaits = 5
 
-// Report is a local session, as its owners and its host see it.
+// Report is a session, as its owners and its host see it.
 type Report struct {
 	stack.Status
 	// Host is nil if none runs, or if it did not answer; then Problem says why.

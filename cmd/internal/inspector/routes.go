@@ -35,8 +35,8 @@ func routes(source Source) (http.Handler, error) {
 	mux.Handle("GET /texts", answer((*query).id, source.Texts))
 	mux.Handle("GET /calls", answer((*query).calls, source.Calls))
 	mux.Handle("GET /call", answer((*query).id, source.Call))
-	mux.Handle("GET /diff", answer((*query).id, source.Diff))
-	mux.Handle("GET /queued", answer((*query).id, source.Queued))
+	mux.Handle("GET /diff", answer((*query).id, func(ctx context.Context, turn wire.UUID) (owners.Excerpt, error) { return readDiff(ctx, source, turn) }))
+	mux.Handle("GET /queued", answer((*query).id, func(ctx context.Context, turn wire.UUID) (string, error) { return readQueued(ctx, source, turn) }))
 	return mux, err
 }
 

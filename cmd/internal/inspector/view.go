@@ -80,5 +80,8 @@ func adviseOn(e owners.HostEvent, dir stack.Dir) string {
 	if e.Code != "" {
 		return remedy.For(e.Code).Action
 	}
+	if dir == "" {
+		return "The server's operator has the hosts' log, which may say more."
+	}
 	return "The hosts' log may say more: `" + dir.HostLog() + "`"
 }

@@ -28,6 +28,7 @@ type ownedSession struct {
 	ID        wire.UUID `json:"id"`
 	CreatedAt wire.Time `json:"createdAt"`
 	Deleted   bool      `json:"deleted,omitzero"`
+	Checkout  string    `json:"checkout,omitzero"`
 }
 
 const (
@@ -98,11 +99,23 @@ func (tx *Tx) disown() {
 	tx.withUser(func(user User) {
 		key := contextKey(tx.session.contextID())
 		if owned, _ := userSessions.get(tx, key); !owned.Deleted {
-			owned.Deleted, user.Sessions = true, user.Sessions-1
+			owned.Deleted, owned.Checkout, user.Sessions = true, "", user.Sessions-1
 			userSessions.put(tx, key, owned)
 			users.put(tx, uuid.Nil, user)
 		}
 	})
+}
+
+// SetCheckout notes where the files of one of a user's sessions came from. It fails with [ErrNoSession].
+func (o *Owners) SetCheckout(ctx context.Context, user, id wire.UUID, checkout string) error {
+	verdict, key := ErrNoSession, contextKey(ContextID(id))
+	err := o.inPartition(ctx, o.Store.Update, user, func(tx *Tx) {
+		if owned, found := userSessions.get(tx, key); found && !owned.Deleted {
+			owned.Checkout, verdict = checkout, nil
+			userSessions.put(tx, key, owned)
+		}
+	})
+	return cmp.Or(err, verdict)
 }
 
 // Begin returns the session for a message that names none: the one that has its ID already, or else a new one.
@@ -166,6 +179,11 @@ func (o *Owners) findSession(ctx context.Context, user wire.UUID, find func(*Tx)
 // SessionsOf lists up to limit of a user's sessions, newest first, from before a position, or from the newest if that is 0.
 // next is where to go on, or 0 at the end. Its cost does not grow with the sessions that it leaves out.
 func (o *Owners) SessionsOf(ctx context.Context, user wire.UUID, before int64, limit int) (ids []wire.UUID, next int64, _ error) {
+	return o.SessionsOfCheckout(ctx, user, "", before, limit)
+}
+
+// SessionsOfCheckout is [Owners.SessionsOf] for those of one checkout, unless that is "". It reads the user's notes of the others.
+func (o *Owners) SessionsOfCheckout(ctx context.Context, user wire.UUID, checkout string, before int64, limit int) (ids []wire.UUID, next int64, _ error) {
 	const batch = 256
 	err := o.inPartition(ctx, o.Store.View, user, func(tx *Tx) {
 		end := userSessions.last(tx)
@@ -176,7 +194,7 @@ func (o *Owners) SessionsOf(ctx context.Context, user wire.UUID, before int64, l
 			start := max(end-batch, 0)
 			for i, owned := range slices.Backward(userSessions.list(tx, start, int(end-start))) {
 				switch {
-				case owned.Deleted:
+				case owned.Deleted, checkout != "" && checkout != owned.Checkout:
 				case len(ids) == limit:
 					next = start + int64(i) + 2
 					return
@@ -202,6 +220,8 @@ type Listing struct {
 	Summary
 	Spent     wire.Spending `json:"spent"`
 	Narrowing Narrowing     `json:"terms"`
+	// Checkout is the user's name for where its files came from.
+	Checkout string `json:"checkout,omitzero"`
 }
 
 // Listing fails with [ErrNoSession] for a session that is deleted.
@@ -213,7 +233,7 @@ func (s Session) Listing() (Listing, error) {
 		l := Listing{ID: s.id, ContextID: ContextID(s.id), User: tx.session.ActorID, Summary: tx.summary(), Spent: tx.Spending()}
 		tx.join(l.User, func() {
 			owned, _ := userSessions.get(tx, contextKey(l.ContextID))
-			l.CreatedAt, l.UsedAt = owned.CreatedAt, owned.CreatedAt
+			l.CreatedAt, l.UsedAt, l.Checkout = owned.CreatedAt, owned.CreatedAt, owned.Checkout
 		})
 		if last, found := journal.at(tx, journal.last(tx)); found {
 			l.UsedAt = last.OccurredAt

@@ -21,6 +21,7 @@ const (
 	Ready     State = "ready"
 	Revoked   State = "revoked" // the host refuses every turn
 	Suspended State = "suspended"
+	Asleep    State = "asleep" // in a fleet, until the next message
 )
 
 // Status describes a session. It is read from the owners alone, so it works during an outage.

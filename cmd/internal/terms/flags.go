@@ -125,3 +125,8 @@ func orZero[T any](p *T) (value T) {
 	}
 	return value
 }
+
+// Narrowing returns what a user may add to an operator's terms. The price is the operator's, so none is needed.
+func (f *Flags) Narrowing() (owners.Narrowing, error) {
+	return owners.Narrowing{Ask: f.Ask, Deny: f.Deny, Budget: f.budget()}, f.checkRules()
+}

@@ -65,7 +65,7 @@ func Pack(ctx context.Context, dir string) (*Package, error) {
 
 func mayBeSecret(path string) bool {
 	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
-		return slices.ContainsFunc(secretNames, func(pattern string) bool { return glob(pattern, name) })
+		return slices.ContainsFunc(secretNames, func(pattern string) bool { return glob{pattern: pattern}.matches(name) })
 	})
 }
 

@@ -23,7 +23,7 @@ const (
 
 // Recorder takes a host's checkpoints.
 type Recorder struct {
-	Store Store
+	Store
 	// Workspace holds no links. Writable lists what else tools can change.
 	Workspace string
 	Writable  []string
@@ -37,7 +37,7 @@ type openTurn struct {
 	Host int
 }
 
-// Attend is [Store.Attend].
+// Attend is [Store.Attend], unless the workspace has part of a seed.
 func (r Recorder) Attend(ctx context.Context, rebuiltAt int64) (string, func(heard bool), error) {
 	if r.Store.partlySeeded() {
 		return "", nil, errPartial

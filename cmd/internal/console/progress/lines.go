@@ -11,7 +11,6 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/console/remedy"
 	"github.com/agenthost/agenthost/cmd/internal/console/terminal"
-	"github.com/agenthost/agenthost/effects/workspace/checkpoint"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/transport/a2a"
 )
@@ -50,13 +49,7 @@ type Result struct {
 	Answer    *string    `json:"answer"`
 	Usage     *a2a.Usage `json:"usage"`
 	// ChangedFiles is nil if they are not known.
-	ChangedFiles *[]ChangedFile `json:"changedFiles"`
-}
-
-// ChangedFile is a file of the workspace, and what the turn did to it.
-type ChangedFile struct {
-	Path   string            `json:"path"`
-	Status checkpoint.Status `json:"status"`
+	ChangedFiles *[]wire.ChangedFile `json:"changedFiles"`
 }
 
 // RefusedCall is a tool call that did not run, or a connection that was not made.

@@ -197,7 +197,7 @@ func (s *Screen) Usage(usage *a2a.Usage) {
 }
 
 // Changes names the files that a turn has changed, if any.
-func (s *Screen) Changes(files []ChangedFile) {
+func (s *Screen) Changes(files []wire.ChangedFile, commands string) {
 	const named = 3
 	var names []string
 	for _, file := range files[:min(len(files), named)] {
@@ -207,6 +207,6 @@ func (s *Screen) Changes(files []ChangedFile) {
 		names = append(names, fmt.Sprintf("and %d more", len(files)-named))
 	}
 	if len(files) > 0 {
-		s.Aside("Changed " + strings.Join(names, ", ") + " · /diff, /undo")
+		s.Aside("Changed " + strings.Join(names, ", ") + " · " + commands)
 	}
 }

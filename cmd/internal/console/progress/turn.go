@@ -77,7 +77,7 @@ func (t *Turn) Follow(ctx context.Context, endpoint stack.Endpoint) (string, err
 		return "", err
 	}
 	defer host.Close()
-	c := &connection{Turn: t, host: host}
+	c := &connection{Turn: t, host: host, contextID: endpoint.ContextID}
 	err = c.follow(ctx)
 	return t.answer.String(), err
 }
@@ -85,7 +85,8 @@ func (t *Turn) Follow(ctx context.Context, endpoint stack.Endpoint) (string, err
 // connection is one attempt to follow a turn.
 type connection struct {
 	*Turn
-	host stack.A2AClient
+	host      stack.A2AClient
+	contextID string
 
 	// cancellation is nil until there is a task to cancel, and gets the outcome of doing so.
 	cancellation chan error
@@ -169,7 +170,7 @@ func (c *connection) send(ctx context.Context, header a2aclient.ServiceParams) i
 	for _, file := range c.Attachments {
 		message.Parts = append(message.Parts, &protocol.Part{Content: protocol.Raw(file.Bytes), Filename: file.Name, MediaType: file.MediaType})
 	}
-	message.ID = string(c.taskID())
+	message.ID, message.ContextID = string(c.taskID()), c.contextID
 	message.SetMeta(a2a.Extension, a2a.Options{DeliveryMode: c.Message.Mode, ReadOnly: c.Message.ReadOnly, Budget: c.Message.Budget})
 	return c.host.SendStreamingMessage(ctx, header, &protocol.SendMessageRequest{Message: message})
 }
@@ -181,6 +182,11 @@ func (c *connection) subscribe(ctx context.Context, header a2aclient.ServicePara
 func explain(err error) error {
 	if _, refused := errors.AsType[*protocol.Error](err); refused || err == nil {
 		return a2a.RefusalOf(err)
+	}
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		if err = refusal; refusal.Code != wire.CodeOwnerUnavailable { // That is a front door between two hosts, or without its database.
+			return err
+		}
 	}
 	return fmt.Errorf("%w: %w", ErrBroken, err)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -19,6 +20,8 @@ const (
 	// Delete (POST → {}) and Audit (GET → []wire.AuditEntry) follow [SessionPath], which alone is GET → Session.
 	Delete = "/delete"
 	Audit  = "/audit"
+	// Checkout follows it too, and is POST CheckoutRequest → {}.
+	Checkout = "/checkout"
 
 	// PathUsers is GET → []owners.UserReport, and PathDays GET ?user=ID → []owners.DaySpending. All below but PathDays are for administrators.
 	PathUsers = "/fleet/v1/users"
@@ -32,13 +35,17 @@ const (
 // SessionPath is where one session's routes begin.
 func SessionPath(id wire.UUID) string { return PathSessions + "/" + id.String() }
 
+// OnHost is what follows [SessionPath] to reach a host's route for a seed or for changes, such as [wire.PathPatch].
+func OnHost(path string) string { return strings.TrimPrefix(path, "/runtime/v1") }
+
 // The limits of a request.
 const (
-	MaxKeyBytes     = 256
-	MaxRules        = 256
-	MaxRulesBytes   = 32 << 10
-	DefaultPageSize = 50
-	MaxPageSize     = 500
+	MaxKeyBytes      = 256
+	MaxCheckoutBytes = 5 << 10
+	MaxRules         = 256
+	MaxRulesBytes    = 32 << 10
+	DefaultPageSize  = 50
+	MaxPageSize      = 500
 )
 
 type (
@@ -55,6 +62,11 @@ type CreateRequest struct {
 	Terms Terms  `json:"terms,omitzero"`
 }
 
+// CheckoutRequest says whose files a session has, in words of the user's choice. A listing can select by them.
+type CheckoutRequest struct {
+	Checkout string `json:"checkout"`
+}
+
 // SessionPage has the newest session first.
 type SessionPage struct {
 	Sessions []Session `json:"sessions"`
@@ -65,9 +77,11 @@ type SessionPage struct {
 // ListQuery selects a page. It may be zero.
 type ListQuery struct {
 	// User is for an administrator who lists another's sessions.
-	User   wire.UUID
-	Before int64
-	Limit  int
+	User wire.UUID
+	// Checkout leaves out the sessions of all others, unless it is "".
+	Checkout string
+	Before   int64
+	Limit    int
 }
 
 // Create makes a session, or finds the one that the request made before.
@@ -77,13 +91,18 @@ func Create(ctx context.Context, c *client.Client, request CreateRequest) (Sessi
 
 // List reads a page of sessions.
 func List(ctx context.Context, c *client.Client, q ListQuery) (SessionPage, error) {
-	query := url.Values{"user": {q.User.String()}, "before": {strconv.FormatInt(q.Before, 10)}, "limit": {strconv.Itoa(q.Limit)}}
+	query := url.Values{"user": {q.User.String()}, "checkout": {q.Checkout}, "before": {strconv.FormatInt(q.Before, 10)}, "limit": {strconv.Itoa(q.Limit)}}
 	return client.Get[SessionPage](ctx, c, PathSessions+"?"+query.Encode())
 }
 
 // ListAll reads every page of a user's sessions. The nil UUID is the caller.
-func ListAll(ctx context.Context, c *client.Client, user wire.UUID) (all []Session, _ error) {
-	for q := (ListQuery{User: user, Limit: MaxPageSize}); ; {
+func ListAll(ctx context.Context, c *client.Client, user wire.UUID) ([]Session, error) {
+	return ListEvery(ctx, c, ListQuery{User: user})
+}
+
+// ListEvery reads every page of a query.
+func ListEvery(ctx context.Context, c *client.Client, q ListQuery) (all []Session, _ error) {
+	for q.Limit = MaxPageSize; ; {
 		page, err := List(ctx, c, q)
 		if all, q.Before = append(all, page.Sessions...), page.Next; err != nil || page.Next == 0 {
 			return all, err

@@ -35,6 +35,8 @@ type Options struct {
 	SignIn       SignIn
 	// Rate is how many requests a user may make in a minute, on this replica.
 	Rate int
+	// Model names the one that the sessions have.
+	Model string
 	// Priced says that the model has a price, without which no cost can be limited.
 	Priced bool
 	Logger *slog.Logger
@@ -62,6 +64,8 @@ func New(options Options) *Door {
 	d.Handle(a2a.PathREST+"/", d.serveA2A)
 	d.routeHealth()
 	d.routeSessions()
+	d.routeReports()
+	d.routeCheckout()
 	d.routeAdministration()
 	return d
 }

@@ -3,14 +3,10 @@ package door
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
-	"net/http"
 	"slices"
-	"time"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/go-json-experiment/json"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/effects/port"
@@ -115,20 +111,8 @@ func (r records) matching(ctx context.Context, query tasks.Query) (found []liste
 
 // liveState asks a host, since no record says that a turn waits for a person. It is "" if the host does not say.
 func (d *Door) liveState(ctx context.Context, session owners.Session, id wire.UUID) tasks.State {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	address, err := owners.View(session, func(tx *owners.Tx) (owners.Address, error) { return tx.Address(time.Minute) })
-	request, failure := http.NewRequestWithContext(ctx, http.MethodGet, a2a.PathREST+"/tasks/"+id.String()+"?historyLength=0", nil)
-	if errors.Join(err, failure) != nil {
-		return ""
-	}
-	response, err := d.send(request, address)
-	if err != nil {
-		return ""
-	}
-	defer response.Body.Close()
-	var task protocol.Task
-	if json.UnmarshalRead(http.MaxBytesReader(nil, response.Body, wire.MaxBodyBytes), &task) != nil || task.Status.State.Terminal() {
+	task := peek[protocol.Task](ctx, d, session, a2a.PathREST+"/tasks/"+id.String()+"?historyLength=0")
+	if task == nil || task.Status.State.Terminal() {
 		return ""
 	}
 	return a2a.StateOf(task.Status.State)

@@ -116,7 +116,7 @@ func (d *Door) list(w http.ResponseWriter, r *http.Request, caller Caller) error
 	case badBefore != nil || badLimit != nil || before < 0 || limit < 0 || limit > api.MaxPageSize:
 		return wire.Errorf(wire.CodeRequestInvalid, "before must be a page's next, and limit from 1 to %d", api.MaxPageSize)
 	}
-	ids, next, err := d.options.Owners.SessionsOf(r.Context(), user, before, cmp.Or(limit, api.DefaultPageSize))
+	ids, next, err := d.options.Owners.SessionsOfCheckout(r.Context(), user, query.Get("checkout"), before, cmp.Or(limit, api.DefaultPageSize))
 	page := api.SessionPage{Next: next}
 	for _, id := range ids {
 		switch listing, err := d.options.Owners.Session(r.Context(), id).Listing(); {

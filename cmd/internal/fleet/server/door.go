@@ -68,7 +68,7 @@ func (s *Server) openDoor(context.Context) error {
 	}
 	front := door.New(door.Options{
 		Replica: s.Replica, Owners: s.Owners, Roots: s.authority.Pool(), URL: s.URL, Version: version(), SignIn: signIn,
-		Rate: cmp.Or(options.Rate, DefaultRate), Priced: s.options.Model.Options.Price != nil, Logger: s.options.Logger,
+		Rate: cmp.Or(options.Rate, DefaultRate), Model: s.options.Model.Name, Priced: s.options.Model.Options.Price != nil, Logger: s.options.Logger,
 	})
 	server := s.httpServer(front)
 	server.TLSConfig = security
