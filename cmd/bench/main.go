@@ -1,6 +1,6 @@
 // Command bench measures the real agenthost process, with the embedded owners
 // syncing to disk, beside the bare SDK and a stock A2A server. It expects
-// agenthost, agentctl and stock in its own folder, where `make bench` puts them.
+// agenthost, agentctl, agentfleet and stock in its own folder, where `make bench` puts them.
 //
 // It prints Markdown. docs/performance.md has the method.
 package main
@@ -19,6 +19,7 @@ import (
 type commandLine struct {
 	Goals goalsCmd `cmd:"" default:"withargs" help:"Measure the host against its goals."`
 	Wide  wideCmd  `cmd:"" help:"Time each interface on small and large inputs."`
+	Fleet fleetCmd `cmd:"" help:"Measure a fleet on PostgreSQL against its goals, and the load of a live session."`
 	Soak  soakCmd  `cmd:"" help:"Run many turns with faults on one host, and fail if it grows."`
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
@@ -29,8 +30,11 @@ func shellTurn(line string) exchange  { return exchange{"run " + line + "; true"
 func longAnswer(bytes int) exchange   { return exchange{fmt.Sprint("say ", bytes), prose(bytes)} }
 func longPrompt(bytes int) exchange   { return exchange{prose(bytes), "ok"} }
 func skillTurn(skill string) exchange { return exchange{"use " + skill, "ok"} }
+func slowTurn(d time.Duration) exchange {
+	return exchange{fmt.Sprint("think ", d.Milliseconds()), "ok"}
+}
 
-// script answers at once. It says "ok" only if every tool did its work, so that no failure is timed.
+// script answers at once, unless it is asked to think. It says "ok" only if every tool did its work, so that no failure is timed.
 func script(r *scripted.Request) scripted.Reply {
 	verb, rest, _ := strings.Cut(r.Prompt, " ")
 	count, _ := strconv.Atoi(rest)
@@ -48,6 +52,8 @@ func script(r *scripted.Request) scripted.Reply {
 		return scripted.Bash(rest)
 	case verb == "use":
 		return scripted.Call("skill", scripted.Args{"skill": rest})
+	case verb == "think":
+		time.Sleep(time.Duration(count) * time.Millisecond)
 	case verb == "say":
 		return scripted.Reply{Text: prose(count), ChunkRunes: 100}
 	// A compaction in mid-turn moves the prompt into its summary.

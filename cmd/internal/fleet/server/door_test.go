@@ -3,12 +3,8 @@ package server_test
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 	"testing"
 	"time"
-
-	protocol "github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
@@ -29,7 +25,7 @@ type visitor struct {
 
 func visit(t testing.TB) visitor {
 	dir := t.TempDir()
-	s := must.Value(server.Start(t.Context(), server.Options{Dir: dir, HostBinary: must.Value(harness.Agenthost())(t), Logger: slog.New(slog.DiscardHandler), Door: server.DoorOptions{Rate: 1e9}}))(t)
+	s := must.Value(server.Start(t.Context(), server.Options{Dir: dir, HostBinary: must.Value(harness.Agenthost())(t), Logger: slog.New(slog.DiscardHandler)}))(t)
 	t.Cleanup(func() { must.OK(t, s.Close()) })
 	token := must.Value(must.Value(server.Tokens(dir))(t).Sign(pki.UserClaims{Subject: "alice", Admin: true, ExpiresAt: time.Now().Add(time.Hour)}))(t)
 	v := visitor{Server: s, door: stack.Endpoint{URL: s.URL, CAFile: s.CAFile(), Token: token}}
@@ -51,28 +47,4 @@ func TestEachTokenOpensOnlyItsOwnDoor(t *testing.T) {
 	must.Contain(t, get(v.URL, wire.PathReadiness, v.door.Token), string(wire.CodeRouteNotFound))
 	registration := wire.RegistrationPath(must.Value(v.Owners.Session(t.Context(), v.session.ID).Proof())(t).Registration.RuntimeInstanceID)
 	must.Contain(t, get(v.Owners.Orchestrator, registration, v.door.Token), "status 401")
-}
-
-// BenchmarkDoor sends turns to one host, alternately through the door and past it.
-func BenchmarkDoor(b *testing.B) {
-	v := visit(b)
-	var ways [2]stack.A2AClient
-	var times [2][]time.Duration
-	for i, endpoint := range []stack.Endpoint{v.host, v.door} {
-		ways[i] = must.Value(endpoint.A2A())(b)
-	}
-	for b.Loop() {
-		for i, way := range ways {
-			message := &protocol.Message{ID: uuid.NewString(), ContextID: v.session.ContextID, Role: protocol.MessageRoleUser, Parts: protocol.ContentParts{protocol.NewTextPart("hi")}}
-			began := time.Now()
-			task := must.Value(way.SendMessage(b.Context(), way.Header, &protocol.SendMessageRequest{Message: message}))(b).(*protocol.Task)
-			times[i] = append(times[i], time.Since(began))
-			must.Equal(b, "the turn", task.Status.State, protocol.TaskStateCompleted)
-		}
-	}
-	median := func(all []time.Duration) float64 {
-		return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() * 1000
-	}
-	b.ReportMetric(median(times[0]), "direct-ms")
-	b.ReportMetric(median(times[1])-median(times[0]), "added-ms")
 }
