@@ -2,6 +2,8 @@ package copilot
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 
 	sdk "github.com/github/copilot-sdk/go"
 
@@ -32,7 +34,13 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn, at
 		s.servers.Rest()
 		return native.Result{}, err
 	}
-	disk := s.process.jail.WatchDisk(func(err error) { t.stop(wire.Errorf(wire.CodeDiskFull, "%w", err)) })
+	disk := s.process.jail.WatchDisk(func(err error) {
+		code := wire.CodeDiskFull
+		if errors.Is(err, fs.ErrNotExist) { // Whoever replaces this host has cleared it away.
+			code = wire.CodeShuttingDown
+		}
+		t.stop(wire.Errorf(code, "%w", err))
+	})
 	result, failure := s.run(t, sdk.MessageOptions{Prompt: prompt, Attachments: blobs(attachments)})
 	killed, err := s.settle(t)
 	if err != nil {

@@ -30,20 +30,18 @@ type DiskWatch struct {
 // space is what is free on a disk.
 type space struct{ bytes, files uint64 }
 
-func freeSpace(dir string) space {
+func freeSpace(dir string) (space, error) {
 	var system unix.Statfs_t
-	if unix.Statfs(dir, &system) != nil {
-		return space{}
-	}
-	return space{system.Bavail * uint64(system.Bsize), system.Ffree}
+	err := unix.Statfs(dir, &system)
+	return space{system.Bavail * uint64(system.Bsize), system.Ffree}, err
 }
 
-// WatchDisk calls low, once, if space runs low before Close. A disk that is low
+// WatchDisk calls low, once, if space runs low or the directory goes before Close. A disk that is low
 // already may lose half of what it has, so that a turn can still clean it up.
 func (j *Jail) WatchDisk(low func(error)) *DiskWatch {
 	const fileFloor = 1000
 	w := &DiskWatch{dir: j.policy.state, stop: make(chan struct{}), stopped: make(chan struct{})}
-	free := freeSpace(w.dir)
+	free, _ := freeSpace(w.dir) // The first check reports it.
 	w.floor = space{min(diskFloor, free.bytes/2), min(fileFloor, free.files/2)}
 	if free.bytes > 4*diskReserve {
 		w.reserve()
@@ -79,7 +77,11 @@ func (w *DiskWatch) Close() error {
 }
 
 func (w *DiskWatch) check() error {
-	if free := freeSpace(w.dir); free.bytes < w.floor.bytes || free.files < w.floor.files {
+	free, err := freeSpace(w.dir)
+	if err != nil {
+		return fmt.Errorf("the host has lost its state directory %s: %w", w.dir, err)
+	}
+	if free.bytes < w.floor.bytes || free.files < w.floor.files {
 		return fmt.Errorf("the disk of %s is nearly full: there is room for %d MiB and %d more files", w.dir, free.bytes>>20, free.files)
 	}
 	return nil
