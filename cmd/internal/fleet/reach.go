@@ -19,15 +19,13 @@ const toleratedFailures = 2
 func (r *Replica) Reach(ctx context.Context, id wire.UUID, lifetime time.Duration) (address owners.Address, _ error) {
 	session, asked := r.options.Owners.Session(ctx, id), false
 	err := poll(ctx, func() (bool, error) {
-		known, err := owners.View(session, func(tx *owners.Tx) (known owners.Status, _ error) {
+		k, err := owners.View(session, func(tx *owners.Tx) (*owners.Keeping, error) {
 			address, _ = tx.Address(lifetime) // A host that is not activated has none.
-			return tx.Status(), nil
+			return tx.Claim()
 		})
-		switch k := known.Keeping; {
+		switch {
 		case err != nil:
 			return false, err
-		case known.Deleted:
-			return false, owners.ErrNoSession
 		case k != nil && k.State == owners.Serving && address.Origin != "":
 			return true, nil
 		case k == nil || !asked || time.Since(k.Wanted.Time()) > r.options.Idle/2: // A host may take longer to start than it may be idle.

@@ -100,6 +100,8 @@ var mutants = []mutant{
 		"{clearHosts}, {releaseSession}", "{releaseSession}"},
 	{"forget-a-deleted-session-before-its-volume", orchestration, "cmd/internal/orchestrate/chart.go",
 		"{eraseVolume}, {eraseContent}", "{eraseContent}, {eraseVolume}"},
+	{"go-on-without-the-claim", orchestration, "cmd/internal/orchestrate/session.go",
+		"errors.Is(unknown, owners.ErrNotKeeper)", "false"},
 	{"suspend-a-busy-host", orchestration, "cmd/internal/orchestrate/chart.go",
 		"m.Signalled(busy) || !s.idle()", "!s.idle()"},
 	{"ignore-read-only", simulator, "states/toolcall.go",

@@ -41,6 +41,8 @@ type world struct {
 	// drained is a host that has suspended itself, and turn one that has a turn open.
 	drained, turn   *Host
 	volume, content bool
+	// ousted is a keeper that runs on, though another has its claim.
+	ousted bool
 
 	session *Session
 	// steps counts the jobs of one request.
@@ -63,8 +65,11 @@ func (w *world) happens(what string, oneIn int) bool {
 }
 
 func (w *world) Status() (owners.Status, error) {
-	if w.happens("the owners cannot be read", 30) {
+	if !w.ousted && w.happens("the owners cannot be read", 30) {
 		return owners.Status{}, errFault
+	}
+	if w.ousted {
+		return owners.Status{}, owners.ErrNotKeeper
 	}
 	status := w.status
 	if status.Keeping != nil {
@@ -123,7 +128,9 @@ func (w *world) disturb() {
 	case w.registered != nil && w.happens("the host is revoked", 80):
 		w.status.Revoked = []owners.Authority{owners.Lease}
 	case w.session.options.Idle == 0:
-	case w.happens("it is deleted", 150):
+	case w.happens("the keeper is taken for dead", 150):
+		w.ousted = true
+	case w.happens("it is deleted", 150), w.session.machine.In(revoked) && w.happens("it is deleted", 2): // It seldom rests there.
 		w.delete()
 	case !w.status.Deleted && w.happens("a message comes", 20):
 		w.want()
@@ -236,6 +243,7 @@ func (w *world) perform(o *operation, c *fsm.Command) error {
 		w.require(false, "the machine never rests")
 		panic(crash{})
 	}
+	w.require(!w.ousted, "a keeper that was told of its claim's end begins "+c.Name)
 	w.disturb()
 	w.story = append(w.story, c.Name)
 	fallible := !slices.Contains(infallible, c)
@@ -269,7 +277,8 @@ func (w *world) step(act func()) {
 		if cause != nil && w.IntN(2) == 0 {
 			w.end(w.running...) // Processes end with their launcher, and pods do not.
 		}
-		if cause != nil || w.session.machine.In(released, deleted) {
+		if cause != nil || w.ousted || w.session.machine.In(released, deleted) {
+			w.ousted = false
 			w.newKeeper(w.session.options.Idle)
 		}
 	}()

@@ -49,6 +49,17 @@ func (tx *Tx) isUnder(claim wire.UUID) bool {
 	return kept && k.ID == claim
 }
 
+// Claim returns it as it is stored, or nil, at the cost of one read. It fails with [ErrNoSession] for a session that is deleted.
+func (tx *Tx) Claim() (claim *Keeping, _ error) {
+	if tx.session.Deleted {
+		return nil, ErrNoSession
+	}
+	if k, kept := keepings.get(tx, uuid.Nil); kept {
+		claim = &k
+	}
+	return claim, nil
+}
+
 // keeping returns the claim, if there is one. A prompt or an answer counts as a need.
 func (tx *Tx) keeping() *Keeping {
 	k, found := keepings.get(tx, uuid.Nil)
