@@ -24,7 +24,7 @@ var table = []section{
 		row("The request did not arrive over HTTPS under the host's configured name.",
 			"Call the origin of `AgentHost__ConfigureEndpoint` exactly; in `dev.json` it is `url`.", wire.CodeConfigurationAudienceInvalid),
 		row("The bearer is missing, expired, or of another issuer or audience, or the tenant header is malformed.",
-			"Get a current token; locally, `dev.json` holds one.", wire.CodeUnauthenticated),
+			"Get a current token. With `--server` it goes in `AGENTHOST_TOKEN`; locally, `dev.json` holds one.", wire.CodeUnauthenticated),
 		row("The host has no such route.", "Check the path.", wire.CodeRouteNotFound),
 		row("The route takes another method.", "Check the method.", wire.CodeMethodNotAllowed),
 		row("The host knows no task with that ID.", "Check the ID, or list the tasks.", wire.CodeTaskNotFound),
