@@ -113,9 +113,12 @@ func (c *chat) converse(ctx context.Context) error {
 }
 
 func (c *chat) welcome() {
-	home, _ := c.flags.home() // The conversation was found in it.
-	var err error
-	if c.history, err = progress.OpenHistory(home.History()); err != nil {
+	var path string
+	home, err := c.flags.home() // A session on a server can do without one, and then keeps no history.
+	if err == nil {
+		path = home.History()
+	}
+	if c.history, err = progress.OpenHistory(path); err != nil {
 		c.out.explain(err)
 	}
 	c.keyboard.Offer(c.history, commandNames())

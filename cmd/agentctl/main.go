@@ -105,7 +105,7 @@ func newParser[T any](out *console) *kong.Kong {
 	return kong.Must(new(T),
 		kong.Name("agentctl"), kong.Description(description), kong.Writers(out.stdout, out.stderr),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
-		kong.Vars{"version": version()})
+		kong.Vars{"version": version()}, kong.PostBuild(hideServer))
 }
 
 func version() string {

@@ -69,3 +69,13 @@ func (f *dirFlags) locate(parsed *kong.Context) error {
 	f.venue = &hosted{Server: server, name: f.Session, workspace: f.Workspace}
 	return err
 }
+
+// hideServer keeps --server out of the help of the commands that refuse it.
+func hideServer(parser *kong.Kong) error {
+	for _, command := range parser.Model.Children {
+		for _, flag := range command.Flags {
+			flag.Hidden = flag.Hidden || flag.Name == "server" && command.Tag.Has("local")
+		}
+	}
+	return nil
+}

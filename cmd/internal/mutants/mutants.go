@@ -50,6 +50,8 @@ var mutants = []mutant{
 		"{fsm.If(workflow, Check, AccountTurn)},", ""},
 	{"answer-before-usage", simulator, "states/turn.go",
 		"\t{AwaitUsage, SettleRecords},", "{fsm.If(workflow, AwaitUsage), SettleRecords},"},
+	{"run-a-turn-beside-a-seed", simulator, "states/queue.go",
+		"case h.seeding():", "case false:"},
 	{"change-files-before-the-checkpoint", simulator, "states/toolcall.go",
 		"wantCheckpoint, AwaitCheckpoint)", "wantCheckpoint)"},
 	{"answer-before-changes-are-recorded", simulator, "states/turn.go",

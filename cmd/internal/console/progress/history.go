@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -82,7 +83,8 @@ func (h *History) Add(message string) error {
 
 func (h *History) write() error {
 	text, err := json.Marshal(historyFile{historyVersion, h.messages})
-	if err != nil {
+	// A workspace that has only had sessions on a server has no folder yet.
+	if err = errors.Join(err, os.MkdirAll(filepath.Dir(h.path), 0o700)); err != nil {
 		return err
 	}
 	return files.Replace(h.path, text)
