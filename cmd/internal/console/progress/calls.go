@@ -152,7 +152,7 @@ func withContext(lines []string) []string {
 
 // reason leaves out the runtime's preamble to a refusal by the host.
 func reason(tool *a2a.Tool) string {
-	if _, refusal, found := strings.Cut(tool.Text, "provided the following feedback: "); found {
+	if _, refusal, found := strings.Cut(tool.Text, "Permission denied by a PermissionRequest hook: "); found {
 		return refusal
 	}
 	return tool.Text
