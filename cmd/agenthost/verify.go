@@ -85,6 +85,6 @@ func probeIsolation(args []string) int {
 		fmt.Fprintln(os.Stderr, "agenthost: --probe-isolation takes full, basic or nothing")
 		return exitUsage
 	}
-	isolation, err := sandbox.Probe(wanted)
+	isolation, err := sandbox.Probe(wanted, os.Getenv("AgentHost__PrivateStateDirectory")) // The image sets it, and may have no writable /tmp.
 	return exit(errors.Join(err, json.MarshalWrite(os.Stdout, isolation)))
 }

@@ -49,7 +49,7 @@ func TestTheBestLevelThatWorksIsChosen(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withKernel(t, c.kernel, func() {
-				isolation, err := Probe(c.wanted)
+				isolation, err := Probe(c.wanted, "")
 				must.Equal(t, "the level", isolation.Level, c.got)
 				must.Equal(t, "whether it is refused", err != nil, c.got == Unconfined || c.wanted != "" && c.got != c.wanted)
 				must.Contain(t, fmt.Sprint(isolation.Obstacle, err), c.says)
@@ -98,4 +98,16 @@ func TestAClosedNetworkLeavesOnlyTheServices(t *testing.T) {
 	sh := startShell(t, options, Program{Services: []Service{{netip.MustParseAddrPort("127.0.0.1:80"), greeter}, {netip.MustParseAddrPort("127.0.0.1:8080"), greeter}}})
 	must.Equal(t, "the greetings", sh.succeeds("cat </dev/tcp/127.0.0.1/80; cat </dev/tcp/127.0.0.1/$PORT"), "hellohello")
 	sh.isDenied(fmt.Sprint("cat </dev/tcp/127.0.0.1/", outside.Addr().(*net.TCPAddr).Port))
+}
+
+// The default profile of containerd 1.6 refuses that call, for one.
+func TestConnectionsAreJudgedWithoutProcessVMReadv(t *testing.T) {
+	_, options := layout(t)
+	options.ClosedNetwork, options.Isolation = true, Basic
+	outside := must.Get(net.Listen("tcp", "127.0.0.1:0"))
+	defer func() { must.OK(t, outside.Close()) }()
+	withKernel(t, []rule{{call: unix.SYS_PROCESS_VM_READV, action: deny}}, func() {
+		said, _ := startShell(t, options, Program{}).run(fmt.Sprint("(LC_ALL=C; : </dev/tcp/127.0.0.1/", outside.Addr().(*net.TCPAddr).Port, ")"))
+		must.Contain(t, said, "Connection refused") // So the address was read.
+	})
 }

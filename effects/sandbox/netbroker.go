@@ -77,7 +77,7 @@ func (b *broker) remember(socket int) error {
 
 func (b *broker) connect(c brokeredCall) error {
 	to, err := c.peer()
-	if errors.Is(err, unix.EPERM) && c.args[2] == unix.SizeofSockaddrInet4 && len(b.doors) > 0 {
+	if errors.Is(err, os.ErrPermission) && c.args[2] == unix.SizeofSockaddrInet4 && len(b.doors) > 0 {
 		// The memory of an opaque program is closed to the broker too.
 		to, err = peer{tcp: b.doors[0].address, flags: unix.O_NONBLOCK | unix.O_CLOEXEC}, nil
 	}

@@ -96,6 +96,19 @@ func (c brokeredCall) replace(socket, flags int) error {
 	})
 }
 
+// read copies from the caller's memory. It goes through /proc, since some containers' seccomp profiles refuse process_vm_readv.
+func (c brokeredCall) read(into []byte, address uint64) error {
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", c.thread))
+	if err != nil {
+		return err
+	}
+	defer memory.Close()
+	if _, err := memory.ReadAt(into, int64(address)); err != nil {
+		return unix.EFAULT
+	}
+	return nil
+}
+
 // peer is what a call of connect asks for.
 type peer struct {
 	// tcp is invalid for a Unix socket, whose name starts with @ if it is abstract.
@@ -109,9 +122,7 @@ type peer struct {
 func (c brokeredCall) peer() (p peer, err error) {
 	raw := make([]byte, unix.SizeofSockaddrAny)
 	size := min(int(uint32(c.args[2])), len(raw))
-	_, err = unix.ProcessVMReadv(int(c.thread),
-		[]unix.Iovec{{Base: &raw[0], Len: uint64(size)}}, []unix.RemoteIovec{{Base: uintptr(c.args[1]), Len: size}}, 0)
-	if err != nil {
+	if err := c.read(raw[:size], c.args[1]); err != nil {
 		return p, err
 	}
 	info, err := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%d", c.thread, uint32(c.args[0])))

@@ -9,10 +9,10 @@ import (
 	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
-// Probe sets up a sandbox in folders of its own, and says what level that
-// reached. The calling binary must call Init.
-func Probe(wanted Level) (isolation Isolation, err error) {
-	scratch, err := os.MkdirTemp("", "agenthost-probe-")
+// Probe sets up a sandbox in folders of its own, below dir or else the temporary
+// folder, and says what level that reached. The calling binary must call Init.
+func Probe(wanted Level, dir string) (isolation Isolation, err error) {
+	scratch, err := os.MkdirTemp(dir, "agenthost-probe-")
 	if err != nil {
 		return isolation, err
 	}
