@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, image, kube, llama, peers, postgres, root]
+  build-tags: [browser, image, kube, llama, node, peers, postgres, root]
 linters:
   default: standard
   enable:

@@ -1,8 +1,9 @@
 GO      ?= go
 LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
+NODE_DIR ?= $(CURDIR)/bin/.node
 
-.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test fleet-faults bench-fleet bench-binaries bench bench-wide soak image-test root-test kube-test llama-test dist clean
+.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test fleet-faults bench-fleet bench-binaries bench bench-wide soak image-test root-test kube-test node-test llama-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -79,6 +80,12 @@ kube-test: ## Validate the Kubernetes files against a real API server
 	command -v kube-apiserver && command -v etcd && command -v kubectl || \
 	micromamba create -y -q -p $(CURDIR)/bin/.kube --override-channels -c conda-forge kubernetes-server kubernetes-client etcd
 	$(GO) test -count=1 -v -tags kube -run APIServer ./cmd/agenthost/deploy
+
+node-test: scripts := $(CURDIR)/cmd/agentfleet/deploy/node
+node-test: ## Build both images, and run the Kubernetes files on a real node; needs root
+	$(scripts)/fetch.sh $(NODE_DIR)
+	$(scripts)/images.sh $(NODE_DIR) agenthost agentfleet
+	$(GO) test -count=1 -v -tags node -run Node -exec '$(scripts)/seal.sh $(NODE_DIR) $(scripts)/boot.sh' ./cmd/agentfleet
 
 llama-test: export PATH := $(PATH):$(CURDIR)/bin/.llama/bin
 llama-test: runtime ## Run turns against the real llama-server, on its three wire formats

@@ -1,0 +1,141 @@
+//go:build node
+
+package main
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
+	"github.com/agenthost/agenthost/cmd/internal/owners/store/postgres/pgtest"
+	"github.com/agenthost/agenthost/effects/gate/model/scripted"
+	"github.com/agenthost/agenthost/spec/testing/must"
+	"github.com/agenthost/agenthost/spec/wire"
+)
+
+// installation is the shipped manifests at work, with a real PostgreSQL and the scripted model on the node.
+type installation struct {
+	fleet, sessions namespace
+	model           *scripted.Server
+	// modelAt and databaseAt are where pods reach them.
+	modelAt, databaseAt string
+	alice               user
+}
+
+func install(t *testing.T) installation {
+	const key = "the-models-key"
+	in := installation{fleet: inNamespace(t, "agentfleet"), sessions: inNamespace(t, "agentfleet-sessions")}
+	in.model = must.Value(scripted.Start(scripted.Options{Key: key}))(t)
+	t.Cleanup(in.model.Close)
+	postgres := must.Value(pgtest.Start(t.Context()))(t)
+	t.Cleanup(func() { must.OK(t, postgres.Close()) })
+	database := must.Value(url.Parse(must.Value(postgres.Create(t.Context()))(t)))(t)
+	in.modelAt, in.databaseAt = relay(t, nodeAddress+":0", strings.TrimPrefix(in.model.URL(), "http://")), relay(t, nodeAddress+":0", database.Host)
+	database.Host = in.databaseAt
+
+	overlay := t.TempDir()
+	must.OK(t, os.CopyFS(overlay, os.DirFS("testdata/overlay")))
+	must.OK(t, os.CopyFS(filepath.Join(overlay, "shipped"), os.DirFS("deploy/kubernetes")))
+	write(t, overlay, "fleet.env", fmt.Sprintf("HOST_IMAGE=localhost/agenthost@%s\nMODEL=%s\nMODEL_URL=http://%s/v1\nALLOW_NET=%[3]s\n", digestOf(t, "agenthost"), scripted.Name, in.modelAt))
+	namespace{t, ""}.kubectl("apply", "--warnings-as-errors", "-k", overlay)
+	in.fleet.kubectl("create", "secret", "generic", "agentfleet",
+		"--from-literal=AGENTFLEET_DATABASE="+database.String(), "--from-literal=MODEL_KEY="+key, "--from-literal=GREETING=a-secret-greeting")
+	in.fleet.kubectl("rollout", "status", "deployment/agentfleet", "--timeout=3m")
+	in.sessions.addVolumes(3)
+
+	inReplica := func(command ...string) string {
+		return in.fleet.kubectl(append([]string{"exec", "deployment/agentfleet", "--"}, command...)...)
+	}
+	relay(t, "127.0.0.1:8443", in.fleet.field("service/agentfleet", ".spec.clusterIP")+":8443")
+	door := &replica{TB: t, Ready: api.Ready{URL: "https://localhost:8443", CAFile: write(t, overlay, "ca.crt", inReplica("cat", "/run/agentfleet/dir/ca.crt"))}}
+	in.alice = door.bearer(inReplica("agentfleet", "token", "--dir=/run/agentfleet/dir", "alice"), protocol.TransportProtocolHTTPJSON)
+	return in
+}
+
+func TestNodeRunsAFleet(t *testing.T) {
+	const awake, asleep = "Pod Secret PersistentVolumeClaim", "PersistentVolumeClaim"
+	in := install(t)
+	alice, sessions := in.alice, in.sessions
+	session := must.Value(alice.create("first", api.Terms{Deny: []string{"exec.shell(uname)"}}))(t)
+	pod := "pod/session-" + session.ID.String()
+	uid := func() string { return sessions.field(pod, ".metadata.uid") }
+	run := func(shell string) string { return outcome(alice.say(session.ContextID, "run: "+shell)) }
+
+	t.Log("A turn with a tool")
+	const files = "cat note; stat -c %a note; git log --format=%s"
+	const intact = "\nkept\n600\nfirst\n"
+	must.Contain(t, run("echo kept > note; chmod 600 note; git init -q; git add note; git -c user.name=a -c user.email=a@b commit -qm first; "+files), intact)
+	must.Contain(t, run("id -u; cat /run/agenthost/tls.key"), "\n65532\n", "Permission denied")
+	must.Equal(t, "the pod's volumes", sessions.field(pod, ".spec.volumes[*].name"), "session state tmp files")
+
+	t.Log("The operator's terms, and the user's")
+	must.Contain(t, run("whoami"), "denies exec.shell(whoami)")
+	must.Contain(t, run("uname"), "denies exec.shell(uname)")
+	must.Contain(t, run(fmt.Sprintf(`for to in %s %s; do exec 3<>/dev/tcp/127.0.0.1/${HTTP_PROXY##*:}; `+
+		`printf 'GET http://%%s/ HTTP/1.0\r\n\r\n' $to >&3; read -r _ status _ <&3; echo $status; done`, in.modelAt, in.databaseAt)), "\n401\n403\n")
+	in.model.SetScript(scripted.Steps(scripted.Call("greeter__greet", scripted.Args{})))
+	must.Contain(t, outcome(alice.say(session.ContextID, "Greet me.")), "a greeting of 17 letters")
+	in.model.SetScript(scripted.Demo)
+
+	t.Log("A deleted pod")
+	first := uid()
+	sessions.kubectl("delete", pod)
+	must.Contain(t, run(files), intact)
+	second := uid()
+	must.Equal(t, "it is another pod", second != first, true)
+
+	t.Log("New replicas, during a turn")
+	task, _ := alice.begin(session.ContextID, "until [ -e go ]; do sleep 0.2; done; echo went on")
+	old := strings.Fields(in.fleet.kubectl("get", "pods", "--output=name"))
+	in.fleet.kubectl("rollout", "restart", "deployment/agentfleet")
+	in.fleet.kubectl(append([]string{"wait", "--for=delete", "--timeout=3m"}, old...)...)
+	must.Equal(t, "the pod that they took over", uid(), second)
+	sessions.kubectl("exec", pod, "--", "touch", "/session/workspace/go")
+	alice.api.Close() // Its connections led to the old ones.
+	must.Eventually(t, "the turn's end", func() bool { return alice.get(task.TaskID).Status.State.Terminal() })
+	must.Contain(t, outcome(alice.get(task.TaskID)), "\nwent on\n")
+
+	t.Log("An idle suspend, and a wake")
+	sessions.await("the suspend", session.ID, asleep)
+	must.Contain(t, run(files), intact)
+	must.Contain(t, outcome(alice.say(session.ContextID, "Still there?")), "(earlier turns: 9)")
+	must.Contain(t, sessions.kubectl("logs", pod), `"to":"resumed"`)
+	sessions.await("the wake", session.ID, awake)
+
+	t.Log("Another session, with a budget")
+	poor := must.Value(alice.create("poor", api.Terms{Budget: wire.Budget{MaxTokens: 1}}))(t)
+	must.Contain(t, outcome(alice.say(poor.ContextID, "Hello.")), string(wire.CodeTokenLimitExhausted))
+
+	t.Log("Deletion")
+	for _, id := range []wire.UUID{session.ID, poor.ID} {
+		must.OK(t, api.Remove(t.Context(), alice.api, id))
+		sessions.await("the deletion", id, "")
+	}
+}
+
+// This is for the files of agenthost itself, whose owners are nowhere in this cluster.
+func TestNodeRunsALoneHost(t *testing.T) {
+	hosts, dir := inNamespace(t, "agenthost"), t.TempDir()
+	shipped := strings.NewReplacer("registry.example/", "localhost/", "sha256:"+strings.Repeat("0", 64), digestOf(t, "agenthost"))
+	apply := func(file string) {
+		hosts.kubectl("apply", "-f", write(t, dir, file, shipped.Replace(string(must.Value(os.ReadFile("../agenthost/deploy/kubernetes/"+file))(t)))))
+	}
+	apply("namespace.yaml")
+	apply("settings.yaml")
+	hosts.kubectl("create", "secret", "tls", "agenthost-tls", "--cert=/run/kubernetes/apiserver.crt", "--key=/run/kubernetes/apiserver.key") // Any will do.
+	hosts.kubectl("create", "configmap", "service-backend-ca", "--from-file=/run/kubernetes/ca.crt")
+	hosts.kubectl("wait", "--for=create", "serviceaccount/default")
+	apply("pod.yaml")
+	hosts.kubectl("wait", "--for=condition=Ready", "pod/host-1", "--timeout=2m")
+
+	must.Contain(t, hosts.kubectl("exec", "host-1", "--", "sh", "-c",
+		"/app/agenthost --probe-isolation && /app/agenthost --verify-native-runtime && cd /workspace && git init -q && git status"), "basic", "runtimeVersion", "No commits yet")
+	must.Contain(t, hosts.kubectl("logs", "host-1"), "an owner cannot be reached", "keys cannot be fetched")
+	hosts.kubectl("delete", "pod/host-1")
+}
