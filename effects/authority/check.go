@@ -36,7 +36,7 @@ func (a *Authority) CheckStarting(ctx context.Context) (fsm.Signal, error) {
 
 // CheckActivation is the check before the host is activated, when a denial is about the caller alone.
 func (a *Authority) CheckActivation(ctx context.Context) error {
-	return concurrently(ctx, a.startingReads()...)
+	return a.together(ctx, a.startingReads())
 }
 
 func (a *Authority) check(ctx context.Context, placement []ownerRead) (fsm.Signal, error) {
@@ -45,7 +45,7 @@ func (a *Authority) check(ctx context.Context, placement []ownerRead) (fsm.Signa
 		for _, grant := range a.held().grants {
 			reads = append(reads, grant.verify)
 		}
-		return concurrently(ctx, reads...)
+		return a.together(ctx, reads)
 	}
 	began := time.Now().Round(0) // The wall clock, which also runs while a sandbox is paused.
 	err := ask()
@@ -75,6 +75,14 @@ func (a *Authority) startingReads() []ownerRead {
 		})
 	}
 	return reads
+}
+
+// together makes the reads in one call, where the owners allow it.
+func (a *Authority) together(ctx context.Context, reads []ownerRead) error {
+	if gather := a.Owners.Gather; gather != nil {
+		ctx = gather(ctx, len(reads))
+	}
+	return concurrently(ctx, reads...)
 }
 
 // concurrently makes the reads at once. A denial outranks any other failure.

@@ -55,6 +55,9 @@ type Owners struct {
 	Environment  Environment
 	Identity     Identity
 	Events       Events
+	// Gather returns a context in which that many reads of a check, no more and no fewer, are made
+	// at once and travel in one call. It is nil if each owner must be asked by itself.
+	Gather func(ctx context.Context, reads int) context.Context
 }
 
 // Orchestrator holds the registration, and admits turns and tools.

@@ -452,6 +452,24 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/ResumeBootstrap'}}}
         4XX: {$ref: '#/components/responses/Refused'}
         5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/runtime/reads:
+    post:
+      operationId: readTogether
+      tags: [Orchestrator]
+      summary: Answer all the reads of an authority check, also Environment's and Identity's.
+      description: Called only at the host's ChecksAddress, with up to 8 reads. Each gets the status and the body that its own route would give.
+      x-agenthost-addition: true
+      parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Reads'}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/ReadReplies'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
   ? /internal/projects/{projectId}/runs/{runId}/environments/{environmentId}/coordination/sessions/{sessionId}/runtime-bootstrap/profiles/{profileId}/readiness
   : get:
       operationId: readPlacement
@@ -2553,6 +2571,28 @@ components:
         disposition: {$ref: '#/components/schemas/Disposition'}
         rateCard: {description: Any JSON value.}
         unpricedReason: {oneOf: [{type: string}, {type: "null"}]}
+    Read:
+      description: A GET, or a POST if it has a body.
+      type: object
+      additionalProperties: false
+      required: [path]
+      properties: {path: {type: string}, tag: {type: string}, body: {description: Any JSON value.}}
+    ReadReplies:
+      description: Has a reply to each read, in their order.
+      type: object
+      required: [replies]
+      properties: {replies: {type: array, items: {$ref: '#/components/schemas/ReadReply'}}}
+    ReadReply:
+      description: A route's response.
+      type: object
+      required: [status]
+      properties: {status: {type: integer}, tag: {type: string}, body: {description: Any JSON value.}}
+    Reads:
+      description: Are made with the bearer and the tenant of the call that carries them.
+      type: object
+      additionalProperties: false
+      required: [reads]
+      properties: {reads: {type: array, items: {$ref: '#/components/schemas/Read'}}}
     Reason:
       description: Explains an outcome. Other values may occur.
       type: string

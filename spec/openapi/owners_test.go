@@ -98,6 +98,8 @@ var orchestrator = []operation{
 	post[wire.SuspendRequest, wire.SuspendRequest](wire.PathSuspendCurrent, "confirmSuspend", "Confirm that a suspend is current.").note(echoed),
 	post[wire.ResumeRequest, wire.ResumeRequest](wire.PathResumeCurrent, "confirmResume", "Confirm that a resume is current.").note(echoed),
 	post[wire.ResumeBootstrap, wire.ResumeBootstrap](wire.PathBootstrapCurrent, "confirmBootstrap", "Confirm that an attempt to resume is current.").note(echoed),
+	post[wire.Reads, wire.ReadReplies](wire.PathReads, "readTogether", "Answer all the reads of an authority check, also Environment's and Identity's.").ours().
+		note("Called only at the host's ChecksAddress, with up to 8 reads. Each gets the status and the body that its own route would give."),
 }
 
 // The parts of OpenID Connect discovery that the host needs.

@@ -74,7 +74,7 @@ func ask[Reply any](ctx context.Context, o *owner, c call, body []byte, check fu
 	defer cancel()
 	response, err := o.send(ctx, c, body)
 	if err != nil {
-		return none, o.unreachable(ctx, c, err)
+		return none, err
 	}
 	defer finish(response)
 	if err := o.judge(c, response); err != nil {
@@ -105,6 +105,17 @@ func ask[Reply any](ctx context.Context, o *owner, c call, body []byte, check fu
 }
 
 func (o *owner) send(ctx context.Context, c call, body []byte) (*http.Response, error) {
+	if g, gathered := ctx.Value(gatheringKey{}).(*gathering); gathered {
+		return g.join(ctx, o, c, body)
+	}
+	response, err := o.roundTrip(ctx, c, body)
+	if err != nil {
+		return nil, o.unreachable(ctx, c, err)
+	}
+	return response, nil
+}
+
+func (o *owner) roundTrip(ctx context.Context, c call, body []byte) (*http.Response, error) {
 	method, content := http.MethodGet, io.Reader(nil)
 	if body != nil {
 		method, content = http.MethodPost, bytes.NewReader(body)

@@ -22,6 +22,8 @@ const DefaultTimeout = 20 * time.Second
 type Options struct {
 	// Each address is an https origin with no trailing slash.
 	Orchestrator, Environment, Identity, Events string
+	// Checks, if set, is an origin that answers for Orchestrator, Environment and Identity at [wire.PathReads].
+	Checks string
 	// Roots are the only authorities that are trusted. Nil trusts none.
 	Roots *x509.CertPool
 	// Timeout bounds one call. Zero is DefaultTimeout.
@@ -40,12 +42,16 @@ func New(options Options) port.Owners {
 		}
 		return o
 	}
-	return port.Owners{
+	ports := port.Owners{
 		Orchestrator: &orchestrator{at(wire.OwnerOrchestrator, options.Orchestrator)},
 		Environment:  &environment{at(wire.OwnerEnvironment, options.Environment)},
 		Identity:     &identity{at(wire.OwnerIdentity, options.Identity)},
 		Events:       &events{at(wire.OwnerEvents, options.Events)},
 	}
+	if options.Checks != "" {
+		ports.Gather = new(at(wire.OwnerOrchestrator, options.Checks)).gather
+	}
+	return ports
 }
 
 // newTransport speaks HTTP/1.1, which costs less CPU a call than HTTP/2 (see BenchmarkCheck).

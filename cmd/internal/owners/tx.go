@@ -31,7 +31,17 @@ func Update[T any](s Session, rule func(*Tx) (T, error)) (T, error) {
 
 // View runs a rule that only reads. It waits for no update.
 func View[T any](s Session, rule func(*Tx) (T, error)) (T, error) {
+	if open, shared := s.ctx.Value(sharedKey{s.id}).(*Tx); shared {
+		return rule(open)
+	}
 	return transact(s.owners.Store.View, s, rule)
+}
+
+type sharedKey struct{ session wire.UUID }
+
+// Share returns a context whose views of the same session run in tx, one at a time and before it ends.
+func (tx *Tx) Share(ctx context.Context) context.Context {
+	return context.WithValue(ctx, sharedKey{tx.caller.Session}, tx)
 }
 
 // transaction is a store's Update or View.

@@ -158,6 +158,7 @@ func (s Settings) place(p Place) {
 	s.Set("EnvironmentAddress", p.Owner(owners.Environment))
 	s.Set("BrokerAddress", p.Owner(owners.Identity))
 	s.Set("EventsAddress", p.Owner(owners.Events))
+	s.Set("ChecksAddress", p.Owner(owners.Orchestrator))
 	s.Set("OwnerCaFile", p.CAFile)
 	s.Set("Authentication__Authority", p.Owner(owners.Identity))
 	s.Set("Authentication__Audience", pki.Audience)

@@ -135,6 +135,7 @@ func (c *Config) readOwners(s *section) {
 	required(s, "EnvironmentAddress", &c.Owners.Environment, origin)
 	required(s, "BrokerAddress", &c.Owners.Identity, origin)
 	required(s, "EventsAddress", &c.Owners.Events, origin)
+	optional(s, "ChecksAddress", &c.Owners.Checks, origin)
 	c.Host.ObservationEndpoint = c.Owners.Orchestrator + wire.PathUsage
 
 	// Upstream uses these two for its model catalog route, which this host lacks.

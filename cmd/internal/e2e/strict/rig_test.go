@@ -56,7 +56,7 @@ func start(t *testing.T, revision upstream.Revision, p provider, options ...harn
 		model = terms.Model{URL: r.serveModel(p.linger) + p.path, Provider: p.kind, API: p.api}
 	}
 	r.stack = harness.Open(t, nil, append([]harness.Option{
-		harness.Setting("Image__Digest", image.Digest), harness.Setting("Image__Platform", image.Platform),
+		harness.Setting("Image__Digest", image.Digest), harness.Setting("Image__Platform", image.Platform), harness.Setting("ChecksAddress", ""),
 		func(o *stack.Options) { o.Model, o.HostBinary = model, cmp.Or(*otherHost, o.HostBinary) },
 	}, options...)...)
 	if r.model == nil {

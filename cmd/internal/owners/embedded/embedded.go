@@ -118,8 +118,9 @@ func (o *Owners) start(dir string, rules *owners.Owners) (err error) {
 		return err
 	}
 	rules.Issuer, rules.Orchestrator = o.Issuer, o.Origin(owners.Orchestrator)
+	check := httpapi.NewCheck(rules, o.Wrap)
 	for owner, s := range o.servers {
-		s.Handler, s.ReadHeaderTimeout = o.Behind(owner, httpapi.Handler(rules, owner, o.Wrap)), 20*time.Second
+		s.Handler, s.ReadHeaderTimeout = o.Behind(owner, o.Split(check, httpapi.Handler(rules, owner, o.Wrap))), 20*time.Second
 		s.TLSConfig = &tls.Config{Certificates: []tls.Certificate{o.Owners}}
 		// A killed host leaves broken handshakes behind.
 		s.ErrorLog = log.New(io.Discard, "", 0)

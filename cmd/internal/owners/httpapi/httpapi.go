@@ -34,25 +34,35 @@ func AllOwners(o *owners.Owners) http.Handler {
 	for _, own := range routes(o) {
 		maps.Copy(all, own)
 	}
-	return serve(o, "the fleet", all, func(_ owners.Owner, h http.Handler) http.Handler { return h })
+	return serve(o, "the fleet", all, unwrapped)
 }
+
+func unwrapped(_ owners.Owner, h http.Handler) http.Handler { return h }
 
 func serve(o *owners.Owners, owner owners.Owner, routes map[string]route, wrap Middleware) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, rt := range routes {
-		mux.Handle(pattern, wrap(owner, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			req := &request{Request: r, status: http.StatusOK, replyHeader: w.Header()}
-			if reply, err := req.answer(o, rt); err != nil {
-				WriteError(w, err)
-			} else {
-				Write(w, req.status, reply)
-			}
-		})))
+		mux.Handle(pattern, wrap(owner, rt.on(o)))
 	}
-	mux.Handle("/", wrap(owner, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		WriteError(w, wire.Errorf(wire.CodeRouteNotFound, "%s has no such route", owner))
-	})))
+	mux.Handle("/", wrap(owner, noRoute(owner)))
 	return mux
+}
+
+func (rt route) on(o *owners.Owners) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		req := &request{Request: r, status: http.StatusOK, replyHeader: w.Header()}
+		if reply, err := req.answer(o, rt); err != nil {
+			WriteError(w, err)
+		} else {
+			Write(w, req.status, reply)
+		}
+	}
+}
+
+func noRoute(owner owners.Owner) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		WriteError(w, wire.Errorf(wire.CodeRouteNotFound, "%s has no such route", owner))
+	}
 }
 
 // request is a call on its way through a handler.
@@ -112,10 +122,21 @@ func ReadBody(r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
+// Decode reads a request's body strictly.
+func Decode[In any](r *http.Request) (none In, _ error) {
+	body, err := ReadBody(r)
+	if err != nil {
+		return none, err
+	}
+	return wire.DecodeRequest[In](body)
+}
+
+const contentType = "application/json"
+
 // Write sends a reply.
 func Write(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // a caller that has gone will ask again, or not

@@ -27,8 +27,16 @@ type route struct {
 
 type tx = *owners.Tx
 
+const get, post = "GET ", "POST "
+
+// routes has each owner's own, and at Orchestrator the one that answers for three.
 func routes(o *owners.Owners) map[owners.Owner]map[string]route {
-	const get, post = "GET ", "POST "
+	all := ownRoutes(o)
+	all[owners.Orchestrator][post+wire.PathReads] = route{authenticated, NewCheck(o, unwrapped).together}
+	return all
+}
+
+func ownRoutes(o *owners.Owners) map[owners.Owner]map[string]route {
 	return map[owners.Owner]map[string]route{
 		owners.Orchestrator: {
 			get + wire.PatternRegistration:   {authenticated, readRegistration},
@@ -95,11 +103,7 @@ func update[In, Out any](rule func(tx, In) (Out, error)) handler {
 // exchange runs a rule from one body to another. Decoding and encoding stay outside the transaction.
 func exchange[In, Out any](transact func(owners.Session, func(tx) (Out, error)) (Out, error), rule func(tx, In) (Out, error)) handler {
 	return func(r *request) ([]byte, error) {
-		body, err := ReadBody(r.Request)
-		if err != nil {
-			return nil, err
-		}
-		in, err := wire.DecodeRequest[In](body)
+		in, err := Decode[In](r.Request)
 		if err != nil {
 			return nil, err
 		}

@@ -102,8 +102,7 @@ func (d *Drills) Outage(owner owners.Owner, duration time.Duration) error {
 // Wrap is an [httpapi.Middleware].
 func (d *Drills) Wrap(owner owners.Owner, route http.Handler) http.Handler {
 	answer := func(w http.ResponseWriter, r *http.Request) {
-		stored, _ := d.outages.Load(owner)
-		if until, ok := stored.(time.Time); ok && time.Now().Before(until) {
+		if d.down(owner) {
 			httpapi.WriteError(w, wire.Errorf(wire.CodeOwnerUnavailable, "%s is in an outage drill", owner))
 			return
 		}
