@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	sdk "github.com/github/copilot-sdk/go"
+	"github.com/github/copilot-sdk/go/rpc"
 )
 
 // bareTools are the ones that the host offers.
@@ -20,6 +21,8 @@ type bareOptions struct {
 	// hooked adds the two callbacks that any guard needs, doing nothing: a tool
 	// hook, and a handler that model requests pass through.
 	hooked bool
+	// capacity, if set, is the most tokens that a prompt may have.
+	capacity int64
 }
 
 // bare is the SDK with no guard, no confinement and no owner.
@@ -43,6 +46,9 @@ func startBare(ctx context.Context, o bareOptions) (*bare, error) {
 		Provider:            &sdk.ProviderConfig{Type: "openai", BaseURL: o.modelURL, APIKey: "placeholder"},
 		AvailableTools:      sdk.NewToolSet().AddBuiltIn(bareTools...).ToSlice(),
 		OnPermissionRequest: sdk.PermissionHandler.ApproveAll,
+	}
+	if o.capacity > 0 {
+		session.ModelCapabilities = &rpc.ModelCapabilitiesOverride{Limits: &rpc.ModelCapabilitiesOverrideLimits{MaxPromptTokens: &o.capacity}}
 	}
 	if o.hooked {
 		client.RequestHandler = &sdk.CopilotRequestHandler{Transport: &http.Transport{}}

@@ -33,6 +33,14 @@ func (s samples) percentile(p float64) float64 {
 
 func (s samples) median() float64 { return s.percentile(50) }
 
+func (s samples) mean() float64 {
+	var sum float64
+	for _, sample := range s {
+		sum += sample
+	}
+	return sum / float64(len(s))
+}
+
 // minus subtracts sample by sample.
 func (s samples) minus(other samples) samples {
 	differences := slices.Clone(s)
@@ -81,6 +89,18 @@ func footprintOf(pid int) (footprint, error) {
 		resident: float64(status.VmRSS) / mebibyte, private: float64(status.RssAnon) / mebibyte, peak: float64(status.VmHWM) / mebibyte,
 		cpu: time.Duration(stat.CPUTime() * float64(time.Second)),
 	}, errors.Join(statusErr, statErr)
+}
+
+// footprintOfAll adds up the memory of a process, its child, and so on down.
+func footprintOfAll(pid int) (all footprint, _ error) {
+	for last := error(nil); last == nil; pid, last = descendant(pid, 1) {
+		one, err := footprintOf(pid)
+		if err != nil {
+			return all, err
+		}
+		all.resident, all.private = all.resident+one.resident, all.private+one.private
+	}
+	return all, nil
 }
 
 // The generations of processes below a host.

@@ -11,15 +11,16 @@ import (
 )
 
 type goalsCmd struct {
-	Only   *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of trips, warm, growth and start."`
-	Rounds int            `default:"5" help:"Sessions of 100 turns, samples at each owner latency, and a third of the starts."`
-	Turns  int            `default:"1000" help:"The late turn of the growth part."`
+	Only      *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of trips, warm, growth, long and start."`
+	Rounds    int            `default:"5" help:"Sessions of 100 turns, samples at each owner latency, and a third of the starts."`
+	Turns     int            `default:"1000" help:"The late turn of the growth part."`
+	LongTurns int            `default:"5000" help:"The last turn of the long part."`
 }
 
 // Validate keeps every median from being one of nothing.
 func (c *goalsCmd) Validate() error {
-	if c.Rounds < 1 || c.Turns < 2*growthWindow {
-		return fmt.Errorf("--rounds must be at least 1, and --turns at least %d", 2*growthWindow)
+	if c.Rounds < 1 || min(c.Turns, c.LongTurns) < 2*growthWindow {
+		return fmt.Errorf("--rounds must be at least 1, and --turns and --long-turns at least %d", 2*growthWindow)
 	}
 	return nil
 }
@@ -41,7 +42,7 @@ func (c *goalsCmd) Run(ctx context.Context, l *lab) error {
 	for _, part := range []struct {
 		name    string
 		measure func(context.Context, *lab, *report) error
-	}{{"trips", c.trips}, {"warm", c.warm}, {"growth", c.growth}, {"start", c.start}} {
+	}{{"trips", c.trips}, {"warm", c.warm}, {"growth", c.growth}, {"long", c.long}, {"start", c.start}} {
 		if !c.Only.MatchString(part.name) {
 			continue
 		}

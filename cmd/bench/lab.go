@@ -83,20 +83,20 @@ func (l *lab) withHost(ctx context.Context, options stack.Options, use func(*sta
 	})
 }
 
-func (l *lab) startBare(ctx context.Context, hooked bool) (*bare, error) {
-	dir, err := os.MkdirTemp(l.root, "")
-	if err != nil {
+func (l *lab) startBare(ctx context.Context, o bareOptions) (_ *bare, err error) {
+	if o.dir, err = os.MkdirTemp(l.root, ""); err != nil {
 		return nil, err
 	}
-	return startBare(ctx, bareOptions{l.launcher, dir, l.model.BaseURL(), scripted.Name, hooked})
+	o.launcher, o.modelURL, o.model = l.launcher, l.model.BaseURL(), scripted.Name
+	return startBare(ctx, o)
 }
 
 // startBaselines starts the SDK twice: bare, and with empty callbacks.
 func (l *lab) startBaselines(ctx context.Context) (plain, hooked *bare, err error) {
-	if plain, err = l.startBare(ctx, false); err != nil {
+	if plain, err = l.startBare(ctx, bareOptions{}); err != nil {
 		return nil, nil, err
 	}
-	if hooked, err = l.startBare(ctx, true); err != nil {
+	if hooked, err = l.startBare(ctx, bareOptions{hooked: true}); err != nil {
 		plain.close()
 		return nil, nil, err
 	}

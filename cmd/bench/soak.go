@@ -29,11 +29,7 @@ type soakCmd struct {
 	Seed  uint64 `default:"1" help:"Chooses the order of the turns and faults."`
 }
 
-const (
-	soakReadings = 10
-	// soakCapacity makes the runtime compact every few hundred turns, as it would in a real session.
-	soakCapacity = 16_000
-)
+const soakReadings = 10
 
 // Validate leaves each reading some turns.
 func (c *soakCmd) Validate() error {
@@ -89,7 +85,7 @@ func (c *soakCmd) Run(ctx context.Context, l *lab) error {
 		return err
 	}
 	options := stack.Options{
-		Terms:    terms.Terms{Owners: owners.Options{MaxPromptTokens: soakCapacity}},
+		Terms:    terms.Terms{Owners: owners.Options{MaxPromptTokens: smallCapacity}},
 		Settings: map[string]string{"AgentHost__MetricsAddress": s.metrics},
 	}
 	return l.withHost(ctx, options, func(running *stack.Stack) error {

@@ -52,7 +52,7 @@ func firstAnswer(ctx context.Context, send sender, began time.Time, into *sample
 
 func (s *starts) ofBare(ctx context.Context, l *lab, subject int) error {
 	began := time.Now()
-	b, err := l.startBare(ctx, subject == hookedSDK)
+	b, err := l.startBare(ctx, bareOptions{hooked: subject == hookedSDK})
 	if err != nil {
 		return err
 	}

@@ -143,7 +143,7 @@ func (t *trial) overRoutes(ctx context.Context, e exchange) error {
 		return t.turn(ctx, name, s, send, e)
 	}
 	steps := []func() error{func() error {
-		b, err := t.startBare(ctx, false)
+		b, err := t.startBare(ctx, bareOptions{})
 		if err != nil {
 			return err
 		}
