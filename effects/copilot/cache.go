@@ -3,6 +3,7 @@ package copilot
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,12 +19,13 @@ import (
 // is written from the events that the SDK delivers, so no byte of it comes from
 // a file that a tool can write.
 type cache struct {
-	mu     sync.Mutex
-	unread []byte
-	lastID string
-	err    error
-	// logged is how much of unread the host itself has written to the runtime's file.
-	logged int
+	mu sync.Mutex
+	// past is the lines that have been taken, as far as the runtime still needs them.
+	past, unread []byte
+	lastID       string
+	err          error
+	// summaries counts the compactions since the runtime was last given the log.
+	summaries int
 	// step is where the running model call began. lastStep is where the last one began
 	// that had a response, or else the turn; tools are the calls of that response.
 	step, lastStep mark
@@ -57,7 +59,7 @@ func restoreCache(log []byte) (*cache, error) {
 	if !complete || json.Unmarshal(lines[bytes.LastIndexByte(lines, '\n')+1:], &last) != nil || last.ID == "" {
 		return nil, native.ErrLogRejected
 	}
-	return &cache{lastID: last.ID}, nil
+	return &cache{past: log, lastID: last.ID}, nil
 }
 
 // newCache begins a log with events that the host made up.
@@ -82,6 +84,10 @@ func (c *cache) add(event sdk.SessionEvent) {
 	switch data := event.Data.(type) {
 	case *sdk.AssistantTurnStartData:
 		c.step = mark{len(c.unread), c.lastID}
+	case *sdk.SessionCompactionCompleteData:
+		if data.Success {
+			c.summaries++
+		}
 	case *sdk.AssistantMessageData:
 		c.lastStep, c.tools = c.step, nil
 		for _, request := range data.ToolRequests {
@@ -107,7 +113,7 @@ func (c *cache) take() ([]byte, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	lines := c.unread
-	c.unread, c.logged = nil, 0
+	c.past, c.unread = append(c.past, lines...), nil
 	c.markLocked()
 	return lines, c.err
 }
@@ -138,13 +144,18 @@ func (c *cache) rewind() []string {
 	return c.tools
 }
 
-// takeUnlogged returns the unread lines that the host has yet to write to the runtime's file.
-func (c *cache) takeUnlogged() []byte {
+func (c *cache) hasSummarized() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	lines := bytes.Clone(c.unread[c.logged:])
-	c.logged = len(c.unread)
-	return lines
+	return c.summaries > 0
+}
+
+// resumable returns the log to give the runtime. What Events stores stays whole.
+func (c *cache) resumable() []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.past, c.summaries = withoutSummarized(c.past), 0
+	return slices.Concat(c.past, c.unread)
 }
 
 // resumeNeeds leaves out most of the runtime's own log by size: hooks, which
@@ -152,7 +163,7 @@ func (c *cache) takeUnlogged() []byte {
 func resumeNeeds(event sdk.SessionEvent) bool {
 	kind := event.Type()
 	return (event.Ephemeral == nil || !*event.Ephemeral) &&
-		kind != sdk.SessionEventTypeSystemMessage && kind != sdk.SessionEventTypeSessionResume &&
+		kind != sdk.SessionEventTypeSystemMessage && kind != sdk.SessionEventTypeSessionResume && kind != sdk.SessionEventTypeSessionShutdown &&
 		!strings.HasPrefix(string(kind), "hook.") && !strings.HasPrefix(string(kind), "permission.")
 }
 

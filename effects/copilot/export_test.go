@@ -22,3 +22,12 @@ func (r *Runtime) RunMCP(callID, tool string, arguments map[string]any) string {
 	result, _ := s.runMCP(sdk.ToolInvocation{SessionID: s.id, ToolCallID: callID, ToolName: tool, Arguments: arguments, TraceContext: context.Background()})
 	return result.TextResultForLLM
 }
+
+// ResumeWhole gives the runtime a log with nothing left out.
+func (r *Runtime) ResumeWhole(log []byte) error {
+	s := r.session
+	if err := s.reopen("resume", func() { s.cache.past, s.cache.unread = nil, log }); err != nil {
+		return err
+	}
+	return nil
+}

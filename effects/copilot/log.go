@@ -27,10 +27,7 @@ const deliveryGrace = time.Second
 // maxLineBytes holds the largest answer twice, even if every character is escaped.
 const maxLineBytes = 16 * wire.MaxAnswerBytes
 
-var (
-	errTampered  = errors.New("it does not match the session's events")
-	errRewritten = fmt.Errorf("%w: earlier lines were rewritten", errTampered)
-)
+var errTampered = errors.New("it does not match the session's events")
 
 // eventLog is the runtime's events.jsonl, which any shell command can write.
 // Nothing is taken from it. It is checked because the runtime may read it again,
@@ -82,21 +79,20 @@ func (l *eventLog) close() error {
 	return l.file.Close()
 }
 
-// replaceGain puts other lines in place of all that has not been checked. The runtime must
-// have left the session. It is about to read its directory again, so that is made anew.
-func (l *eventLog) replaceGain(gain []byte) error {
-	past, dir := make([]byte, l.offset), filepath.Dir(l.file.Name())
-	if _, err := l.file.ReadAt(past, 0); err != nil || maphash.Bytes(l.checked.Seed(), past) != l.checked.Sum64() {
-		return errRewritten
-	}
+// replace begins the file anew. The runtime must have left the session. It is
+// about to read its directory again, so that is made anew too.
+func (l *eventLog) replace(content []byte) error {
+	dir := filepath.Dir(l.file.Name())
 	if err := files.RemoveTree(dir); err != nil {
 		return err
 	}
-	file, err := createFile(dir, append(past, gain...))
+	file, err := createFile(dir, content)
 	if err != nil {
 		return err
 	}
-	l.advance(gain)
+	l.offset, l.suspect = 0, false
+	l.checked.Reset()
+	l.advance(content)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.file, file, l.expected = file, l.file, nil
@@ -160,7 +156,7 @@ func (l *eventLog) checkPast() error {
 		return err
 	}
 	if now.Sum64() != l.checked.Sum64() {
-		return errRewritten
+		return fmt.Errorf("%w: earlier lines were rewritten", errTampered)
 	}
 	return nil
 }

@@ -16,6 +16,9 @@ func (s *session) Send(ctx context.Context, prompt string, guard native.Turn, at
 	if err := s.refuseSend(ctx); err != nil {
 		return native.Result{}, err
 	}
+	if err := s.shed(); err != nil {
+		return native.Result{}, err
+	}
 	t := newTurn(ctx, guard)
 	t.transcript.inspect, t.transcript.temp = s.inspect, s.process.confined.Temp()
 	defer t.stop(errTurnOver)

@@ -49,7 +49,7 @@ type session struct {
 	cursor atomic.Pointer[string]
 	close  func() error
 
-	// receiving guards these. After Retract, events come on another goroutine.
+	// receiving guards these. After reopen, events come on another goroutine.
 	receiving sync.Mutex
 	seen      recentIDs
 	invoked   []*sdk.SkillInvokedData // in the current batch of tool calls
@@ -123,7 +123,7 @@ func (s *session) prepareFiles(config native.Config) (err error) {
 	if s.cache, err = startingCache(config, s.model); err != nil {
 		return err
 	}
-	if s.log, err = createLog(dirs.sessions, s.id, append(config.Log, s.cache.takeUnlogged()...)); err != nil {
+	if s.log, err = createLog(dirs.sessions, s.id, s.cache.resumable()); err != nil {
 		return err
 	}
 	s.skills, err = installSkills(dirs.skills, config.Skills)

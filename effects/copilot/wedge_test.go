@@ -105,11 +105,12 @@ func TestTakingBackNeverResumesFromAChangedLog(t *testing.T) {
 		command := scripted.Bash(`cd "` + filepath.Dir(r.logPath()) + `" && sed s/TRUE/FAKE/g events.jsonl > forged && ` + how + ` && echo FORBID''DEN`)
 		r.fails(r.send("go", &guard{}, refusing("FORBIDDEN", filter, scripted.Always(command))).err, wire.CodeModelContentFiltered, "")
 	}
-	forge("mv forged events.jsonl")
-	r.stillWorks()
-	r.contains(r.lastBody(), "TRUE words")
-	forge("cat forged > events.jsonl")
-	r.isLost()
+	for _, how := range []string{"mv forged events.jsonl", "cat forged > events.jsonl"} {
+		forge(how)
+		r.stillWorks()
+		r.contains(r.lastBody(), "TRUE words")
+		r.lacks(r.lastBody(), "FAKE words")
+	}
 }
 
 func TestAPromptThatWasNotSentNeverIs(t *testing.T) {
