@@ -18,6 +18,7 @@ import (
 
 type commandLine struct {
 	Goals goalsCmd `cmd:"" default:"withargs" help:"Measure the host against its goals."`
+	Peers peersCmd `cmd:"" help:"Time agentctl run beside Codex and Copilot CLI."`
 	Wide  wideCmd  `cmd:"" help:"Time each interface on small and large inputs."`
 	Fleet fleetCmd `cmd:"" help:"Measure a fleet on PostgreSQL against its goals, and the load of a live session."`
 	Soak  soakCmd  `cmd:"" help:"Run many turns with faults on one host, and fail if it grows."`
