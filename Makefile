@@ -3,7 +3,7 @@ LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.1
 FUZZ    ?= 30s
 NODE_DIR ?= $(CURDIR)/bin/.node
 
-.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test fleet-faults bench-fleet bench-binaries bench bench-wide soak image-test root-test kube-test node-test llama-test dist clean
+.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test fleet-faults bench-fleet bench-binaries bench bench-peers bench-wide soak image-test root-test kube-test node-test llama-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -110,6 +110,10 @@ bench-binaries:
 
 bench: bench-binaries ## Measure the host against its goals, beside the bare SDK and a stock A2A server
 	bin/bench/bench goals $(ARGS)
+
+bench-peers: runtime bench-binaries ## Time agentctl run beside Codex and Copilot CLI from npm, with only loopback; needs unshare and ip
+	npm install --prefix bin/.peers --ignore-scripts --no-audit --no-fund --loglevel=error @openai/codex@0.177.4 @github/copilot@1.0.102
+	unshare --map-current-user --keep-caps --net sh -c 'ip link set lo up && exec bin/bench/bench peers bin/.peers/node_modules $(ARGS)'
 
 bench-wide: bench-binaries ## Time each interface on small and large inputs
 	bin/bench/bench wide $(ARGS)

@@ -11,7 +11,7 @@ import (
 )
 
 type goalsCmd struct {
-	Only      *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of trips, warm, growth, long and start."`
+	Only      *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of trips, calls, warm, growth, long and start."`
 	Rounds    int            `default:"5" help:"Sessions of 100 turns, samples at each owner latency, and a third of the starts."`
 	Turns     int            `default:"1000" help:"The late turn of the growth part."`
 	LongTurns int            `default:"5000" help:"The last turn of the long part."`
@@ -42,7 +42,7 @@ func (c *goalsCmd) Run(ctx context.Context, l *lab) error {
 	for _, part := range []struct {
 		name    string
 		measure func(context.Context, *lab, *report) error
-	}{{"trips", c.trips}, {"warm", c.warm}, {"growth", c.growth}, {"long", c.long}, {"start", c.start}} {
+	}{{"trips", c.trips}, {"calls", c.calls}, {"warm", c.warm}, {"growth", c.growth}, {"long", c.long}, {"start", c.start}} {
 		if !c.Only.MatchString(part.name) {
 			continue
 		}
@@ -71,6 +71,7 @@ type unit struct {
 
 var (
 	roundTrips   = unit{"", 1, true}
+	calls        = unit{"", 1, false}
 	ratio        = unit{"×", 2, false}
 	milliseconds = unit{" ms", 1, false}
 	mebibytes    = unit{" MiB", 1, false}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agenthost/agenthost/effects/copilot/install"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
 )
 
@@ -60,7 +61,9 @@ func (c *peersCmd) Run(ctx context.Context, l *lab) error {
 	return nil
 }
 
-func reachesOut(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }
+func reachesOut(i net.Interface) bool {
+	return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0
+}
 
 func (c *peersCmd) peers(l *lab) ([]peer, error) {
 	native, _ := filepath.Glob(filepath.Join(c.Modules, "@openai/codex-linux-*/vendor/*/bin/codex")) // The pattern is well-formed.
@@ -76,10 +79,18 @@ func (c *peersCmd) peers(l *lab) ([]peer, error) {
 	}, nil
 }
 
+// codexConfig turns off what would wait five seconds for a network.
+const codexConfig = `model = %q
+model_provider = "own"
+model_providers.own = { name = "own", base_url = %q }
+analytics.enabled = false
+features = { plugins = false, apps = false }
+`
+
 // preparePeers makes a home that points Codex at the scripted model, and a repository with one commit.
 func (l *lab) preparePeers(ctx context.Context) (home, workspace string, _ error) {
 	home, workspace = filepath.Join(l.root, "home"), filepath.Join(l.root, "workspace")
-	config := fmt.Sprintf("model = %q\nmodel_provider = \"own\"\n[model_providers.own]\nname = \"own\"\nbase_url = %q\n", scripted.Name, l.model.BaseURL())
+	config := fmt.Sprintf(codexConfig, scripted.Name, l.model.BaseURL())
 	git := exec.CommandContext(ctx, "sh", "-c", "git init -q && git add . && git -c user.name=bench -c user.email=bench@example.com commit -qm note")
 	git.Dir = workspace
 	return home, workspace, errors.Join(
@@ -92,7 +103,7 @@ func (l *lab) runPeer(ctx context.Context, p peer, home, workspace string) error
 	cmd := exec.CommandContext(ctx, p.line[0], p.line[1:]...)
 	cmd.Dir, cmd.Stderr = workspace, &progress
 	cmd.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "AGENTHOST_RUNTIME_DIR=" + l.runtimeDir,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, install.EnvDir + "=" + l.runtimeDir,
 		"COPILOT_PROVIDER_BASE_URL=" + l.model.BaseURL(), "COPILOT_MODEL=" + scripted.Name, "COPILOT_OFFLINE=true", "COPILOT_AUTO_UPDATE=false",
 	}
 	answer, err := cmd.Output()

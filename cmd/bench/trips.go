@@ -30,11 +30,11 @@ func (c *goalsCmd) trips(ctx context.Context, l *lab, r *report) error {
 		return (far.median() - near.median()) / float64((farLatency - nearLatency).Milliseconds())
 	}
 	text := slope(near.text, far.text)
-	r.judge("Serial round trips, workflow-bound text turn", roundTrips, text, 16, 12)
+	r.judge("Serial round trips, workflow-bound text turn", roundTrips, text, 12, 10)
 	r.judge("The same, unbound", roundTrips, slope(near.unbound, far.unbound), 12, 9)
-	r.judge("Added by one tool call", roundTrips, slope(near.oneTool, far.oneTool)-text, 4, 3)
-	r.judge("Added by ten parallel tool calls", roundTrips, slope(near.tenTools, far.tenTools)-text, 4, 3)
-	r.judge("Serial round trips, configure to ready", roundTrips, slope(near.ready, far.ready), 20, 14)
+	r.judge("Added by one tool call", roundTrips, slope(near.oneTool, far.oneTool)-text, 3, 2)
+	r.judge("Added by ten parallel tool calls", roundTrips, slope(near.tenTools, far.tenTools)-text, 3, 2)
+	r.judge("Serial round trips, configure to ready", roundTrips, slope(near.ready, far.ready), 15, 12)
 	return nil
 }
 

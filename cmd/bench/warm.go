@@ -50,9 +50,9 @@ func (c *goalsCmd) warm(ctx context.Context, l *lab, r *report) error {
 			return err
 		}
 	}
-	r.judge("Warm text turn, p50, against the bare SDK", ratio, w.turns[agentHost].median()/w.turns[bareSDK].median(), 2.5, 1.5)
+	r.judge("Warm text turn, p50, against the bare SDK", ratio, w.turns[agentHost].median()/w.turns[bareSDK].median(), 2.2, 1.5)
 	r.judge("p99 against our own p50, first 100 turns", ratio, w.tails[agentHost].median(), 2.5, 2)
-	r.judge("Host RSS after 100 turns, without the runtime", mebibytes, w.host.resident.median(), 40, 25)
+	r.judge("Host RSS after 100 turns, without the runtime", mebibytes, w.host.resident.median(), 40, 30)
 	for _, p := range []float64{50, 99} {
 		row := []string{fmt.Sprintf("Text turn, p%g of %d", p, len(w.turns[agentHost]))}
 		for _, turns := range w.turns {
