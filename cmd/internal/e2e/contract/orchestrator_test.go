@@ -1,8 +1,11 @@
 package contract
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -10,6 +13,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/cmd/internal/owners/httpapi"
 	"github.com/agenthost/agenthost/cmd/internal/owners/ownerstest"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -41,6 +45,7 @@ func open(t *testing.T, c contracts, options ...harness.Option) *rig {
 		harness.Setting("Image__Platform", image.Platform),
 		harness.Setting("Image__CompressedPullBytes", "1000"))...)
 	r.stack.Owners.Intercept(r.watchOwners)
+	r.stack.Owners.SetFront(r.watchReads)
 	r.spawn()
 	return r
 }
@@ -63,6 +68,25 @@ func (r *rig) watchOwners(_ context.Context, call *ownerstest.Call) error {
 		}, false)
 	}
 	return nil
+}
+
+// watchReads does the same for the call that carries a check, of which a hook is shown only the parts.
+func (r *rig) watchReads(owner string, routes http.Handler, w http.ResponseWriter, request *http.Request) {
+	if request.URL.Path != wire.PathReads {
+		routes.ServeHTTP(w, request)
+		return
+	}
+	var body bytes.Buffer
+	reply := httptest.NewRecorder()
+	request.Body = io.NopCloser(io.TeeReader(request.Body, &body))
+	routes.ServeHTTP(reply, request)
+	if request.Context().Err() == nil {
+		r.owners.require(r.T, exchange{
+			method: request.Method, target: wire.PathReads, owner: owner, header: request.Header, body: body.Bytes(),
+			status: reply.Code, reply: reply.Body.Bytes(), replyHeader: reply.Header(),
+		}, false)
+	}
+	httpapi.Write(w, reply.Code, reply.Body.Bytes())
 }
 
 func (r *rig) spawn() {

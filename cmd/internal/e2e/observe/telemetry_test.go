@@ -145,7 +145,7 @@ func TestSpansContinueTheCallersTraceAndHoldNoText(t *testing.T) {
 	}
 	const send = "caller > request send > "
 	must.Contain(t, paths.String(),
-		send+"turn screen > check > GET Environment\n", send+"turn store > store prompt > POST Events\n",
+		send+"turn screen > check > POST Orchestrator\n", send+"turn store > store prompt > POST Events\n",
 		send+"request model > model request\n", send+"request tool > tool authorize > authorize tool > POST Orchestrator\n",
 		send+"request tool > exec.shell\n", send+"request meter > usage acknowledge > acknowledge usage > POST Events\n")
 	for _, header := range slices.Concat(toOwners, toModel) {
