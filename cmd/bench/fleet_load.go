@@ -13,11 +13,11 @@ import (
 	"github.com/agenthost/agenthost/effects/await"
 )
 
-// load is what a fleet uses. CPU time is in milliseconds, and the database's log in KiB.
-type load struct{ server, database, transactions, log float64 }
+// load is what a fleet uses. CPU time is in milliseconds.
+type load struct{ server, database, transactions float64 }
 
 func (a load) plus(b load, times float64) load {
-	return load{a.server + b.server*times, a.database + b.database*times, a.transactions + b.transactions*times, a.log + b.log*times}
+	return load{a.server + b.server*times, a.database + b.database*times, a.transactions + b.transactions*times}
 }
 
 func (a load) per(n float64) load { return load{}.plus(a, 1/n) }
@@ -27,8 +27,7 @@ const statisticsLag = 11 * time.Second
 
 // used is the load so far.
 func (f *fleet) used(ctx context.Context) (l load, _ error) {
-	queryErr := pgtest.Exec(ctx, f.Database, `SELECT (xact_commit + xact_rollback)::float, (pg_current_wal_lsn() - '0/0')::float / 1024
-		FROM pg_stat_database WHERE datname = current_database()`, &l.transactions, &l.log)
+	queryErr := pgtest.Exec(ctx, f.Database, "SELECT (xact_commit + xact_rollback)::float FROM pg_stat_database WHERE datname = current_database()", &l.transactions)
 	server, serverErr := footprintOf(f.replica.Pid)
 	l.server = server.cpu.Seconds() * 1000
 	family, familyErr := fleettest.Processes()
@@ -104,12 +103,12 @@ func (c *fleetCmd) load(ctx context.Context, r *report, f *fleet) (table, error)
 // sizing lists the unit loads, and works out from them the case that docs/fleet.md describes.
 func sizing(replica, idle, waiting, turn, call load) table {
 	const live, busy, secondsInTurn, callsInTurn = 10_000, 1_000, 60.0, 10
-	t := table{{"Load", "Server's CPU", "Database's CPU", "Transactions", "Database's log"}}
+	t := table{{"Load", "Server's CPU", "Database's CPU", "Transactions"}}
 	row := func(name string, l load) {
-		t.add(name, fmt.Sprintf("%.2f ms", l.server), fmt.Sprintf("%.2f ms", l.database), fmt.Sprintf("%.2f", l.transactions), fmt.Sprintf("%.1f KiB", l.log))
+		t.add(name, fmt.Sprintf("%.2f ms", l.server), fmt.Sprintf("%.2f ms", l.database), fmt.Sprintf("%.2f", l.transactions))
 	}
 	total := func(name string, l load) {
-		t.add(name, fmt.Sprintf("%.1f cores", l.server/1000), fmt.Sprintf("%.1f cores", l.database/1000), fmt.Sprintf("%.0f a second", l.transactions), mib(l.log/1024)+" a second")
+		t.add(name, fmt.Sprintf("%.1f cores", l.server/1000), fmt.Sprintf("%.1f cores", l.database/1000), fmt.Sprintf("%.0f a second", l.transactions))
 	}
 	row("A replica with no live session, each second", replica)
 	row("*idle*: a live session, each second", idle)
