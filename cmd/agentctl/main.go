@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"reflect"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -101,8 +104,23 @@ func execute(args []string, out *console) int {
 	return 0
 }
 
-func newParser[T any](out *console) *kong.Kong {
-	return kong.Must(new(T),
+// otherCommands leaves out those that a command line does not begin with. Reading their flags would be much of a start.
+func otherCommands(args []string) kong.Option {
+	var others []string
+	for field := range reflect.TypeFor[cli]().Fields() {
+		if _, ok := field.Tag.Lookup("cmd"); ok {
+			others = append(others, field.Name)
+		}
+	}
+	named := slices.IndexFunc(others, func(name string) bool { return len(args) > 0 && args[0] == strings.ToLower(name) })
+	if named < 0 {
+		return kong.IgnoreFields()
+	}
+	return kong.IgnoreFields(`^cli\.(` + strings.Join(slices.Delete(others, named, named+1), "|") + ")$")
+}
+
+func newParser[T any](out *console, args ...string) *kong.Kong {
+	return kong.Must(new(T), otherCommands(args),
 		kong.Name("agentctl"), kong.Description(description), kong.Writers(out.stdout, out.stderr),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
 		kong.Vars{"version": version()}, kong.PostBuild(hideServer))

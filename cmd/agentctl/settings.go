@@ -69,14 +69,14 @@ func selected[T any](parsed *kong.Context) (command T, ok bool) {
 func parse(args []string, out *console, previous *stackFlags) (parsed *kong.Context, stored settings.Layer, err error) {
 	schema := settings.NewSchema(newParser[stackFlags](out).Model.Flags)
 	// The second reading reports a fault, or prints the help.
-	traced, given, err := schema.Trace(newParser[cli](out), args)
+	traced, given, err := schema.Trace(newParser[cli](out, args...), args)
 	if err == nil && !asksForText(traced) {
 		if stored, err = storedSettings(schema, traced, given, previous); err != nil {
 			return nil, nil, err
 		}
 		args = slices.Concat(args[:1], stored.Args(), args[1:])
 	}
-	if parsed, err = newParser[cli](out).Parse(args); err != nil {
+	if parsed, err = newParser[cli](out, args...).Parse(args); err != nil {
 		return nil, nil, stored.Explain(err)
 	}
 	placed, ok := selected[placedCommand](parsed)
