@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // class says how a file may change.
@@ -33,11 +34,17 @@ const (
 // rule gives a class to the paths of a git directory that match.
 type rule struct {
 	class class
-	paths *regexp.Regexp
+	paths func(string) bool
 }
 
 func matching(c class, patterns ...string) rule {
-	return rule{c, regexp.MustCompile(`^(` + strings.Join(patterns, "|") + `)$`)}
+	return rule{c, whole(strings.Join(patterns, "|"))}
+}
+
+// whole compiles a pattern at its first use, since most starts need few of them.
+func whole(pattern string) func(string) bool {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(` + pattern + `)$`) })
+	return func(text string) bool { return compiled().MatchString(text) }
 }
 
 // checkoutRules list what may change in any git directory.
@@ -178,7 +185,7 @@ func (r *review) classify(path string) (place, class) {
 
 func classIn(rules []rule, name string) class {
 	for _, rule := range rules {
-		if rule.paths.MatchString(name) {
+		if rule.paths(name) {
 			return rule.class
 		}
 	}

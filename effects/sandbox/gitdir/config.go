@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +12,7 @@ import (
 
 // keyRule lists keys that tools may set, and the values that they may give.
 type keyRule struct {
-	keys, values *regexp.Regexp
+	keys, values func(string) bool
 	when         condition
 }
 
@@ -28,7 +27,7 @@ const (
 )
 
 func allowing(when condition, keys, values string) keyRule {
-	return keyRule{regexp.MustCompile(`^(` + keys + `)$`), regexp.MustCompile(`^(` + values + `)$`), when}
+	return keyRule{whole(keys), whole(values), when}
 }
 
 const (
@@ -129,13 +128,13 @@ func (r *repository) mayUnset(key string) bool {
 }
 
 func (r *repository) maySet(key string, was, is config) bool {
-	i := slices.IndexFunc(keyRules, func(rule keyRule) bool { return rule.keys.MatchString(key) })
+	i := slices.IndexFunc(keyRules, func(rule keyRule) bool { return rule.keys(key) })
 	if i < 0 || keyRules[i].when == ifUnset && was[key] != nil || keyRules[i].when == ifNew && !r.isNew(r.dir) {
 		return false
 	}
 	for _, value := range is[key] {
 		switch {
-		case !keyRules[i].values.MatchString(value):
+		case !keyRules[i].values(value):
 			return false
 		case strings.HasSuffix(key, ".url") && filepath.IsAbs(value):
 			// Git runs the hooks of what it pushes to, so a path must lead to a site that stays.
