@@ -14,8 +14,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,10 +29,7 @@ const (
 	TreeName = "native"
 )
 
-const (
-	formatVersion    = 1
-	maxManifestBytes = 1 << 20
-)
+const maxManifestBytes = 1 << 20
 
 // ErrNotInstalled means that a directory holds no manifest.
 var ErrNotInstalled = errors.New("the native runtime is not installed")
@@ -44,7 +43,7 @@ type Runtime struct {
 }
 
 type document struct {
-	FormatVersion  int     `json:"formatVersion"`
+	FormatVersion  format  `json:"formatVersion"`
 	SDKVersion     string  `json:"sdkVersion"`
 	RuntimeVersion string  `json:"runtimeVersion"`
 	ArchiveSHA512  string  `json:"archiveSha512"`
@@ -86,14 +85,15 @@ func Present(dir string) bool {
 // Write records the tree under dir in a new manifest. It refuses a tree that is
 // not the pinned one. The same tree always gives the same bytes.
 func (p Package) Write(dir string) error {
-	entries, err := describe(filepath.Join(dir, TreeName))
+	newest := slices.Max(slices.Collect(maps.Keys(p.listings)))
+	entries, err := newest.describe(filepath.Join(dir, TreeName))
 	if err != nil {
 		return err
 	}
-	if got := treeDigest(entries); got != p.treeSHA256 {
-		return fmt.Errorf("the tree in %s is not %s: its digest is %s, want %s", dir, p.Spec(), got, p.treeSHA256)
+	if got := treeDigest(entries); got != p.listings[newest] {
+		return fmt.Errorf("the tree in %s is not %s: its digest is %s, want %s", dir, p.Spec(), got, p.listings[newest])
 	}
-	doc := document{formatVersion, SDKVersion, RuntimeVersion, p.ArchiveSHA512, entries}
+	doc := document{newest, SDKVersion, RuntimeVersion, p.ArchiveSHA512, entries}
 	text, err := json.Marshal(doc, jsontext.WithIndent("  "))
 	if err != nil {
 		return err
@@ -115,14 +115,14 @@ func (p Package) verify(ctx context.Context, dir string) (Runtime, error) {
 	if err != nil {
 		return Runtime{}, err
 	}
-	if err := compareTree(ctx, tree.Root, want); err != nil {
+	if err := want.FormatVersion.compareTree(ctx, tree.Root, want.Entries); err != nil {
 		return Runtime{}, fmt.Errorf("%s: %w", tree.Root, err)
 	}
 	return tree, nil
 }
 
 // read returns the entries of the manifest in dir, if it matches the pins.
-func (p Package) read(dir string) ([]entry, error) {
+func (p Package) read(dir string) (*document, error) {
 	path := filepath.Join(dir, FileName)
 	file, err := open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -136,18 +136,21 @@ func (p Package) read(dir string) ([]entry, error) {
 	if err := json.UnmarshalRead(io.LimitReader(file, maxManifestBytes), &doc, json.RejectUnknownMembers(true)); err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
+	listing, known := p.listings[doc.FormatVersion]
+	if !known {
+		return nil, fmt.Errorf("%s: this build does not know its formatVersion, %d", path, doc.FormatVersion)
+	}
 	for _, pin := range []struct{ name, got, want string }{
-		{"formatVersion", fmt.Sprint(doc.FormatVersion), fmt.Sprint(formatVersion)},
 		{"sdkVersion", doc.SDKVersion, SDKVersion},
 		{"runtimeVersion", doc.RuntimeVersion, RuntimeVersion},
 		{"archiveSha512", doc.ArchiveSHA512, p.ArchiveSHA512},
-		{"the digest of its entries", treeDigest(doc.Entries), p.treeSHA256},
+		{"the digest of its entries", treeDigest(doc.Entries), listing},
 	} {
 		if pin.got != pin.want {
 			return nil, fmt.Errorf("%s: %s is %q, but this build pins %q", path, pin.name, pin.got, pin.want)
 		}
 	}
-	return doc.Entries, nil
+	return &doc, nil
 }
 
 func treeDigest(entries []entry) string {

@@ -3,6 +3,8 @@ package manifest
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,11 +15,11 @@ import (
 )
 
 // pin returns a package whose pinned tree is the one under dir, and writes its manifest.
-func pin(t *testing.T, dir string) Package {
+func pin(t *testing.T, dir string, f format) Package {
 	t.Helper()
-	entries, err := describe(filepath.Join(dir, TreeName))
+	entries, err := f.describe(filepath.Join(dir, TreeName))
 	must.OK(t, err)
-	pkg := Package{Platform: "linux-x64", ArchiveSHA512: "00", treeSHA256: treeDigest(entries)}
+	pkg := Package{Platform: "linux-x64", ArchiveSHA512: "00", listings: map[format]string{f: treeDigest(entries)}}
 	must.OK(t, pkg.Write(dir))
 	return pkg
 }
@@ -31,7 +33,7 @@ func small(t *testing.T) (Package, string) {
 	must.OK(t, os.WriteFile("bin/tool", []byte("tool"), 0o755))
 	must.OK(t, os.WriteFile("empty", nil, 0o644))
 	must.OK(t, os.WriteFile("large", make([]byte, 2*chunkBytes+1), 0o644))
-	return pin(t, dir), dir
+	return pin(t, dir, withBLAKE3), dir
 }
 
 func flip(offset int64) error {
@@ -89,7 +91,7 @@ func TestRewritingTheManifestHidesNothing(t *testing.T) {
 	if err := pkg.Write(dir); err == nil {
 		t.Error("write recorded a tree that is not the pinned one")
 	}
-	pin(t, dir)
+	pin(t, dir, withBLAKE3)
 	if _, err := pkg.verify(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "digest of its entries") {
 		t.Errorf("verify: %v", err)
 	}
@@ -115,4 +117,21 @@ func TestSDKPinIsTheModulesRequirement(t *testing.T) {
 	if !strings.Contains(string(mod), "github.com/github/copilot-sdk/go v"+SDKVersion) {
 		t.Errorf("go.mod does not require SDK %s", SDKVersion)
 	}
+}
+
+func TestAnInstallOfEitherFormatIsVerified(t *testing.T) {
+	newer, dir := small(t)
+	both := pin(t, dir, withSHA256)
+	_, err := newer.verify(t.Context(), dir)
+	must.Contain(t, fmt.Sprint(err), "formatVersion, 1")
+
+	maps.Copy(both.listings, newer.listings)
+	must.Value(both.verify(t.Context(), dir))(t)
+	must.OK(t, flip(chunkBytes))
+	_, err = both.verify(t.Context(), dir)
+	must.Contain(t, fmt.Sprint(err), `"large" is changed`)
+
+	must.OK(t, editManifest(`"formatVersion": 1`, `"formatVersion": 2`))
+	_, err = both.verify(t.Context(), dir)
+	must.Contain(t, fmt.Sprint(err), "the digest of its entries")
 }

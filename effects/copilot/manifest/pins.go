@@ -24,9 +24,9 @@ type Package struct {
 	ArchiveSHA512 string
 	// ArchiveBytes is the size of the tarball.
 	ArchiveBytes int64
-	// treeSHA256 pins the manifest's list of files, so that whoever can change
-	// a file cannot hide that by rewriting the manifest.
-	treeSHA256 string
+	// listings pin the manifest's list of files in each format, so that whoever can change
+	// a file cannot hide that by rewriting the manifest. An install writes the newest.
+	listings map[format]string
 }
 
 var packages = map[string]Package{
@@ -34,13 +34,16 @@ var packages = map[string]Package{
 		Platform:      "linux-x64",
 		ArchiveSHA512: "ff7052e3c827c759847d75e408efeb78566e7557446f7f81386fa1ed2742ff3836e701e0e45bc3474cdeb0d6057efe3b5bdcce1a8e9222756729ff4ed4c849ee",
 		ArchiveBytes:  83783981,
-		treeSHA256:    "6e5c674ad2839dbea3efd8ba1e932d3893d25130a8b87e65a915c0bdb78b96c2",
+		listings: map[format]string{
+			withSHA256: "6e5c674ad2839dbea3efd8ba1e932d3893d25130a8b87e65a915c0bdb78b96c2",
+			withBLAKE3: "b839f330d9501981744f3f51556237848a18a89e81162cea6b47a7231fe6c626",
+		},
 	},
 	"linux/arm64": {
 		Platform:      "linux-arm64",
 		ArchiveSHA512: "4f55165592d0ffac902285ef2c47a936a2e2fb5e7e071064932416e016cdd67f9627a48c7142455413952175db0c5846edefb12cbd884f34414bfa11647d3a5f",
 		ArchiveBytes:  88794251,
-		treeSHA256:    "55959071394f50b71037225ebf1530e85dcc32fb22faeb42fed40a6f3fb1fd74",
+		listings:      map[format]string{withSHA256: "55959071394f50b71037225ebf1530e85dcc32fb22faeb42fed40a6f3fb1fd74"},
 	},
 }
 

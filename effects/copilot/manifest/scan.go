@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/zeebo/blake3"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -27,6 +29,22 @@ const (
 	// maxNamed bounds the faults that one error names.
 	maxNamed = 10
 )
+
+// format is a manifest's version, which says how a file's chunks are hashed.
+type format int
+
+const (
+	withSHA256 format = 1
+	// withBLAKE3 takes less than half the time on amd64, and every start waits for it.
+	withBLAKE3 format = 2
+)
+
+func (f format) newHash() hash.Hash {
+	if f == withBLAKE3 {
+		return blake3.New()
+	}
+	return sha256.New()
+}
 
 type kind string
 
@@ -42,23 +60,23 @@ type entry struct {
 	Path  string `json:"path"`
 	Kind  kind   `json:"kind"`
 	Bytes int64  `json:"bytes,omitzero"`
-	// Digest is the SHA-256 of the SHA-256 digests of the file's chunks. It is
+	// Digest is the SHA-256 of the digests of the file's chunks, in either format. It is
 	// empty for what has no content.
 	Digest string `json:"chunkedSha256,omitzero"`
 }
 
 // describe lists and hashes the tree at root.
-func describe(root string) ([]entry, error) {
+func (f format) describe(root string) ([]entry, error) {
 	entries, err := list(root)
 	if err != nil {
 		return nil, err
 	}
-	return entries, hashAll(context.Background(), root, entries)
+	return entries, f.hashAll(context.Background(), root, entries)
 }
 
 // compareTree looks at names, kinds and sizes first, so that it reads only as
 // many bytes as the pinned tree has, whatever is on the disk.
-func compareTree(ctx context.Context, root string, want []entry) error {
+func (f format) compareTree(ctx context.Context, root string, want []entry) error {
 	got, err := list(root)
 	if err != nil {
 		return err
@@ -66,7 +84,7 @@ func compareTree(ctx context.Context, root string, want []entry) error {
 	if err := compare(want, got); err != nil {
 		return err
 	}
-	if err := hashAll(ctx, root, got); err != nil {
+	if err := f.hashAll(ctx, root, got); err != nil {
 		return err
 	}
 	return compare(want, got)
@@ -146,7 +164,7 @@ func kindOf(mode fs.FileMode) kind {
 }
 
 // hashAll fills in the digests, spreading the chunks over all cores.
-func hashAll(ctx context.Context, root string, entries []entry) error {
+func (f format) hashAll(ctx context.Context, root string, entries []entry) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	chunkSums := make([][]byte, len(entries))
@@ -158,7 +176,7 @@ func hashAll(ctx context.Context, root string, entries []entry) error {
 				if ctx.Err() != nil {
 					return context.Cause(ctx)
 				}
-				return hashChunk(filepath.Join(root, e.Path), n, chunkSums[i][n*sha256.Size:])
+				return f.hashChunk(filepath.Join(root, e.Path), n, chunkSums[i][n*sha256.Size:])
 			})
 		}
 	}
@@ -174,15 +192,15 @@ func hashAll(ctx context.Context, root string, entries []entry) error {
 	return nil
 }
 
-func hashChunk(path string, n int64, sum []byte) error {
+func (f format) hashChunk(path string, n int64, sum []byte) error {
 	file, err := open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	hash := sha256.New()
-	_, err = io.Copy(hash, io.NewSectionReader(file, n*chunkBytes, chunkBytes))
-	copy(sum, hash.Sum(nil))
+	digest := f.newHash()
+	_, err = io.Copy(digest, io.NewSectionReader(file, n*chunkBytes, chunkBytes))
+	copy(sum, digest.Sum(nil))
 	return err
 }
 
