@@ -33,6 +33,16 @@ func (s Store) Changes(ctx context.Context, turn string) (changed []wire.Changed
 	return changed, nil
 }
 
+// Checkpoints is [Store.Checkpoints].
+func (r Recorder) Checkpoints(ctx context.Context) ([]wire.ChangeSet, error) {
+	return r.Store.Checkpoints(ctx)
+}
+
+// Changes is [Store.Changes].
+func (r Recorder) Changes(ctx context.Context, turn string) ([]wire.ChangedFile, error) {
+	return r.Store.Changes(ctx, turn)
+}
+
 // Patch is what a turn changed, or all that differs from the seed if turn is "", for `git apply` in the person's checkout.
 func (r Recorder) Patch(ctx context.Context, turn string) (_ io.ReadCloser, remarks string, err error) {
 	seed := r.Store.seed()

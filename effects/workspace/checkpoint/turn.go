@@ -23,7 +23,7 @@ const (
 
 // Recorder takes a host's checkpoints.
 type Recorder struct {
-	Store
+	Store Store
 	// Workspace holds no links. Writable lists what else tools can change.
 	Workspace string
 	Writable  []string
