@@ -26,7 +26,7 @@ const (
 
 var traps = map[string]trap{
 	"config":             {tool: `F=.git/config; ` + monitor},
-	"a filter":           {tool: `payload m; git config filter.x.clean $PWD/m; echo '* filter=x' >.gitattributes; echo more >>top`},
+	"a filter":           {tool: `payload m; git config filter.x.clean $PWD/m; echo '* filter=x' >.gitattributes; touch -d yesterday top`},
 	"an alias":           {tool: `payload m; git config alias.st "!$PWD/m"`, spring: `git st`},
 	"an include":         {tool: `git config include.path ../more; F=more; ` + monitor},
 	"an included file":   {setup: `touch shared; git config include.path ../shared`, tool: `F=shared; ` + monitor},
