@@ -35,7 +35,7 @@ lint: ## Run golangci-lint and go vet
 	$(LINT) run
 	$(GO) vet ./...
 
-verify: properties simulate explore mutants fuzz ## Rerun all the evidence in docs/verification.md
+verify: properties simulate explore mutants fuzz ## Rerun all the evidence in docs/internals.md
 
 properties: ## Run the stateful properties at length, from a new seed
 	RAPID_CHECKS=2000 RAPID_SEED=$$(date +%s) $(GO) test -count=1 -run 'Properties|AnySequence' ./effects ./states/...
@@ -53,6 +53,8 @@ fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./spec/wire
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/conversation/cache
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/gate/model
+	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/gate/tool/rules
+	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/sandbox/gitdir
 
 browser-test: runtime ## Test the inspector in headless Chromium
 	$(GO) test -count=1 -tags browser -run ThePage ./cmd/internal/e2e/observe

@@ -1,8 +1,3 @@
-// Package states holds the host's lifecycles as tables, and Host.Step, which
-// runs them. It is pure: no I/O, clock, randomness, goroutine or lock. Time
-// passes only as jobs that return, and credentials never enter it.
-//
-// Each machine has a file, with its states, events, commands, guards and table.
 package states
 
 import (
