@@ -26,6 +26,7 @@ var scenarios = map[string]func(*testing.T, contracts){
 	"outside a workflow": outsideAWorkflow,
 	"no additions":       noAdditions,
 	"refusals":           refusals,
+	"code in and out":    codeInAndOut,
 	"a late startup":     lateStartup,
 	"zero credit":        zeroCredit,
 	"spent credit":       spentCredit,
