@@ -43,8 +43,7 @@ func (f *adminFlags) connect() (*client.Client, error) {
 	} else if !strings.HasPrefix(f.Server, "https://") || token == "" {
 		return nil, errors.New("--server needs an https URL, and an administrator's token in AGENTHOST_TOKEN")
 	}
-	roots, err := client.ReadRoots(cmp.Or(ready.CAFile, os.Getenv("AGENTHOST_CA_FILE")))
-	return client.New(ready.URL, roots, token), err
+	return client.Open(ready.URL, cmp.Or(ready.CAFile, os.Getenv("AGENTHOST_CA_FILE")), token)
 }
 
 // users returns those who have a name, or all for "".

@@ -41,15 +41,30 @@ type Client struct {
 	Transport http.RoundTripper
 }
 
-// New returns a client that trusts only roots. No call has a time limit but its context's.
+// New returns a client that trusts only roots, and uses no proxy. No call has a time limit but its context's.
 func New(url string, roots *x509.CertPool, token wire.Secret) *Client {
-	return &Client{URL: url, Token: token, Transport: &http.Transport{
+	return &Client{URL: url, Token: token, Transport: newTransport(roots)}
+}
+
+// Open is [New] for a person's command: it trusts what [ReadRoots] reads, and obeys HTTPS_PROXY, which never applies to loopback.
+func Open(url, caFile string, token wire.Secret) (*Client, error) {
+	roots, err := ReadRoots(caFile)
+	if err != nil {
+		return nil, err
+	}
+	transport := newTransport(roots)
+	transport.Proxy = http.ProxyFromEnvironment
+	return &Client{URL: url, Token: token, Transport: transport}, nil
+}
+
+func newTransport(roots *x509.CertPool) *http.Transport {
+	return &http.Transport{
 		TLSClientConfig:     &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout: 10 * time.Second,
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     time.Minute,
-	}}
+	}
 }
 
 // Close drops the idle connections. The client stays usable.

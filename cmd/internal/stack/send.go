@@ -22,11 +22,7 @@ type Endpoint struct {
 
 // Client returns a new client for the endpoint. With no CAFile it trusts the system's authorities.
 func (e Endpoint) Client() (*client.Client, error) {
-	roots, err := client.ReadRoots(e.CAFile)
-	if err != nil {
-		return nil, err
-	}
-	return client.New(e.URL, roots, e.Token), nil
+	return client.Open(e.URL, e.CAFile, e.Token)
 }
 
 // Endpoint describes the host as it is now.
