@@ -80,9 +80,13 @@ func (h *hosted) list(ctx context.Context) (list []listed, err error) {
 		sessions, err = h.Sessions(ctx, "")
 	}
 	for _, s := range sessions {
-		list = append(list, listed{
+		l := listed{
 			ID: s.Name(), ContextID: s.ContextID, Running: s.Awake, Used: s.UsedAt.Time(), Summary: s.Summary, Workspace: s.Checkout, Settings: spell(s.Narrowing),
-		})
+		}
+		if s.AwaitsSeed {
+			l.Problem = "its files have not arrived"
+		}
+		list = append(list, l)
 	}
 	return list, err
 }

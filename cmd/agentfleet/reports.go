@@ -49,7 +49,7 @@ func (c *sessionsCmd) Run(ctx context.Context) error {
 	var sessions []api.Session
 	names := map[wire.UUID]string{}
 	for _, user := range users {
-		own, err := api.ListAll(ctx, server, user.ID)
+		own, err := api.ListAll(ctx, server, api.ListQuery{User: user.ID})
 		if err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (c *auditCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	sessions, err := api.ListAll(ctx, server, users[0].ID)
+	sessions, err := api.ListAll(ctx, server, api.ListQuery{User: users[0].ID})
 	if err != nil {
 		return err
 	}

@@ -144,7 +144,7 @@ func (u user) get(id protocol.TaskID) *protocol.Task {
 
 func (u user) sessions() []api.Session {
 	u.Helper()
-	return must.Value(api.ListAll(u.ctx, u.api, wire.UUID{}))(u)
+	return must.Value(api.ListAll(u.ctx, u.api, api.ListQuery{}))(u)
 }
 
 // raw returns all of a response that a caller can tell from another.

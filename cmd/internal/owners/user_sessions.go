@@ -29,6 +29,8 @@ type ownedSession struct {
 	CreatedAt wire.Time `json:"createdAt"`
 	Deleted   bool      `json:"deleted,omitzero"`
 	Checkout  string    `json:"checkout,omitzero"`
+	// AwaitsSeed holds from the creation of a session that has a checkout until its host has the files.
+	AwaitsSeed bool `json:"awaitsSeed,omitzero"`
 }
 
 const (
@@ -41,6 +43,8 @@ const (
 
 // ErrOtherSession means that a message's ID is taken. A task has that ID, so it must be unique among all of a user's sessions.
 var ErrOtherSession = conflict(wire.CodeA2AMessageConflict, "the message ID was used in another session, or in one that is deleted")
+
+var errAwaitsSeed = conflict(wire.CodeSeedConflict, "the files of the session's checkout have not arrived")
 
 func contextKey(contextID string) wire.UUID {
 	return wire.DeriveUUID("agenthost.owners.context.v1", contextID)
@@ -60,22 +64,29 @@ func (tx *Tx) owns(id wire.UUID) bool {
 	return found
 }
 
+// noteOf is for a transaction on a session's partition.
+func (tx *Tx) noteOf(user, id wire.UUID) (owned ownedSession) {
+	tx.join(user, func() { owned, _ = userSessions.get(tx, contextKey(ContextID(id))) })
+	return owned
+}
+
 // Open creates a session for a person, or finds the one that the same key has created.
-func (o *Owners) Open(ctx context.Context, p Person, key string, narrowing Narrowing) (id wire.UUID, verdict error) {
+// With a checkout, it takes no message until [Owners.Seeded].
+func (o *Owners) Open(ctx context.Context, p Person, key, checkout string, narrowing Narrowing) (id wire.UUID, verdict error) {
 	id = wire.DeriveUUID("agenthost.owners.session-by-key.v1", p.ID().String(), key)
 	err := o.inPartition(ctx, o.Store.Update, id, func(tx *Tx) {
 		earlier, found := sessions.get(tx, uuid.Nil)
 		if stored, _ := narrowings.get(tx, uuid.Nil); !found {
-			verdict = tx.open(id, p, narrowing)
-		} else if earlier.Deleted || !stored.equal(narrowing) {
-			verdict = conflict(wire.CodeSessionConflict, "the key has made a session with other terms, or one that is deleted")
+			verdict = tx.open(id, p, checkout, narrowing)
+		} else if earlier.Deleted || !stored.equal(narrowing) || tx.noteOf(p.ID(), id).Checkout != checkout {
+			verdict = conflict(wire.CodeSessionConflict, "the key has made a session with other terms or another checkout, or one that is deleted")
 		}
 	})
 	return id, cmp.Or(err, verdict)
 }
 
 // open writes nothing if it refuses.
-func (tx *Tx) open(id wire.UUID, p Person, narrowing Narrowing) (verdict error) {
+func (tx *Tx) open(id wire.UUID, p Person, checkout string, narrowing Narrowing) (verdict error) {
 	tx.session = session{ID: id.String(), ActorID: p.ID(), Lifecycle: 1, Owned: true}
 	tx.join(p.ID(), func() {
 		user := tx.user(p)
@@ -85,7 +96,7 @@ func (tx *Tx) open(id wire.UUID, p Person, narrowing Narrowing) (verdict error) 
 		}
 		user.Sessions++
 		users.put(tx, uuid.Nil, user)
-		userSessions.put(tx, contextKey(ContextID(id)), ownedSession{ID: id, CreatedAt: now()})
+		userSessions.put(tx, contextKey(ContextID(id)), ownedSession{ID: id, CreatedAt: now(), Checkout: checkout, AwaitsSeed: checkout != ""})
 	})
 	if verdict == nil {
 		tx.saveSession()
@@ -106,12 +117,12 @@ func (tx *Tx) disown() {
 	})
 }
 
-// SetCheckout notes where the files of one of a user's sessions came from. It fails with [ErrNoSession].
-func (o *Owners) SetCheckout(ctx context.Context, user, id wire.UUID, checkout string) error {
+// Seeded notes that one of a user's sessions has its files. It fails with [ErrNoSession].
+func (o *Owners) Seeded(ctx context.Context, user, id wire.UUID) error {
 	verdict, key := ErrNoSession, contextKey(ContextID(id))
 	err := o.inPartition(ctx, o.Store.Update, user, func(tx *Tx) {
 		if owned, found := userSessions.get(tx, key); found && !owned.Deleted {
-			owned.Checkout, verdict = checkout, nil
+			owned.AwaitsSeed, verdict = false, nil
 			userSessions.put(tx, key, owned)
 		}
 	})
@@ -131,7 +142,7 @@ func (o *Owners) Begin(ctx context.Context, p Person, message wire.UUID) (id wir
 		if known {
 			return
 		}
-		if id, verdict = fresh, tx.open(fresh, p, Narrowing{}); verdict == nil {
+		if id, verdict = fresh, tx.open(fresh, p, "", Narrowing{}); verdict == nil {
 			tx.join(p.ID(), func() { userTasks.put(tx, message, id) })
 		}
 	})
@@ -141,11 +152,13 @@ func (o *Owners) Begin(ctx context.Context, p Person, message wire.UUID) (id wir
 // Continue notes that a message belongs to one of a user's sessions, and returns that. It fails with [ErrNoSession].
 func (o *Owners) Continue(ctx context.Context, user wire.UUID, contextID string, message wire.UUID) (id wire.UUID, verdict error) {
 	err := o.inPartition(ctx, o.Store.Update, user, func(tx *Tx) {
-		var found bool
-		id, found = tx.inContext(contextID)
+		owned, found := userSessions.get(tx, contextKey(contextID))
+		id = owned.ID
 		switch earlier, known := userTasks.get(tx, message); {
-		case !found:
+		case !found || owned.Deleted:
 			verdict = ErrNoSession
+		case owned.AwaitsSeed:
+			verdict = errAwaitsSeed
 		case !known:
 			userTasks.put(tx, message, id)
 		case earlier != id:
@@ -177,13 +190,8 @@ func (o *Owners) findSession(ctx context.Context, user wire.UUID, find func(*Tx)
 }
 
 // SessionsOf lists up to limit of a user's sessions, newest first, from before a position, or from the newest if that is 0.
-// next is where to go on, or 0 at the end. Its cost does not grow with the sessions that it leaves out.
-func (o *Owners) SessionsOf(ctx context.Context, user wire.UUID, before int64, limit int) (ids []wire.UUID, next int64, _ error) {
-	return o.SessionsOfCheckout(ctx, user, "", before, limit)
-}
-
-// SessionsOfCheckout is [Owners.SessionsOf] for those of one checkout, unless that is "". It reads the user's notes of the others.
-func (o *Owners) SessionsOfCheckout(ctx context.Context, user wire.UUID, checkout string, before int64, limit int) (ids []wire.UUID, next int64, _ error) {
+// next is where to go on, or 0 at the end. A checkout other than "" selects those that have its files, and only that reads the notes of all.
+func (o *Owners) SessionsOf(ctx context.Context, user wire.UUID, checkout string, before int64, limit int) (ids []wire.UUID, next int64, _ error) {
 	const batch = 256
 	err := o.inPartition(ctx, o.Store.View, user, func(tx *Tx) {
 		end := userSessions.last(tx)
@@ -194,7 +202,7 @@ func (o *Owners) SessionsOfCheckout(ctx context.Context, user wire.UUID, checkou
 			start := max(end-batch, 0)
 			for i, owned := range slices.Backward(userSessions.list(tx, start, int(end-start))) {
 				switch {
-				case owned.Deleted, checkout != "" && checkout != owned.Checkout:
+				case owned.Deleted, checkout != "" && (checkout != owned.Checkout || owned.AwaitsSeed):
 				case len(ids) == limit:
 					next = start + int64(i) + 2
 					return
@@ -222,6 +230,8 @@ type Listing struct {
 	Narrowing Narrowing     `json:"terms"`
 	// Checkout is the user's name for where its files came from.
 	Checkout string `json:"checkout,omitzero"`
+	// AwaitsSeed says that they have not arrived, so that it takes no message.
+	AwaitsSeed bool `json:"awaitsSeed,omitzero"`
 }
 
 // Listing fails with [ErrNoSession] for a session that is deleted.
@@ -231,10 +241,8 @@ func (s Session) Listing() (Listing, error) {
 			return Listing{}, ErrNoSession
 		}
 		l := Listing{ID: s.id, ContextID: ContextID(s.id), User: tx.session.ActorID, Summary: tx.summary(), Spent: tx.Spending()}
-		tx.join(l.User, func() {
-			owned, _ := userSessions.get(tx, contextKey(l.ContextID))
-			l.CreatedAt, l.UsedAt, l.Checkout = owned.CreatedAt, owned.CreatedAt, owned.Checkout
-		})
+		owned := tx.noteOf(l.User, s.id)
+		l.CreatedAt, l.UsedAt, l.Checkout, l.AwaitsSeed = owned.CreatedAt, owned.CreatedAt, owned.Checkout, owned.AwaitsSeed
 		if last, found := journal.at(tx, journal.last(tx)); found {
 			l.UsedAt = last.OccurredAt
 		}

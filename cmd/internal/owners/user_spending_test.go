@@ -22,7 +22,7 @@ func TestADaysCostIsSharedByAUsersSessionsAndATurnKeepsItsDay(t *testing.T) {
 	// hold is a request of a turn that began at some time, in a new session.
 	hold := func(p Person, began wire.Time, cost int64) bool {
 		charge := wire.Charge{MessageID: uuid.New(), Spending: wire.Spending{Cost: wire.NewDecimal(cost, 0)}}
-		return nil == o.Session(t.Context(), must.Value(o.Open(t.Context(), p, uuid.NewString(), Narrowing{}))(t)).change(func(tx *Tx) error {
+		return nil == o.Session(t.Context(), must.Value(o.Open(t.Context(), p, uuid.NewString(), "", Narrowing{}))(t)).change(func(tx *Tx) error {
 			turnSpending.put(tx, charge.MessageID, TurnSpending{At: began})
 			err := tx.affordToday(charge)
 			tx.spend(charge)

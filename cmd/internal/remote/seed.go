@@ -17,7 +17,6 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
 	"github.com/agenthost/agenthost/effects/workspace/checkpoint"
 	"github.com/agenthost/agenthost/spec/wire"
-	"github.com/agenthost/agenthost/transport/client"
 )
 
 // Checkout names a folder of this machine, by a path that holds no links.
@@ -26,23 +25,18 @@ func Checkout(dir string) string {
 	return strings.ToValidUTF8(machine+":"+dir, "\uFFFD")
 }
 
-// Start makes a session from a checkout's files. The session becomes the checkout's only once it has them all,
-// so no later command takes up one whose seed was cut short.
+// Start makes a session from a checkout's files. If this process dies first, the server lets no turn run on it.
 func (s *Server) Start(ctx context.Context, checkout string, files *checkpoint.Package, terms api.Terms) (Session, error) {
-	listing, err := api.Create(ctx, s.client, api.CreateRequest{Key: uuid.NewString(), Terms: terms})
+	listing, err := api.Create(ctx, s.client, api.CreateRequest{Key: uuid.NewString(), Terms: terms, Checkout: checkout})
 	if err != nil {
 		return Session{}, err
 	}
-	listing.Checkout = checkout
 	session := Session{listing, s}
-	if err = session.seed(ctx, files); err == nil {
-		_, err = client.Post[struct{}](ctx, s.client, api.SessionPath(listing.ID)+api.Checkout, api.CheckoutRequest{Checkout: checkout})
-	}
-	if err != nil {
+	if err = session.seed(ctx, files); err != nil {
 		const patience = 5 * time.Second
 		parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 		defer cancel()
-		_ = session.Delete(parting) // Otherwise it is listed with no checkout, and can be deleted then.
+		_ = session.Delete(parting) // Otherwise it is listed as having no files, and can be deleted then.
 	}
 	return session, err
 }

@@ -50,7 +50,7 @@ func Open(address string) (*Server, error) {
 
 // Sessions lists the user's, the one that was used last first: those of a checkout, or all for "".
 func (s *Server) Sessions(ctx context.Context, checkout string) ([]Session, error) {
-	listings, err := api.ListEvery(ctx, s.client, api.ListQuery{Checkout: checkout})
+	listings, err := api.ListAll(ctx, s.client, api.ListQuery{Checkout: checkout})
 	slices.SortStableFunc(listings, func(a, b api.Session) int { return b.UsedAt.Time().Compare(a.UsedAt.Time()) })
 	sessions := make([]Session, len(listings))
 	for i, listing := range listings {

@@ -20,8 +20,6 @@ const (
 	// Delete (POST → {}) and Audit (GET → []wire.AuditEntry) follow [SessionPath], which alone is GET → Session.
 	Delete = "/delete"
 	Audit  = "/audit"
-	// Checkout follows it too, and is POST CheckoutRequest → {}.
-	Checkout = "/checkout"
 
 	// PathUsers is GET → []owners.UserReport, and PathDays GET ?user=ID → []owners.DaySpending. All below but PathDays are for administrators.
 	PathUsers = "/fleet/v1/users"
@@ -60,11 +58,8 @@ type CreateRequest struct {
 	// Key is the caller's choice. A repeat with the same key and terms finds the same session.
 	Key   string `json:"key"`
 	Terms Terms  `json:"terms,omitzero"`
-}
-
-// CheckoutRequest says whose files a session has, in words of the user's choice. A listing can select by them.
-type CheckoutRequest struct {
-	Checkout string `json:"checkout"`
+	// Checkout is the user's name for where its files will come from. With one, it takes no message until it has a seed.
+	Checkout string `json:"checkout,omitzero"`
 }
 
 // SessionPage has the newest session first.
@@ -78,7 +73,7 @@ type SessionPage struct {
 type ListQuery struct {
 	// User is for an administrator who lists another's sessions.
 	User wire.UUID
-	// Checkout leaves out the sessions of all others, unless it is "".
+	// Checkout selects the sessions that have its files, unless it is "".
 	Checkout string
 	Before   int64
 	Limit    int
@@ -95,13 +90,8 @@ func List(ctx context.Context, c *client.Client, q ListQuery) (SessionPage, erro
 	return client.Get[SessionPage](ctx, c, PathSessions+"?"+query.Encode())
 }
 
-// ListAll reads every page of a user's sessions. The nil UUID is the caller.
-func ListAll(ctx context.Context, c *client.Client, user wire.UUID) ([]Session, error) {
-	return ListEvery(ctx, c, ListQuery{User: user})
-}
-
-// ListEvery reads every page of a query.
-func ListEvery(ctx context.Context, c *client.Client, q ListQuery) (all []Session, _ error) {
+// ListAll reads every page of a query.
+func ListAll(ctx context.Context, c *client.Client, q ListQuery) (all []Session, _ error) {
 	for q.Limit = MaxPageSize; ; {
 		page, err := List(ctx, c, q)
 		if all, q.Before = append(all, page.Sessions...), page.Next; err != nil || page.Next == 0 {

@@ -42,7 +42,7 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Door is an [http.Handler]. Add further routes before it serves.
+// Door is an [http.Handler].
 type Door struct {
 	options Options
 	mux     *http.ServeMux

@@ -93,6 +93,8 @@ func TestFaultyTermsMakeNoSession(t *testing.T) {
 	for cause, request := range map[string]api.CreateRequest{
 		"needs a key":       {},
 		"other terms":       {Key: "used", Terms: api.Terms{ReadOnly: true}},
+		"another checkout":  {Key: "used", Checkout: "here"},
+		"name has at most":  {Key: "k", Checkout: strings.Repeat("x", api.MaxCheckoutBytes+1)},
 		"ACTION is one of":  {Key: "k", Terms: api.Terms{Deny: []string{"shell"}}},
 		"control character": {Key: "k", Terms: api.Terms{Ask: []string{"mcp.call(a\x00)"}}},
 		"at most 256 rules": {Key: "k", Terms: api.Terms{Ask: slices.Repeat([]string{"mcp.call"}, api.MaxRules+1)}},
@@ -103,7 +105,7 @@ func TestFaultyTermsMakeNoSession(t *testing.T) {
 	}
 	_, err := client.Post[api.Session](t.Context(), alice, api.PathSessions, jsontext.Value(`{"key":"k","terms":{"allowNet":["*"]}}`))
 	must.Equal(t, "a term that widens", wire.CodeOf(err), wire.CodeRequestInvalid)
-	must.Equal(t, "the sessions", len(must.Value(api.ListAll(t.Context(), alice, uuid.Nil))(t)), 1)
+	must.Equal(t, "the sessions", len(must.Value(api.ListAll(t.Context(), alice, api.ListQuery{}))(t)), 1)
 }
 
 func TestTheRateIsEachUsersOwn(t *testing.T) {

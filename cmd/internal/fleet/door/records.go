@@ -28,7 +28,7 @@ func (d *Door) recordsOf(sessions ...wire.UUID) records {
 }
 
 func (d *Door) recordsOfUser(ctx context.Context, caller Caller) (records, error) {
-	sessions, _, err := d.options.Owners.SessionsOf(ctx, caller.ID(), 0, math.MaxInt)
+	sessions, _, err := d.options.Owners.SessionsOf(ctx, caller.ID(), "", 0, math.MaxInt)
 	return d.recordsOf(sessions...), err
 }
 

@@ -74,7 +74,7 @@ func (d *Door) create(w http.ResponseWriter, r *http.Request, caller Caller) err
 	if err = cmp.Or(err, d.checkCreate(request)); err != nil {
 		return err
 	}
-	id, err := d.options.Owners.Open(r.Context(), caller.Person, request.Key, request.Terms)
+	id, err := d.options.Owners.Open(r.Context(), caller.Person, request.Key, request.Checkout, request.Terms)
 	if err != nil {
 		return err
 	}
@@ -88,6 +88,8 @@ func (d *Door) checkCreate(request api.CreateRequest) error {
 	switch {
 	case request.Key == "" || len(request.Key) > api.MaxKeyBytes:
 		return wire.Errorf(wire.CodeRequestInvalid, "a session needs a key of 1 to %d bytes, such as a new UUID", api.MaxKeyBytes)
+	case len(request.Checkout) > api.MaxCheckoutBytes:
+		return wire.Errorf(wire.CodeRequestInvalid, "a checkout's name has at most %d bytes", api.MaxCheckoutBytes)
 	case len(texts) > api.MaxRules || len(strings.Join(texts, "")) > api.MaxRulesBytes:
 		return wire.Errorf(wire.CodeRequestInvalid, "a session has at most %d rules of its own, of %d bytes in all", api.MaxRules, api.MaxRulesBytes)
 	case request.Terms.MaxCost.IsSet() && !d.options.Priced:
@@ -116,7 +118,7 @@ func (d *Door) list(w http.ResponseWriter, r *http.Request, caller Caller) error
 	case badBefore != nil || badLimit != nil || before < 0 || limit < 0 || limit > api.MaxPageSize:
 		return wire.Errorf(wire.CodeRequestInvalid, "before must be a page's next, and limit from 1 to %d", api.MaxPageSize)
 	}
-	ids, next, err := d.options.Owners.SessionsOfCheckout(r.Context(), user, query.Get("checkout"), before, cmp.Or(limit, api.DefaultPageSize))
+	ids, next, err := d.options.Owners.SessionsOf(r.Context(), user, query.Get("checkout"), before, cmp.Or(limit, api.DefaultPageSize))
 	page := api.SessionPage{Next: next}
 	for _, id := range ids {
 		switch listing, err := d.options.Owners.Session(r.Context(), id).Listing(); {
