@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
 	"github.com/agenthost/agenthost/cmd/internal/owners/store/postgres/pgtest"
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
@@ -25,6 +27,7 @@ type installation struct {
 	model           *scripted.Server
 	// modelAt and databaseAt are where pods reach them.
 	modelAt, databaseAt string
+	door                api.Ready
 	alice               user
 }
 
@@ -53,8 +56,8 @@ func install(t *testing.T) installation {
 		return in.fleet.kubectl(append([]string{"exec", "deployment/agentfleet", "--"}, command...)...)
 	}
 	relay(t, "127.0.0.1:8443", in.fleet.field("service/agentfleet", ".spec.clusterIP")+":8443")
-	door := &replica{TB: t, Ready: api.Ready{URL: "https://localhost:8443", CAFile: write(t, overlay, "ca.crt", inReplica("cat", "/run/agentfleet/dir/ca.crt"))}}
-	in.alice = door.bearer(inReplica("agentfleet", "token", "--dir=/run/agentfleet/dir", "alice"), protocol.TransportProtocolHTTPJSON)
+	in.door = api.Ready{URL: "https://localhost:8443", CAFile: write(t, overlay, "ca.crt", inReplica("cat", "/run/agentfleet/dir/ca.crt"))}
+	in.alice = (&replica{TB: t, Ready: in.door}).bearer(inReplica("agentfleet", "token", "--dir=/run/agentfleet/dir", "alice"), protocol.TransportProtocolHTTPJSON)
 	return in
 }
 
@@ -112,11 +115,24 @@ func TestNodeRunsAFleet(t *testing.T) {
 	poor := must.Value(alice.create("poor", api.Terms{Budget: wire.Budget{MaxTokens: 1}}))(t)
 	must.Contain(t, outcome(alice.say(poor.ContextID, "Hello.")), string(wire.CodeTokenLimitExhausted))
 
-	t.Log("Deletion")
-	for _, id := range []wire.UUID{session.ID, poor.ID} {
-		must.OK(t, api.Remove(t.Context(), alice.api, id))
-		sessions.await("the deletion", id, "")
+	t.Log("Code in and out")
+	checkout, home := t.TempDir(), t.TempDir()
+	write(t, checkout, "sent", "from here\n")
+	agentctl := func(args ...string) string {
+		cmd := exec.Command(must.Value(harness.Agentctl())(t), append(args, "--server", in.door.URL)...)
+		cmd.Dir, cmd.Stderr = checkout, t.Output()
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "AGENTHOST_CA_FILE=" + in.door.CAFile, "AGENTHOST_TOKEN=" + alice.api.Token.Reveal()}
+		return string(must.Value(cmd.Output())(t))
 	}
+	agentctl("run", "run: tr a-z A-Z < sent > made")
+	must.Contain(t, agentctl("diff"), "+FROM HERE")
+
+	t.Log("Deletion")
+	for _, session := range alice.sessions() {
+		must.OK(t, api.Remove(t.Context(), alice.api, session.ID))
+		sessions.await("the deletion", session.ID, "")
+	}
+	must.Equal(t, "what is left", sessions.kubectl("get", "pods,secrets,pvc", "--output=name"), "")
 }
 
 // This is for the files of agenthost itself, whose owners are nowhere in this cluster.
@@ -137,5 +153,8 @@ func TestNodeRunsALoneHost(t *testing.T) {
 	must.Contain(t, hosts.kubectl("exec", "host-1", "--", "sh", "-c",
 		"/app/agenthost --probe-isolation && /app/agenthost --verify-native-runtime && cd /workspace && git init -q && git status"), "basic", "runtimeVersion", "No commits yet")
 	must.Contain(t, hosts.kubectl("logs", "host-1"), "an owner cannot be reached", "keys cannot be fetched")
+	hosts.kubectl("cp", must.Value(harness.Agentctl())(t), "host-1:/state/agentctl")
+	must.Contain(t, hosts.kubectl("exec", "host-1", "--", "sh", "-c",
+		"cd /workspace && PATH=$PATH:/app TMPDIR=/state AGENTHOST_RUNTIME_DIR=/app /state/agentctl doctor"), "a host ran a shell command")
 	hosts.kubectl("delete", "pod/host-1")
 }
