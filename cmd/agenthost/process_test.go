@@ -104,7 +104,8 @@ func TestAWaitingHostSaysWhomItCannotReach(t *testing.T) {
 	defer stranger.Close()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	host := exec.CommandContext(t.Context(), l.binary)
-	host.Env, host.Stderr = append(l.env, "AgentHost__EventsAddress="+stranger.URL, "AgentHost__Authentication__Authority="+stranger.URL), log
+	l.env = append(l.env, "AgentHost__EventsAddress="+stranger.URL, "AgentHost__Authentication__Authority="+stranger.URL)
+	host.Env, host.Stderr = l.env, log
 	succeed(t, err, host.Start(), log.Close())
 	said := must.See(t, "both warnings", func() (string, bool) {
 		text := string(must.Value(os.ReadFile(log.Name()))(t))
