@@ -1,5 +1,9 @@
 // Package budget does the arithmetic of budgets: what a model request has cost,
 // and how much output the next one may ask for. It is exact, and does no I/O.
+//
+// Before a request leaves, the gate estimates its prompt as if none were cached,
+// and [Account.Allot] finds the output that fits. Under a conversation's budget,
+// Orchestrator then counts both as spent: a hold. [Account.Charge] replaces that.
 package budget
 
 import (
