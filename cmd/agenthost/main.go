@@ -40,7 +40,7 @@ Usage:
 
 Settings come from FILE, or else from appsettings.json in the working directory
 or beside the executable. Variables such as AgentHost__Image__Digest override
-them. See docs/configuration.md and docs/modes.md.
+them. See docs/reference/settings.md and docs/agentweaver.md.
 `
 
 // The exit statuses. The collectors have more.

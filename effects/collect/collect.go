@@ -1,6 +1,3 @@
-// Package collect holds the binary's trusted modes: the two BuildTest collectors
-// and the workspace flush. They run beside untrusted files, start no session,
-// call no owner, and cannot reach the Copilot SDK.
 package collect
 
 import (

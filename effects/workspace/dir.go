@@ -25,7 +25,8 @@ var (
 	ErrNoMountID = errors.New("has no mount ID, which needs Linux 5.8")
 )
 
-// stamp is what must stay the same while a file or directory is read.
+// stamp is what must stay the same while a file or directory is read. It misses a write
+// that keeps the size and falls within one tick of the file system's clock.
 type stamp struct {
 	mount, device, inode uint64
 	mode                 uint16

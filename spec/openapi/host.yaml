@@ -14,7 +14,16 @@ info:
     has at most 2 MiB and 16 levels, and no unknown member. The schemas give the form that is written; the
     host also reads names and enums in any case, enums as numbers and numbers in quotes, and takes a missing
     member for zero. An unknown route gives 404, and another method 405, with the usual error body.
-    docs/operations.md has the cause and the remedy of each code.
+    docs/reference/errors.md has the cause and the remedy of each code.
+
+    A bearer is a JWT with an expiry, signed by one of the issuer's published RSA, ECDSA or Ed25519 keys. While the
+    issuer is down the last keys stay in use, and a token that they do not verify gets 503, not 401.
+
+    Call configure, then activate, then send turns; in a workflow, prepare a dispatch under the message's ID first.
+    To move a session, suspend it; then, on a new host, call workspace/resume, configure and activate. After a crash,
+    register a new host under the next fence. Orchestrator judges the caller of a repeated message first, so one
+    that it denies gets 403 in place of the first result. A host that no longer remembers a message compares only
+    its text, and one that was replaced cannot see what its successor sent.
 servers: [{url: 'https://{authority}', variables: {authority: {default: 'localhost:8443'}}}]
 security: [{bearer: []}]
 paths:
@@ -81,7 +90,7 @@ paths:
       operationId: state
       tags: [Health]
       summary: Read what each machine is doing.
-      description: It asks no owner, so it answers during an outage, before activation and after revocation.
+      description: It asks no owner, so it answers during an outage, before activation and after revocation. Before a delivery any valid token may read it; after, only the binding's actor and the retained bearer's subject. It has the last 64 transitions, the last 16 turns that ended and the first 16 that are open.
       x-agenthost-addition: true
       parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
       responses:

@@ -22,7 +22,16 @@ An authenticated request must use HTTPS and name the host and port of the config
 has at most 2 MiB and 16 levels, and no unknown member. The schemas give the form that is written; the
 host also reads names and enums in any case, enums as numbers and numbers in quotes, and takes a missing
 member for zero. An unknown route gives 404, and another method 405, with the usual error body.
-docs/operations.md has the cause and the remedy of each code.
+docs/reference/errors.md has the cause and the remedy of each code.
+
+A bearer is a JWT with an expiry, signed by one of the issuer's published RSA, ECDSA or Ed25519 keys. While the
+issuer is down the last keys stay in use, and a token that they do not verify gets 503, not 401.
+
+Call configure, then activate, then send turns; in a workflow, prepare a dispatch under the message's ID first.
+To move a session, suspend it; then, on a new host, call workspace/resume, configure and activate. After a crash,
+register a new host under the next fence. Orchestrator judges the caller of a repeated message first, so one
+that it denies gets 403 in place of the first result. A host that no longer remembers a message compares only
+its text, and one that was replaced cannot see what its successor sent.
 `,
 	top: object{"servers", list(object{"url", "https://{authority}", "variables", object{"authority", object{"default", "localhost:8443"}}})},
 	operations: slices.Concat(
@@ -34,7 +43,9 @@ docs/operations.md has the cause and the remedy of each code.
 			get[wire.ReadinessEvidence](wire.PathReadinessEvidence, "readinessEvidence", "Read a readiness receipt with the evidence of the pod and the workspace's mount.").
 				note("It needs AGENTWEAVER_HOST_POD_UID, and a workspace that is a mount of its own."),
 			get[wire.HostState](wire.PathState, "state", "Read what each machine is doing.").ours().
-				note("It asks no owner, so it answers during an outage, before activation and after revocation.")),
+				note("It asks no owner, so it answers during an outage, before activation and after revocation. "+
+					"Before a delivery any valid token may read it; after, only the binding's actor and the retained bearer's subject. "+
+					"It has the last 64 transitions, the last 16 turns that ended and the first 16 that are open.")),
 		tagged("Bootstrap",
 			post[wire.ConfigureRequest, wire.DeliveryReceipt](wire.PathConfigure, "configure", "Deliver the configure credential."),
 			post[wire.ActivateRequest, wire.Readiness](wire.PathActivate, "activate", "Spend the delivery and open the session.").

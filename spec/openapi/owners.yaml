@@ -11,6 +11,17 @@ info:
     The host has no identity, and sends a caller's bearer. It follows no redirect, waits 20 s for a call, and
     checks that each reply answers its request. Hashes cover members in the order given here.
 
+    Every owner must accept that bearer; owners may share an origin. They must refuse a write under an old fence,
+    make a repeated call harmless, and store durably before they acknowledge, since the host keeps no copy. A replayed
+    exchange or rotation must give no secret. Every reply needs Cache-Control: no-store, also a 304 or a 404. A 401,
+    403 or 409 in an authority check stops the host for good, and a check runs every 500 ms while the model works.
+
+    All owners need the routes for the registration, skills, actions, source, usage, placement, grants, material,
+    configuration and journal. A workflow adds turns/begin with its evidence and accounting; a hard credit limit the
+    denials, their proofs and the cost preflight; suspend and resume the require-current echoes and the saved
+    configuration. A registration comes back inside requests, so one with a member that the host does not know
+    cannot be activated.
+
     An object that allows further members may have them in a reply. The host keeps those of the records that it
     sends back, and drops the rest. It also reads names and enums in any case, and enums as numbers.
 tags:
@@ -302,7 +313,7 @@ paths:
       operationId: readCompletion
       tags: [Orchestrator]
       summary: Ask whether any host of the session completed a turn.
-      description: An owner that lacks the route answers 404 or 405.
+      description: An unknown message has the state unknown, never a 404. The host also asks once at activation. An owner that lacks the route answers 404 or 405.
       x-agenthost-addition: true
       parameters: [{$ref: '#/components/parameters/Tenant'}, {$ref: '#/components/parameters/Traceparent'}]
       requestBody:

@@ -115,13 +115,13 @@ type WorkKind string
 
 // The kinds of work.
 const (
-	WorkTool    WorkKind = "tools"
-	WorkModel   WorkKind = "model"
-	WorkOwner   WorkKind = "owners"
-	WorkCheck   WorkKind = "checks"
-	WorkWait    WorkKind = "waiting"
-	WorkRuntime WorkKind = "runtime"
-	WorkHost    WorkKind = "host"
+	WorkTool    WorkKind = "tools"   // an approved tool call runs
+	WorkModel   WorkKind = "model"   // an admitted model request is out
+	WorkOwner   WorkKind = "owners"  // an owner is called, other than for a check, or a retry waits
+	WorkCheck   WorkKind = "checks"  // authority is checked
+	WorkWait    WorkKind = "waiting" // the turn is queued, or waits for a person, a session or a credential
+	WorkRuntime WorkKind = "runtime" // the runtime works by itself
+	WorkHost    WorkKind = "host"    // nothing else happens
 )
 
 // WorkKinds lists the kinds. A moment in which several overlap counts for the first.

@@ -1,6 +1,9 @@
 // Package a2a serves standard A2A 1.0, over REST and JSON-RPC, on the host's
 // own machines. A task is a turn: the package keeps no task and no queue, and
 // decides nothing about authority.
+//
+// A task's ID is its message's if that is a lowercase UUID, and is derived from it otherwise.
+// A slow reader never holds up a turn: it gets many chunks merged into one.
 package a2a
 
 import (

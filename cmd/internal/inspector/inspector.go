@@ -3,6 +3,7 @@
 // Tools and web sites can reach loopback too. So every path of the page starts
 // with a secret, and a request under any other host name is refused. The secret
 // is not a cookie, which a browser would send to every port of the machine.
+// No browser is started, since other processes could read the secret in its arguments.
 package inspector
 
 import (

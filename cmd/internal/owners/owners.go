@@ -5,6 +5,10 @@
 // Package httpapi puts the rules on the routes that a host calls. The methods of [Session] are
 // the control plane, which is on no route: they register hosts, make the requests that
 // Orchestrator sends to them, and read the records. A host starts with [Session.Register] and [Session.Bootstrap].
+//
+// They are less than Agentweaver's. Orchestrator runs no workflow: it prepares a dispatch when it first sees
+// the ID, and allows every known action within the limits. Identity has one tenant. Events prices only what
+// Copilot reports. They lack authorize-content, pod-observation and the denials of turn and tool limits.
 package owners
 
 import (

@@ -1,4 +1,4 @@
-# What all hosts share. docs/configuration.md lists the keys. The addresses, the
+# What all hosts share. docs/reference/settings.md lists the keys. The addresses, the
 # image's digest and size, and the model are examples: replace them.
 apiVersion: v1
 kind: ConfigMap

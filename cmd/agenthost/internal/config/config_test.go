@@ -21,14 +21,8 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-func manual() string { return string(must.Get(os.ReadFile("../../../../docs/configuration.md"))) }
-
-// example is the manual's own.
-func example() string {
-	_, rest, _ := strings.Cut(manual(), "```jsonc\n")
-	text, _, _ := strings.Cut(rest, "```")
-	return text
-}
+// example has every required key.
+func example() string { return string(must.Get(os.ReadFile("testdata/appsettings.json"))) }
 
 // site is a directory with all that the example needs of a machine.
 type site struct{ dir string }
@@ -260,36 +254,5 @@ func TestTheDirectoriesMustBeApart(t *testing.T) {
 		if (err == nil) != apart || err != nil && !strings.Contains(err.Error(), "must be apart") {
 			t.Errorf("%s: %v", state, err)
 		}
-	}
-}
-
-func TestTheManualListsEveryKeyWithItsDefault(t *testing.T) {
-	s := newSite(t)
-	_, found, err := load(s.sources(example()), (*Config).read)
-	must.Do(err)
-	documented := map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `(.+?)`[ †]*\\| `?(.+?)`? \\|").FindAllStringSubmatch(manual(), -1) {
-		documented[row[1]] = row[2]
-	}
-	// These rows are sections, whose keys are not ours to name.
-	want := map[string]string{"HostedModelCatalogCredentialUse": "none", "ModelBindings:*:Provider:Headers": "none", "ModelBindings:*:Provider:SecretHeaders": "none"}
-	spelt := map[string]string{"": "none", "<nil>": "none", "0": "none", "INFO": "info", s.dir: "the executable's directory", "[:8443]": "https://+:8443"}
-	shorten := strings.NewReplacer("h0m0s", "h", "m0s", "m")
-	for key, value := range found.defaults {
-		if spelling, ok := spelt[value]; ok {
-			value = spelling
-		}
-		if !strings.Contains(key, ":Headers:") {
-			want[strings.NewReplacer("AgentHost:", "", "coding", "*").Replace(key)] = shorten.Replace(value)
-		}
-	}
-	for key, value := range want {
-		if documented[key] != value {
-			t.Errorf("%s: the manual says %q, the code %q", key, documented[key], value)
-		}
-		delete(documented, key)
-	}
-	if len(documented) > 0 {
-		t.Errorf("the manual has keys that the code lacks: %v", documented)
 	}
 }

@@ -11,10 +11,11 @@ import (
 // readMCP fills the file's variables in from the host's own environment, which no tool can read.
 func (c *Config) readMCP(s *section) {
 	var file, dir, tools, commands string
-	optional(s, "File", &file, absolutePath)
-	optional(s, "Directory", &dir, absolutePath)
-	optional(s, "ToolPinsFile", &tools, absolutePath)
-	optional(s, "CommandPinsFile", &commands, absolutePath)
+	optional(s, "File", &file, absolutePath, "An [`mcpServers` file](../mcp.md). Its `${VAR}` are the host's own variables.")
+	optional(s, "Directory", &dir, absolutePath, "Holds the servers' homes. Unset, they and the pins are in `PrivateStateDirectory`.")
+	optional(s, "ToolPinsFile", &tools, absolutePath, "Pins the tools' definitions. Give each session its own, on a lasting volume.")
+	optional(s, "CommandPinsFile", &commands, absolutePath,
+		"Pins an MCP file or program that tools can write. Sessions should share it.")
 	if file == "" {
 		return
 	}

@@ -22,18 +22,18 @@ func readModels(s *section) wire.ModelBindings {
 }
 
 func readModel(s *section) (m wire.ModelBinding) {
-	required(s, "ModelId", &m.ModelID, text)
-	required(s, "SourceMode", &m.SourceMode, wire.ParseEnum[wire.SourceMode])
+	required(s, "ModelId", &m.ModelID, text, "The provider's name for the model.")
+	required(s, "SourceMode", &m.SourceMode, wire.ParseEnum[wire.SourceMode], "`HostedCopilot`, or `Byok` for your own key. Only `Byok` has a `Provider`.")
 	m.Enabled = new(true)
-	optional(s, "Enabled", m.Enabled, boolean)
-	optional(s, "PromptCapacityTokens", &m.PromptCapacityTokens, between(1, math.MaxInt32))
-	list(s, "SupportedReasoningEfforts", &m.SupportedReasoningEfforts, wire.ParseEnum[wire.ReasoningEffort])
-	optional(s, "MaxOutputTokens", &m.Options.MaxOutputTokens, between(1, wire.MaxOutputTokensLimit))
-	optional(s, "Price", &m.Options.Price, price)
-	optional(s, "Vision", &m.Options.Vision, func(value string) (*bool, error) {
-		sees, err := boolean(value)
-		return &sees, err
-	})
+	optional(s, "Enabled", m.Enabled, boolean, "If false, activation with this model fails.")
+	optional(s, "PromptCapacityTokens", &m.PromptCapacityTokens, between(1, math.MaxInt32),
+		"The most tokens in a prompt. A `Byok` model needs it if the binding sets `maxPromptTokens`.")
+	list(s, "SupportedReasoningEfforts", &m.SupportedReasoningEfforts, wire.ParseEnum[wire.ReasoningEffort],
+		"Which of `none`, `minimal`, `low`, `medium`, `high` and `xhigh` a binding may ask for.")
+	optional(s, "MaxOutputTokens", &m.Options.MaxOutputTokens, between(1, wire.MaxOutputTokensLimit), "The limit on each response.")
+	optional(s, "Price", &m.Options.Price, price, "`INPUT,OUTPUT[,CACHED]`: what a million tokens cost.")
+	optional(s, "Vision", &m.Options.Vision, booleanIfSet,
+		"Whether the model takes images. Unset, the catalog or the provider decides.")
 
 	if m.SourceMode == wire.SourceBYOK {
 		s.within("Provider", func(s *section) { m.Provider = readProvider(s, &m.Options) })
@@ -45,15 +45,24 @@ func readModel(s *section) (m wire.ModelBinding) {
 
 func readProvider(s *section, options *wire.ModelOptions) *wire.Provider {
 	p := &wire.Provider{WireAPI: wire.APIResponses}
-	required(s, "Type", &p.Type, oneOf(wire.ProviderOpenAI, wire.ProviderAzure, wire.ProviderAnthropic))
-	optional(s, "AllowHttp", &options.AllowHTTP, boolean)
-	required(s, "BaseUrl", &p.BaseURL, modelURL(options.AllowHTTP))
-	optional(s, "WireApi", &p.WireAPI, oneOf(wire.APIResponses, wire.APICompletions))
-	optional(s, "AzureApiVersion", &p.AzureAPIVersion, text)
-	optional(s, "Family", &options.Family, text)
-	s.within("Headers", func(s *section) { p.Headers = readHeaders[string](s) })
-	s.within("SecretHeaders", func(s *section) { options.SecretHeaders = readHeaders[wire.Secret](s) })
+	required(s, "Type", &p.Type, oneOf(wire.ProviderOpenAI, wire.ProviderAzure, wire.ProviderAnthropic),
+		"`openai`, `azure` or `anthropic`.")
+	optional(s, "AllowHttp", &options.AllowHTTP, boolean, "Permits plain http beyond loopback.")
+	required(s, "BaseUrl", &p.BaseURL, modelURL(options.AllowHTTP), "The provider's [address](../models.md).")
+	optional(s, "WireApi", &p.WireAPI, oneOf(wire.APIResponses, wire.APICompletions),
+		"Which of OpenAI's APIs to use: `responses` or `completions`.")
+	optional(s, "AzureApiVersion", &p.AzureAPIVersion, text, "Azure's `api-version`.")
+	optional(s, "Family", &options.Family, text,
+		"The well-known model behind `ModelId`, whose tools, prompts and limits the runtime then uses.")
+	headers(s, "Headers", &p.Headers, "Headers to add to each model request.")
+	headers(s, "SecretHeaders", &options.SecretHeaders,
+		"The same for credentials, which stay out of hashes and responses. Give them as variables.")
 	return p
+}
+
+func headers[Value ~string](s *section, name string, into *map[string]Value, about string) {
+	s.describe(name, aSection, about)
+	s.within(name, func(s *section) { *into = readHeaders[Value](s) })
 }
 
 func readHeaders[Value ~string](s *section) (headers map[string]Value) {
@@ -62,7 +71,9 @@ func readHeaders[Value ~string](s *section) (headers map[string]Value) {
 			s.fail(name, errors.New("a header's name must be "+wire.HeaderNameRule))
 		}
 		var value string
-		required(s, name, &value, headerValue)
+		if !read(s, name, &value, headerValue) {
+			s.fail(name, errRequired)
+		}
 		if headers == nil {
 			headers = map[string]Value{}
 		}

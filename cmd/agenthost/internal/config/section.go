@@ -24,9 +24,26 @@ type section struct {
 // report is what one reading of the settings found.
 type report struct {
 	faults []error
-	// defaults has every key that was asked for, with its default or "required".
-	defaults map[string]string
+	// keys has every key that was asked for, in order.
+	keys []description
 }
+
+// description is a key's entry in the reference.
+type description struct {
+	key string
+	// form is one of the constants below, or else the key's default.
+	form string
+	// about is Markdown.
+	about string
+}
+
+const (
+	noDefault = "required"
+	aList     = "a list"
+	aSection  = "a section"
+)
+
+var errRequired = errors.New("is required")
 
 // parser turns a value into a setting, or says what the value must be.
 type parser[T any] func(string) (T, error)
@@ -35,6 +52,10 @@ func (s *section) key(name string) string { return strings.TrimPrefix(s.path+":"
 
 func (s *section) fail(name string, fault error) {
 	s.report.faults = append(s.report.faults, fmt.Errorf("%s: %w", s.key(name), fault))
+}
+
+func (s *section) describe(name, form, about string) {
+	s.report.keys = append(s.report.keys, description{s.key(name), form, about})
 }
 
 func (s *section) take(name string) *node {
@@ -90,21 +111,21 @@ func read[T any](s *section, name string, into *T, parse parser[T]) bool {
 	return true
 }
 
-func required[T any](s *section, name string, into *T, parse parser[T]) {
-	s.report.defaults[s.key(name)] = "required"
+func required[T any](s *section, name string, into *T, parse parser[T], about string) {
+	s.describe(name, noDefault, about)
 	if !read(s, name, into, parse) {
-		s.fail(name, errors.New("is required"))
+		s.fail(name, errRequired)
 	}
 }
 
 // optional leaves the default in into if the key has no value.
-func optional[T any](s *section, name string, into *T, parse parser[T]) {
-	s.report.defaults[s.key(name)] = fmt.Sprint(*into)
+func optional[T any](s *section, name string, into *T, parse parser[T], about string) {
+	s.describe(name, fmt.Sprint(*into), about)
 	read(s, name, into, parse)
 }
 
-func list[T any](s *section, name string, into *[]T, parse parser[T]) {
-	s.report.defaults[s.key(name)] = ""
+func list[T any](s *section, name string, into *[]T, parse parser[T], about string) {
+	s.describe(name, aList, about)
 	items := s.open(name)
 	indexes := items.names()
 	slices.SortFunc(indexes, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })

@@ -54,6 +54,11 @@ func boolean(value string) (bool, error) {
 	return choice == "true", err
 }
 
+func booleanIfSet(value string) (*bool, error) {
+	b, err := boolean(value)
+	return &b, err
+}
+
 func between[N int | int64](least, most N) parser[N] {
 	return func(value string) (N, error) {
 		n, err := strconv.ParseInt(value, 10, 64)

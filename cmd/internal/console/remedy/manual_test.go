@@ -8,11 +8,11 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite the codes in docs/operations.md from the table")
+var update = flag.Bool("update", false, "rewrite the codes in docs/reference/errors.md from the table")
 
 func TestTheManualMatchesTheTable(t *testing.T) {
 	const (
-		manual = "../../../../docs/operations.md"
+		manual = "../../../../docs/reference/errors.md"
 		marker = "<!-- The rest is written by `go test ./cmd/internal/console/remedy -update`. -->\n"
 	)
 	got, err := os.ReadFile(manual)
@@ -26,14 +26,14 @@ func TestTheManualMatchesTheTable(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if string(got) != want {
-		t.Error("docs/operations.md is out of date: run `go test ./cmd/internal/console/remedy -update`")
+		t.Error("docs/reference/errors.md is out of date: run `go test ./cmd/internal/console/remedy -update`")
 	}
 }
 
 func markdown(t *testing.T) string {
 	var out strings.Builder
 	for _, section := range table {
-		fmt.Fprintf(&out, "\n### %s\n\n| Code | Status | Cause | Remedy |\n|---|---|---|---|\n", section.Title)
+		fmt.Fprintf(&out, "\n## %s\n", section.Title)
 		for _, entry := range section.Entries {
 			status := entry.Codes[0].Status()
 			var codes []string
@@ -43,7 +43,7 @@ func markdown(t *testing.T) string {
 					t.Errorf("%s has another status than %s, so it needs a row of its own", code, entry.Codes[0])
 				}
 			}
-			fmt.Fprintf(&out, "| %s | %d | %s | %s |\n", strings.Join(codes, "<br>"), status, entry.Cause, entry.Action)
+			fmt.Fprintf(&out, "\n%s (%d)<br>%s %s\n", strings.Join(codes, "<br>"), status, entry.Cause, entry.Action)
 		}
 	}
 	return out.String()

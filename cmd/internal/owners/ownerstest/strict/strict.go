@@ -3,6 +3,10 @@
 //
 // It is written from the server code of sabbour/agentweaver, and shares no type, hash or derived ID with
 // the host. Each rule names the file and the method that it stands for.
+//
+// It relays the placement, the journal, the cost preflight and the credit denials with no rule of its own,
+// and prices nothing. It does not try owners from before reasoning efforts, the limit of 512 requests,
+// providers resolved at run time, readiness evidence, or the denials of turn and tool limits.
 package strict
 
 import (
