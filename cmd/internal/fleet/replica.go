@@ -14,6 +14,7 @@ import (
 
 	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
+	"github.com/agenthost/agenthost/effects/await"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -131,7 +132,7 @@ func (r *Replica) run(id wire.UUID, nudges <-chan struct{}) bool {
 	rules := *r.options.Owners
 	known, _ := rules.Session(life, id).Status()
 	if known.Keeping == nil || known.Keeping.Keeper != r.id || life.Err() != nil {
-		return false // Without the claim, a site would make a deleted session's volume anew, or clear away another keeper's host.
+		return false // Without the claim, a site would clear away another keeper's host.
 	}
 	session := rules.Session(life, id).Under(*known.Keeping)
 	site, err := r.options.Site(life, session)
@@ -141,11 +142,13 @@ func (r *Replica) run(id wire.UUID, nudges <-chan struct{}) bool {
 		return false
 	}
 	rules.Options.Workspace = site.Workspace
-	orchestrate.New(life, orchestrate.Options{
+	lost := orchestrate.New(life, orchestrate.Options{
 		Owners: session, Launcher: site, Image: r.options.Image, Roots: r.options.Roots, Idle: r.options.Idle,
 		OnChange: func() {}, Report: func(format string, args ...any) { log.Warn(fmt.Sprintf(format, args...)) },
 	}).Keep(nudges)
 	end()
 	site.Close()
+	for lost && rules.Session(r.life, id).Revisit(r.id) != nil && await.For(r.life, pulse) == nil { // Nobody else knows that it is needed.
+	}
 	return true
 }

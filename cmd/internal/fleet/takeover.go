@@ -77,9 +77,12 @@ func (s *sweeper) look() error {
 // living returns the heartbeats, but for those that have stopped, which it forgets.
 func (s *sweeper) living() (map[wire.UUID]int64, error) {
 	living, err := s.options.Owners.Heartbeats(s.life)
+	if living[s.id] == s.seen[s.id].beats {
+		return living, err // The store may answer reads while it holds up every commit.
+	}
 	maps.DeleteFunc(s.seen, func(replica wire.UUID, was sighting) bool { return living[replica] != was.beats })
 	for replica, beats := range living {
-		if s.seen[replica] = (sighting{beats, s.seen[replica].looks + 1}); s.seen[replica].looks > missedBeats && replica != s.id {
+		if s.seen[replica] = (sighting{beats, s.seen[replica].looks + 1}); s.seen[replica].looks > missedBeats {
 			s.options.Logger.Warn("a replica has no heartbeat; its sessions are taken over", "replica", replica)
 			delete(living, replica)
 			err = errors.Join(err, s.options.Owners.Forget(s.life, replica))

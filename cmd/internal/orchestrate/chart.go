@@ -21,7 +21,7 @@ const (
 	// Only a session in a fleet comes to these.
 	reclaiming state = "reclaiming"
 	idle       state = "idle"
-	leaving    state = "leaving"
+	leaving          = state(owners.Leaving)
 	released   state = "released"
 	deleting   state = "deleting"
 	deleted    state = "deleted"

@@ -21,16 +21,18 @@ import (
 // attention is how often a keeper looks at a session for which nobody nudges it. That is all the load of one that is idle.
 const attention = 15 * time.Second
 
-// Keep does what the owners' records ask for, until the session is released or erased, another replica
-// has it, or its life ends. A nudge spares the wait for the next look. It leaves the host running.
-func (s *Session) Keep(nudges <-chan struct{}) {
+// Keep does what the owners' records ask for, until the session is released or erased, its life ends, or
+// it has lost its claim. A nudge spares the wait for the next look. It leaves the host running.
+func (s *Session) Keep(nudges <-chan struct{}) (lost bool) {
 	retry := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(5*time.Second), backoff.WithMaxElapsedTime(0))
 	for {
 		pause := min(attention, s.options.Idle/4)
 		switch over, err := s.attend(); {
-		case over, errors.Is(err, owners.ErrNotKeeper), s.life.Err() != nil:
-			return
+		case over, s.life.Err() != nil:
+			return false
+		case errors.Is(err, owners.ErrNotKeeper):
+			return true
 		case err != nil:
 			if s.options.Owners.RecordFailure(err) == nil { // An outage of the owners is not for every session to report.
 				s.options.Report("%v", err)

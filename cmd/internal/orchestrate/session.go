@@ -176,9 +176,7 @@ func (o *operation) run(ctx context.Context) (failure error) {
 	for busy := true; busy; {
 		// Without the owners the machine goes by what it knew, but is told nothing new.
 		known, unknown := o.records.Status()
-		if errors.Is(unknown, owners.ErrNotKeeper) {
-			return unknown // The rest of the edge would be done to another keeper's host.
-		} else if unknown == nil {
+		if unknown == nil {
 			o.known = known
 		}
 		if unknown != nil || failure != nil {
@@ -196,6 +194,9 @@ func (o *operation) run(ctx context.Context) (failure error) {
 					failure = cmp.Or(failure, last)
 				}
 			case fsm.Start:
+				if errors.Is(unknown, owners.ErrNotKeeper) {
+					return unknown // The job would be done to another keeper's host.
+				}
 				o.signal, busy = "", true
 				err := o.jobs[output.Job.Command](o, ctx)
 				if output.Job.Command != fsm.Backoff {

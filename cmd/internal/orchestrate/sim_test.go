@@ -41,7 +41,7 @@ type world struct {
 	// drained is a host that has suspended itself, and turn one that has a turn open.
 	drained, turn   *Host
 	volume, content bool
-	// ousted is a keeper that runs on, though another has its claim.
+	// ousted is a keeper that runs on, though its claim has ended or is another's.
 	ousted bool
 
 	session *Session
@@ -195,7 +195,7 @@ func (w *world) effects(o *operation) map[*fsm.Command]func() error {
 				return errRefusal
 			}
 			w.retire()
-			w.status.Keeping = nil
+			w.status.Keeping, w.ousted = nil, true
 			return nil
 		},
 		eraseVolume: do(func() {
@@ -205,7 +205,7 @@ func (w *world) effects(o *operation) map[*fsm.Command]func() error {
 		}),
 		eraseContent: do(func() {
 			w.require(len(w.running) == 0 && !w.volume, "the claim on a deleted session ends before its hosts and volume")
-			w.content, w.status.Keeping = false, nil
+			w.content, w.status.Keeping, w.ousted = false, nil, true
 		}),
 		killHost:         do(func() { w.end(o.Host()) }),
 		stopHost:         do(func() { w.end(o.Host()) }),

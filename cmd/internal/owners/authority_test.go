@@ -189,6 +189,17 @@ func TestEnvironmentReportsWhatWasObserved(t *testing.T) {
 	equal(t, "its start", report.StartupPhases[2].ObservedAt.Equal(began), true)
 }
 
+func TestATurnCountsAsANeedThoughItsCacheIsStoredLast(t *testing.T) {
+	o := open(t, owners.Options{})
+	h := start(t, o)
+	must.Get(o.Want(uuid.New()))
+	h.writeAnswer(uuid.New(), "an answer")
+	answered := must.Get(o.Journal())[1].OccurredAt
+	h.writeCache().ok()
+	h.writeCache().ok()
+	equal(t, "last needed at the answer", must.Get(o.Status()).Keeping.Wanted.Equal(answered), true)
+}
+
 func TestOutage(t *testing.T) {
 	o := open(t, owners.Options{})
 	h := start(t, o)

@@ -19,8 +19,12 @@ var ErrNotKeeper = errors.New("this replica does not keep the session")
 // Lifecycle is a state of the orchestration's chart.
 type Lifecycle string
 
-// Serving is the one state in which a session's host takes requests.
-const Serving Lifecycle = "ready"
+const (
+	// Serving is the one state in which a session's host takes requests.
+	Serving Lifecycle = "ready"
+	// Leaving is the state in which its hosts are cleared away, before the claim ends.
+	Leaving Lifecycle = "leaving"
+)
 
 // Keeping is a replica's claim on a session. It is written before anything is launched, and removed after all of that is gone.
 type Keeping struct {
@@ -66,10 +70,16 @@ func (tx *Tx) keeping() *Keeping {
 	if !found {
 		return nil
 	}
-	if last, found := journal.at(tx, journal.last(tx)); found && last.kind() == wire.MaterialTurnContent && last.OccurredAt.After(k.Wanted) {
-		k.Wanted = last.OccurredAt
+	for position := journal.last(tx); ; position-- { // A turn's cache may come after its answer.
+		e, found := journal.at(tx, position)
+		if !found || !e.OccurredAt.After(k.Wanted) {
+			return &k
+		}
+		if e.kind() == wire.MaterialTurnContent {
+			k.Wanted = e.OccurredAt
+			return &k
+		}
 	}
-	return &k
 }
 
 // Want notes that the session is needed now. If nobody keeps it, the replica does from here on. It returns the keeper.
@@ -110,6 +120,21 @@ func (s Session) changeKeeping(change func(*Keeping)) error {
 // HandOver gives the claim to another replica, as it stands.
 func (s Session) HandOver(to wire.UUID) error {
 	return s.changeKeeping(func(k *Keeping) { k.ID, k.Keeper = uuid.New(), to })
+}
+
+// Revisit is for a replica that has lost its claim, and so may have launched something after its successor cleaned up.
+// It sees to it that a whole clean-up is still to come: by the successor, or else by that replica.
+func (s Session) Revisit(replica wire.UUID) error {
+	return s.change(func(tx *Tx) error {
+		switch k, kept := keepings.get(tx, uuid.Nil); {
+		case !kept:
+			keepings.put(tx, uuid.Nil, Keeping{ID: uuid.New(), Keeper: replica})
+		case k.State == Leaving, tx.session.Deleted:
+			k.ID = uuid.New()
+			keepings.put(tx, uuid.Nil, k)
+		}
+		return nil
+	})
 }
 
 // KeepAwake notes that the session is at work.
