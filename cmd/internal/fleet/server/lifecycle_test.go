@@ -3,6 +3,7 @@ package server_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -90,6 +91,31 @@ func TestAReplicaThatHasASessionAgainStartsAfresh(t *testing.T) {
 	r.ask(id, "hello")
 	must.OK(t, r.session(id).Release())
 	must.Contain(t, r.ask(id, "hello"), "(earlier turns: 1)")
+}
+
+func TestASessionWhoseVolumeCannotBeWrittenSaysSoAndCanBeDeleted(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	r := start(t, dir, time.Hour)
+	ctx, cancel := context.WithTimeout(t.Context(), must.Patience)
+	defer cancel()
+	id := must.Value(r.Owners.Create(ctx, uuid.New()))(t)
+	volume := filepath.Join(dir, "sessions", id.String())
+	must.OK(t, os.MkdirAll(filepath.Join(volume, "host.key"), 0o700)) // The write fails, as on a full disk.
+	_, err := r.Reach(ctx, id, time.Minute)
+	must.Contain(t, fmt.Sprint(err), "does not start", "host.key")
+	must.OK(t, r.Delete(ctx, id))
+	_, err = os.Stat(volume)
+	must.Equal(t, "the volume is gone", errors.Is(err, os.ErrNotExist), true)
+}
+
+func TestTermsThatNoHostCouldHaveAreRefusedAtTheStart(t *testing.T) {
+	t.Parallel()
+	missing := filepath.Join(t.TempDir(), "missing")
+	options := server.Options{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}
+	options.MCP = missing
+	_, err := server.Start(t.Context(), options)
+	must.Contain(t, fmt.Sprint(err), "--mcp", missing)
 }
 
 func TestASessionWakesThoughItsHostTakesLongerToStartThanItMayBeIdle(t *testing.T) {

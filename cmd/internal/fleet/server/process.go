@@ -16,6 +16,10 @@ import (
 
 // processSites runs each session's hosts as processes of this machine, on a folder of its own.
 func (s *Server) processSites(ctx context.Context) (fleet.Sites, error) {
+	// Each launch does this for its own workspace, but by then only a user would see the operator's mistake.
+	if err := new(s.options.Terms).Resolve(s.file("sessions", "workspace")); err != nil {
+		return nil, err
+	}
 	runtimeDir, err := install.DefaultDir()
 	if err == nil && s.options.HostBinary == "" {
 		s.options.HostBinary, err = process.FindHost()
@@ -29,9 +33,11 @@ func (s *Server) processSites(ctx context.Context) (fleet.Sites, error) {
 		place := s.placeOn(volume, s.CAFile())
 		place.CertFile, place.KeyFile = pki.Folder(volume).HostCertificate()
 		given, err := s.termsOf(session)
-		err = errors.Join(err, os.MkdirAll(place.Workspace, 0o700), pki.Folder(volume).Certify(s.authority), given.Resolve(place.Workspace))
 		return fleet.Site{Workspace: place.Workspace, Launcher: process.New(process.Options{
 			Binary: s.options.HostBinary, Dir: in("hosts"), Volume: volume, Log: appendTo(in("host.log")),
+			Prepare: func() error {
+				return errors.Join(os.MkdirAll(place.Workspace, 0o700), pki.Folder(volume).Certify(s.authority), given.Resolve(place.Workspace))
+			},
 			Environment: func(origin, stateDir string) []string {
 				place.Origin, place.State = origin, stateDir
 				env := given.LocalSettings(place, runtimeDir)

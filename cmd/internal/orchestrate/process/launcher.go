@@ -17,7 +17,7 @@ import (
 	"github.com/agenthost/agenthost/effects/sandbox/files"
 )
 
-// Options configures a launcher. All but Volume are required.
+// Options configures a launcher. All but Volume and Prepare are required.
 type Options struct {
 	// Binary is the agenthost to run.
 	Binary string
@@ -25,6 +25,8 @@ type Options struct {
 	Dir string
 	// Volume holds all that outlasts a host, for [Launcher.Erase] to remove.
 	Volume string
+	// Prepare comes before each launch, and only then: a volume that cannot be written can still be erased.
+	Prepare func() error
 	// Environment is the whole environment of a host.
 	Environment func(origin, stateDir string) []string
 	// Log gets the hosts' logs, and must be safe for concurrent use.
@@ -52,6 +54,11 @@ func (l *Launcher) Launch(ctx context.Context) (orchestrate.Sandbox, error) {
 	defer l.mu.Unlock()
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
+	}
+	if prepare := l.options.Prepare; prepare != nil {
+		if err := prepare(); err != nil {
+			return nil, err
+		}
 	}
 	if err := os.MkdirAll(l.options.Dir, 0o700); err != nil {
 		return nil, err
