@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"testing"
@@ -45,4 +47,14 @@ func TestAFullDiskIsNoticedAndTheHostGetsRoom(t *testing.T) {
 	turn = watch()
 	sh.succeeds("rm big")
 	must.OK(t, turn.Close())
+}
+
+func TestALostStateDirectoryIsNoFullDisk(t *testing.T) {
+	jail, alarm := &Jail{}, make(chan error, 1)
+	jail.policy.state = t.TempDir()
+	turn := jail.WatchDisk(func(err error) { alarm <- err })
+	must.OK(t, os.RemoveAll(jail.policy.state))
+	for _, err := range []error{must.Receive(t, "the alarm", alarm), turn.Close()} {
+		must.Equal(t, "whether it is reported as missing", errors.Is(err, fs.ErrNotExist), true)
+	}
 }

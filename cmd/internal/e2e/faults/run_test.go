@@ -52,8 +52,8 @@ func TestFaults(t *testing.T) {
 	r.awaitSleep()
 	r.inspect()
 	t.Logf("seed %d, %d users, %d messages: %v", *seed, *userCount, *messageCount, r.tally)
-	if answered := r.tally["answered"]; answered < *messageCount/2 {
-		t.Errorf("only %d messages were answered, which shows too little", answered)
+	if answered := r.tally["answered"]; answered < *messageCount/2 || r.tally["hosts killed"] == 0 {
+		t.Errorf("%d messages were answered and %d hosts killed, which shows too little", answered, r.tally["hosts killed"])
 	}
 	for promise, cases := range r.verdict() {
 		t.Errorf("%q is broken %d times:\n%s", promise, len(cases), strings.Join(cases[:min(len(cases), 10)], "\n"))
