@@ -4,8 +4,8 @@ import "github.com/agenthost/agenthost/spec/wire"
 
 // turnBudgetFlags bound each turn that a command sends. They are in no group, since they do not describe a stack.
 type turnBudgetFlags struct {
-	MaxTurnTokens *wire.TokenLimit `placeholder:"N" help:"Tokens, in and out, for a turn."`
-	MaxTurnCost   *wire.CostLimit  `placeholder:"AMOUNT" help:"Money for a turn; the host needs a --price."`
+	MaxTurnTokens *wire.TokenLimit `placeholder:"N" help:"Limit each turn's tokens, in and out."`
+	MaxTurnCost   *wire.CostLimit  `placeholder:"AMOUNT" help:"Limit each turn's cost; needs --price."`
 }
 
 func (f turnBudgetFlags) turnBudget() wire.Budget {

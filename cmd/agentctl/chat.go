@@ -27,7 +27,8 @@ type chatCmd struct {
 
 func (*chatCmd) Help() string {
 	return `Joins a running agentctl dev on the same conversation, or starts a host of its own. /help lists the commands
-and keys. From a pipe, each line is a message, a command or the answer to an approval.
+and keys. From a pipe, each line is a message, a command or the answer to an approval. A failed turn then ends
+the chat, and a failed command makes its exit status 1.
 
 Examples:
 

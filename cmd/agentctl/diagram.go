@@ -12,7 +12,7 @@ import (
 )
 
 type diagramCmd struct {
-	Format  string   `enum:"mermaid,dot,svg" default:"mermaid" help:"One of ${enum}."`
+	Format  string   `enum:"mermaid,dot,svg" default:"mermaid" placeholder:"FORMAT" help:"mermaid (default), dot or svg."`
 	Machine fsm.Name `arg:"" optional:"" default:"overview" help:"The machine to draw. By default, the overview of how they relate."`
 }
 

@@ -27,7 +27,7 @@ type dirFlags struct {
 	Dir       string `placeholder:"DIR" help:"Folder that holds the conversations. Default: the workspace's own, under ~/.local/state/agenthost."`
 	Workspace string `placeholder:"DIR" default:"." help:"Folder that the agent works in. Default: the current one."`
 	Session   string `placeholder:"ID" help:"The conversation, as agentctl sessions lists it. Default: the latest."`
-	Server    string `group:"Server" keep:"config" placeholder:"URL" help:"Work on an agentfleet server, with your token in AGENTHOST_TOKEN and its authority, if private, in AGENTHOST_CA_FILE."`
+	Server    string `group:"Server" keep:"config" placeholder:"URL" help:"Work on an agentfleet server, with your token in AGENTHOST_TOKEN and any private certificate authority in AGENTHOST_CA_FILE."`
 
 	venue venue
 	// conversation is the local one. It chooses once, since another process may make a different one the latest at any time.

@@ -14,8 +14,8 @@ type stackFlags struct {
 	memoryFlags
 	terms.Flags
 
-	Unbound      bool          `group:"Owners" keep:"config" help:"Register the session outside a workflow, so that its usage is tied to no dispatch."`
-	OwnerLatency time.Duration `group:"Owners" keep:"config" placeholder:"DURATION" help:"Add this to every owner reply, such as 5ms."`
+	Unbound      bool          `group:"Owners" keep:"config" help:"Run outside a workflow, where limits on turns, tool calls and credits are unavailable."`
+	OwnerLatency time.Duration `group:"Owners" keep:"config" placeholder:"DURATION" help:"Delay every owner reply by this, such as 5ms."`
 }
 
 // Validate is called by kong, so that its errors count as bad usage.

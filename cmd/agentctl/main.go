@@ -26,7 +26,7 @@ type cli struct {
 	Chat    chatCmd    `cmd:"" group:"Work" uses:"either" help:"Talk with the agent: streamed answers, tool calls and approvals."`
 	Dev     devCmd     `cmd:"" local:"" group:"Work" help:"Keep the owners and a host running until SIGTERM or Ctrl-C."`
 	Send    sendCmd    `cmd:"" group:"Work" uses:"running" help:"Run one turn on the host of a running agentctl dev."`
-	Suspend suspendCmd `cmd:"" local:"" group:"Work" uses:"running" help:"Drain the host, save the session and stop the host."`
+	Suspend suspendCmd `cmd:"" local:"" group:"Work" uses:"running" help:"Let turns finish, save the session and stop the host."`
 	Resume  resumeCmd  `cmd:"" local:"" group:"Work" uses:"running" help:"Continue a suspended session on a new host."`
 	Undo    undoCmd    `cmd:"" local:"" group:"Work" help:"Put back the files that a turn changed, deleted or created."`
 
@@ -34,11 +34,11 @@ type cli struct {
 	Delete   deleteCmd   `cmd:"" group:"Conversations" help:"Delete a conversation and all that is stored of it."`
 
 	Status  statusCmd  `cmd:"" group:"Look" help:"Show where the session stands, and what the host waits for."`
-	Inspect inspectCmd `cmd:"" group:"Look" help:"Serve a live page of the state machines, the turns' timelines, the journal and usage."`
+	Inspect inspectCmd `cmd:"" group:"Look" help:"Serve a live, read-only page about the session."`
 	Journal journalCmd `cmd:"" group:"Look" help:"Show the recorded conversation."`
 	Audit   auditCmd   `cmd:"" group:"Look" help:"Show every tool call and connection: its input, who decided on it, and its outcome."`
 	Diff    diffCmd    `cmd:"" group:"Look" help:"Print what a turn changed, as a patch."`
-	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the tokens and credits that the conversation has used."`
+	Usage   usageCmd   `cmd:"" group:"Look" help:"Show the conversation's tokens and cost, by turn too."`
 	Diagram diagramCmd `cmd:"" group:"Look" help:"Draw a state machine, or how they all relate."`
 
 	Revoke revokeCmd `cmd:"" local:"" group:"Drills" uses:"running" help:"Revoke one of the host's grants, to see it stop."`

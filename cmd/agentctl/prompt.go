@@ -27,12 +27,12 @@ const stdinPatience = 3 * time.Second
 
 // promptFlags are what a turn is given.
 type promptFlags struct {
-	Text   string   `arg:"" help:"The prompt, in quotes, or - to read it from stdin. Input that is piped in beside a prompt is added to it."`
-	Stdin  *bool    `negatable:"" help:"Wait for input beside the prompt however long it takes, or leave stdin alone. Default: wait for a pipeline, but not for a pipe that nobody writes to."`
-	Attach []string `placeholder:"FILE" sep:"none" help:"Show the model a PNG, JPEG, GIF or WebP image. May be repeated."`
+	Text   string   `arg:"" help:"The prompt, up to 256 KiB, or - to read it from stdin. Piped input is added to it."`
+	Stdin  *bool    `negatable:"" help:"Wait for piped input however long it takes, or ignore it. Default: wait if a program writes to the pipe."`
+	Attach []string `placeholder:"FILE" sep:"none" help:"Show the model a PNG, JPEG, GIF or WebP image. May be repeated, up to 20 images and 16 MiB."`
 }
 
-// text returns the prompt, and refuses a bad one before anything is started.
+// text returns the prompt, with any piped input between <stdin> and </stdin>. It refuses a bad one before anything is started.
 func (p *promptFlags) text(ctx context.Context, out *console) (string, error) {
 	if p.Text == "-" {
 		text, err := readStdin(ctx)

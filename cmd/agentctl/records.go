@@ -12,7 +12,7 @@ import (
 
 type journalCmd struct {
 	reportFlags
-	Actions bool `help:"Show Orchestrator's decision on each turn and tool call instead."`
+	Actions bool `help:"Show Orchestrator's decision on each turn and tool call instead. For rules and approvals, see audit."`
 }
 
 func (c *journalCmd) Run(ctx context.Context, out *console) error {

@@ -18,7 +18,8 @@ type sessionsCmd struct {
 }
 
 func (*sessionsCmd) Help() string {
-	return `A command with no --session takes the first in the list. With --server the list has all your
+	return `A command with no --session takes the first in the list, but one that needs a running dev, such as send,
+prefers the first that has one. With --server the list has all your
 sessions, and such a command takes the first that is of its workspace.
 
 Example:

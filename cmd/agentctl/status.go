@@ -95,8 +95,8 @@ func describeStatus(s inspector.Report) string {
 // remoteFlags name a host that no local stack runs.
 type remoteFlags struct {
 	URL      string `group:"Remote host" placeholder:"ORIGIN" help:"Ask this host instead: the https origin of its ConfigureEndpoint."`
-	CAFile   string `group:"Remote host" placeholder:"FILE" name:"ca-file" help:"PEM authorities of its certificate. Default: the system's."`
-	TokenEnv string `group:"Remote host" placeholder:"NAME" help:"Environment variable that holds a bearer of the host's actor."`
+	CAFile   string `group:"Remote host" placeholder:"FILE" name:"ca-file" help:"Its certificate authorities, as PEM. Default: the system's."`
+	TokenEnv string `group:"Remote host" placeholder:"NAME" help:"Environment variable that holds its user's bearer token."`
 }
 
 func (f *remoteFlags) validate() error {

@@ -11,7 +11,8 @@ type suspendCmd struct {
 }
 
 func (*suspendCmd) Help() string {
-	return "Admitted turns finish first. The owners stay up, and the suspension outlasts a restart of dev."
+	return "Admitted turns finish first. The owners stay up, and the suspension outlasts a restart of dev: until resume, run is refused. Repeating the command is harmless.\n\n" +
+		"If the host does not confirm that all is saved, it is replaced, and the session is not suspended."
 }
 
 func (c *suspendCmd) Run(ctx context.Context, out *console) error {

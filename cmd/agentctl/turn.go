@@ -28,9 +28,9 @@ var errTimedOut = errors.New("timed out")
 type messageFlags struct {
 	promptFlags
 	turnBudgetFlags
-	JSON     bool    `help:"Print events as JSON, one to a line. The last has the answer, the usage, the changed files and the refused calls."`
+	JSON     bool    `help:"Print events as JSON, one to a line. The last is the result."`
 	Timeout  timeout `placeholder:"DURATION" help:"Cancel the turn once the command has run for this long, such as 20m."`
-	ReadOnly bool    `help:"Allow only the tools that change nothing."`
+	ReadOnly bool    `help:"For this turn, refuse the shell and every tool that could change something."`
 }
 
 // timeout is zero only if none was given.

@@ -19,8 +19,8 @@ import (
 
 // adminFlags say which running server an administrator's command calls.
 type adminFlags struct {
-	Dir    string `xor:"where" required:"" placeholder:"DIR" help:"The folder of a running server."`
-	Server string `xor:"where" required:"" placeholder:"URL" help:"A server's address. AGENTHOST_TOKEN has an administrator's token, and AGENTHOST_CA_FILE a private authority."`
+	Dir    string `xor:"where" required:"" placeholder:"DIR" help:"The folder of a running server. Give this or --server."`
+	Server string `xor:"where" required:"" placeholder:"URL" help:"A server's address, with an administrator's token in AGENTHOST_TOKEN and any private certificate authority in AGENTHOST_CA_FILE."`
 	Issuer string `placeholder:"ISSUER" help:"The user's issuer: a URL, or agentfleet for the fleet's own tokens."`
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 type databaseFlags struct {
-	Database string `env:"AGENTFLEET_DATABASE" placeholder:"URL" help:"A PostgreSQL, as postgres://USER:PASSWORD@HOST/NAME. Default: a SQLite file in --dir."`
+	Database string `env:"AGENTFLEET_DATABASE" placeholder:"URL" help:"Use PostgreSQL, not SQLite in --dir. Give postgres://USER:PASSWORD@HOST/NAME, preferably in the variable."`
 }
 
 // database returns the address, once. It may have a password, so it is blotted out of the command line, which ps shows to anyone.

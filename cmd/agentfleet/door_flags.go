@@ -13,22 +13,22 @@ import (
 
 // doorFlags say where people come in, who they are, and how much each may do.
 type doorFlags struct {
-	Listen        string        `group:"Front door" placeholder:"ADDR" help:"Address for people, such as :8443. Default: a free port on 127.0.0.1."`
+	Listen        string        `group:"Front door" placeholder:"ADDR" help:"Where clients connect, always with TLS, such as :8443. Default: a free port on 127.0.0.1."`
 	PublicURL     string        `group:"Front door" placeholder:"URL" help:"The https origin that people use, if it is not that address."`
-	TLSCert       string        `group:"Front door" and:"tls" name:"tls-cert" placeholder:"FILE" help:"Your own certificate chain, as PEM. It may be renewed in place."`
+	TLSCert       string        `group:"Front door" and:"tls" name:"tls-cert" placeholder:"FILE" help:"Your own certificate chain, as PEM. It may be renewed in place. Default: one signed by DIR/ca.crt."`
 	TLSKey        string        `group:"Front door" and:"tls" name:"tls-key" type:"path" placeholder:"FILE" help:"Its key."`
 	MetricsListen string        `group:"Front door" placeholder:"ADDR" help:"Serve the metrics here too, with no TLS and no token."`
 	Drain         time.Duration `group:"Front door" default:"20s" placeholder:"DURATION" help:"How long open requests may go on after SIGTERM (default ${default})."`
 
 	OIDCIssuer   string   `group:"Sign-in" and:"oidc" name:"oidc-issuer" placeholder:"URL" help:"Take the tokens of this OpenID Connect issuer, beside the fleet's own."`
 	OIDCAudience string   `group:"Sign-in" and:"oidc" name:"oidc-audience" placeholder:"NAME" help:"The audience that they must have."`
-	OIDCCA       string   `group:"Sign-in" name:"oidc-ca" placeholder:"FILE" help:"The issuer's private authority, as PEM."`
+	OIDCCA       string   `group:"Sign-in" name:"oidc-ca" placeholder:"FILE" help:"The issuer's private certificate authority, as PEM."`
 	OIDCAdmin    []string `group:"Sign-in" name:"oidc-admin" sep:"none" placeholder:"SUBJECT" help:"This subject of the issuer is an administrator. May be repeated."`
 
-	UserSessions    int             `group:"Each user" default:"1000" placeholder:"N" help:"Sessions, asleep or awake (default ${default})."`
-	UserRate        int             `group:"Each user" default:"6000" placeholder:"N" help:"Requests a minute, on each replica (default ${default})."`
-	UserDailyTokens wire.TokenLimit `group:"Each user" placeholder:"N" help:"Tokens a day (UTC), in all sessions."`
-	UserDailyCost   wire.CostLimit  `group:"Each user" placeholder:"AMOUNT" help:"Money a day (UTC), in all sessions; needs --price."`
+	UserSessions    int             `group:"Each user" default:"1000" placeholder:"N" help:"Limit on sessions, asleep or awake (default ${default})."`
+	UserRate        int             `group:"Each user" default:"6000" placeholder:"N" help:"Limit on requests a minute, on each replica (default ${default})."`
+	UserDailyTokens wire.TokenLimit `group:"Each user" placeholder:"N" help:"Limit on tokens a day (UTC), in all sessions."`
+	UserDailyCost   wire.CostLimit  `group:"Each user" placeholder:"AMOUNT" help:"Limit on cost a day (UTC), in all sessions; needs --price."`
 }
 
 func (f *doorFlags) checkDoor(price *wire.Price) error {

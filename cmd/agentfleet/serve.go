@@ -12,7 +12,7 @@ import (
 )
 
 type serveCmd struct {
-	Dir  string        `required:"" placeholder:"DIR" help:"Folder for the database, the keys and the sessions' files."`
+	Dir  string        `required:"" placeholder:"DIR" help:"Folder for the database, the keys and the sessions' files. Required."`
 	Idle time.Duration `default:"10m" placeholder:"DURATION" help:"Suspend a session that has not been needed for this long (default ${default})."`
 	databaseFlags
 	launcherFlags

@@ -17,7 +17,7 @@ import (
 const maxNameBytes = 255
 
 type tokenCmd struct {
-	Dir      string        `required:"" placeholder:"DIR" help:"The server's folder. The server need not run."`
+	Dir      string        `required:"" placeholder:"DIR" help:"The server's folder. The server need not run. Required."`
 	Admin    bool          `help:"The token is an administrator's."`
 	Lifetime time.Duration `default:"720h" placeholder:"DURATION" help:"How long it lasts (default ${default})."`
 	User     string        `arg:"" help:"Any name. Tokens with the same name are one user's."`

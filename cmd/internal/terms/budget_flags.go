@@ -8,8 +8,8 @@ import (
 
 // budgetFlags bound what a conversation spends.
 type budgetFlags struct {
-	MaxTokens *wire.TokenLimit `group:"Limits" placeholder:"N" help:"Tokens, in and out, in the whole conversation."`
-	MaxCost   *wire.CostLimit  `group:"Limits" placeholder:"AMOUNT" help:"Money for the whole conversation; needs --price."`
+	MaxTokens *wire.TokenLimit `group:"Limits" placeholder:"N" help:"Limit the conversation's tokens, in and out."`
+	MaxCost   *wire.CostLimit  `group:"Limits" placeholder:"AMOUNT" help:"Limit the conversation's cost; needs --price."`
 	Price     *wire.Price      `group:"Limits" with:"model" placeholder:"INPUT,OUTPUT[,CACHED]" help:"What a million of the model's tokens cost, such as 1.25,10,0.125."`
 }
 

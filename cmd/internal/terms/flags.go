@@ -21,18 +21,18 @@ type Flags struct {
 	Instructions    bool           `group:"Tools" negatable:"" default:"true" help:"Give the model the repository's AGENTS.md, CLAUDE.md and .github/copilot-instructions.md (default)."`
 	AllowRead       []string       `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools read this folder too. May be repeated."`
 	AllowWrite      []string       `group:"Tools" placeholder:"DIR" sep:"none" help:"Let tools change this folder too. May be repeated."`
-	Env             []string       `group:"Tools" pair:"=" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable too. May be repeated."`
-	Isolation       *sandbox.Level `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"full or basic. Default: the best that this machine allows."`
+	Env             []string       `group:"Tools" pair:"=" placeholder:"NAME[=VALUE]" sep:"none" help:"Give tools this variable, by default with your value. May be repeated."`
+	Isolation       *sandbox.Level `group:"Tools" enum:"full,basic" placeholder:"LEVEL" help:"Demand full or basic isolation. Default: the best that this machine allows."`
 	AllowNet        []string       `group:"Tools" placeholder:"HOST[:PORT]" help:"Let tools reach a host, *.suffix, * (any public address), an address or localhost:PORT. May be repeated. For any other you are asked."`
 	AllowUnconfined bool           `group:"Tools" keep:"config" help:"Run even where the kernel cannot confine tools. They can then read all that you can."`
-	Checkpoints     *bool          `group:"Tools" keep:"config" negatable:"" help:"Whether the workspace is recorded before a turn changes it, for diff and undo. Default: it is."`
+	Checkpoints     *bool          `group:"Tools" keep:"config" negatable:"" help:"Record the workspace before a turn changes it, for diff and undo (default)."`
 	ruleFlags
 
 	budgetFlags
-	MaxModelTurns   *int          `group:"Limits" placeholder:"N" help:"Turns in the whole conversation (1 to 1000)."`
-	MaxToolCalls    *int          `group:"Limits" placeholder:"N" help:"Tool calls in the whole conversation (1 to 10000)."`
+	MaxModelTurns   *int          `group:"Limits" placeholder:"N" help:"Limit the conversation's turns (1 to 1000)."`
+	MaxToolCalls    *int          `group:"Limits" placeholder:"N" help:"Limit the conversation's tool calls (1 to 10000)."`
 	MaxPromptTokens *int          `group:"Limits" placeholder:"N" help:"Capacity of each prompt (1024 to 200000); older history is compacted."`
-	HardCreditLimit *wire.Decimal `group:"Limits" with:"model-url" placeholder:"CREDITS" help:"Copilot credits for the whole conversation; needs --hosted."`
+	HardCreditLimit *wire.Decimal `group:"Limits" with:"model-url" placeholder:"CREDITS" help:"Limit the conversation's Copilot credits; needs --hosted."`
 	MaxPending      int           `group:"Limits" placeholder:"N" default:"16" help:"Turns that may wait behind the running one (default ${default})."`
 }
 

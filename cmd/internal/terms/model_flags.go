@@ -15,16 +15,16 @@ import (
 type modelFlags struct {
 	ModelURL        string                `group:"Model" placeholder:"URL" help:"The provider's base URL: https, or http on loopback. Without it a scripted model answers."`
 	Model           string                `group:"Model" with:"model-url" placeholder:"NAME" help:"The provider's name for the model."`
-	ModelKeyEnv     string                `group:"Model" with:"model-url" placeholder:"NAME" help:"Environment variable that holds the key. Tools never see it."`
+	ModelKeyEnv     string                `group:"Model" with:"model-url" placeholder:"NAME" help:"Environment variable that holds the key. Tools never see it. Omit it if the server needs none."`
 	Provider        wire.ProviderType     `group:"Model" with:"model-url" enum:"openai,azure,anthropic" default:"openai" placeholder:"TYPE" help:"The API that the model speaks: openai (default, also for compatible servers), azure or anthropic."`
-	WireAPI         *wire.ProviderAPI     `group:"Model" with:"model" enum:"completions,responses" placeholder:"API" help:"Which of OpenAI's APIs to speak. Default: completions, or responses for a model that needs it."`
-	AzureAPIVersion string                `group:"Model" with:"model-url" placeholder:"VERSION" help:"Azure's api-version."`
-	ModelHeader     []string              `group:"Model" with:"model-url" pair:":" placeholder:"'NAME: VALUE'" sep:"none" help:"Add a header to model requests. A $$VARIABLE in the value is read from the environment, and kept as secret as the key. May be repeated."`
-	ModelFamily     string                `group:"Model" with:"model" placeholder:"NAME" help:"The well-known model behind --model, such as gpt-5.4 for an Azure deployment."`
+	WireAPI         *wire.ProviderAPI     `group:"Model" with:"model" enum:"completions,responses" placeholder:"API" help:"OpenAI's completions API (default), or responses (default for models that need it)."`
+	AzureAPIVersion string                `group:"Model" with:"model-url" placeholder:"VERSION" help:"A dated Azure API version. Default: the v1 API, or 2024-10-21 for a deployment's URL."`
+	ModelHeader     []string              `group:"Model" with:"model-url" pair:":" placeholder:"'NAME: VALUE'" sep:"none" help:"Add a header to model requests. A $$VARIABLE in the value is read from the environment, and kept as secret as the key; $$$$ is a dollar sign. May be repeated."`
+	ModelFamily     string                `group:"Model" with:"model" placeholder:"NAME" help:"The well-known model behind --model, such as gpt-5.4. It chooses the tools, prompts, limits and API."`
 	MaxOutputTokens *int                  `group:"Model" with:"model" placeholder:"N" help:"Limit on each response. One that reaches it is continued."`
 	Vision          *bool                 `group:"Model" with:"model" negatable:"" help:"Whether the model takes images. Default: they are sent unless the provider refuses them."`
 	AllowHTTP       bool                  `group:"Model" with:"model-url" help:"Permit plain http beyond loopback. The key and the conversation then travel unencrypted."`
-	ReasoningEffort *wire.ReasoningEffort `group:"Model" with:"model" enum:"none,minimal,low,medium,high,xhigh" placeholder:"LEVEL" help:"none, minimal, low, medium, high or xhigh. By default the runtime chooses, for models that it knows."`
+	ReasoningEffort *wire.ReasoningEffort `group:"Model" with:"model" enum:"none,minimal,low,medium,high,xhigh" placeholder:"LEVEL" help:"none, minimal, low, medium, high or xhigh. By default the runtime chooses, for models that it knows. In chat completions, none leaves it to the provider."`
 	Hosted          bool                  `group:"Model" with:"model-url" help:"Use GitHub Copilot: the key is a GitHub token, and --model-url is https://api.github.com."`
 	Scripted        bool                  `group:"Model" keep:"no" help:"Let the scripted model answer this once, even where a real one is remembered or configured."`
 }

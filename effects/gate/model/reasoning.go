@@ -12,7 +12,7 @@ var reasoningMembers = []string{"reasoning_content", "reasoning", "reasoning_det
 
 // thought is reasoning that a provider may need back, and that the runtime forgets when it resumes.
 type thought struct {
-	// Of is what the model said after it. Call IDs cannot serve, since the runtime renames some.
+	// Of is what the model said after it. Call IDs cannot serve, since the runtime renames some, such as Kimi's.
 	Of digest `json:"of"`
 	// Members and Signatures belong to a chat completion's message, and Items come before an item of Responses.
 	Members    object      `json:"members,omitempty"`

@@ -38,6 +38,7 @@ const (
 
 // editor is x/term's line editor, with three changes: a message may have
 // many lines, a long line loses nothing, and Ctrl-C clears it before it leaves.
+// The library takes every character to be one column wide, so its cursor drifts in Chinese or emoji.
 type editor struct {
 	io.Writer
 	keys     *bufio.Reader
