@@ -51,7 +51,7 @@ func (d *Door) route(w http.ResponseWriter, r *http.Request, caller Caller, call
 		if call.Purpose != a2a.StartsTask && hostless(v.Session) {
 			return d.recordsOf(id), nil
 		}
-		err = d.Forward(w, r, v, r.URL.Path, nil)
+		err = d.forward(w, r, v, r.URL.Path, nil)
 	}
 	switch {
 	case !errors.Is(err, owners.ErrNoSession):

@@ -13,24 +13,24 @@ var errNotAdmin = wire.Errorf(wire.CodeAdministratorRequired, "only an administr
 
 func (d *Door) routeAdministration() {
 	rules := d.options.Owners
-	d.Handle("GET "+api.PathDays, func(w http.ResponseWriter, r *http.Request, caller Caller) error {
+	d.handle("GET "+api.PathDays, func(w http.ResponseWriter, r *http.Request, caller Caller) error {
 		user, err := userParameter(r, caller)
 		if err != nil {
 			return err
 		}
 		days, err := rules.Days(r.Context(), user)
-		return Reply(w, days, err)
+		return reply(w, days, err)
 	})
-	d.Handle("GET "+api.PathUsers, forAdmin(func(w http.ResponseWriter, r *http.Request, _ Caller) error {
+	d.handle("GET "+api.PathUsers, forAdmin(func(w http.ResponseWriter, r *http.Request, _ Caller) error {
 		users, err := rules.Users(r.Context())
-		return Reply(w, users, err)
+		return reply(w, users, err)
 	}))
-	d.Handle("GET "+api.PathMetrics, forAdmin(func(w http.ResponseWriter, r *http.Request, _ Caller) error {
+	d.handle("GET "+api.PathMetrics, forAdmin(func(w http.ResponseWriter, r *http.Request, _ Caller) error {
 		d.Metrics().ServeHTTP(w, r)
 		return nil
 	}))
-	d.Handle("POST "+api.PathRevoke, forAdmin(d.changeUser("revoked a user", rules.RevokeUser)))
-	d.Handle("POST "+api.PathRestore, forAdmin(d.changeUser("restored a user", rules.RestoreUser)))
+	d.handle("POST "+api.PathRevoke, forAdmin(d.changeUser("revoked a user", rules.RevokeUser)))
+	d.handle("POST "+api.PathRestore, forAdmin(d.changeUser("restored a user", rules.RestoreUser)))
 }
 
 func forAdmin(handler Handler) Handler {
@@ -44,7 +44,7 @@ func forAdmin(handler Handler) Handler {
 
 func (d *Door) changeUser(done string, change func(context.Context, owners.Person) error) Handler {
 	return func(w http.ResponseWriter, r *http.Request, caller Caller) error {
-		person, err := Read[owners.Person](r)
+		person, err := read[owners.Person](r)
 		switch {
 		case err != nil:
 			return err
@@ -56,6 +56,6 @@ func (d *Door) changeUser(done string, change func(context.Context, owners.Perso
 		}
 		d.options.Logger.Info(done, "user", person, "by", caller.Person)
 		user, err := d.options.Owners.User(r.Context(), person)
-		return Reply(w, user, err)
+		return reply(w, user, err)
 	}
 }

@@ -61,7 +61,7 @@ func New(options Options) *Door {
 	d.handleAnonymous("/", func(http.ResponseWriter, *http.Request) error {
 		return wire.Errorf(wire.CodeRouteNotFound, "the server has no such route")
 	})
-	d.Handle(a2a.PathREST+"/", d.serveA2A)
+	d.handle(a2a.PathREST+"/", d.serveA2A)
 	d.routeHealth()
 	d.routeSessions()
 	d.routeReports()
@@ -80,8 +80,8 @@ func (d *Door) Close() { d.hosts.CloseIdleConnections() }
 // the response: a [wire.Error] or an [owners.Refusal] as it is, and any other as a 503. It must bound what it reads.
 type Handler func(w http.ResponseWriter, r *http.Request, caller Caller) error
 
-// Handle adds a route, by a pattern of [http.ServeMux].
-func (d *Door) Handle(pattern string, handler Handler) {
+// handle adds a route, by a pattern of [http.ServeMux].
+func (d *Door) handle(pattern string, handler Handler) {
 	d.handleAnonymous(pattern, func(w http.ResponseWriter, r *http.Request) error {
 		caller, err := d.options.SignIn.verify(r)
 		if err != nil {
@@ -147,8 +147,8 @@ func (d *Door) explain(err error) *wire.Error {
 	return wire.Errorf(wire.CodeOwnerUnavailable, "the fleet's database is unavailable; try again")
 }
 
-// Reply sends a value as JSON, unless there is an error, which it returns.
-func Reply[T any](w http.ResponseWriter, value T, err error) error {
+// reply sends a value as JSON, unless there is an error, which it returns.
+func reply[T any](w http.ResponseWriter, value T, err error) error {
 	if err != nil {
 		return err
 	}
@@ -159,8 +159,8 @@ func Reply[T any](w http.ResponseWriter, value T, err error) error {
 	return err
 }
 
-// Read decodes a request's body strictly.
-func Read[T any](r *http.Request) (none T, _ error) {
+// read decodes a request's body strictly.
+func read[T any](r *http.Request) (none T, _ error) {
 	r.Body = http.MaxBytesReader(nil, r.Body, wire.MaxBodyBytes)
 	body, err := server.ReadJSON(r)
 	if err != nil {
@@ -171,10 +171,10 @@ func Read[T any](r *http.Request) (none T, _ error) {
 
 func (d *Door) routeHealth() {
 	d.handleAnonymous("GET "+wire.PathLive, func(w http.ResponseWriter, _ *http.Request) error {
-		return Reply(w, wire.Health{Status: wire.HealthLive}, nil)
+		return reply(w, wire.Health{Status: wire.HealthLive}, nil)
 	})
 	d.handleAnonymous("GET "+wire.PathReady, func(w http.ResponseWriter, r *http.Request) error {
 		// Whoever can be admitted can be served.
-		return Reply(w, wire.Health{Status: wire.HealthReady}, d.admit(r.Context(), Caller{ExpiresAt: time.Now().Add(storeTimeout)}))
+		return reply(w, wire.Health{Status: wire.HealthReady}, d.admit(r.Context(), Caller{ExpiresAt: time.Now().Add(storeTimeout)}))
 	})
 }

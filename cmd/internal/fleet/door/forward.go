@@ -37,10 +37,10 @@ func hostTransport(roots *x509.CertPool) *http.Transport {
 	}
 }
 
-// Forward passes a request to a path on the session's host, which it wakes, and passes the response back.
+// forward passes a request to a path on the session's host, which it wakes, and passes the response back.
 // If the host is leaving or gone, a request that has no body, or has GetBody, goes to the next host: so it must be safe to repeat.
 // Unless seen is nil, it gets the response before the caller does.
-func (d *Door) Forward(w http.ResponseWriter, r *http.Request, v Visit, path string, seen func(*http.Response) error) (failure error) {
+func (d *Door) forward(w http.ResponseWriter, r *http.Request, v Visit, path string, seen func(*http.Response) error) (failure error) {
 	(&httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Path, p.Out.Host = path, ""

@@ -21,24 +21,24 @@ func (d *Door) routeReports() {
 	handleRecord(d, api.Texts)
 	handleRecord(d, api.CallRun)
 	handleRecord(d, api.CallTexts)
-	d.HandleSession(http.MethodGet, api.Status, Creator, func(w http.ResponseWriter, r *http.Request, v Visit) error {
+	d.handleSession(http.MethodGet, api.Status, Creator, func(w http.ResponseWriter, r *http.Request, v Visit) error {
 		known, err := v.Session.Status()
 		status := api.SessionStatus{Status: known, Model: d.options.Model, Awake: known.Keeping != nil}
 		if status.Serving = status.Awake && known.Keeping.State == owners.Serving; status.Serving {
 			status.Host = peek[wire.HostState](r.Context(), d, v.Session, wire.PathState)
 		}
-		return Reply(w, status, err)
+		return reply(w, status, err)
 	})
 }
 
 func handleRecord[In, Out any](d *Door, record api.Record[In, Out]) {
-	d.HandleSession(http.MethodPost, record.Path, Creator, func(w http.ResponseWriter, r *http.Request, v Visit) error {
-		in, err := Read[In](r)
+	d.handleSession(http.MethodPost, record.Path, Creator, func(w http.ResponseWriter, r *http.Request, v Visit) error {
+		in, err := read[In](r)
 		if err != nil {
 			return err
 		}
 		out, err := record.Stored(v.Session, in)
-		return Reply(w, out, err)
+		return reply(w, out, err)
 	})
 }
 

@@ -32,9 +32,9 @@ type Visit struct {
 	Session owners.Session
 }
 
-// HandleSession adds a route whose path follows [api.SessionPath]. The handler is as for [Door.Handle].
-func (d *Door) HandleSession(method, path string, access Access, handler func(http.ResponseWriter, *http.Request, Visit) error) {
-	d.Handle(method+" "+api.PathSessions+"/{session}"+path, func(w http.ResponseWriter, r *http.Request, caller Caller) error {
+// handleSession adds a route whose path follows [api.SessionPath]. The handler is as for [Door.handle].
+func (d *Door) handleSession(method, path string, access Access, handler func(http.ResponseWriter, *http.Request, Visit) error) {
+	d.handle(method+" "+api.PathSessions+"/{session}"+path, func(w http.ResponseWriter, r *http.Request, caller Caller) error {
 		id, err := uuid.Parse(r.PathValue("session"))
 		if err != nil {
 			return errNoSession
@@ -53,24 +53,24 @@ func (d *Door) HandleSession(method, path string, access Access, handler func(ht
 }
 
 func (d *Door) routeSessions() {
-	d.Handle("POST "+api.PathSessions, d.create)
-	d.Handle("GET "+api.PathSessions, d.list)
-	d.HandleSession(http.MethodGet, "", CreatorOrAdmin, func(w http.ResponseWriter, _ *http.Request, v Visit) error {
+	d.handle("POST "+api.PathSessions, d.create)
+	d.handle("GET "+api.PathSessions, d.list)
+	d.handleSession(http.MethodGet, "", CreatorOrAdmin, func(w http.ResponseWriter, _ *http.Request, v Visit) error {
 		listing, err := v.Session.Listing()
-		return Reply(w, listing, err)
+		return reply(w, listing, err)
 	})
-	d.HandleSession(http.MethodGet, api.Audit, CreatorOrAdmin, func(w http.ResponseWriter, _ *http.Request, v Visit) error {
+	d.handleSession(http.MethodGet, api.Audit, CreatorOrAdmin, func(w http.ResponseWriter, _ *http.Request, v Visit) error {
 		entries, err := v.Session.Audit()
-		return Reply(w, entries, err)
+		return reply(w, entries, err)
 	})
-	d.HandleSession(http.MethodPost, api.Delete, CreatorOrAdmin, func(w http.ResponseWriter, r *http.Request, v Visit) error {
+	d.handleSession(http.MethodPost, api.Delete, CreatorOrAdmin, func(w http.ResponseWriter, r *http.Request, v Visit) error {
 		d.options.Logger.Info("deleting a session", "session", v.Session.ID(), "by", v.Caller.Person)
-		return Reply(w, struct{}{}, d.options.Replica.Delete(r.Context(), v.Session.ID()))
+		return reply(w, struct{}{}, d.options.Replica.Delete(r.Context(), v.Session.ID()))
 	})
 }
 
 func (d *Door) create(w http.ResponseWriter, r *http.Request, caller Caller) error {
-	request, err := Read[api.CreateRequest](r)
+	request, err := read[api.CreateRequest](r)
 	if err = cmp.Or(err, d.checkCreate(request)); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (d *Door) create(w http.ResponseWriter, r *http.Request, caller Caller) err
 		return err
 	}
 	listing, err := d.options.Owners.Session(r.Context(), id).Listing()
-	return Reply(w, listing, err)
+	return reply(w, listing, err)
 }
 
 // checkCreate refuses the terms that no host would start with.
@@ -128,7 +128,7 @@ func (d *Door) list(w http.ResponseWriter, r *http.Request, caller Caller) error
 			return err
 		}
 	}
-	return Reply(w, page, err)
+	return reply(w, page, err)
 }
 
 // userParameter returns whom a request is about: the caller, unless an administrator names another.
