@@ -49,7 +49,8 @@ var table = []section{
 		row("Another request has suspended the session.", "Repeat that request exactly to get its receipt.", wire.CodeSuspendOperationConflict),
 	}},
 	{"Authority", []Entry{
-		row("The registration is revoked, expired or malformed, or has changed since its delivery. This is final for the host.", replaceHost,
+		row("The registration is revoked, expired or malformed, or has changed since its delivery. This is final for the host.",
+			replaceHost+" On a server, send the next message: it starts another host, or says that an administrator has revoked you.",
 			wire.CodeRegistrationUnavailable, wire.CodeRegistrationStale),
 		row("An owner answered 409: it holds another record under that ID, or the binding has moved on.",
 			"Read the owner's reason in the detail. If new messages fail too, replace the host.", wire.CodeOwnerBindingChanged),
