@@ -72,7 +72,7 @@ func relay[T any](ctx context.Context, h *Host, caller port.Caller, proof wire.P
 // needed most when they are down, and so judges the caller by the token alone.
 func (h *Host) State(ctx context.Context, caller port.Caller) (wire.HostState, error) {
 	if !h.standing.concerns(caller) {
-		return wire.HostState{}, wire.Errorf(wire.CodeOwnerDenied, "the host is bound to another actor or tenant")
+		return wire.HostState{}, wire.Errorf(wire.CodeOwnerDenied, "the host is bound to another actor, tenant or session")
 	}
 	return h.Snapshot(ctx)
 }
@@ -83,6 +83,9 @@ func (s *standing) concerns(caller port.Caller) bool {
 		return true
 	}
 	binding := &s.delivery.Load().Registration.Binding
+	if caller.Session != (wire.UUID{}) && caller.Session.String() != binding.SessionID {
+		return false
+	}
 	// An issuer may name the actor otherwise than the binding does. Orchestrator accepted the retained bearer.
 	retained := s.reached(states.Activated) && caller.Subject != "" && caller.Subject == s.agent.Load().Subject()
 	return (retained || strings.EqualFold(caller.Subject, binding.ActorID.String())) && (caller.Tenant == "" || caller.Tenant == binding.TenantID)

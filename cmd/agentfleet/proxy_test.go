@@ -7,9 +7,15 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
+	"time"
+
+	protocol "github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
+	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/spec/testing/must"
 )
 
@@ -22,12 +28,28 @@ func TestCommandsReachAServerThatOnlyTheirProxyCanFind(t *testing.T) {
 	run := func(program string, args ...string) string {
 		cmd := exec.Command(program, append(args, "--server", r.URL)...)
 		cmd.Dir, cmd.Stderr = t.TempDir(), t.Output()
-		cmd.Env = append(os.Environ(), "HTTPS_PROXY="+proxy, "NO_PROXY=", "no_proxy=", "XDG_CONFIG_HOME="+t.TempDir(), "XDG_STATE_HOME="+t.TempDir(),
+		cmd.Env = append(append(os.Environ(), through(proxy)...), "XDG_CONFIG_HOME="+t.TempDir(), "XDG_STATE_HOME="+t.TempDir(),
 			"AGENTHOST_CA_FILE="+r.CAFile, "AGENTHOST_TOKEN="+command(t, r.dir, "token", "--admin", "alice"))
 		return string(must.Value(cmd.Output())(t))
 	}
 	must.Contain(t, run(must.Value(harness.Agentctl())(t), "run", "run: echo $((6 * 7))"), "42")
 	must.Contain(t, run(must.Value(harness.Agentfleet())(t), "users"), "alice")
+}
+
+func TestAServerReachesAnIssuerThatOnlyItsProxyCanFind(t *testing.T) {
+	t.Parallel()
+	authority, issuer := must.Value(pki.NewAuthority())(t), must.Value(pki.NewIssuer("https://login.invalid"))(t)
+	address := serveIssuer(t, httptest.NewUnstartedServer(nil), issuer, must.Value(authority.Certify("issuer", "login.invalid"))(t))
+	caFile := filepath.Join(t.TempDir(), "ca.crt")
+	must.OK(t, os.WriteFile(caFile, authority.PEM(), 0o600))
+	r := serveWith(t, through(tunnel(t, "login.invalid:443", address)), t.TempDir(), "--oidc-issuer", issuer.URL, "--oidc-audience", "fleet", "--oidc-ca", caFile)
+	claims := jwt.Claims{Issuer: issuer.URL, Subject: "alice", Audience: jwt.Audience{"fleet"}, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}
+	alice := r.bearer(must.Value(issuer.SignBearer(claims))(t).Reveal(), protocol.TransportProtocolJSONRPC)
+	must.Contain(t, outcome(alice.say("", "hello")), "You said: hello")
+}
+
+func through(proxy string) []string {
+	return []string{"HTTPS_PROXY=" + proxy, "NO_PROXY=", "no_proxy="}
 }
 
 // tunnel returns the URL of a proxy that knows one name.

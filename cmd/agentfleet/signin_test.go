@@ -23,11 +23,7 @@ func TestAnOrganisationBringsItsIssuerAndItsCertificate(t *testing.T) {
 	own := must.Value(pki.NewCertificates(pki.Folder(t.TempDir())))(t)
 	site := httptest.NewUnstartedServer(nil)
 	issuer := must.Value(pki.NewIssuer("https://" + site.Listener.Addr().String()))(t)
-	documents := map[string][]byte{pki.PathDiscovery: must.Value(issuer.Discovery())(t), pki.PathKeys: must.Value(issuer.Keys())(t)}
-	site.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write(documents[r.URL.Path]) })
-	site.TLS = &tls.Config{Certificates: []tls.Certificate{own.Owners}}
-	site.StartTLS()
-	defer site.Close()
+	serveIssuer(t, site, issuer, own.Owners)
 
 	certFile, keyFile := own.HostCertificate()
 	r := serve(t, t.TempDir(), "--tls-cert", certFile, "--tls-key", keyFile,
@@ -58,4 +54,14 @@ func TestAnOrganisationBringsItsIssuerAndItsCertificate(t *testing.T) {
 	must.OK(t, os.WriteFile(filepath.Join(r.dir, "sessions", session.ID.String(), "workspace", "go"), nil, 0o600))
 	must.Eventually(t, "the turn's end", func() bool { return alice.get(open.TaskID).Status.State.Terminal() })
 	must.Contain(t, outcome(alice.get(open.TaskID)), "I ran the command")
+}
+
+// serveIssuer starts a site with an issuer's documents, and returns its address.
+func serveIssuer(t *testing.T, site *httptest.Server, issuer *pki.Issuer, certificate tls.Certificate) string {
+	documents := map[string][]byte{pki.PathDiscovery: must.Value(issuer.Discovery())(t), pki.PathKeys: must.Value(issuer.Keys())(t)}
+	site.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write(documents[r.URL.Path]) })
+	site.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	site.StartTLS()
+	t.Cleanup(site.Close)
+	return site.Listener.Addr().String()
 }

@@ -98,7 +98,7 @@ func serve(ctx context.Context, configFile string) (err error) {
 		defer stop()
 	}
 
-	tokens := server.NewTokens(c.Authority, c.Audience, c.Owners.Roots)
+	tokens := server.NewTokens(c.Authority, c.Audience, c.Owners.Roots, nil)
 	tokens.Prefetch(log)
 	go owners.Survey(ctx, c.Owners, log)
 	routes := server.New(server.Options{Host: host, Tokens: tokens, Endpoint: c.Endpoint, Certificate: certificate, Logger: log})

@@ -24,6 +24,8 @@ type Caller struct {
 	Bearer wire.Secret
 	// Subject is whom the bearer was issued to.
 	Subject string
+	// Session is the only one that the bearer opens, or zero if it does not say.
+	Session wire.UUID
 	// Tenant is the inbound tenant header, or "".
 	Tenant    string
 	ExpiresAt time.Time

@@ -134,7 +134,7 @@ func start(t *testing.T) *fixture {
 	f.certFile, f.keyFile = filepath.Join(t.TempDir(), "tls.crt"), filepath.Join(t.TempDir(), "tls.key")
 	writePEM(f.certFile, "CERTIFICATE", f.issuer.Certificate().Raw)
 	writePEM(f.keyFile, "PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(f.issuer.TLS.Certificates[0].PrivateKey)))
-	tokens := NewTokens(f.issuer.URL, audience, roots)
+	tokens := NewTokens(f.issuer.URL, audience, roots, nil)
 	tokens.now = func() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }
 
 	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))

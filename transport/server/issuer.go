@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -25,9 +26,9 @@ type issuer struct {
 	private, public http.RoundTripper
 }
 
-func newIssuer(authority string, roots *x509.CertPool) issuer {
+func newIssuer(authority string, roots *x509.CertPool, proxy func(*http.Request) (*url.URL, error)) issuer {
 	trusting := func(roots *x509.CertPool) http.RoundTripper {
-		return &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: 10 * time.Second}
+		return &http.Transport{Proxy: proxy, TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: 10 * time.Second}
 	}
 	return issuer{authority: strings.TrimSuffix(authority, "/"), private: trusting(roots), public: trusting(nil)}
 }

@@ -129,7 +129,7 @@ func (s *Server) authenticate(r *http.Request) (port.Caller, error) {
 	// People ask the state route when things hang, so it must not wait for the issuer.
 	claims, err := s.tokens.verify(r.Context(), caller.Bearer, r.URL.Path == wire.PathState)
 	if err == nil {
-		caller.Subject, caller.ExpiresAt = claims.Subject, claims.Expiry.Time()
+		caller.Subject, caller.Session, caller.ExpiresAt = claims.Subject, claims.Session, claims.Expiry.Time()
 	}
 	return caller, err
 }

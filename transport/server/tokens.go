@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/x509"
 	"log/slog"
+	"net/http"
+	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -50,11 +52,17 @@ type keySet struct {
 	fetched time.Time
 }
 
+// Claims are what a valid token says.
+type Claims struct {
+	jwt.Claims
+	wire.SessionClaim
+}
+
 // NewTokens does no I/O. The issuer at authority, an https URL, may have a
-// certificate from roots or from the system's authorities.
-func NewTokens(authority, audience string, roots *x509.CertPool) *Tokens {
+// certificate from roots or from the system's authorities. With a nil proxy it is called directly.
+func NewTokens(authority, audience string, roots *x509.CertPool, proxy func(*http.Request) (*url.URL, error)) *Tokens {
 	t := &Tokens{audience: audience, now: time.Now}
-	source := newIssuer(authority, roots)
+	source := newIssuer(authority, roots, proxy)
 	t.refresh = &paced{limiter: rate.NewLimiter(rate.Every(keysInterval), keysBurst), timeout: keysTimeout, work: func(ctx context.Context) error {
 		name, keys, err := source.keys(ctx)
 		if err == nil {
@@ -77,12 +85,12 @@ func (t *Tokens) Prefetch(log *slog.Logger) {
 
 // Verify returns the claims of a valid token. It fails with [wire.CodeUnauthenticated],
 // or with [wire.CodeOwnerUnavailable] if the verdict needs keys that cannot be fetched.
-func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (*jwt.Claims, error) {
+func (t *Tokens) Verify(ctx context.Context, bearer wire.Secret) (*Claims, error) {
 	return t.verify(ctx, bearer, false)
 }
 
 // If promptly is set, an issuer that is slow counts as down, provided that a known key signed the token.
-func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) (*jwt.Claims, error) {
+func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) (*Claims, error) {
 	token, err := jwt.ParseSigned(bearer.Reveal(), algorithms)
 	if err != nil {
 		return nil, unauthenticated("the bearer is not a JWT signed with an asymmetric algorithm")
@@ -105,7 +113,7 @@ func (t *Tokens) verify(ctx context.Context, bearer wire.Secret, promptly bool) 
 	return claims, t.accept(claims, set.issuer)
 }
 
-func (t *Tokens) accept(claims *jwt.Claims, issuer string) error {
+func (t *Tokens) accept(claims *Claims, issuer string) error {
 	switch now := t.now(); {
 	case claims == nil:
 		return unauthenticated("the token is not signed by a key of the issuer")
@@ -128,13 +136,13 @@ func unauthenticated(detail string) error {
 }
 
 // claims returns nil unless one of the keys signed the token.
-func (s *keySet) claims(token *jwt.JSONWebToken) *jwt.Claims {
+func (s *keySet) claims(token *jwt.JSONWebToken) *Claims {
 	if s == nil {
 		return nil
 	}
 	header := token.Headers[0]
 	for _, key := range s.keys {
-		var claims jwt.Claims
+		var claims Claims
 		if (header.KeyID == "" || header.KeyID == key.KeyID) && (key.Algorithm == "" || key.Algorithm == header.Algorithm) &&
 			token.Claims(key.Key, &claims) == nil {
 			return &claims

@@ -138,7 +138,7 @@ func (s *Server) signIn() (door.SignIn, error) {
 	if err != nil {
 		return signIn, fmt.Errorf("--oidc-ca: %w", err)
 	}
-	signIn.Organisation = transport.NewTokens(options.Issuer, options.Audience, roots)
+	signIn.Organisation = transport.NewTokens(options.Issuer, options.Audience, roots, http.ProxyFromEnvironment)
 	signIn.Organisation.Prefetch(s.options.Logger)
 	return signIn, nil
 }

@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"log/slog"
+	"net/http"
 	"testing"
 	"time"
 
@@ -47,4 +48,18 @@ func TestEachTokenOpensOnlyItsOwnDoor(t *testing.T) {
 	must.Contain(t, get(v.URL, wire.PathReadiness, v.door.Token), string(wire.CodeRouteNotFound))
 	registration := wire.RegistrationPath(must.Value(v.Owners.Session(t.Context(), v.session.ID).Proof())(t).Registration.RuntimeInstanceID)
 	must.Contain(t, get(v.Owners.Orchestrator, registration, v.door.Token), "status 401")
+
+	other := must.Value(api.Create(t.Context(), must.Value(v.door.Client())(t), api.CreateRequest{Key: "other"}))(t)
+	sibling := must.Value(v.Reach(t.Context(), other.ID, time.Hour))(t).Bearer.Token
+	must.Contain(t, get(v.Owners.Orchestrator, registration, sibling), "status 403")
+	for _, path := range []string{wire.PathReadiness, wire.PathState, wire.PathPatch, wire.PathCheckpoints, "/a2a/tasks"} {
+		request := must.Value(http.NewRequestWithContext(t.Context(), http.MethodGet, v.host.URL+path, nil))(t)
+		for token, want := range map[wire.Secret]int{sibling: http.StatusForbidden, v.host.Token: http.StatusOK} {
+			request.Header.Set("Authorization", "Bearer "+token.Reveal())
+			response, err := must.Value(v.host.Client())(t).Transport.RoundTrip(request)
+			must.OK(t, err)
+			must.OK(t, response.Body.Close())
+			must.Equal(t, path, response.StatusCode, want)
+		}
+	}
 }

@@ -38,10 +38,6 @@ type Claims struct {
 	ExpiresAt time.Time
 }
 
-type sessionClaim struct {
-	Session wire.UUID `json:"sid"`
-}
-
 // Issuer signs and verifies bearers. It is safe for concurrent use.
 type Issuer struct {
 	// URL is the issuer as bearers and discovery spell it.
@@ -94,7 +90,7 @@ func (i *Issuer) IssueAs(url string, actor, session wire.UUID, lifetime time.Dur
 func (i *Issuer) SignBearer(claims jwt.Claims) (wire.Secret, error) { return i.sign(uuid.Nil, claims) }
 
 func (i *Issuer) sign(session wire.UUID, claims jwt.Claims) (wire.Secret, error) {
-	token, err := jwt.Signed(i.signer).Claims(claims).Claims(sessionClaim{session}).Serialize()
+	token, err := jwt.Signed(i.signer).Claims(claims).Claims(wire.SessionClaim{Session: session}).Serialize()
 	return wire.Secret(token), err
 }
 
@@ -106,7 +102,7 @@ func (i *Issuer) Verify(token string) (Claims, error) {
 		return claims, nil
 	}
 	var claims jwt.Claims
-	var opens sessionClaim
+	var opens wire.SessionClaim
 	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{jose.ES256})
 	switch {
 	case err != nil || parsed.Claims(i.public, &claims, &opens) != nil:
