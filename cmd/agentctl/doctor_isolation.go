@@ -67,7 +67,7 @@ func wayToFull(root fs.FS, host string, inContainer bool) string {
 	switch {
 	case inContainer:
 		return lead + "start the container with: --security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
-			"--security-opt systempaths=unconfined (for a pod, see docs/deploy.md)"
+			"--security-opt systempaths=unconfined (for a pod, see docs/agentweaver.md)"
 	case is("user/max_user_namespaces", "0"):
 		return sysctl("user.max_user_namespaces=15000")
 	case is("kernel/unprivileged_userns_clone", "0"):

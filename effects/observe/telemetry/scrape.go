@@ -56,7 +56,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	var (
 		machines = gauge("machines", "Machines that are in a state now.", "machine", "state")
-		age      = gauge("state_age_seconds", "How long the oldest of them has been in it.", "machine", "state")
+		age      = gauge("state_age_seconds", "The longest that a machine now in a state has been in it.", "machine", "state")
 		outages  = gauge("waiting_for_owner", "Transitions that are retrying an owner.", "owner")
 		queue    = gauge("queue_depth", "Turns that wait behind the running one.")
 		usage    = gauge("unacknowledged_usage", "Model requests whose usage Events has not acknowledged.")

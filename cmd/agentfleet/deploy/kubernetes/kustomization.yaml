@@ -1,4 +1,4 @@
-# A fleet, as docs/deploy.md describes it. Set the two images and the model here, or in an overlay.
+# A fleet, as docs/fleet.md describes it. Set the two images and the model here, or in an overlay.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [fleet.yaml, sessions.yaml, rbac.yaml, network.yaml]

@@ -94,7 +94,7 @@ func (c *Cluster) policyGeneration(ctx context.Context) (int64, error) {
 	result := c.request("GET", "networkpolicies").AbsPath("/apis/networking.k8s.io/v1").Name(appName).Do(ctx)
 	body, _ := result.Raw() // Error has the server's own words.
 	if err := cmp.Or(result.Error(), json.Unmarshal(body, &policy)); err != nil {
-		return 0, fmt.Errorf("read the hosts' network policy in the namespace %s (see docs/deploy.md): %w", c.options.Namespace, err)
+		return 0, fmt.Errorf("read the hosts' network policy in the namespace %s (see docs/fleet.md): %w", c.options.Namespace, err)
 	}
 	return policy.Metadata.Generation, nil
 }
