@@ -4,12 +4,14 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	protocol "github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -55,7 +57,12 @@ func install(t *testing.T) installation {
 	inReplica := func(command ...string) string {
 		return in.fleet.kubectl(append([]string{"exec", "deployment/agentfleet", "--"}, command...)...)
 	}
-	relay(t, "127.0.0.1:8443", in.fleet.field("service/agentfleet", ".spec.clusterIP")+":8443")
+	service := in.fleet.field("service/agentfleet", ".spec.clusterIP") + ":8443"
+	must.Eventually(t, "kube-proxy to route the Service", func() bool {
+		connection, err := net.DialTimeout("tcp", service, time.Second)
+		return err == nil && connection.Close() == nil
+	})
+	relay(t, "127.0.0.1:8443", service)
 	in.door = api.Ready{URL: "https://localhost:8443", CAFile: write(t, overlay, "ca.crt", inReplica("cat", "/run/agentfleet/dir/ca.crt"))}
 	in.alice = (&replica{TB: t, Ready: in.door}).bearer(inReplica("agentfleet", "token", "--dir=/run/agentfleet/dir", "alice"), protocol.TransportProtocolHTTPJSON)
 	return in
@@ -86,6 +93,17 @@ func TestNodeRunsAFleet(t *testing.T) {
 	must.Contain(t, outcome(alice.say(session.ContextID, "Greet me.")), "a greeting of 17 letters")
 	in.model.SetScript(scripted.Demo)
 
+	t.Log("What the pod can reach, and a tool cannot")
+	var reach string
+	for _, attempt := range []string{
+		"cat /run/agenthost/mcp.json", "ls /state", "ls /session/checkpoints", "touch /session/planted",
+		"grep -q 'secret-greetin[g]' /proc/*/environ", "true 3<>/dev/tcp/" + strings.Replace(in.databaseAt, ":", "/", 1),
+	} {
+		reach += attempt + " &>/dev/null && echo yes || echo no; "
+	}
+	must.Contain(t, run("{ "+reach+"} 2>/dev/null"), strings.Repeat("no\n", 6))
+	must.Equal(t, "the pod's successes", strings.Count(sessions.kubectl("exec", pod, "--", "bash", "-c", reach), "yes"), 6)
+
 	t.Log("A deleted pod")
 	first := uid()
 	sessions.kubectl("delete", pod)
@@ -107,7 +125,7 @@ func TestNodeRunsAFleet(t *testing.T) {
 	t.Log("An idle suspend, and a wake")
 	sessions.await("the suspend", session.ID, asleep)
 	must.Contain(t, run(files), intact)
-	must.Contain(t, outcome(alice.say(session.ContextID, "Still there?")), "(earlier turns: 9)")
+	must.Contain(t, outcome(alice.say(session.ContextID, "Still there?")), "(earlier turns: 10)")
 	must.Contain(t, sessions.kubectl("logs", pod), `"to":"resumed"`)
 	sessions.await("the wake", session.ID, awake)
 

@@ -15,7 +15,7 @@ outside() {
 	trap 'kill -KILL $(jobs -p) 2>/dev/null || true; wait; for group in "${groups[@]}"; do remove "$group"; done' EXIT
 	while read -r controllers place; do
 		parent=/sys/fs/cgroup/${controllers#name=}$place
-		groups+=("$(mktemp -d "$parent/node.XXXXXX")") # below ours, so that our limits hold
+		groups+=("$(mktemp -d "$parent/node.XXXXXX")") # A cgroup is bound by its parent's limits.
 		[ "$controllers" != cpuset ] || cp "$parent"/cpuset.{cpus,mems} "${groups[-1]}"
 	done < <(hierarchies)
 	(
@@ -31,7 +31,7 @@ remove() {
 	echo "the cgroup $1 is left behind" >&2
 }
 
-# pretend shows the kubelet a kernel setting that it would otherwise change for the whole machine.
+# pretend covers a sysctl with a file. The kubelet writes any that differs, and these are the whole machine's.
 pretend() {
 	echo "$2" >"/run/${1//\//.}"
 	mount --bind -r "/run/${1//\//.}" "/proc/sys/$1"
