@@ -1,6 +1,7 @@
 #!/bin/bash
 # Usage: fetch.sh DIR
 # Downloads a node's programs and a Debian root into DIR. It installs nothing, and skips what DIR has.
+# With the scripts beside it, it needs root, cgroup v1, Debian, micromamba, npm and 5 GB in DIR.
 set -euo pipefail
 mkdir -p "$1" && cd "$1"
 

@@ -34,6 +34,7 @@ const (
 func SessionPath(id wire.UUID) string { return PathSessions + "/" + id.String() }
 
 // OnHost is what follows [SessionPath] to reach a host's route for a seed or for changes, such as [wire.PathPatch].
+// The others are [wire.PathSeed], [wire.PathChanges] and [wire.PathCheckpoints]. Only the session's creator may call them.
 func OnHost(path string) string { return strings.TrimPrefix(path, "/runtime/v1") }
 
 // The limits of a request.
@@ -49,7 +50,7 @@ const (
 type (
 	// Session describes one. Messages name it by its ContextID.
 	Session = owners.Listing
-	// Terms narrow the operator's.
+	// Terms narrow the operator's: rules are added, the lower budget holds, and ReadOnly leaves only the tools that read files and skills.
 	Terms = owners.Narrowing
 )
 
