@@ -75,7 +75,7 @@ func (c *peersCmd) peers(l *lab) ([]peer, error) {
 		{"`agentctl run`", []string{l.binary("agentctl"), "run", "--new", "--model-url", l.model.BaseURL(), "--model", scripted.Name, peerPrompt}},
 		{"`codex exec`", append([]string{filepath.Join(c.Modules, ".bin/codex")}, codex...)},
 		{"The same without npm's launcher", append(native, codex...)},
-		{"`copilot -p`, which has no sandbox", []string{filepath.Join(c.Modules, ".bin/copilot"), "--allow-all-tools", "--silent", "-p", peerPrompt}},
+		{"`copilot -p`, whose sandbox is off by default", []string{filepath.Join(c.Modules, ".bin/copilot"), "--allow-all-tools", "--silent", "-p", peerPrompt}},
 	}, nil
 }
 
