@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/orchestrate"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
-	"github.com/agenthost/agenthost/effects/await"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -148,7 +148,8 @@ func (r *Replica) run(id wire.UUID, nudges <-chan struct{}) bool {
 	}).Keep(nudges)
 	end()
 	site.Close()
-	for lost && rules.Session(r.life, id).Revisit(r.id) != nil && await.For(r.life, pulse) == nil { // Nobody else knows that it is needed.
+	if lost { // Nobody else knows of the need, so this waits out an outage, for as long as the replica lives.
+		_ = backoff.Retry(func() error { return rules.Session(r.life, id).Revisit(r.id) }, backoff.WithContext(backoff.NewConstantBackOff(pulse), r.life))
 	}
 	return true
 }
