@@ -48,6 +48,8 @@ spec:
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
         - name: POD_NAMESPACE
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+        - name: AGENTWEAVER_HOST_POD_UID
+          valueFrom: {fieldRef: {fieldPath: metadata.uid}}
         - name: AgentHost__ConfigureEndpoint
           value: https://$(POD_NAME).$(POD_NAMESPACE).svc.cluster.local:8443/runtime/v1/configure
       ports:
