@@ -83,6 +83,9 @@ func (a *Authority) scopeOf(held *holdings) port.Scope {
 
 // WithGrant calls an owner with the observe grant, waiting out a rotation.
 func (a *Authority) WithGrant(ctx context.Context, use func(port.Scope) error) error {
+	if ctx.Value(grantInUse{}) != nil {
+		return use(a.grantScope())
+	}
 	if err := a.grantUsers.Acquire(ctx, 1); err != nil {
 		return err
 	}

@@ -77,10 +77,15 @@ func (a *Authority) startingReads() []ownerRead {
 	return reads
 }
 
-// together makes the reads in one call, where the owners allow it.
+// grantInUse marks the context of a check that keeps rotations out itself.
+type grantInUse struct{}
+
+// together makes the reads in one call, where the owners allow it. During a rotation
+// they go apart, or the read that waits for it would hold up the others' denials.
 func (a *Authority) together(ctx context.Context, reads []ownerRead) error {
-	if gather := a.Owners.Gather; gather != nil {
-		ctx = gather(ctx, len(reads))
+	if gather := a.Owners.Gather; gather != nil && a.grantUsers.TryAcquire(1) {
+		defer a.grantUsers.Release(1)
+		ctx = gather(context.WithValue(ctx, grantInUse{}, true), len(reads))
 	}
 	return concurrently(ctx, reads...)
 }
