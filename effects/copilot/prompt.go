@@ -55,6 +55,8 @@ var corrections = []struct {
 		regexp.MustCompile(`sandbox status:\\nYou are \*not\* operating in a sandboxed environment[^\\"]*`),
 		`sandbox status:\nThe <sandbox> part of the system message says what commands can reach.`,
 	},
+	// It offers its session folder as lasting storage, and that is made anew after every compaction.
+	{regexp.MustCompile(`<session_context>\\nSession folder: (?:[^\\"]|\\.)*?</session_context>`), ""},
 	{regexp.MustCompile(`\\n\* You can install Linux, Python, JavaScript and Go packages with[^\\"]*`), ""},
 	{regexp.MustCompile(`\\n  \* Keep bounded commands attached unless they must outlive[^\\"]*`), ""},
 	{regexp.MustCompile(`\\n\* Use with .mode=\\"async\\", detach: true. when:(?:[^\\"]|\\.)*?</example>`), ""},

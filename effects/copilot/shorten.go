@@ -60,12 +60,16 @@ func withoutSummarized(log []byte) []byte {
 }
 
 // summarizedLines counts the lines before the turn in which the last successful compaction began.
+// Unanswered prompts count as one turn, since the runtime may keep them all, and finds them by their number.
 func summarizedLines(lines []logLine) int {
 	var turn, began, summarized int
+	answered := true
 	for i, line := range lines {
 		switch {
-		case line.Type == sdk.SessionEventTypeUserMessage:
-			turn = i
+		case line.Type == sdk.SessionEventTypeUserMessage && answered:
+			turn, answered = i, false
+		case line.Type == sdk.SessionEventTypeAssistantMessage:
+			answered = true
 		case line.Type == sdk.SessionEventTypeSessionCompactionStart:
 			began = turn
 		case line.Type == sdk.SessionEventTypeSessionCompactionComplete && line.Data.Success:

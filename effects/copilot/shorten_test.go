@@ -3,7 +3,9 @@ package copilot_test
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,6 +47,7 @@ func TestTheRuntimeIsRidOfWhatItHasSummarizedAndTheModelSeesTheSame(t *testing.T
 
 	live := shown()
 	r.contains(live, "question 0")
+	r.lacks(r.lastBody(), filepath.Dir(r.logPath())) // What the model kept there would be gone.
 	r.contains(string(whole), "early output")
 	r.lacks(string(must.Get(os.ReadFile(r.logPath()))), "early output")
 	r.lacks(string(must.Get(os.ReadFile(r.logPath()))), "question 20")
@@ -57,4 +60,26 @@ func TestTheRuntimeIsRidOfWhatItHasSummarizedAndTheModelSeesTheSame(t *testing.T
 	r.check(r.runtime.ResumeWhole(whole))
 	r.contains(string(must.Get(os.ReadFile(r.logPath()))), "early output")
 	equal(t, shown(), live)
+}
+
+func TestUnansweredPromptsOutlastASummaryHoweverMany(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	for range 3 {
+		r.ask("an old request", words(4000))
+	}
+	var unanswered []string
+	for i := range 42 {
+		unanswered = append(unanswered, fmt.Sprint("attempt ", i))
+		r.try(unanswered[i], &guard{}, scripted.Always(scripted.Fail(http.StatusUnauthorized, "")))
+	}
+	r.model.MaxPromptTokens = 14_000
+	r.resume()
+	for _, prompt := range []string{"compact", "go on"} {
+		r.ask(prompt, scripted.Say("ok"))
+		unanswered = append(unanswered, prompt)
+		shown := r.lastRequest().Texts(scripted.User)
+		r.contains(shown[0], scripted.Summary)
+		equal(t, strings.Join(shown[1:], "|"), strings.Join(unanswered, "|"))
+	}
 }
