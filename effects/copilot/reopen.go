@@ -51,6 +51,8 @@ func (s *session) resumeEdited(ctx context.Context, edit func()) (err error) {
 	if err := s.flushLog(ctx); err != nil {
 		return err
 	}
+	// Disconnect takes no context, so only its end frees the call from a frozen runtime.
+	defer context.AfterFunc(ctx, func() { _ = s.process.confined.Kill() })()
 	if err := s.sdk.Disconnect(); err != nil {
 		return err
 	}
