@@ -74,7 +74,7 @@ func startPod(t *testing.T, b bundle, script scripted.Script) *harness.Stack {
 	b.mount(t, mount{s.Workspace, s.Workspace, true})
 	b.Command, b.Env = slices.Concat(b.Command, p.Spec.Containers[0].Args), slices.Concat(b.Env, p.environ())
 	b.Withheld = []string{"PATH=", "HOME=", "ASPNETCORE_", "AgentHost__OwnerCaFile", "AgentHost__PrivateStateDirectory", "AgentHost__NativeRuntimeDirectory", "AgentHost__Secrets",
-		"AgentHost__ToolsDirectory"}
+		"AgentHost__ToolsDirectory", "AgentHost__GitDirectory", "AgentHost__CheckpointDirectory"}
 	b.Orphan = []string{"true"}
 	written := b.write(t)
 	succeed(t, os.Rename(written+".json", program+".json"), os.Rename(written, program), s.Replace(t.Context()))
