@@ -70,14 +70,20 @@ func (tx *Tx) keeping() *Keeping {
 	if !found {
 		return nil
 	}
-	for position := journal.last(tx); ; position-- { // A turn's cache may come after its answer.
+	k.Wanted = tx.lastSpoken(k.Wanted)
+	return &k
+}
+
+// lastSpoken is the time of the last prompt or answer, or since if that is later.
+// A cache does not count: hosts store one after the answer, and as they go to sleep.
+func (tx *Tx) lastSpoken(since wire.Time) wire.Time {
+	for position := journal.last(tx); ; position-- {
 		e, found := journal.at(tx, position)
-		if !found || !e.OccurredAt.After(k.Wanted) {
-			return &k
+		if !found || !e.OccurredAt.After(since) {
+			return since
 		}
 		if e.kind() == wire.MaterialTurnContent {
-			k.Wanted = e.OccurredAt
-			return &k
+			return e.OccurredAt
 		}
 	}
 }

@@ -221,7 +221,7 @@ type Listing struct {
 	ContextID string    `json:"contextId"`
 	User      wire.UUID `json:"user"`
 	CreatedAt wire.Time `json:"createdAt"`
-	// UsedAt is when a host last stored something, or else CreatedAt.
+	// UsedAt is the time of the last prompt or answer, or else CreatedAt.
 	UsedAt wire.Time `json:"usedAt"`
 	// Awake says that a host serves it, or is being started or stopped.
 	Awake bool `json:"awake"`
@@ -242,10 +242,7 @@ func (s Session) Listing() (Listing, error) {
 		}
 		l := Listing{ID: s.id, ContextID: ContextID(s.id), User: tx.session.ActorID, Summary: tx.summary(), Spent: tx.Spending()}
 		owned := tx.noteOf(l.User, s.id)
-		l.CreatedAt, l.UsedAt, l.Checkout, l.AwaitsSeed = owned.CreatedAt, owned.CreatedAt, owned.Checkout, owned.AwaitsSeed
-		if last, found := journal.at(tx, journal.last(tx)); found {
-			l.UsedAt = last.OccurredAt
-		}
+		l.CreatedAt, l.UsedAt, l.Checkout, l.AwaitsSeed = owned.CreatedAt, tx.lastSpoken(owned.CreatedAt), owned.Checkout, owned.AwaitsSeed
 		_, l.Awake = keepings.get(tx, uuid.Nil)
 		l.Narrowing, _ = narrowings.get(tx, uuid.Nil)
 		return l, nil
