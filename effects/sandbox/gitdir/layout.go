@@ -47,6 +47,12 @@ func openCheckout(dotGit string) (checkout, bool) {
 	return c, exists(c.dir+"/HEAD") && exists(c.common+"/objects") && files.Within(c.dir, c.common)
 }
 
+// IsCheckout reports whether an entry named .git is a repository, or leads to one. It does not ask git.
+func IsCheckout(dotGit string) bool {
+	_, ok := openCheckout(dotGit)
+	return ok
+}
+
 func (c checkout) index() index {
 	data, _ := os.ReadFile(c.dir + "/index")
 	parsed, _ := parseIndex(data, formatOf([]byte(readPath(c.common+"/config"))))

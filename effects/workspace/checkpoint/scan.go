@@ -92,6 +92,10 @@ func (s *scanner) list(ctx context.Context, dir *os.File, in scope, was, folder 
 		if err != nil {
 			return err
 		}
+		// It may be tracked, or a secret, so no guess is safe. A second snapshot goes by the first, so a turn that breaks Git can be undone.
+		if in.unlisted != nil && !s.second && n.Omitted == ignored {
+			return in.unlisted
+		}
 	}
 	if len(folder.Children) != len(was.Children) {
 		s.differs.Store(true)

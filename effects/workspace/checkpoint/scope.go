@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/agenthost/agenthost/effects/sandbox/gitdir"
 )
 
 const (
@@ -26,6 +29,8 @@ type scope struct {
 	rules  rules
 	// tracked are the repository's files in the folder and below, in order, from its top.
 	tracked []string
+	// unlisted says why git did not name them, if there is a repository.
+	unlisted error
 	// ignored is set in an ignored folder, which is entered for the sake of some files in it.
 	ignored bool
 }
@@ -65,22 +70,27 @@ func (at site) repositoryScope(ctx context.Context, top string) (in scope) {
 	for name, value := range at.Variables {
 		g = g.with(name + "=" + value)
 	}
-	ask := func(args ...string) string {
-		answer, _ := g.output(ctx, "", append([]string{"-C", top, "-c", "core.fsmonitor="}, args...)...)
-		return strings.TrimSuffix(answer, "\n")
+	ask := func(args ...string) (string, error) {
+		answer, err := g.output(ctx, "", append([]string{"-C", top, "-c", "core.fsmonitor="}, args...)...)
+		return strings.TrimSuffix(answer, "\n"), err
 	}
 	settings := at.Variables["XDG_CONFIG_HOME"]
 	if settings == "" {
 		settings = at.Variables["HOME"] + "/.config"
 	}
-	personal := ask("config", "--path", "--default", settings+"/git/ignore", "--get", "core.excludesFile")
-	for _, file := range []string{personal, ask("rev-parse", "--git-path", "info/exclude")} {
+	personal, _ := ask("config", "--path", "--default", settings+"/git/ignore", "--get", "core.excludesFile")
+	local, _ := ask("rev-parse", "--git-path", "info/exclude")
+	for _, file := range []string{personal, local} {
 		if !filepath.IsAbs(file) {
 			file = filepath.Join(top, file)
 		}
 		in.rules = in.rules.and(readRules(file, 0), 0)
 	}
-	in.tracked = strings.Split(ask("ls-files", "-z"), "\x00")
+	tracked, err := ask("ls-files", "-z")
+	if err != nil && gitdir.IsCheckout(filepath.Join(top, gitName)) {
+		in.unlisted = fmt.Errorf("cannot tell ignored files from tracked ones in %s: %w", show(top), err)
+	}
+	in.tracked = strings.Split(tracked, "\x00")
 	in.tracked = in.tracked[:len(in.tracked)-1]
 	return in
 }

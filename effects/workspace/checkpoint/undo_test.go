@@ -42,6 +42,9 @@ func TestUndoRestoresEverythingAndCanBeUndone(t *testing.T) {
 			"git init -q; printf '*.log\nbuild/\n' > .gitignore; mkdir build; echo 1 > a.log; echo 2 > build/kept; git add -f .; git update-index --split-index",
 			"rm -r a.log build",
 		},
+		"a turn that damages the index":       {"git init -q; echo '*.log' > .gitignore; touch a.log b.log; git add -f a.log", "rm a.log; echo > .git/index"},
+		"a damaged index and nothing ignored": {repository + "echo > .git/index", "rm committed"},
+		"a .git that is no repository":        {"mkdir -p a/.git b; touch b/.git f; echo '*' | tee a/.gitignore b/.gitignore", "rm f"},
 		"a subfolder of a repository":         {"git init -q ..; echo '*.log' > ../.gitignore; echo 1 > a.log; git add -f a.log; echo 2 > b", "rm a.log b"},
 		"a folder that a repository ignores":  {"git init -q ..; echo '*' > ../.gitignore; echo 1 > a", "rm a"},
 		"a turn that deletes .gitignore":      {"echo .env > .gitignore; echo key > .env; echo 1 > a", "rm .gitignore a"},
@@ -247,6 +250,27 @@ func TestBeginFailsWithTheCause(t *testing.T) {
 	must.Contain(t, cause(), "more than 2 files")
 	t.Setenv("PATH", "")
 	must.Contain(t, cause(), "git is not installed")
+}
+
+func TestNothingIsLeftOutOnAGuessWhenGitFails(t *testing.T) {
+	const tracked = "printf '*.log\nbuild/\n' > .gitignore; mkdir build; echo 1 > build/kept; git add -f build; "
+	for name, c := range map[string]struct{ setup, cause string }{
+		"a damaged index":     {"git init -q;" + tracked + "echo > .git/index", "index file"},
+		"an unknown format":   {"git init -q;" + tracked + "git config core.repositoryFormatVersion 99", "version"},
+		"broken settings":     {"git init -q;" + tracked + "echo [ >> ~/.gitconfig", "bad config"},
+		"a repository above":  {"git init -q ..;" + tracked + "echo > ../.git/index", "index file"},
+		"a repository inside": {"git init -q sub --separate-git-dir ../apart; cd sub; touch a.log; git add .; echo '*.log' > .gitignore; echo > ~/apart/index", "index file"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newFixture(t)
+			w.sh(c.setup)
+			_, checkpoint := w.Begin(t.Context(), uuid.New(), nil)
+			_, seed := Pack(t.Context(), w.Workspace)
+			for _, err := range []error{checkpoint, seed} {
+				must.Contain(t, fmt.Sprint(err), "cannot tell ignored files from tracked ones", c.cause)
+			}
+		})
+	}
 }
 
 func TestADamagedStoreChangesNothing(t *testing.T) {
