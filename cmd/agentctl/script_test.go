@@ -76,6 +76,9 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
 	}
+	if strings.Contains(ts.ReadFile("stderr"), "\ngoroutine ") { // Its status is 2, like that of bad usage.
+		ts.Fatalf("it panicked")
+	}
 }
 
 // eventually COMMAND... repeats a command until it succeeds.

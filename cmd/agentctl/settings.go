@@ -70,7 +70,7 @@ func parse(args []string, out *console, previous *stackFlags) (parsed *kong.Cont
 	schema := settings.NewSchema(newParser[stackFlags](out).Model.Flags)
 	// The second reading reports a fault, or prints the help.
 	traced, given, err := schema.Trace(newParser[cli](out, args...), args)
-	if err == nil && !asksForText(traced) {
+	if err == nil && traced.Selected() != nil && !asksForText(traced) {
 		if stored, err = storedSettings(schema, traced, given, previous); err != nil {
 			return nil, nil, err
 		}
