@@ -48,7 +48,8 @@ type listing struct {
 	changes uint64
 }
 
-func (s *server) listTools(ctx context.Context) error {
+func (s *server) listTools(ctx context.Context) (err error) {
+	defer func() { s.link.listFailure = err }()
 	l := listing{changes: s.link.changes.Load()}
 	session := s.link.session
 	listed, err := within(ctx, listTimeout, func(ctx context.Context) (listing, error) { return s.read(ctx, session, l) })

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,8 @@ type link struct {
 	changes atomic.Uint64
 	// abandoned is when a call was last given up.
 	abandoned atomic.Pointer[time.Time]
+	// listFailure is why its tools could not be listed.
+	listFailure error
 }
 
 // lastHandshake is the last version of the protocol that begins with initialize.
@@ -121,16 +124,17 @@ func (s *server) disconnect(context.Context) error {
 	if l == nil {
 		return nil
 	}
-	if l.Err() != nil {
-		s.failure = context.Cause(l)
-	}
+	failure := cmp.Or(context.Cause(l), l.listFailure)
 	// The SDK sends a cancellation in the background, and would drop it now.
 	if at := l.abandoned.Load(); at != nil {
 		_ = await.For(l, time.Until(at.Add(farewell)))
 	}
 	_, _ = within(context.Background(), farewell, func(context.Context) (struct{}, error) { return struct{}{}, l.session.Close() })
 	l.peer.close()
-	s.link, s.failure = nil, l.peer.diagnose(s.failure)
+	s.link = nil
+	if failure != nil {
+		s.failure = l.peer.diagnose(failure)
+	}
 	return nil
 }
 

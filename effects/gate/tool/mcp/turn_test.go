@@ -83,3 +83,13 @@ func TestAConnectionBetweenTurnsWaitsForTheNext(t *testing.T) {
 	must.Equal(t, "whose it is", must.Receive(t, "the connection", admitted).Server, "s")
 	must.Equal(t, "whether the call failed", must.Receive(t, "the result", done).Failed, false)
 }
+
+func TestWhatAServerPrintedIsNotKeptOnceItRests(t *testing.T) {
+	r := prepare(t)
+	r.start(`"s": {"command": "sh", "args": ["-c", "echo ready >&2; exec \"$0\" \"$1\"", %q, %q], "allowWrite": ["."]}`, must.Get(os.Executable()), mcptest.Role)
+	for range 2 {
+		r.gives("s__echo", "hello", "hello")
+		r.turn()
+		must.OK(t, r.servers.all[0].standing.Load().failure)
+	}
+}
