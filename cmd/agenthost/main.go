@@ -28,9 +28,11 @@ Usage:
   agenthost [serve] [--config FILE]
         Serve a session until SIGTERM.
   agenthost --verify-native-runtime [--config FILE]
-        Check the native runtime's files, start it once, and print a report.
+        Check the native runtime's files, start it once, and print a line of JSON:
+        sdkVersion, runtimeVersion, ProtocolVersion, nativeDistribution and
+        privatePackageCacheAbsent.
   agenthost --probe-isolation [full|basic]
-        Set up a sandbox once, and print the level that it reached.
+        Set up a sandbox once, and print the level that it reached, as JSON.
   agenthost --build-test-output-collector-v1 REQUEST
   agenthost --build-test-workspace-collector-v2 REQUEST [prepare|capture|export|hold]
         Collect a BuildTest's files, or its workspace.

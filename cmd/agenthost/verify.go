@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/agenthost/agenthost/cmd/agenthost/internal/config"
 	"github.com/agenthost/agenthost/effects/copilot"
@@ -86,5 +87,5 @@ func probeIsolation(args []string) int {
 		return exitUsage
 	}
 	isolation, err := sandbox.Probe(wanted, os.Getenv("AgentHost__PrivateStateDirectory")) // The image sets it, and may have no writable /tmp.
-	return exit(errors.Join(err, json.MarshalWrite(os.Stdout, isolation)))
+	return exit(errors.Join(err, json.MarshalEncode(jsontext.NewEncoder(os.Stdout), isolation)))
 }
