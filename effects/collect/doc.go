@@ -6,12 +6,24 @@
 //
 // A request is JSON of at most 64 KiB in base64url, with no unknown member: operationId,
 // immutableHash, requestFingerprint, checkpoint, workspaceMountPath, and outputs of
-// {name, relativePath, required, maximumBytes}. The output collector adds maximumTotalBytes,
-// and the workspace collector preparingWorkspace and source, which pins the seed.
+// {name, relativePath, required, maximumBytes}. The checkpoint has the texts projectId, runId,
+// sessionId, checkpointId, workPlanId, stepId and acceptedSelectionHash, and the numbers
+// checkpointRevision, decisionStateVersion and executionFence. The output collector adds
+// maximumTotalBytes. The workspace collector adds preparingWorkspace and source, which names the
+// workspace, branch, base commit and baseline tree, and pins the seed by its hash and length.
 //
-// A receipt is one line of JSON. It echoes the first four, and gives each output's
-// exists, capturedBytes and capturedSha256. The output collector's manifestSha256 covers
-// the rest of its receipt, less each output's two collector members, escaped as .NET escapes JSON.
+// # Receipts
+//
+// A receipt is one line of JSON, and echoes the request's first four members. Each of its outputs has
+// collectorPodUid, collectorContainerName, the requested members, exists, capturedBytes and capturedSha256.
+//
+// The output collector, whose container is buildtest-collector, adds contractVersion 1, collectorPodUid,
+// collectorContainerName, outputs and manifestSha256. That hash covers the rest of the receipt, less each
+// output's two collector members, escaped as .NET escapes JSON.
+//
+// The workspace collector, whose container is buildtest-workspace-collector, adds podUid,
+// repositoryRelativePath and seedSha256. Prepare adds baselineTreeSha. Capture adds outputTreeSha,
+// outputs, and …Sha256 and …ByteLength for document, manifest, patch and package.
 //
 // # Steps of the workspace collector
 //
@@ -19,6 +31,9 @@
 //	hold     prints prepare's receipt if preparingWorkspace, or else waits for SIGTERM
 //	capture  reads the seed, seals the repository, and prints a receipt
 //	export   prints the sealed document, once stdin has ended or after a second
+//
+// ID is the first 32 hex digits of the SHA-256 of the tenant, project, run and workspace IDs, joined by NUL.
+// Exactly the seed's length is read, so stdin may stay open. Capture fails if a required output is missing.
 //
 // All but hold first print "AWPODIO2 podUid requestFingerprint" and a newline. A repeated
 // step prints its first receipt. Results are kept in AgentHost__PrivateStateDirectory, or /state,
@@ -33,7 +48,9 @@
 //	package   "AWSCAP01" | count (4) | count × (length (8) | bytes), in the manifest's order
 //	document  "AWSCAPT2" | 2 × length (4) | length (8) | manifest | patch | package
 //
-// The manifest is JSON that lists files of {path, mode, sha256, byteLength} in UTF-16 order.
+// The manifest is JSON with contractVersion 2, workspaceId, runId, repositoryId, resourceGeneration,
+// workspaceIncarnationId, branchName, baseSha, outputTreeSha, and files of {path, mode, sha256, byteLength}
+// in UTF-16 order. A mode is "100644" or "100755".
 // The bundle uses SHA-1, holds the base commit and needs no other object. The patch is a binary
 // Git diff from that commit, with no renames. A document that the first release sealed starts
 // with "AWSEAL02". Package workspace defines the hash that a flush prints.

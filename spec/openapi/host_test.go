@@ -25,7 +25,8 @@ member for zero. An unknown route gives 404, and another method 405, with the us
 docs/reference/errors.md has the cause and the remedy of each code.
 
 A bearer is a JWT with an expiry, signed by one of the issuer's published RSA, ECDSA or Ed25519 keys. While the
-issuer is down the last keys stay in use, and a token that they do not verify gets 503, not 401.
+issuer is down the last keys stay in use, and a token that they do not verify gets 503, not 401. Headers
+may have 32 KiB and take 10 s to arrive, and a JSON body a minute.
 
 Call configure, then activate, then send turns; in a workflow, prepare a dispatch under the message's ID first.
 To move a session, suspend it; then, on a new host, call workspace/resume, configure and activate. After a crash,
@@ -44,7 +45,8 @@ its text, and one that was replaced cannot see what its successor sent.
 				note("It needs AGENTWEAVER_HOST_POD_UID, and a workspace that is a mount of its own."),
 			get[wire.HostState](wire.PathState, "state", "Read what each machine is doing.").ours().
 				note("It asks no owner, so it answers during an outage, before activation and after revocation. "+
-					"Before a delivery any valid token may read it; after, only the binding's actor and the retained bearer's subject. "+
+					"Before a delivery any valid token may read it; after, only the binding's actor and the retained bearer's subject, "+
+					"and not with a token whose optional claim agenthost_session is another session's ID. "+
 					"It has the last 64 transitions, the last 16 turns that ended and the first 16 that are open.")),
 		tagged("Bootstrap",
 			post[wire.ConfigureRequest, wire.DeliveryReceipt](wire.PathConfigure, "configure", "Deliver the configure credential."),

@@ -13,8 +13,8 @@ var owners = api{
 of its own. They follow Agentweaver's protocol, and have never been tried against a live Agentweaver
 installation. What is marked ` + addition + ` is optional: docs/owners.md says what happens without it.
 
-The host has no identity, and sends a caller's bearer. It follows no redirect, waits 20 s for a call, and
-checks that each reply answers its request. Hashes cover members in the order given here.
+The host has no identity, and sends a caller's bearer. It uses no proxy, follows no redirect, waits 20 s
+for a call, and checks that each reply answers its request. Hashes cover members in the order given here.
 
 Every owner must accept that bearer; owners may share an origin. They must refuse a write under an old fence,
 make a repeated call harmless, and store durably before they acknowledge, since the host keeps no copy. A replayed
