@@ -43,7 +43,8 @@ func markdown(t *testing.T) string {
 					t.Errorf("%s has another status than %s, so it needs a row of its own", code, entry.Codes[0])
 				}
 			}
-			fmt.Fprintf(&out, "\n%s (%d)<br>%s %s\n", strings.Join(codes, "<br>"), status, entry.Cause, entry.Action)
+			action := strings.ReplaceAll(entry.Action, replaceHost, "Replace the host.") // The introduction says how.
+			fmt.Fprintf(&out, "\n%s (%d)<br>%s %s\n", strings.Join(codes, "<br>"), status, entry.Cause, action)
 		}
 	}
 	return out.String()
