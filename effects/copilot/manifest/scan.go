@@ -16,8 +16,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/zeebo/blake3"
 	"golang.org/x/sync/errgroup"
+	"lukechampine.com/blake3"
 )
 
 const (
@@ -41,7 +41,7 @@ const (
 
 func (f format) newHash() hash.Hash {
 	if f == withBLAKE3 {
-		return blake3.New()
+		return blake3.New(sha256.Size, nil)
 	}
 	return sha256.New()
 }
