@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -72,7 +73,11 @@ func (f *fault) error() *wire.Error {
 	return err.Quoting(head(f.words, detailBytes))
 }
 
-func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
+// anyOf compiles at the first use, since every start of every program would wait for it.
+func anyOf(patterns ...string) func(string) bool {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) })
+	return func(text string) bool { return compiled().MatchString(text) }
+}
 
 // Providers agree on no code for these, and gateways change both status and code, so the words decide.
 var (
@@ -105,10 +110,9 @@ var (
 	saysWrongKey = anyOf(`api_key_invalid|(incorrect|invalid).api.key`)
 	saysBusy     = anyOf(`overloaded|rate.?limit|"(code|status)": ?"?429\b`)
 	// LiteLLM ends any error with its lists of fallbacks, whose names sound like causes.
-	fallbackLists = anyOf(`(context.window|content.policy).fallbacks`)
+	fallbackLists = regexp.MustCompile(`(context.window|content.policy).fallbacks`)
 	saysWait      = anyOf(`per.?min|retry ?(in|delay|after)|resource_exhausted`)
 	saysTransient = anyOf(
-		saysBusy.String(),
 		`server.(error|is busy|had an error)|api_error|internal|unavailable|time.?out|timed out|try again|disconnected`,
 		`"(code|status)": ?"?5\d\d\b`,
 	)
@@ -117,13 +121,13 @@ var (
 // classify returns the kind that a provider's words show, or else the kind that its status does.
 func classify(report string, otherwise faultKind) faultKind {
 	switch report = fallbackLists.ReplaceAllString(report, ""); {
-	case saysOverflow.MatchString(report):
+	case saysOverflow(report):
 		return overflow
-	case saysFiltered.MatchString(report):
+	case saysFiltered(report):
 		return filtered
-	case saysExhausted.MatchString(report), saysOverQuota.MatchString(report) && !saysWait.MatchString(report):
+	case saysExhausted(report), saysOverQuota(report) && !saysWait(report):
 		return exhausted
-	case saysWrongKey.MatchString(report):
+	case saysWrongKey(report):
 		return lasting
 	}
 	return otherwise
@@ -159,7 +163,7 @@ func statusFault(path string, status int, header http.Header, body string) *faul
 // reportedFault explains an error that came with the status 200.
 func reportedFault(report []byte) *fault {
 	f := &fault{what: "reported an error", words: providerMessage(report), report: strings.ToLower(string(report))}
-	if f.kind = classify(f.report, rejected); f.kind == rejected && saysTransient.MatchString(f.report) {
+	if f.kind = classify(f.report, rejected); f.kind == rejected && (saysBusy(f.report) || saysTransient(f.report)) {
 		f.kind = transient
 	}
 	return f
@@ -170,7 +174,7 @@ func reportedFault(report []byte) *fault {
 func (f *fault) free() bool {
 	switch f.status {
 	case 0:
-		return f.report != "" && (f.kind != transient || saysBusy.MatchString(f.report))
+		return f.report != "" && (f.kind != transient || saysBusy(f.report))
 	case http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout, 520, 524: // Cloudflare's two
 		return f.kind != transient
 	}

@@ -62,8 +62,8 @@ var saysOutputLimit = anyOf(`max.?(completion|output|new)?.?tokens`)
 
 // lowerCeiling answers a provider whose model writes less than the gate asked for, or that has no room for it beside the prompt.
 func (c *call) lowerCeiling(r *request, f *fault) string {
-	wrongName := saysUnsupported.MatchString(f.report) && strings.Contains(f.report, "max_completion_tokens")
-	tooHigh := f.kind == overflow || (f.kind == rejected || f.kind == lasting) && saysOutputLimit.MatchString(f.report) && !wrongName
+	wrongName := saysUnsupported(f.report) && strings.Contains(f.report, "max_completion_tokens")
+	tooHigh := f.kind == overflow || (f.kind == rejected || f.kind == lasting) && saysOutputLimit(f.report) && !wrongName
 	if !r.atCeiling || !tooHigh || r.outputLimit() <= lowestCeiling {
 		return ""
 	}

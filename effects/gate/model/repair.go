@@ -35,13 +35,13 @@ var (
 
 func (c *call) repairReasoning(r *request, f *fault) string {
 	switch {
-	case saysStaleReasoning.MatchString(f.report):
+	case saysStaleReasoning(f.report):
 		return c.withhold(r.piecesOf(reasoningPiece), "without the reasoning of earlier responses")
 	case c.dialect != completions || c.trial.Reasoning != "" || f.kind != rejected:
-	case strings.Contains(f.report, "reasoning_content") && saysMissing.MatchString(f.report):
+	case strings.Contains(f.report, "reasoning_content") && saysMissing(f.report):
 		c.trial.Reasoning = required
 		return "with blank reasoning where the model's own is gone"
-	case saysReasoning.MatchString(f.report) && !strings.Contains(f.report, "reasoning_effort") && len(r.piecesOf(reasoningPiece)) > 0:
+	case saysReasoning(f.report) && !strings.Contains(f.report, "reasoning_effort") && len(r.piecesOf(reasoningPiece)) > 0:
 		c.trial.Reasoning = unwanted
 		return "without reasoning from now on"
 	}
@@ -50,8 +50,8 @@ func (c *call) repairReasoning(r *request, f *fault) string {
 
 // blamesImages is how the gate finds out that a model cannot see. Some servers say so with a status of 404 or 500.
 func (f *fault) blamesImages() bool {
-	passing := f.kind == transient && !saysUnsupported.MatchString(f.report) && !saysMissing.MatchString(f.report)
-	return !passing && saysImage.MatchString(f.report)
+	passing := f.kind == transient && !saysUnsupported(f.report) && !saysMissing(f.report)
+	return !passing && saysImage(f.report)
 }
 
 func (c *call) repairImages(r *request, f *fault) string {
@@ -69,7 +69,7 @@ var optionalParameters = [][2]string{
 }
 
 func (c *call) repairParameters(r *request, f *fault) string {
-	if f.kind != rejected || !saysUnsupported.MatchString(f.report) {
+	if f.kind != rejected || !saysUnsupported(f.report) {
 		return ""
 	}
 	for _, parameter := range optionalParameters {
@@ -91,7 +91,7 @@ func (c *call) repairParameters(r *request, f *fault) string {
 var saysRoles = anyOf(`roles must alternate|unexpected role .?user.? after role .?tool`)
 
 func (c *call) repairRoles(_ *request, f *fault) string {
-	if c.trial.Alternate || !saysRoles.MatchString(f.report) {
+	if c.trial.Alternate || !saysRoles(f.report) {
 		return ""
 	}
 	c.trial.Alternate = true

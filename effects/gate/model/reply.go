@@ -79,7 +79,7 @@ var (
 func (r *reply) stop(reason string) {
 	reason = strings.ToLower(reason)
 	r.ending = max(r.ending, complete) // Gateways add a plain "stop" of their own after "length".
-	if !r.stopsShort(reason) && !endsWell.MatchString(reason) {
+	if !r.stopsShort(reason) && !endsWell(reason) {
 		r.fail(&fault{kind: lasting, what: "ended the answer in failure", words: reason})
 	}
 }
@@ -87,13 +87,13 @@ func (r *reply) stop(reason string) {
 // stopsShort takes a reason if it is one of those for which an answer is known to be cut short.
 func (r *reply) stopsShort(reason string) bool {
 	switch reason = strings.ToLower(reason); {
-	case endsAtLimit.MatchString(reason):
+	case endsAtLimit(reason):
 		r.ending = truncated
-	case endsFiltered.MatchString(reason):
+	case endsFiltered(reason):
 		r.fail(&fault{kind: filtered, what: "stopped the answer with its content filter", words: reason})
 	case reason == "refusal":
 		r.refuse(reason)
-	case endsForAWhile.MatchString(reason):
+	case endsForAWhile(reason):
 		r.fail(&fault{kind: transient, what: "gave up on the answer", words: reason})
 	default:
 		return false
