@@ -100,7 +100,9 @@ func serve(ctx context.Context, configFile string) (err error) {
 
 	tokens := server.NewTokens(c.Authority, c.Audience, c.Owners.Roots, nil)
 	tokens.Prefetch(log)
-	go owners.Survey(ctx, c.Owners, log)
+	if c.ParentFd == 0 { // A launcher gives its own addresses, and begins the session at once.
+		go owners.Survey(ctx, c.Owners, log)
+	}
 	routes := server.New(server.Options{Host: host, Tokens: tokens, Endpoint: c.Endpoint, Certificate: certificate, Logger: log})
 	server.Get(routes, wire.PathState, func(ctx context.Context, caller port.Caller) (wire.HostState, error) {
 		state, err := host.State(ctx, caller)
