@@ -70,10 +70,6 @@ func (s *session) serve(request *http.Request) (*http.Response, error) {
 		return refusal(), nil
 	}
 	defer t.leave()
-	request, err := correct(request)
-	if err != nil {
-		return nil, err
-	}
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
 		return nil, err
@@ -81,7 +77,7 @@ func (s *session) serve(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	context.AfterFunc(request.Context(), cancel)
 	return t.guard.CallModel(ctx, native.ModelRequest{
-		Path: request.URL.Path, Header: request.Header, Body: withShortQuotes(body),
+		Path: request.URL.Path, Header: request.Header, Body: withShortQuotes(corrected(body)),
 		Compacting: origin.InteractionType == "conversation-compaction",
 	})
 }

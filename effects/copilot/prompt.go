@@ -1,10 +1,7 @@
 package copilot
 
 import (
-	"bytes"
 	"fmt"
-	"io"
-	"net/http"
 	"regexp"
 	"strings"
 
@@ -63,18 +60,10 @@ var corrections = []struct {
 	{regexp.MustCompile(`"\(Optional\) Only valid when mode=\\"async\\"\. If true, the process(?:[^\\"]|\\.)*"`), `"Not available: no process outlives the turn."`},
 }
 
-// correct returns a copy of a model request, with the corrections made.
-func correct(request *http.Request) (*http.Request, error) {
-	body, err := io.ReadAll(request.Body)
-	if err != nil {
-		return nil, err
-	}
+// corrected returns the body of a model request, with the corrections made.
+func corrected(body []byte) []byte {
 	for _, c := range corrections {
 		body = c.wrong.ReplaceAllLiteral(body, []byte(c.right))
 	}
-	request = request.Clone(request.Context())
-	request.Header.Del("Content-Length")
-	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	return request, nil
+	return body
 }
