@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -78,15 +79,20 @@ func (at site) repositoryScope(ctx context.Context, top string) (in scope) {
 	if settings == "" {
 		settings = at.Variables["HOME"] + "/.config"
 	}
-	personal, _ := ask("config", "--path", "--default", settings+"/git/ignore", "--get", "core.excludesFile")
-	local, _ := ask("rev-parse", "--git-path", "info/exclude")
+	var personal, local string
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		personal, _ = ask("config", "--path", "--default", settings+"/git/ignore", "--get", "core.excludesFile")
+	})
+	asking.Go(func() { local, _ = ask("rev-parse", "--git-path", "info/exclude") })
+	tracked, err := ask("ls-files", "-z")
+	asking.Wait()
 	for _, file := range []string{personal, local} {
 		if !filepath.IsAbs(file) {
 			file = filepath.Join(top, file)
 		}
 		in.rules = in.rules.and(readRules(file, 0), 0)
 	}
-	tracked, err := ask("ls-files", "-z")
 	if err != nil && gitdir.IsCheckout(filepath.Join(top, gitName)) {
 		in.unlisted = fmt.Errorf("cannot tell ignored files from tracked ones in %s: %w", show(top), err)
 	}
