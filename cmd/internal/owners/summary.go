@@ -37,10 +37,8 @@ func (tx *Tx) summary() Summary {
 func (s Session) LastModelBut(name string) (string, error) {
 	return View(s, func(tx *Tx) (string, error) {
 		for position := journal.last(tx); position > 0; position-- {
-			for _, e := range journal.list(tx, position-1, 1) {
-				if model := e.Ack.Reference.Material.ModelID; model != name {
-					return model, nil
-				}
+			if e, _ := journal.at(tx, position); e.Ack.Reference.Material.ModelID != name {
+				return e.Ack.Reference.Material.ModelID, nil
 			}
 		}
 		return "", nil
