@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/agenthost/agenthost/cmd/internal/fleet/fleettest"
 )
 
 const mebibyte = 1 << 20
@@ -91,16 +93,15 @@ func footprintOf(pid int) (footprint, error) {
 	}, errors.Join(statusErr, statErr)
 }
 
-// footprintOfAll adds up the memory of a process, its child, and so on down.
-func footprintOfAll(pid int) (all footprint, _ error) {
-	for last := error(nil); last == nil; pid, last = descendant(pid, 1) {
-		one, err := footprintOf(pid)
-		if err != nil {
-			return all, err
-		}
-		all.resident, all.private = all.resident+one.resident, all.private+one.private
+// footprintOfAll adds up what a process and its descendants use.
+func footprintOfAll(pid int) (footprint, error) {
+	all, err := footprintOf(pid)
+	family, familyErr := fleettest.Processes()
+	for _, process := range family.Below(pid) {
+		one, _ := footprintOf(process.PID) // One that has ended uses nothing.
+		all.resident, all.private, all.cpu = all.resident+one.resident, all.private+one.private, all.cpu+one.cpu
 	}
-	return all, nil
+	return all, errors.Join(err, familyErr)
 }
 
 // The generations of processes below a host.
@@ -110,16 +111,11 @@ const (
 	nativeRuntime
 )
 
-// descendant finds the living process that is some generations below parent.
-func descendant(parent, generations int) (int, error) {
-	if generations == 0 {
-		return parent, nil
+// descendant finds the living process that is some generations below the start of a line of only children.
+func descendant(pid, generations int) (int, error) {
+	family, err := fleettest.Processes()
+	if line := family.Below(pid); len(line) >= generations {
+		return line[generations-1].PID, nil
 	}
-	processes, err := procfs.AllProcs()
-	for _, process := range processes {
-		if stat, err := process.Stat(); err == nil && stat.PPID == parent && stat.State != "Z" {
-			return descendant(stat.PID, generations-1)
-		}
-	}
-	return 0, errors.Join(fmt.Errorf("process %d has no child", parent), err)
+	return 0, errors.Join(fmt.Errorf("process %d has fewer than %d descendants", pid, generations), err)
 }

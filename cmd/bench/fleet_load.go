@@ -88,14 +88,9 @@ func (c *fleetCmd) load(ctx context.Context, r *report, f *fleet) (table, error)
 	slow, slowErr := turn(slowTurn(c.Window), c.Live, c.Live)
 
 	after, afterErr := footprintOf(f.replica.Pid)
-	family, err := fleettest.Processes()
-	var hosts float64
-	for _, process := range family.Below(f.replica.Pid) {
-		used, _ := footprintOf(process.PID) // One that has ended uses nothing.
-		hosts += used.private
-	}
+	all, err := footprintOfAll(f.replica.Pid)
 	r.details.add("Server's RSS for each live session, after all were in a turn at once", fmt.Sprintf("%.2f MiB", (after.resident-before.resident)/n))
-	r.details.add("A live session's host, supervisors and runtime, not mapped from files", mib(hosts/n))
+	r.details.add("A live session's host, supervisors and runtime, not mapped from files", mib((all.private-after.private)/n))
 	return sizing(empty, atRest.plus(empty, -1).per(n), slow.plus(text, -1).per(c.Window.Seconds()), text, command.plus(text, -1)),
 		errors.Join(textErr, commandErr, slowErr, afterErr, err)
 }

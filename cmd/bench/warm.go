@@ -141,19 +141,15 @@ func (r *report) judgeGrowth(turn int, early, late []samples) {
 	}
 }
 
-// awaitIdle waits until a process, its child and its grandchild have finished starting.
+// awaitIdle waits until a process and its descendants have finished starting.
 func awaitIdle(ctx context.Context, pid int) error {
 	const quiet = 60 * time.Millisecond // several ticks of the kernel's CPU accounting
 	for last := time.Duration(-1); ctx.Err() == nil; time.Sleep(quiet) {
-		var total time.Duration
-		for member, err := pid, error(nil); err == nil; member, err = descendant(member, 1) {
-			used, _ := footprintOf(member) // One that has ended uses nothing.
-			total += used.cpu
+		used, err := footprintOfAll(pid)
+		if err != nil || used.cpu == last {
+			return err
 		}
-		if total == last {
-			return nil
-		}
-		last = total
+		last = used.cpu
 	}
 	return context.Cause(ctx)
 }
