@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,18 +16,33 @@ import (
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 )
 
-// command runs agentctl without the person's config file, whose model would be paid for.
-func (t *trial) command(ctx context.Context, args []string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, t.binary("agentctl"), args...)
-	cmd.Env = append(cmd.Environ(), "XDG_CONFIG_HOME="+t.root)
+// command runs without the person's config file, whose model would be paid for.
+func (t *trial) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = append(append(cmd.Environ(), "XDG_CONFIG_HOME="+t.root), t.env...)
 	return cmd
+}
+
+// shell returns the step that times a line in a folder, and demands that its output has a text so many times.
+func (t *trial) shell(ctx context.Context, name, dir, line string, times int, text string) func() error {
+	return func() error {
+		var output, complaints bytes.Buffer
+		cmd := t.command(ctx, "sh", "-c", line)
+		cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &complaints
+		cmd.Env = append(cmd.Env, "PATH="+t.binaries+":"+os.Getenv("PATH"), "XDG_STATE_HOME="+dir+".state")
+		err := t.time(name, nil, cmd.Run)
+		if found := bytes.Count(output.Bytes(), []byte(text)); err != nil || found != times {
+			return errors.Join(err, fmt.Errorf("%s printed %q %d times, and not %d: %.500s%.500s", line, text, found, times, &output, &complaints))
+		}
+		return nil
+	}
 }
 
 // agentctl returns the step that times one command, under its first word, with a line on its standard input.
 func (t *trial) agentctl(ctx context.Context, args ...string) func() error {
 	return func() error {
 		return t.time("`agentctl "+args[0]+"`", nil, func() error {
-			cmd := t.command(ctx, args)
+			cmd := t.command(ctx, t.binary("agentctl"), args...)
 			cmd.Stdin = strings.NewReader("hello\n")
 			if output, err := cmd.CombinedOutput(); err != nil {
 				return fmt.Errorf("%w: %.500s", err, output)
@@ -40,7 +56,7 @@ func (t *trial) agentctl(ctx context.Context, args ...string) func() error {
 func (t *trial) during(ctx context.Context, args []string, ready func(stdout *bufio.Reader) error, use func() error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	cmd := t.command(ctx, args)
+	cmd := t.command(ctx, t.binary("agentctl"), args...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {

@@ -22,6 +22,8 @@ type commandLine struct {
 	Wide  wideCmd  `cmd:"" help:"Time each interface on small and large inputs."`
 	Fleet fleetCmd `cmd:"" help:"Measure a fleet on PostgreSQL against its goals, and the load of a live session."`
 	Soak  soakCmd  `cmd:"" help:"Run many turns with faults on one host, and fail if it grows."`
+
+	ServeMCP serveMCPCmd `cmd:"" hidden:""`
 }
 
 func main() {
@@ -35,6 +37,9 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	command := kong.Parse(&commandLine{}, kong.BindTo(ctx, (*context.Context)(nil)))
+	if command.Selected().Hidden { // It is a part of a lab, and runs in a sandbox.
+		return command.Run()
+	}
 	l, err := newLab(ctx)
 	if err != nil {
 		return err

@@ -30,6 +30,7 @@ func shellTurn(line string) exchange  { return exchange{"run " + line + "; true"
 func longAnswer(bytes int) exchange   { return exchange{fmt.Sprint("say ", bytes), prose(bytes)} }
 func longPrompt(bytes int) exchange   { return exchange{prose(bytes), "ok"} }
 func skillTurn(skill string) exchange { return exchange{"use " + skill, "ok"} }
+func mcpTurn(bytes int) exchange      { return exchange{fmt.Sprint("call ", bytes), "ok"} }
 func slowTurn(d time.Duration) exchange {
 	return exchange{fmt.Sprint("think ", d.Milliseconds()), "ok"}
 }
@@ -42,7 +43,7 @@ func script(r *scripted.Request) scripted.Reply {
 	case r.Compaction:
 		return scripted.Say(scripted.Summary)
 	case r.Step > 0:
-		proof := map[string]string{"view": viewedText, "run": "exit code 0", "use": "loaded successfully"}[verb]
+		proof := map[string]string{"view": viewedText, "run": "exit code 0", "use": "loaded successfully", "call": proseStart}[verb]
 		if i := slices.IndexFunc(r.Results, func(m scripted.Message) bool { return !strings.Contains(m.Text, proof) }); i >= 0 {
 			return scripted.Say(r.Results[i].Text)
 		}
@@ -52,6 +53,8 @@ func script(r *scripted.Request) scripted.Reply {
 		return scripted.Bash(rest)
 	case verb == "use":
 		return scripted.Call("skill", scripted.Args{"skill": rest})
+	case verb == "call":
+		return scripted.Call(mcpServer+"__"+mcpTool(0), scripted.Args{"text": rest})
 	case verb == "think":
 		time.Sleep(time.Duration(count) * time.Millisecond)
 	case verb == "say":
@@ -62,6 +65,8 @@ func script(r *scripted.Request) scripted.Reply {
 	}
 	return scripted.Say(textTurn.answer)
 }
+
+const proseStart = "Line 0 says"
 
 // prose returns text of a given length, with what JSON must escape.
 func prose(length int) string {

@@ -22,7 +22,7 @@ import (
 )
 
 type wideCmd struct {
-	Only   *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of prompt, answer, tool, skills, queue, workspace, history and commands."`
+	Only   *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of prompt, answer, tool, skills, queue, workspace, history, audit, undo-workspace, undo-change, undo-turns, mcp-tools, mcp-result, net-connections, net-bytes, sessions, fleet-sessions, fleet-seed and commands."`
 	Shrink int            `default:"1" help:"Divide every large input by this, up to 10."`
 }
 
@@ -49,6 +49,17 @@ var suites = []suite{
 	{"queue", "callers", 1, 200, (*trial).queue},
 	{"workspace", "files", 1, 100_000, (*trial).workspace},
 	{"history", "turns", 1, 2_000, (*trial).history},
+	{"audit", "calls", 1, 2_000, (*trial).audit},
+	{"undo-workspace", "files", 1, 20_000, func(t *trial, ctx context.Context) error { return t.undo(ctx, t.size, 1, 1) }},
+	{"undo-change", "files", 1, 5_000, func(t *trial, ctx context.Context) error { return t.undo(ctx, t.size, t.size, 1) }},
+	{"undo-turns", "turns", 1, 200, func(t *trial, ctx context.Context) error { return t.undo(ctx, 1, 1, t.size) }},
+	{"mcp-tools", "tools", 1, 110, func(t *trial, ctx context.Context) error { return t.mcp(ctx, t.size, 16) }},
+	{"mcp-result", "bytes", 16, 1_000_000, func(t *trial, ctx context.Context) error { return t.mcp(ctx, 1, t.size) }},
+	{"net-connections", "connections", 1, 1_000, func(t *trial, ctx context.Context) error { return t.network(ctx, t.size, 16) }},
+	{"net-bytes", "bytes", 16, 1_000_000_000, func(t *trial, ctx context.Context) error { return t.network(ctx, 1, t.size) }},
+	{"sessions", "conversations", 1, 1_000, (*trial).sessions},
+	{"fleet-sessions", "sessions", 1, 1_000, (*trial).fleetSessions},
+	{"fleet-seed", "files", 1, 10_000, (*trial).fleetSeed},
 }
 
 // repeats is how many samples stand behind each figure.
@@ -62,6 +73,8 @@ type trial struct {
 	times map[string]*samples
 	// peak is the highest RSS of any host that was looked at, in MiB.
 	peak map[string]float64
+	// env has more variables for its commands.
+	env []string
 }
 
 func newTrial(l *lab, size int) *trial {
@@ -206,13 +219,22 @@ func (t *trial) queue(ctx context.Context) error {
 	return repeatedly(crowd("All answered, from a queue that holds them", t.size), crowd("All answered or refused, by a queue of 16", terms.DefaultMaxPending))
 }
 
+// writeFiles makes different files of 1 KiB, a hundred to a folder.
+func writeFiles(dir string, files int) error {
+	text := prose(1014)
+	for i := range files {
+		path := filepath.Join(dir, fmt.Sprint(i/100), fmt.Sprint(i))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, fmt.Appendf(nil, "%s%9d\n", text, i), 0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t *trial) workspace(ctx context.Context) error {
 	return t.withHost(ctx, stack.Options{}, func(s *stack.Stack) error {
-		for i := range t.size {
-			path := filepath.Join(s.Workspace, fmt.Sprint(i/100), fmt.Sprint(i))
-			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(prose(1024)), 0o600)); err != nil {
-				return err
-			}
+		if err := writeFiles(s.Workspace, t.size); err != nil {
+			return err
 		}
 		command := func(name, program string, args ...string) func() error {
 			return func() error { return t.time(name, nil, exec.CommandContext(ctx, program, args...).Run) }

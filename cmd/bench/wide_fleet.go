@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/agenthost/agenthost/cmd/internal/owners/store/postgres/pgtest"
+	"github.com/agenthost/agenthost/cmd/internal/remote"
+)
+
+// withFleet runs use in a new folder, as the user who has a fleet's sessions. $SERVER is its address.
+func (t *trial) withFleet(ctx context.Context, sessions int, use func(f *fleet, dir string) error) (err error) {
+	f := &fleet{}
+	if f.database, err = pgtest.Start(ctx); err != nil {
+		return err
+	}
+	defer func() {
+		f.stop()
+		err = errors.Join(err, f.database.Close())
+	}()
+	dir, err := os.MkdirTemp(t.root, "")
+	if err := errors.Join(err, f.fill(ctx, t.lab, sessions)); err != nil {
+		return err
+	}
+	if err := f.start(ctx, time.Hour); err != nil {
+		return err
+	}
+	t.env = []string{"SERVER=" + f.user.URL, remote.EnvToken + "=" + f.user.Token.Reveal(), remote.EnvCAFile + "=" + filepath.Join(f.Dir, "ca.crt")}
+	return use(f, dir)
+}
+
+func (t *trial) onServer(ctx context.Context, dir, command, args string, times int, text string) func() error {
+	return t.shell(ctx, "`agentctl "+command+" --server`", dir, "agentctl "+command+" --server $SERVER "+args, times, text)
+}
+
+func (t *trial) fleetSessions(ctx context.Context) error {
+	return t.withFleet(ctx, t.size, func(f *fleet, dir string) error {
+		return repeatedly(
+			t.onServer(ctx, dir, "sessions", "", t.size, textTurn.prompt),
+			t.onServer(ctx, dir, "journal", "--session "+remote.Session{Session: f.first}.Name(), 1, textTurn.prompt),
+		)
+	})
+}
+
+func (t *trial) fleetSeed(ctx context.Context) error {
+	return t.withFleet(ctx, 1, func(_ *fleet, dir string) error {
+		if err := makeRepository(ctx, dir, t.size); err != nil {
+			return err
+		}
+		edit := "'" + shellTurn("echo added >> 0/0").prompt + "'"
+		return repeatedly(
+			t.onServer(ctx, dir, "run --new", edit, 1, textTurn.answer),
+			t.onServer(ctx, dir, "run", edit, 1, textTurn.answer),
+			t.onServer(ctx, dir, "diff", "", 2, "\n+added"),
+			t.onServer(ctx, dir, "delete", "", 1, "deleted"),
+			t.shell(ctx, "`git clone`, and `sync`", dir, `git clone -q --no-local . "$(mktemp -dp ..)" && sync -f .`, 0, "\n"),
+		)
+	})
+}
