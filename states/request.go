@@ -53,7 +53,7 @@ var requestChart = fsm.MustChart[request](fsm.Spec[RequestState, requestEvent]{
 		{From: received, On: requestHealth, To: RequestAnswered, When: fsm.Told("it asks whether the host is healthy"), Do: do{{Answer}}, Patience: Impatient},
 		{From: received, On: requestReadiness, To: RequestAnswered, When: fsm.Told("it asks for a readiness receipt"), Do: do{{Check, CheckCaller}, {Answer}}, Patience: Impatient},
 		{From: received, On: requestVouch, To: RequestAnswered, When: fsm.Told("it repeats one that took effect"), Do: do{{Check, CheckCaller}, {Answer}}},
-		{From: received, On: requestRecheck, To: RequestAnswered, When: fsm.Told("a turn has waited for an MCP server"), Do: do{{Answer}}},
+		{From: received, On: requestRecheck, To: RequestAnswered, When: fsm.Told("a turn has waited since its last check"), Do: do{{Answer}}},
 		{From: received, On: requestRead, To: RequestAnswered, When: fsm.Told("it reads a turn or a record"), Do: do{{Check, CheckCaller}, {Fetch}, {Answer}}},
 		{From: received, On: requestSteer, To: RequestAnswered, When: fsm.Told("it cancels a turn, or decides an approval"), Do: do{{Check, CheckCaller}, {Steer}, {Answer}}},
 		{From: received, On: requestFlushAgain, To: RequestAnswered, When: fsm.Told("it repeats the suspend"), Do: do{{Check, CheckCaller, ConfirmSuspend}, {FlushWorkspace}, {Answer}}},

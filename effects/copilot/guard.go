@@ -68,16 +68,38 @@ func leaveToEvents(sdk.PermissionRequest, sdk.PermissionInvocation) (rpc.Permiss
 	return &rpc.PermissionDecisionNoResult{}, nil
 }
 
+// answerPermission leaves a request to the abort once the turn is over, since even a refusal would start the rest of its batch.
 func (s *session) answerPermission(t *turn, request *sdk.PermissionRequestedData) {
-	var decision rpc.PermissionDecision = &rpc.PermissionDecisionApproveOnce{}
-	if err := s.permit(t, request.PermissionRequest); err != nil {
-		// Of a plain rejection, the runtime would tell the model that the user had refused.
-		decision = &rpc.PermissionDecisionDeniedByPermissionRequestHook{Message: new(err.Error())}
+	if !t.enter() {
+		return
+	}
+	permissions := s.sdk.RPC.Permissions // The session is reopened only between turns.
+	decision := s.decide(t, request.PermissionRequest)
+	if t.leave(); t.ctx.Err() != nil {
+		return
 	}
 	answer := &rpc.PermissionDecisionRequest{RequestID: request.RequestID, Result: decision}
-	if _, err := s.sdk.RPC.Permissions.HandlePendingPermissionRequest(s.alive, answer); err != nil {
+	if _, err := permissions.HandlePendingPermissionRequest(s.alive, answer); err != nil {
 		t.stop(unavailable(s.alive, "answer a permission request", err))
 	}
+}
+
+// decide sees to it that a batch starts on a fresh check. The runtime holds its approved calls until
+// the last is decided, however long that takes. An approval ends with a check, but a refusal does not.
+func (s *session) decide(t *turn, request sdk.PermissionRequest) rpc.PermissionDecision {
+	t.undecided.Add(1)
+	refusal := s.permit(t, request)
+	last := t.undecided.Add(-1) == 0
+	if refusal == nil {
+		return &rpc.PermissionDecisionApproveOnce{}
+	}
+	if last && t.is((*transcript).approvedAny) {
+		if err := t.guard.Recheck(t.ctx); err != nil {
+			t.stop(err) // An approval cannot be taken back.
+		}
+	}
+	// Of a plain rejection, the runtime would tell the model that the user had refused.
+	return &rpc.PermissionDecisionDeniedByPermissionRequestHook{Message: new(refusal.Error())}
 }
 
 func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
@@ -85,10 +107,6 @@ func (s *session) permit(t *turn, request sdk.PermissionRequest) error {
 	if !ok || hook.ToolCallID == nil || (hook.ManagedApprovalRequired != nil && *hook.ManagedApprovalRequired) {
 		return wire.Errorf(wire.CodePermissionNotRegistered, "the host grants no such permission")
 	}
-	if !t.enter() {
-		return errTurnOver
-	}
-	defer t.leave()
 	call, err := s.inspect(tool.Invocation{ID: *hook.ToolCallID, Tool: hook.ToolName, Arguments: hook.ToolArgs})
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/agenthost/agenthost/effects/gate/model/scripted"
@@ -272,4 +273,57 @@ git init -q .; git config core.fsmonitor '`+touch+`'; cp .mcp.json "$COPILOT_HOM
 	if _, err := os.Stat(r.path("ran")); err == nil {
 		t.Error("planted configuration ran")
 	}
+}
+
+func TestACallThatWaitedForARefusedOneRunsOnlyAfterANewCheck(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	// run allows one call of three, refuses the others once it is held, and returns how often a check was asked for.
+	run := func(refuse func(context.Context, *guard) error, check error) (outcome, int64) {
+		r.write("ran", "")
+		held, checks := make(chan struct{}), new(atomic.Int64)
+		g := &guard{onRecheck: func() error { checks.Add(1); return check }}
+		g.onProgress = func(progress native.Progress) {
+			if progress.Kind == native.ToolStarted {
+				close(held)
+			}
+		}
+		g.onTool = func(ctx context.Context, nth int) error {
+			if nth == 1 {
+				return nil
+			}
+			<-held
+			return refuse(ctx, g)
+		}
+		mark := scripted.Bash("echo x >> ran")
+		o := r.try("go", g, scripted.Steps(scripted.Together(mark, mark, mark)))
+		r.stillWorks()
+		return o, checks.Load()
+	}
+	no := func(context.Context, *guard) error { return errors.New("no") }
+
+	r.sub(t, "the check passes", func() {
+		o, checks := run(no, nil)
+		r.check(o.err)
+		equal(r, checks > 0, true)
+		equal(r, r.read("ran"), "x\n")
+	})
+	r.sub(t, "the check fails", func() {
+		o, _ := run(no, wire.Errorf(wire.CodePlacementNotReady, "no authority"))
+		r.fails(o.err, wire.CodePlacementNotReady, "no authority")
+		equal(r, r.read("ran"), "")
+	})
+	r.sub(t, "the end of the turn is what refuses", func() {
+		o, _ := run(func(ctx context.Context, g *guard) error {
+			g.cancel(errCanceled)
+			return context.Cause(ctx)
+		}, nil)
+		r.fails(o.err, wire.CodeTurnCanceled, "by the test")
+		equal(r, r.read("ran"), "")
+	})
+	r.sub(t, "no other call pays for it", func() {
+		g := &guard{onTool: allowFirst(2), onRecheck: func() error { return errors.New("a needless check") }}
+		r.check(r.try("go", g, scripted.Steps(scripted.Together(scripted.View("."), scripted.Bash("true")), scripted.View("."))).err)
+		equal(r, len(g.calls), 3)
+	})
 }

@@ -34,6 +34,8 @@ type transcript struct {
 	phase      phase
 	compacting bool
 	shell      bool
+	// approved is set once a call of the model's latest response may run.
+	approved bool
 	// tools are the calls that have not finished, by their IDs.
 	tools map[string]*openCall
 
@@ -59,10 +61,11 @@ const (
 	idle
 )
 
-func (t *transcript) begun() bool     { return t.phase != queued }
-func (t *transcript) finished() bool  { return t.phase >= answered && !t.compacting }
-func (t *transcript) atRest() bool    { return t.phase == idle }
-func (t *transcript) usedShell() bool { return t.shell }
+func (t *transcript) begun() bool       { return t.phase != queued }
+func (t *transcript) finished() bool    { return t.phase >= answered && !t.compacting }
+func (t *transcript) atRest() bool      { return t.phase == idle }
+func (t *transcript) usedShell() bool   { return t.shell }
+func (t *transcript) approvedAny() bool { return t.approved }
 
 // movesTurn reports whether an event can change begun, finished or atRest.
 func movesTurn(event sdk.SessionEvent) bool {
@@ -83,7 +86,7 @@ func (t *transcript) add(event sdk.SessionEvent) error {
 	case *sdk.SystemNotificationData:
 		t.answer = ""
 	case *sdk.AssistantTurnStartData:
-		t.phase, t.turnID, t.startID = working, data.TurnID, event.ID
+		t.phase, t.turnID, t.startID, t.approved = working, data.TurnID, event.ID, false
 	case *sdk.AssistantMessageDeltaData:
 		return t.addText(data.DeltaContent)
 	case *sdk.AssistantMessageData:
@@ -176,7 +179,7 @@ type openCall struct {
 }
 
 func (t *transcript) startTool(call native.ToolCall) {
-	t.shell = t.shell || call.Action == wire.CallShell
+	t.approved, t.shell = true, t.shell || call.Action == wire.CallShell
 	if open := t.tools[call.ID]; open != nil {
 		open.ran = true
 	}

@@ -27,6 +27,8 @@ type turn struct {
 	settling atomic.Pointer[time.Timer]
 	// approved has the callKey of each MCP call that may run, once.
 	approved sync.Map
+	// undecided counts the permission requests that are being decided.
+	undecided atomic.Int64
 
 	mu         sync.Mutex
 	closed     bool

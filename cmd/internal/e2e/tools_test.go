@@ -78,6 +78,23 @@ func TestAToolThatOrchestratorDeniesDoesNotRunAndTheTurnGoesOn(t *testing.T) {
 	must.Equal(r, "the decisions", r.decisions(), []string{"model.turn allow", "exec.shell deny"})
 }
 
+func TestACallThatWaitedForARefusedOneDoesNotRunAfterARevocation(t *testing.T) {
+	t.Parallel()
+	r := start(t, noPoll, func(o *stack.Options) {
+		o.Owners.Policy = func(a wire.Action) bool { return a.ActionID != wire.ActionExecShell }
+	})
+	r.Scripted.SetScript(scripted.Steps(scripted.Together(scripted.Create(r.path("runs"), "written\n"), scripted.Bash("true"))))
+	refusal := newHold()
+	r.at(before(recordOutcome), func() error { refusal.reach(); <-refusal.released; return nil })
+	turn := r.Begin(message("both"))
+	must.Receive(t, "the record of the refusal", refusal.reached)
+	r.awaitMachines(1, "tool", "running")
+	must.OK(t, r.Owners.Revoke(owners.Lease))
+	refusal.release()
+	r.fails(must.Receive(t, "the turn's end", turn), wire.CodePlacementNotReady, wire.SentYes)
+	must.Equal(r, "runs of the tool", r.ran("written"), 0)
+}
+
 func TestAReadOnlyTurnReadsAndChangesNothing(t *testing.T) {
 	each(t, turnPaths, func(t *testing.T, path option) {
 		r := start(t, path)
