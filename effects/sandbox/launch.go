@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -78,6 +79,7 @@ func (j *Jail) Launch(program Program) (*Process, error) {
 	}
 	gone := make(chan struct{})
 	p.workspaceGone, p.loseWorkspace = gone, sync.OnceFunc(func() { close(gone) })
+	p.watched, p.stopWatching = context.WithCancel(context.Background())
 	if p.workspace, err = os.Stat(p.policy.workspace); err != nil {
 		return nil, err
 	}

@@ -42,6 +42,9 @@ type Process struct {
 	workspace     fs.FileInfo
 	workspaceGone <-chan struct{}
 	loseWorkspace func()
+	// watched ends as soon as the program is to end.
+	watched      context.Context
+	stopWatching context.CancelFunc
 
 	// connected is closed once control and supervisor are set.
 	connected  chan struct{}
@@ -96,6 +99,7 @@ func (p *Process) Sweep(ctx context.Context) (killed []string, err error) {
 
 // Kill ends the program and all its descendants, and waits until they are gone.
 func (p *Process) Kill() error {
+	p.stopWatching()
 	_ = p.listener.Close() // It is closed already if the supervisor has called.
 	timeout := time.After(killTimeout)
 	for connected := p.connected; ; connected = nil {
@@ -128,6 +132,7 @@ func (p *Process) Close() error {
 // its address is gone before the program starts.
 func (p *Process) serve() {
 	defer close(p.ended)
+	defer p.stopWatching()
 	if p.control, p.supervisor = p.accept(); p.control == nil {
 		p.failure = ErrEnded
 		close(p.started)

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -29,10 +30,8 @@ func (p *Process) watchWorkspace() {
 		dir = filepath.Dir(dir)
 		_, _ = unix.InotifyAddWatch(fd, dir, unix.IN_DELETE|unix.IN_MOVED_FROM|unix.IN_MOVED_TO)
 	}
-	go func() {
-		<-p.ended
-		_ = events.Close()
-	}()
+	// The kernel takes about as long to close this as to end the program, so the two overlap.
+	context.AfterFunc(p.watched, func() { _ = events.Close() })
 	for buffer := make([]byte, 4<<10); err == nil && p.CheckWorkspace() == nil; {
 		_, err = events.Read(buffer)
 	}
