@@ -1,11 +1,11 @@
 package effects
 
 import (
-	"cmp"
 	"context"
 	"io"
 
-	"github.com/agenthost/agenthost/effects/conversation"
+	"github.com/google/uuid"
+
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
 	"github.com/agenthost/agenthost/states"
@@ -43,13 +43,11 @@ func (s *seeding) jobs() jobs {
 }
 
 func (s *seeding) confirmNoPrompt(ctx context.Context) error {
-	var late error
-	err := s.standing.agent.Load().conversation.Walk(ctx, func(e *conversation.Entry) {
-		if e.IsPrompt() {
-			late = wire.Errorf(wire.CodeSeedConflict, "the session has had a turn")
-		}
-	})
-	return cmp.Or(late, err)
+	prompt, _, err := s.standing.agent.Load().conversation.End(ctx)
+	if prompt != uuid.Nil {
+		return wire.Errorf(wire.CodeSeedConflict, "the session has had a turn")
+	}
+	return err
 }
 
 // unpack reads through a pipe, so that the job can be stopped while the sender stalls.

@@ -278,12 +278,16 @@ func (o *owners) Read(ctx context.Context, _ port.Scope, id wire.UUID, _ wire.Ma
 	})
 }
 
-func (o *owners) Journal(ctx context.Context, _ port.Scope, cursor string, _ int64) (wire.JournalPage, error) {
+func (o *owners) Journal(ctx context.Context, _ port.Scope, from port.JournalPlace) (wire.JournalPage, error) {
 	return roundTrip(ctx, o.instance, call{owner: events, work: "main"}, func() (wire.JournalPage, error) {
-		start, _ := strconv.Atoi(cursor)
+		start, _ := strconv.Atoi(from.Cursor)
 		end := min(start+journalPage, len(o.journal))
 		return wire.JournalPage{Events: o.journal[start:end:end], HasMore: end < len(o.journal), NextCursor: new(strconv.Itoa(end))}, nil
 	})
+}
+
+func (*owners) LastPrompts(context.Context, port.Scope, int) (*wire.LastPrompts, error) {
+	return nil, nil // Like upstream's, these owners lack the route.
 }
 
 func (*owners) Attachments(context.Context, port.Scope, wire.UUID) (*wire.Attachments, error) {

@@ -42,20 +42,15 @@ type rejection struct {
 // an owner that is down, or that returns other bytes than it acknowledged, proves nothing about the cache.
 type cacheMiss string
 
+const errBehind cacheMiss = "the cache is behind the journal"
+
 func (m cacheMiss) Error() string { return string(m) }
 
 // ReadHistory finds what the next session is opened from. saved is the manifest of a resume, or nil.
 func (c *Conversation) ReadHistory(ctx context.Context, saved *wire.Manifest) (fsm.Signal, error) {
-	c.history = history{Recovery: authority.Recovery{Mode: wire.RecoveryFresh}}
+	lastPrompt, newestCache, err := c.End(ctx)
+	c.history = history{Recovery: authority.Recovery{Mode: wire.RecoveryFresh}, lastPrompt: lastPrompt}
 	past := &c.history
-	var newestCache wire.UUID
-	err := c.Walk(ctx, func(e *Entry) {
-		if e.IsPrompt() {
-			past.lastPrompt = e.EventID
-		} else if e.payload.Kind == wire.PayloadCache {
-			newestCache = e.EventID
-		}
-	})
 	if err != nil || past.lastPrompt == uuid.Nil && saved == nil {
 		return "", err
 	}
@@ -80,7 +75,7 @@ func (c *Conversation) ReadHistory(ctx context.Context, saved *wire.Manifest) (f
 
 func (c *Conversation) loadCache(ctx context.Context, past *history, newest wire.UUID, saved *wire.Manifest) error {
 	if newest == uuid.Nil {
-		return cacheMiss("no cache is stored")
+		return errBehind
 	}
 	var ack wire.Ack
 	loaded, err := cache.Load(ctx, newest, func(ctx context.Context, id wire.UUID) ([]byte, error) {
@@ -99,7 +94,7 @@ func (c *Conversation) loadCache(ctx context.Context, past *history, newest wire
 	case err != nil:
 		return err
 	case loaded.Covers != past.lastPrompt:
-		return cacheMiss("the cache is behind the journal")
+		return errBehind
 	}
 	if reason := c.otherModel(&ack); reason != "" {
 		past.carried = &carried{newest, loaded.Log}

@@ -8,7 +8,7 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// maxJournalEvents is some 80,000 turns. Past it, a session is refused rather than read without bound.
+// maxJournalEvents is some 80,000 turns. No reading of a journal goes past it.
 const maxJournalEvents = 250_000
 
 // Journal reads and writes what Events keeps of the session. It is safe for concurrent use.
@@ -24,26 +24,20 @@ func (j Journal) write(ctx context.Context, material port.Material) (wire.Ack, e
 	return j.authority.Owners.Events.Write(ctx, j.authority.Scope(), material)
 }
 
-// Entry is one event of the journal, with its payload read.
-type Entry struct {
+// entry is one event of the journal, with its payload read.
+type entry struct {
 	wire.Envelope
 	payload wire.Payload
 }
 
-func (e *Entry) isTurn() bool { return e.payload.Kind == wire.PayloadTurn }
+func (e *entry) isTurn() bool { return e.payload.Kind == wire.PayloadTurn }
 
-// IsPrompt reports whether the event is the start of a turn.
-func (e *Entry) IsPrompt() bool { return e.isTurn() && e.payload.Role == wire.RoleUser }
+func (e *entry) isPrompt() bool { return e.isTurn() && e.payload.Role == wire.RoleUser }
 
-// Walk visits every event of the session in order, a page at a time.
-func (j Journal) Walk(ctx context.Context, visit func(*Entry)) error {
-	var (
-		cursor   string
-		position int64
-		count    int
-	)
-	for {
-		page, err := j.authority.Owners.Events.Journal(ctx, j.authority.Scope(), cursor, position)
+// walk visits the events from a place to the journal's end, a page at a time.
+func (j Journal) walk(ctx context.Context, from port.JournalPlace, visit func(*entry)) error {
+	for count := 0; ; {
+		page, err := j.authority.Owners.Events.Journal(ctx, j.authority.Scope(), from)
 		if err != nil {
 			return err
 		}
@@ -52,7 +46,7 @@ func (j Journal) Walk(ctx context.Context, visit func(*Entry)) error {
 			if err != nil {
 				return err
 			}
-			position = e.Position
+			from.After = e.Position
 			visit(e)
 		}
 		switch count += len(page.Events); {
@@ -61,13 +55,41 @@ func (j Journal) Walk(ctx context.Context, visit func(*Entry)) error {
 		case count > maxJournalEvents:
 			return wire.Errorf(wire.CodeJournalContextTooLarge, "the journal has more than %d events", maxJournalEvents)
 		}
-		cursor = *page.NextCursor
+		from = port.JournalPlace{Cursor: *page.NextCursor, After: from.After}
 	}
 }
 
-func readEntry(event wire.Envelope) (*Entry, error) {
+// End returns the journal's last prompt and its last cache. Either may be the nil UUID,
+// the cache also if it is older than the prompt.
+func (j Journal) End(ctx context.Context) (prompt, cache wire.UUID, _ error) {
+	err := j.walk(ctx, port.JournalPlace{LastTurn: true}, func(e *entry) {
+		if e.isPrompt() {
+			prompt = e.EventID
+		} else if e.payload.Kind == wire.PayloadCache {
+			cache = e.EventID
+		}
+	})
+	return prompt, cache, err
+}
+
+// LastPrompts returns a number of them, or all if Events cannot give just those.
+func (j Journal) LastPrompts(ctx context.Context, last int) (*wire.LastPrompts, error) {
+	if last <= wire.MaxLastPrompts {
+		if found, err := j.authority.Owners.Events.LastPrompts(ctx, j.authority.Scope(), last); found != nil || err != nil {
+			return found, err
+		}
+	}
+	all := &wire.LastPrompts{}
+	return all, j.walk(ctx, port.JournalPlace{}, func(e *entry) {
+		if e.isPrompt() {
+			all.Prompts = append(all.Prompts, wire.StoredPrompt{MessageID: e.EventID, OccurredAt: e.OccurredAt})
+		}
+	})
+}
+
+func readEntry(event wire.Envelope) (*entry, error) {
 	payload, err := event.ReadPayload()
-	e := &Entry{event, payload}
+	e := &entry{event, payload}
 	switch {
 	case err != nil:
 		return nil, err

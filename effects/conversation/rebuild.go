@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/agenthost/agenthost/effects/await"
+	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/effects/port/native"
 	"github.com/agenthost/agenthost/spec/wire"
 )
@@ -17,10 +18,10 @@ const (
 	rebuildWindow = 96
 )
 
-// rebuild reads the conversation from the journal, and hashes all that it read.
+// rebuild reads the conversation from the journal. It reads all of it, since its evidence is a hash of the whole.
 func (j Journal) rebuild(ctx context.Context, past *history, saved *wire.Manifest) error {
-	var entries []*Entry
-	if err := j.Walk(ctx, func(e *Entry) { entries = append(entries, e) }); err != nil {
+	var entries []*entry
+	if err := j.walk(ctx, port.JournalPlace{}, func(e *entry) { entries = append(entries, e) }); err != nil {
 		return err
 	}
 	text := transcript{contextID: j.contextID(), parts: map[wire.UUID]answerPart{}}
@@ -49,7 +50,7 @@ func (j Journal) rebuild(ctx context.Context, past *history, saved *wire.Manifes
 	return nil
 }
 
-func (j Journal) readContent(ctx context.Context, e *Entry) (*wire.MaterialRead, error) {
+func (j Journal) readContent(ctx context.Context, e *entry) (*wire.MaterialRead, error) {
 	if !e.isTurn() {
 		return nil, nil
 	}
@@ -61,7 +62,7 @@ func (j Journal) readContent(ctx context.Context, e *Entry) (*wire.MaterialRead,
 }
 
 // flushedPrefix is the evidence that a resume gives: the journal as the suspension left it.
-func flushedPrefix(entries []*Entry, flushed int64) *wire.JournalEvidence {
+func flushedPrefix(entries []*entry, flushed int64) *wire.JournalEvidence {
 	var events []wire.Envelope
 	for _, e := range entries {
 		if e.Position <= flushed {
@@ -93,10 +94,10 @@ type answerPart struct {
 	index int
 }
 
-func (t *transcript) add(e *Entry, text string) {
+func (t *transcript) add(e *entry, text string) {
 	part, ours := t.parts[e.EventID]
 	switch {
-	case e.IsPrompt():
+	case e.isPrompt():
 		part.turn = &pastTurn{id: e.EventID, prompt: text}
 		t.turns = append(t.turns, part.turn)
 		for i := range wire.MaxAnswerParts {

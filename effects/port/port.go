@@ -136,6 +136,15 @@ type Material struct {
 	Bytes []byte
 }
 
+// JournalPlace is where a page of the journal begins. Its zero value is the start.
+type JournalPlace struct {
+	// Cursor is that of the page before, and After its last position.
+	Cursor string
+	After  int64
+	// LastTurn lets the owner begin at the last prompt instead of the start, if it can.
+	LastTurn bool
+}
+
 // Events holds material, the journal and the accounts.
 type Events interface {
 	Write(ctx context.Context, scope Scope, material Material) (wire.Ack, error)
@@ -144,8 +153,10 @@ type Events interface {
 	WriteAttachments(ctx context.Context, scope Scope, message wire.UUID, attachments []wire.AttachedFile) error
 	// Attachments returns nil if the owner lacks the route.
 	Attachments(ctx context.Context, scope Scope, message wire.UUID) (*wire.Attachments, error)
-	// Journal returns one page, whose first has the cursor "". Its positions rise from after, and it has a new cursor if there is more.
-	Journal(ctx context.Context, scope Scope, cursor string, after int64) (wire.JournalPage, error)
+	// Journal returns one page. Its positions rise, and it has a new cursor if there is more.
+	Journal(ctx context.Context, scope Scope, from JournalPlace) (wire.JournalPage, error)
+	// LastPrompts returns nil if the owner lacks the route.
+	LastPrompts(ctx context.Context, scope Scope, last int) (*wire.LastPrompts, error)
 	// RecordCall succeeds, too, if the owner lacks the route.
 	RecordCall(ctx context.Context, scope Scope, record wire.CallRecord, input []byte) error
 	// RecordEnding does likewise.

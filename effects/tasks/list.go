@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/agenthost/agenthost/effects/await"
-	"github.com/agenthost/agenthost/effects/conversation"
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
@@ -45,6 +45,32 @@ type Query struct {
 	Prompts, Answers bool
 }
 
+// Candidates returns those of a session's tasks that can be on the page, with one more if there is a next page,
+// and counts all that the query selects. read gives at least a number of the last turns, and the rest in sum.
+func (q Query) Candidates(read func(last int) ([]Task, wire.EarlierPrompts, error)) (_ []Task, total int, _ error) {
+	const growth = 4
+	last := q.Size + 1
+	if q.State != "" {
+		last = math.MaxInt // Only a turn's own records tell its state.
+	}
+	for ; ; last *= growth {
+		tasks, earlier, err := read(last)
+		if err != nil {
+			return nil, 0, err
+		}
+		tasks = slices.DeleteFunc(tasks, func(t Task) bool { return t.UpdatedAt.Before(q.Since) || q.State != "" && t.State != q.State })
+		total = len(tasks)
+		tasks = slices.DeleteFunc(tasks, func(t Task) bool { return q.After != nil && t.Key().Compare(*q.After) <= 0 })
+		if earlier.Count == 0 || earlier.Latest.Time().Before(q.Since) {
+			return tasks, total, nil
+		}
+		tasks = slices.DeleteFunc(tasks, func(t Task) bool { return !t.UpdatedAt.After(earlier.Latest.Time()) })
+		if q.Since.IsZero() && len(tasks) > q.Size {
+			return tasks, total + earlier.Count, nil
+		}
+	}
+}
+
 // Page is a part of a listing of Total tasks.
 type Page struct {
 	Tasks []Task
@@ -54,13 +80,9 @@ type Page struct {
 
 // List returns a page of the session's turns. Those that an earlier host ran are dated by their prompts.
 func (f Finder) List(ctx context.Context, query Query) (Page, error) {
-	tasks, err := f.matchingTasks(ctx, query)
+	tasks, total, err := query.Candidates(func(last int) ([]Task, wire.EarlierPrompts, error) { return f.lastTasks(ctx, query, last) })
 	if err != nil {
 		return Page{}, err
-	}
-	total := len(tasks)
-	if query.After != nil {
-		tasks = slices.DeleteFunc(tasks, func(t Task) bool { return t.Key().Compare(*query.After) <= 0 })
 	}
 	slices.SortFunc(tasks, func(a, b Task) int { return a.Key().Compare(b.Key()) })
 	page, err := await.Each(ctx, tasks[:min(len(tasks), query.Size)], f.withStateAlone)
@@ -70,31 +92,34 @@ func (f Finder) List(ctx context.Context, query Query) (Page, error) {
 	return Page{Tasks: page, Total: total, More: len(page) < len(tasks)}, err
 }
 
-// matchingTasks leaves the state of a task from the journal empty, unless the query depends on it.
-func (f Finder) matchingTasks(ctx context.Context, query Query) ([]Task, error) {
-	known := map[wire.UUID]Task{}
+// lastTasks leaves the state of a task from the journal empty, unless the query depends on it.
+func (f Finder) lastTasks(ctx context.Context, query Query, last int) (_ []Task, none wire.EarlierPrompts, err error) {
+	stored := &wire.LastPrompts{}
 	// A task that only the journal knows is completed or failed.
-	mayBeInJournal := query.State == "" || query.State == Completed || query.State == Failed
-	if mayBeInJournal {
-		err := f.Journal.Walk(ctx, func(e *conversation.Entry) {
-			if e.IsPrompt() {
-				known[e.EventID] = Task{ID: e.EventID, UpdatedAt: e.OccurredAt.Time()}
-			}
-		})
-		if err != nil {
-			return nil, err
+	if query.State == "" || query.State == Completed || query.State == Failed {
+		if stored, err = f.Journal.LastPrompts(ctx, last); err != nil {
+			return nil, none, err
 		}
 	}
 	// The board is read last, or a turn that began meanwhile would look interrupted.
-	if err := f.Board(func(b *Board) { maps.Copy(known, b.All()) }); err != nil {
-		return nil, err
+	var known map[wire.UUID]Task
+	if err := f.Board(func(b *Board) { known = b.All() }); err != nil {
+		return nil, none, err
+	}
+	// The board's prompts are the journal's last. One among the earlier ones would be counted twice.
+	if stored.Earlier.Count > 0 && last < len(known) {
+		return f.lastTasks(ctx, query, last+len(known))
+	}
+	for _, prompt := range stored.Prompts {
+		if _, onBoard := known[prompt.MessageID]; !onBoard {
+			known[prompt.MessageID] = Task{ID: prompt.MessageID, UpdatedAt: prompt.OccurredAt.Time()}
+		}
 	}
 	tasks := slices.DeleteFunc(slices.Collect(maps.Values(known)), func(t Task) bool { return t.UpdatedAt.Before(query.Since) })
-	if query.State == "" {
-		return tasks, nil
+	if query.State != "" {
+		tasks, err = await.Each(ctx, tasks, f.withStateAlone)
 	}
-	tasks, err := await.Each(ctx, tasks, f.withStateAlone)
-	return slices.DeleteFunc(tasks, func(t Task) bool { return t.State != query.State }), err
+	return tasks, stored.Earlier, err
 }
 
 // withStateAlone drops the prompt: a filter looks up the whole session, whose prompts need not fit in memory.

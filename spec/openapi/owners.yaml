@@ -852,6 +852,11 @@ paths:
           in: query
           description: The nextCursor of the page before.
           schema: {type: string}
+        - name: Agenthost-Last-Turn
+          in: header
+          description: If true, a page with no cursor may begin at the journal's last prompt.
+          schema: {type: boolean}
+          x-agenthost-addition: true
         - {$ref: '#/components/parameters/Tenant'}
         - {$ref: '#/components/parameters/Traceparent'}
       responses:
@@ -859,6 +864,31 @@ paths:
           description: Done.
           headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/JournalPage'}}}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Unavailable'}
+  /internal/sessions/{sessionId}/prompts:
+    get:
+      operationId: readPrompts
+      tags: [Events]
+      summary: List the journal's last prompts, in its order.
+      description: earlier has the number of those left out, and the latest of their times. An owner that lacks the route answers 404 or 405. The host then reads the whole journal to list tasks.
+      x-agenthost-addition: true
+      parameters:
+        - name: sessionId
+          in: path
+          required: true
+          schema: {$ref: '#/components/schemas/Identifier'}
+        - name: last
+          in: query
+          description: How many to return, if there are so many.
+          schema: {type: integer, minimum: 1, maximum: 20000, default: 20000}
+        - {$ref: '#/components/parameters/Tenant'}
+        - {$ref: '#/components/parameters/Traceparent'}
+      responses:
+        "200":
+          description: Done.
+          headers: {Cache-Control: {$ref: '#/components/headers/NoStore'}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/LastPrompts'}}}
         4XX: {$ref: '#/components/responses/Refused'}
         5XX: {$ref: '#/components/responses/Unavailable'}
   /internal/sessions/{sessionId}/calls:
@@ -1620,6 +1650,11 @@ components:
       description: Tells how firm a price is.
       type: string
       enum: [estimate, reconciled, unpriced]
+    EarlierPrompts:
+      description: Sums up the prompts that a list leaves out.
+      type: object
+      required: [count, latest]
+      properties: {count: {type: integer}, latest: {$ref: '#/components/schemas/Time'}}
     Envelope:
       description: One event of the journal.
       type: object
@@ -1895,6 +1930,13 @@ components:
       type: object
       required: [keys]
       properties: {keys: {type: array, items: {$ref: '#/components/schemas/Key'}}}
+    LastPrompts:
+      description: 'The end of a journal''s prompts: as many as were asked for, or all if there are fewer.'
+      type: object
+      required: [prompts]
+      properties:
+        prompts: {type: array, items: {$ref: '#/components/schemas/StoredPrompt'}}
+        earlier: {$ref: '#/components/schemas/EarlierPrompts'}
     LimitDenial:
       description: Orchestrator's record that an action met a run's limit on turns or tool calls.
       type: object
@@ -2935,6 +2977,13 @@ components:
         budgetSeconds: {type: integer}
         deadline: {$ref: '#/components/schemas/Time'}
         observedAt: {$ref: '#/components/schemas/Time'}
+    StoredPrompt:
+      description: Says when a turn began.
+      type: object
+      required: [messageId, occurredAt]
+      properties:
+        messageId: {$ref: '#/components/schemas/UUID'}
+        occurredAt: {$ref: '#/components/schemas/Time'}
     Submission:
       description: A Usage in the form that Events accounts for.
       type: object

@@ -155,7 +155,11 @@ var events = []operation{
 		note(lacksRoute + " The host then refuses a message with images."),
 	get[wire.JournalPage](wire.PatternJournal, "readJournal", "Read a page of the journal.").takes(
 		parameter("query", "limit", "The most events to return.", object{"type", "integer", "minimum", 1}),
-		parameter("query", "cursor", "The nextCursor of the page before.", plainString)),
+		parameter("query", "cursor", "The nextCursor of the page before.", plainString),
+		parameter("header", wire.HeaderLastTurn, "If true, a page with no cursor may begin at the journal's last prompt.", object{"type", "boolean"}).with(addition, true)),
+	get[wire.LastPrompts](wire.PatternPrompts, "readPrompts", "List the journal's last prompts, in its order.").ours().
+		note("earlier has the number of those left out, and the latest of their times. " + lacksRoute + " The host then reads the whole journal to list tasks.").takes(
+		parameter("query", "last", "How many to return, if there are so many.", object{"type", "integer", "minimum", 1, "maximum", wire.MaxLastPrompts, "default", wire.MaxLastPrompts})),
 	post[wire.CallRecordWrite, wire.CallRecordAck](wire.PatternCalls, "recordCall", "Add a tool call or a connection to the audit trail, or give its outcome.").ours().
 		note("A record only moves on: from asking, to may have run, to any other outcome. A write that would not move it succeeds and changes nothing. " + lacksRoute),
 	get[wire.CallPage](wire.PatternCalls, "readCalls", "Read a page of the audit trail.").ours().note(lacksRoute).takes(

@@ -3,6 +3,7 @@ package owners
 import (
 	"cmp"
 	"context"
+	"net/http"
 
 	"github.com/agenthost/agenthost/effects/port"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -84,9 +85,14 @@ func writtenBy(code wire.Code, m *wire.Material, scope port.Scope) error {
 			"the material is filed under another pin"})
 }
 
-func (e *events) Journal(ctx context.Context, scope port.Scope, cursor string, after int64) (wire.JournalPage, error) {
+func (e *events) Journal(ctx context.Context, scope port.Scope, from port.JournalPlace) (wire.JournalPage, error) {
 	b := &scope.Registration.Binding
-	return get(ctx, &e.owner, call{caller: scope.Caller, path: wire.JournalPath(b.SessionID, cursor)}, func(page *wire.JournalPage) error {
+	c := call{caller: scope.Caller, path: wire.JournalPath(b.SessionID, from.Cursor)}
+	if from.LastTurn {
+		c.header = http.Header{wire.HeaderLastTurn: {"true"}}
+	}
+	return get(ctx, &e.owner, c, func(page *wire.JournalPage) error {
+		after := from.After
 		for i := range page.Events {
 			event := &page.Events[i]
 			if err := require(wire.CodeJournalPageInvalid,
@@ -98,9 +104,18 @@ func (e *events) Journal(ctx context.Context, scope port.Scope, cursor string, a
 			}
 			after = event.Position
 		}
-		advances := len(page.Events) > 0 && page.NextCursor != nil && *page.NextCursor != "" && *page.NextCursor != cursor
+		advances := len(page.Events) > 0 && page.NextCursor != nil && *page.NextCursor != "" && *page.NextCursor != from.Cursor
 		return require(wire.CodeJournalCursorInvalid, rule{advances || !page.HasMore, "the page promises more, but does not advance"})
 	})
+}
+
+func (e *events) LastPrompts(ctx context.Context, scope port.Scope, last int) (*wire.LastPrompts, error) {
+	c := call{caller: scope.Caller, path: wire.PromptsPath(scope.Registration.Binding.SessionID, last), missing: routeMayBeGone}
+	return optional(get(ctx, &e.owner, c, func(found *wire.LastPrompts) error {
+		given, earlier := len(found.Prompts), found.Earlier.Count
+		return require(wire.CodeOwnerContractInvalid,
+			rule{earlier == 0 && given <= last || earlier > 0 && given == last, "the prompts are not as many as were asked for"})
+	}))
 }
 
 func (e *events) AcknowledgeUsage(ctx context.Context, scope port.Scope, receipt wire.UsageReceipt) (wire.Accounting, error) {

@@ -256,8 +256,13 @@ func TestEventsReplies(t *testing.T) {
 	event := func(position int64) wire.Envelope {
 		return wire.Envelope{SchemaVersion: 1, EventVersion: 2, Identity: r.Binding.Identity(), Position: position}
 	}
-	spoilt(t, s, func() error { return only(e.Journal(ctx, scope, "a", 1)) }, wire.JournalPage{Events: []wire.Envelope{event(2), event(3)}, NextCursor: new("b"), HasMore: true},
+	spoilt(t, s, func() error { return only(e.Journal(ctx, scope, port.JournalPlace{Cursor: "a", After: 1})) }, wire.JournalPage{Events: []wire.Envelope{event(2), event(3)}, NextCursor: new("b"), HasMore: true},
 		map[wire.Code]string{wire.CodeJournalPageInvalid: "schemaVersion runId position=3 position=1", wire.CodeJournalCursorInvalid: `nextCursor="a" nextCursor=null`})
+
+	spoilt(t, s, func() error { return only(e.LastPrompts(ctx, scope, 2)) }, wire.LastPrompts{Prompts: make([]wire.StoredPrompt, 2), Earlier: wire.EarlierPrompts{Count: 1}},
+		map[wire.Code]string{wire.CodeOwnerContractInvalid: "count=-1"})
+	spoilt(t, s, func() error { return only(e.LastPrompts(ctx, scope, 3)) }, wire.LastPrompts{Prompts: make([]wire.StoredPrompt, 2), Earlier: wire.EarlierPrompts{Latest: wire.NewTime(time.Now())}},
+		map[wire.Code]string{wire.CodeOwnerContractInvalid: "count=1"})
 
 	receipt := wire.UsageReceipt{ReceiptID: wire.UUID{1}, Usage: wire.Submission{EventID: wire.UUID{2}, Attribution: r.Binding.Attribution()}}
 	entry := wire.Accounting{EventID: wire.UUID{2}, Attribution: r.Binding.Attribution(), Disposition: wire.DispositionUnpriced}

@@ -5,10 +5,10 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
-// content is every table that can hold what a person, a model or a tool wrote. The others are the ledger, and hashes.
+// content is every table that can hold what a person, a model or a tool wrote, and their indexes. The others are the ledger, and hashes.
 var content = []store.Table{
 	material, store.Table(journal), attached, store.Table(attachments), store.Table(calls), store.Table(turnCalls), callInputs,
-	store.Table(skills), store.Table(resumes), store.Table(hostEvents), store.Table(endings), store.Table(narrowings),
+	store.Table(skills), store.Table(resumes), store.Table(hostEvents), store.Table(endings), store.Table(narrowings), store.Table(prompts),
 }
 
 // Delete shuts the session's host out for good, and leaves the rest to its keeper, whom it returns. That is the replica, if there was none.

@@ -94,17 +94,27 @@ func TestSuspendAndResume(t *testing.T) {
 	equal(t, "conversation", conversation(o.Session), "user: one, assistant: 1, user: two, assistant: 2, user: three, assistant: 3")
 }
 
-// The fixture is a suspended session after one hosted turn. Never replace it: a new format adds its own.
-func TestFormat1Opens(t *testing.T) {
+// Each fixture is a suspended session after one hosted turn. Never replace one: a new format adds its own.
+func TestEarlierFormatsOpen(t *testing.T) {
+	for _, format := range []string{"format-1", "format-2"} {
+		t.Run(format, func(t *testing.T) { goOnFrom(t, "testdata/"+format+".db.gz") })
+	}
+}
+
+func goOnFrom(t *testing.T, file string) {
 	dir, id := t.TempDir(), wire.DeriveUUID("fixture")
-	fixture := must.Get(gzip.NewReader(bytes.NewReader(must.Get(os.ReadFile("testdata/format-1.db.gz")))))
+	fixture := must.Get(gzip.NewReader(bytes.NewReader(must.Get(os.ReadFile(file)))))
 	must.OK(t, os.WriteFile(filepath.Join(dir, "owners.db"), must.Get(io.ReadAll(fixture)), 0o600))
 	o := openIn(t, dir, owners.Options{})
 	equal(t, "totals", must.Get(o.Usage()), owners.UsageTotals{Requests: 1, InputTokens: 10, OutputTokens: 5, Credits: wire.NewDecimal(15, 1), Priced: 1})
 	equal(t, "action", must.Get(o.Actions())[0].Action.DispatchID, id)
 	h := resume(t, o).activate()
 	equal(t, "state", h.completion(id).State, wire.CompletionCompleted)
+	first := h.lastTurn("")[0]
+	equal(t, "the last turn's first event", first.EventID, id)
 	h.turn(uuid.New(), "again", "yes")
+	equal(t, "the prompts before the last", h.lastPrompts(1).Earlier, wire.EarlierPrompts{Count: 1, Latest: first.OccurredAt})
+	equal(t, "the first prompt", h.lastPrompts(2).Prompts[0], wire.StoredPrompt{MessageID: id, OccurredAt: first.OccurredAt})
 	equal(t, "conversation", conversation(o.Session), "user: café?, assistant: oui, user: again, assistant: yes")
 	both := wire.Tokens{Input: 20, Output: 10}
 	equal(t, "spending", must.Get(o.UsageReport()).Spending, wire.Spending{Requests: 2, Tokens: both, Unpriced: both})

@@ -49,7 +49,11 @@ func (tx *Tx) WriteMaterial(w wire.MaterialWrite) (wire.Ack, error) {
 		return stored.Ack, nil
 	}
 	ack := in.acknowledge(w, hash, journal.last(tx)+1)
-	journal.put(tx, w.EventID, entry{Ack: ack, Role: role, OccurredAt: now()})
+	appended := entry{Ack: ack, Role: role, OccurredAt: now()}
+	journal.put(tx, w.EventID, appended)
+	if role == wire.RoleUser {
+		tx.indexPrompt(appended)
+	}
 	tx.write(material, w.EventID, w.Bytes)
 	tx.endSuspension() // the journal has moved past any manifest
 	return ack, nil

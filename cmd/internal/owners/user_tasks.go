@@ -1,10 +1,6 @@
 package owners
 
-import (
-	"math"
-
-	"github.com/agenthost/agenthost/spec/wire"
-)
+import "github.com/agenthost/agenthost/spec/wire"
 
 // TurnRecord is what the records say of a turn, without its texts.
 type TurnRecord struct {
@@ -26,17 +22,18 @@ func (s Session) Turn(message wire.UUID) (TurnRecord, error) {
 	})
 }
 
-// Turns returns them all, in order.
-func (s Session) Turns() ([]TurnRecord, error) {
-	return View(s, func(tx *Tx) (all []TurnRecord, _ error) {
-		latest := tx.lastHostEvent()
-		for _, e := range journal.list(tx, 0, math.MaxInt) {
-			if e.Role == wire.RoleUser {
-				all = append(all, tx.turnRecord(e, latest))
-			}
+// LastTurns returns a number of them, in order, and the rest in sum.
+func (s Session) LastTurns(last int) (_ []TurnRecord, earlier wire.EarlierPrompts, _ error) {
+	records, err := View(s, func(tx *Tx) (records []TurnRecord, _ error) {
+		found, latest := tx.lastPrompts(last), tx.lastHostEvent()
+		earlier = found.Earlier
+		for _, indexed := range found.Prompts {
+			prompt, _ := journal.get(tx, indexed.MessageID)
+			records = append(records, tx.turnRecord(prompt, latest))
 		}
-		return all, nil
+		return records, nil
 	})
+	return records, earlier, err
 }
 
 func (tx *Tx) turnRecord(prompt entry, latest HostEvent) TurnRecord {

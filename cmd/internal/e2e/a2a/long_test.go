@@ -20,9 +20,54 @@ import (
 	"github.com/agenthost/agenthost/spec/wire"
 )
 
+func TestALongConversationIsReadFromItsEndWithTheSameResults(t *testing.T) {
+	t.Parallel()
+	const filled, own = 60, 3
+	s, first := harness.Start(t, obey), message("say first")
+	connect(t, s, rest).send(first)
+	s.Fill(filled, 10)
+	s.Ask("say last")
+
+	var oldPrompts atomic.Int64
+	var upstream atomic.Bool
+	s.Owners.Intercept(func(_ context.Context, call *ownerstest.Call) error {
+		if upstream.Load() {
+			if call.Header.Del(wire.HeaderLastTurn); call.Pattern == wire.PatternPrompts {
+				return ownerstest.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
+			}
+		}
+		if call.Pattern == wire.PatternJournal || call.Pattern == wire.PatternPrompts {
+			oldPrompts.Add(int64(strings.Count(string(call.Reply), `"role":"user"`) + strings.Count(string(call.Reply), `"messageId"`)))
+		}
+		return nil
+	})
+	restart := func() caller {
+		must.OK(t, s.Replace(t.Context()))
+		must.Equal(t, "the recovery", s.Host().RecoveryMode(), wire.RecoveryNativeCache)
+		c, requests := connect(t, s, rest), s.Scripted.Count()
+		must.Equal(t, "the answer to a retry", answerOf(t, c.send(first)), "first")
+		must.Equal(t, "model requests", s.Scripted.Count(), requests)
+		return c
+	}
+	c := restart()
+	must.Equal(t, "the prompts that a start and a retry read", oldPrompts.Swap(0), 1)
+	must.Equal(t, "the total", must.Value(c.ListTasks(c.ctx, &protocol.ListTasksRequest{PageSize: 5}))(t).TotalSize, filled+2)
+	must.Equal(t, "the prompts that a page of 5 reads", oldPrompts.Load(), 6)
+
+	for i := range own { // The host remembers more of them than a page has.
+		c.send(message(fmt.Sprint("say ", i)))
+	}
+	must.Equal(t, "the total", must.Value(c.ListTasks(c.ctx, &protocol.ListTasksRequest{PageSize: 1}))(t).TotalSize, filled+2+own)
+	all := protocol.ListTasksRequest{PageSize: 9, IncludeArtifacts: true}
+	listing := c.list(all)
+	must.Contain(t, listing, "[2 1 0 last ", " first]")
+	upstream.Store(true)
+	must.Equal(t, "the listing without the additions", restart().list(all), listing)
+}
+
 // BenchmarkLongConversation shows how the reading of the past grows with its length. The CPU is the owners' and the host's.
 func BenchmarkLongConversation(b *testing.B) {
-	for _, turns := range []int{100, 1_000, 10_000} {
+	for _, turns := range []int{50, 5_000} {
 		b.Run(fmt.Sprint("turns=", turns), func(b *testing.B) {
 			s, first := harness.Start(b, obey), message("say first")
 			oldest := connect(b, s, rest).send(first).ID

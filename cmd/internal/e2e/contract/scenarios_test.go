@@ -114,8 +114,10 @@ func outsideAWorkflow(t *testing.T, c contracts) {
 	r.stack.Scripted.SetScript(scripted.Steps(scripted.Bash("true")))
 	r.ask("Run it")
 	events := r.client(r.stack.Owners.Origin(owners.Events), r.owners)
-	trail := events.URL + wire.CallsPath(r.proof().Registration.Binding.SessionID) + "?after=0"
-	must.Equal(r, "the reply", r.raw(events.Transport, http.MethodGet, trail, "", r.authorized("application/json")), http.StatusOK)
+	session := r.proof().Registration.Binding.SessionID
+	for _, path := range []string{wire.CallsPath(session) + "?after=0", wire.PromptsPath(session, 1), wire.PromptsPath(session, wire.MaxLastPrompts)} {
+		must.Equal(r, "the reply", r.raw(events.Transport, http.MethodGet, events.URL+path, "", r.authorized("application/json")), http.StatusOK)
+	}
 }
 
 // noAdditions shows that what the contract marks as an addition is optional.
@@ -126,6 +128,7 @@ func noAdditions(t *testing.T, c contracts) {
 			return ownerstest.Refuse(http.StatusNotFound, wire.CodeRouteNotFound)
 		}
 		call.Header.Del("If-None-Match")
+		call.Header.Del(wire.HeaderLastTurn)
 		return r.watchOwners(ctx, call)
 	})
 	r.bootstrap()

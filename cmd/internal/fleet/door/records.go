@@ -68,11 +68,8 @@ type listed struct {
 }
 
 func (r records) Tasks(ctx context.Context, _ port.Caller, query tasks.Query) (tasks.Page, error) {
-	found, err := r.matching(ctx, query)
-	page, size := tasks.Page{Total: len(found)}, 0
-	if query.After != nil {
-		found = slices.DeleteFunc(found, func(t listed) bool { return t.Key().Compare(*query.After) <= 0 })
-	}
+	found, total, err := r.candidates(ctx, query)
+	page, size := tasks.Page{Total: total}, 0
 	slices.SortFunc(found, func(a, b listed) int { return a.Key().Compare(b.Key()) })
 	for _, t := range found {
 		if page.More = len(page.Tasks) == query.Size || size >= wire.MaxAnswerBytes; page.More || err != nil {
@@ -89,24 +86,29 @@ func (r records) Tasks(ctx context.Context, _ port.Caller, query tasks.Query) (t
 	return page, nil
 }
 
-func (r records) matching(ctx context.Context, query tasks.Query) (found []listed, _ error) {
+func (r records) candidates(ctx context.Context, query tasks.Query) (found []listed, total int, _ error) {
 	for _, id := range r.sessions {
 		session := r.door.options.Owners.Session(ctx, id)
-		turns, err := session.Turns()
+		some, count, err := query.Candidates(func(last int) (read []tasks.Task, _ wire.EarlierPrompts, _ error) {
+			turns, earlier, err := session.LastTurns(last)
+			for _, record := range turns {
+				task := taskOf(record)
+				if task.ContextID = owners.ContextID(id); record.Outcome == owners.TurnOpen {
+					task.State, task.Err = cmp.Or(r.door.liveState(ctx, session, task.ID), tasks.Running), nil
+				}
+				read = append(read, task)
+			}
+			return read, earlier, err
+		})
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
-		for _, record := range turns {
-			task := taskOf(record)
-			if task.ContextID = owners.ContextID(id); record.Outcome == owners.TurnOpen {
-				task.State, task.Err = cmp.Or(r.door.liveState(ctx, session, task.ID), tasks.Running), nil
-			}
-			if !task.UpdatedAt.Before(query.Since) && (query.State == "" || query.State == task.State) {
-				found = append(found, listed{task, session})
-			}
+		for _, task := range some {
+			found = append(found, listed{task, session})
 		}
+		total += count
 	}
-	return found, nil
+	return found, total, nil
 }
 
 // liveState asks a host, since no record says that a turn waits for a person. It is "" if the host does not say.

@@ -80,6 +80,7 @@ func ownRoutes(o *owners.Owners) map[owners.Owner]map[string]route {
 			post + wire.PatternConfiguration:    {authenticated, writeMaterial},
 			get + wire.PatternMaterialRead:      {authenticated, readMaterial},
 			get + wire.PatternJournal:           {authenticated, readJournal},
+			get + wire.PatternPrompts:           {authenticated, readPrompts},
 			post + wire.PatternAttachments:      {authenticated, update(tx.WriteAttachments)},
 			get + wire.PatternAttachmentsRead:   {authenticated, readAttachments},
 			post + wire.PatternCalls:            {settling, update(tx.RecordCall)},
@@ -161,7 +162,17 @@ func readAttachments(r *request) ([]byte, error) {
 
 func readJournal(r *request) ([]byte, error) {
 	query := r.URL.Query()
-	return encode(owners.View(r.session, func(t tx) (wire.JournalPage, error) { return t.ReadJournal(query.Get("cursor"), query.Get("limit")) }))
+	return encode(owners.View(r.session, func(t tx) (wire.JournalPage, error) {
+		cursor := query.Get("cursor")
+		if cursor == "" && r.Header.Get(wire.HeaderLastTurn) == "true" {
+			cursor = t.LastTurnCursor()
+		}
+		return t.ReadJournal(cursor, query.Get("limit"))
+	}))
+}
+
+func readPrompts(r *request) ([]byte, error) {
+	return encode(owners.View(r.session, func(t tx) (wire.LastPrompts, error) { return t.ReadPrompts(r.URL.Query().Get("last")) }))
 }
 
 func readCalls(r *request) ([]byte, error) {

@@ -20,7 +20,16 @@ CREATE TABLE agenthost_records (
 ) WITH (fillfactor = 80, autovacuum_vacuum_scale_factor = 0.01);
 -- The conditions keep the planner from these two when it looks for an ID.
 CREATE UNIQUE INDEX agenthost_positions ON agenthost_records (partition, kind, position) WHERE position > 0;
-CREATE INDEX agenthost_holders ON agenthost_records (kind, partition) WHERE position = 1;`,
+CREATE INDEX agenthost_holders ON agenthost_records (kind, partition) WHERE position = 1;`, `
+-- An index of the journals' prompts, whose times are in UTC and so sort as text.
+INSERT INTO agenthost_records (kind, partition, id, position, record)
+SELECT 'prompts', partition, id, row_number() OVER so_far, convert_to(json_build_object(
+	'messageId', id, 'occurredAt', entry ->> 'occurredAt', 'position', position,
+	'latest', max((entry ->> 'occurredAt') COLLATE "C") OVER so_far)::text, 'UTF8')
+-- OFFSET keeps the planner from parsing records of other kinds.
+FROM (SELECT partition, id, position, convert_from(record, 'UTF8')::json AS entry FROM agenthost_records WHERE kind = 'journal' OFFSET 0) AS journal
+WHERE entry ->> 'role' = 'user'
+WINDOW so_far AS (PARTITION BY partition ORDER BY position);`,
 }
 
 // migrationTimeout covers the wait for another replica's migration too.

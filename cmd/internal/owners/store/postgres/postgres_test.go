@@ -152,6 +152,14 @@ func TestFormats(t *testing.T) {
 	must.Equal(t, "whether the password is shown", strings.Contains(err.Error(), "a-wrong-one"), false)
 }
 
+func TestFormat1GetsAnIndexOfItsPrompts(t *testing.T) {
+	url := start(t).URL("postgres")
+	storetest.IndexesPrompts(t, connect(t, url, defaultPatience), func() {
+		must.OK(t, pgtest.Exec(t.Context(), url, "UPDATE agenthost_format SET version = 1"))
+		connect(t, url, defaultPatience)
+	})
+}
+
 // trips counts batches, and the statements that are sent alone.
 type trips struct{ n int }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // format is the database's user_version. It covers the schema and the JSON of the records.
-const format = 2
+const format = 3
 
 const schema = `
 CREATE TABLE records (
@@ -26,6 +26,16 @@ func fromFormat1() string {
 	}
 	return script
 }
+
+// fromFormat2 indexes the journals' prompts, whose times are in UTC and so sort as text. A damaged entry is left for its reader to report.
+const fromFormat2 = `
+INSERT INTO records
+SELECT 'prompts', session, id, row_number() OVER so_far, CAST(json_object(
+	'messageId', entry ->> '$.ack.eventId', 'occurredAt', entry ->> 'occurredAt', 'position', position,
+	'latest', max(entry ->> 'occurredAt') OVER so_far) AS BLOB)
+FROM (SELECT session, id, position, CAST(record AS TEXT) AS entry FROM records WHERE kind = 'journal')
+WHERE iif(json_valid(entry), entry ->> 'role', '') = 'user'
+WINDOW so_far AS (PARTITION BY session ORDER BY position);`
 
 // migrate brings a database to the current format in one transaction, so that a crash leaves it as it was.
 func migrate(ctx context.Context, db *sql.DB, create bool) error {
@@ -44,8 +54,10 @@ func migrate(ctx context.Context, db *sql.DB, create bool) error {
 		return nil
 	case found > format:
 		return fmt.Errorf("%w: its format is %d, and this release reads up to %d", store.ErrNewerFormat, found, format)
+	case found == 2:
+		script = fromFormat2
 	case found == 1:
-		script += fromFormat1()
+		script += fromFormat1() + fromFormat2
 	case !create:
 		return fmt.Errorf("%w: it holds nothing", store.ErrDamaged)
 	}

@@ -43,6 +43,17 @@ func count(t *testing.T, s *Store) (n int, _ error) {
 	return n, err
 }
 
+func TestFormat2GetsAnIndexOfItsPrompts(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "owners.db")
+	s, db := must.Value(Create(t.Context(), path))(t), must.Value(sql.Open("sqlite", path))(t)
+	t.Cleanup(func() { must.OK(t, errors.Join(db.Close(), s.Close())) })
+	must.OK(t, s.Update(t.Context(), uuid.New(), func(tx store.Tx) error { return tx.Put("journal", uuid.New(), []byte("{damaged")) }))
+	storetest.IndexesPrompts(t, s, func() {
+		must.Value(db.ExecContext(t.Context(), "PRAGMA user_version = 2"))(t)
+		must.OK(t, migrate(t.Context(), db, false))
+	})
+}
+
 func TestEveryCommitIsSynced(t *testing.T) {
 	const full = 2
 	var levels []int
