@@ -23,7 +23,18 @@ its url, caFile, token, hostPid, contextId and proof, for curl and other clients
 Example, in two terminals:
 
 	agentctl dev --dir /tmp/demo
-	agentctl send --dir /tmp/demo "run: ls"`
+	agentctl send --dir /tmp/demo "run: ls"
+
+The same message on Agentweaver's route:
+
+	dev=/tmp/demo/dev.json
+	jq --arg id "$(cat /proc/sys/kernel/random/uuid)" '{message: {
+	    kind: "message", messageId: $id, contextId, role: "user",
+	    parts: [{kind: "text", text: "run: ls"}],
+	    metadata: {runtime: .proof, deliveryMode: "enqueue"}}}' $dev |
+	curl --cacert "$(jq -r .caFile $dev)" --json @- \
+	    -H "Authorization: Bearer $(jq -r .token $dev)" \
+	    "$(jq -r .url $dev)/runtime/v1/a2a/message:send"`
 }
 
 func (c *devCmd) Run(ctx context.Context, out *console) error {

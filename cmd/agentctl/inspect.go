@@ -12,9 +12,14 @@ type inspectCmd struct {
 	Port uint16 `placeholder:"N" help:"Port of 127.0.0.1 to listen on. Default: a free one."`
 }
 
-// Help shows an example.
+// Help says what the page can know.
 func (*inspectCmd) Help() string {
-	return "Example, beside `agentctl dev`:\n\n\tagentctl inspect\n\nThe page is read-only. Its address holds a secret, and shows the conversation to whoever has it."
+	return `The page's address holds a secret, and shows the conversation to whoever has it.
+
+The turns come from the owners' records, so they are there with nothing running. Only a running host
+knows the turns that wait, those that it refused, and where the time of its last 16 turns went.
+A turn is "interrupted" if its host stopped or died first, and "unfinished" if the records show no end
+and the host does not answer. One that failed while Events was down may show no cause.`
 }
 
 // Run starts no browser: the address would be in its arguments, where other processes can read it.

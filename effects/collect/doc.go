@@ -12,10 +12,16 @@
 // maximumTotalBytes. The workspace collector adds preparingWorkspace and source, which names the
 // workspace, branch, base commit and baseline tree, and pins the seed by its hash and length.
 //
+// The operation's ID is a UUID, and may not come again with another request or pod. The hash is
+// "sha256:" and 64 lowercase hex digits, and the fingerprint has only letters, digits and "._:-".
+// The 1 to 32 outputs have unique names of up to 128 characters, and unique paths of up to 512,
+// with no backslash, colon or control character and no empty, "." or ".." segment.
+//
 // # Receipts
 //
-// A receipt is one line of JSON, and echoes the request's first four members. Each of its outputs has
-// collectorPodUid, collectorContainerName, the requested members, exists, capturedBytes and capturedSha256.
+// A receipt is one line of JSON, of at most 64 KiB, and echoes the request's first four members.
+// Each of its outputs has collectorPodUid, collectorContainerName, the requested members, exists,
+// capturedBytes and capturedSha256. A file over its limit is refused, never cut.
 //
 // The output collector, whose container is buildtest-collector, adds contractVersion 1, collectorPodUid,
 // collectorContainerName, outputs and manifestSha256. That hash covers the rest of the receipt, less each
@@ -33,7 +39,10 @@
 //	export   prints the sealed document, once stdin has ended or after a second
 //
 // ID is the first 32 hex digits of the SHA-256 of the tenant, project, run and workspace IDs, joined by NUL.
-// Exactly the seed's length is read, so stdin may stay open. Capture fails if a required output is missing.
+// Exactly the seed's length is read, so stdin may stay open. Prepare leaves the branch at the base commit,
+// and the baseline's files in the index and the working tree. Capture skips the top .git and empty
+// directories, and fails if a required output is missing. Export waits since Environment must get the
+// first line alone.
 //
 // All but hold first print "AWPODIO2 podUid requestFingerprint" and a newline. A repeated
 // step prints its first receipt. Results are kept in AgentHost__PrivateStateDirectory, or /state,
@@ -54,6 +63,9 @@
 // The bundle uses SHA-1, holds the base commit and needs no other object. The patch is a binary
 // Git diff from that commit, with no renames. A document that the first release sealed starts
 // with "AWSEAL02". Package workspace defines the hash that a flush prints.
+//
+// A manifest may have 32 MiB, and a bundle 512 MiB. A tree may have 100,000 files and directories,
+// and a path 16 KiB and 1,024 levels.
 //
 // # Our own choices
 //

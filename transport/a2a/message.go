@@ -86,6 +86,7 @@ func readOptions(metadata ...map[string]any) (Options, error) {
 	return merged, nil
 }
 
+// hasStrayOption finds an option outside the extension's object. Ignoring it would let a turn write or overspend.
 func hasStrayOption(members map[string]any) bool {
 	for name, value := range members {
 		if value != nil && slices.Contains([]string{"deliverymode", "readonlytoolsonly", "maxtokens", "maxcost"}, strings.ToLower(name)) {
