@@ -30,6 +30,9 @@ func TestTheManualMatchesTheTable(t *testing.T) {
 	}
 }
 
+// shorter leaves out what the page's introduction says.
+var shorter = strings.NewReplacer(replaceHost, "Replace the host.", checkOwner, "Check the owner's protocol version.")
+
 func markdown(t *testing.T) string {
 	var out strings.Builder
 	for _, section := range table {
@@ -43,8 +46,7 @@ func markdown(t *testing.T) string {
 					t.Errorf("%s has another status than %s, so it needs a row of its own", code, entry.Codes[0])
 				}
 			}
-			action := strings.ReplaceAll(entry.Action, replaceHost, "Replace the host.") // The introduction says how.
-			fmt.Fprintf(&out, "\n%s (%d)<br>%s %s\n", strings.Join(codes, "<br>"), status, entry.Cause, action)
+			fmt.Fprintf(&out, "\n%s (%d)<br>%s %s\n", strings.Join(codes, "<br>"), status, entry.Cause, shorter.Replace(entry.Action))
 		}
 	}
 	return out.String()
