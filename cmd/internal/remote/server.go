@@ -65,16 +65,15 @@ func (s *Server) Find(ctx context.Context, name string) (Session, error) {
 		listing, err := api.Get(ctx, s.client, id)
 		return Session{listing, s}, err
 	}
-	all, err := s.Sessions(ctx, "")
-	all = slices.DeleteFunc(all, func(session Session) bool {
-		return !strings.EqualFold(name, session.Name()) && name != session.ContextID
-	})
+	all, err := api.ListAll(ctx, s.client, api.ListQuery{Name: name})
+	// An earlier server ignores the name.
+	all = slices.DeleteFunc(all, func(listing api.Session) bool { return !api.IsNamed(listing.ID, name) })
 	switch {
 	case err != nil || len(all) == 0:
 		return Session{}, cmp.Or(err, error(wire.Errorf(wire.CodeSessionNotFound, "you have no session %.80q", name)))
 	case len(all) > 1:
 		return Session{}, fmt.Errorf("both %s and %s begin so; give the whole ID", all[0].ID, all[1].ID)
 	default:
-		return all[0], nil
+		return Session{all[0], s}, nil
 	}
 }

@@ -24,8 +24,8 @@ type Session struct {
 	server *Server
 }
 
-// Name is the start of its ID, as long as that of a local conversation.
-func (s Session) Name() string { return fmt.Sprintf("%.8s", s.ID) }
+// Name is what a person calls it.
+func (s Session) Name() string { return api.ShortName(s.ID) }
 
 // Endpoint is where its messages go.
 func (s Session) Endpoint(context.Context) (stack.Endpoint, error) {

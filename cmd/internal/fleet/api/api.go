@@ -76,8 +76,18 @@ type ListQuery struct {
 	User wire.UUID
 	// Checkout selects the sessions that have its files, unless it is "".
 	Checkout string
-	Before   int64
-	Limit    int
+	// Name leaves on the page only what [IsNamed] so, unless it is "". Such a page may be empty and still have a next.
+	Name   string
+	Before int64
+	Limit  int
+}
+
+// ShortName is the start of a session's ID, as long as that of a local conversation.
+func ShortName(id wire.UUID) string { return id.String()[:8] }
+
+// IsNamed reports whether name is a session's [ShortName] or its context ID.
+func IsNamed(id wire.UUID, name string) bool {
+	return strings.EqualFold(name, ShortName(id)) || name == owners.ContextID(id)
 }
 
 // Create makes a session, or finds the one that the request made before.
@@ -87,7 +97,9 @@ func Create(ctx context.Context, c *client.Client, request CreateRequest) (Sessi
 
 // List reads a page of sessions.
 func List(ctx context.Context, c *client.Client, q ListQuery) (SessionPage, error) {
-	query := url.Values{"user": {q.User.String()}, "checkout": {q.Checkout}, "before": {strconv.FormatInt(q.Before, 10)}, "limit": {strconv.Itoa(q.Limit)}}
+	query := url.Values{
+		"user": {q.User.String()}, "checkout": {q.Checkout}, "name": {q.Name}, "before": {strconv.FormatInt(q.Before, 10)}, "limit": {strconv.Itoa(q.Limit)},
+	}
 	return client.Get[SessionPage](ctx, c, PathSessions+"?"+query.Encode())
 }
 

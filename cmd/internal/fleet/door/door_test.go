@@ -33,14 +33,15 @@ import (
 type rig struct {
 	*testing.T
 	store.Store
-	out    atomic.Bool
-	rules  *owners.Owners
-	tokens pki.UserTokens
-	site   *httptest.Server
+	out        atomic.Bool
+	unreadable atomic.Pointer[uuid.UUID]
+	rules      *owners.Owners
+	tokens     pki.UserTokens
+	site       *httptest.Server
 }
 
 func (r *rig) View(ctx context.Context, id uuid.UUID, step func(store.Tx) error) error {
-	if r.out.Load() {
+	if unreadable := r.unreadable.Load(); r.out.Load() || unreadable != nil && *unreadable == id {
 		return errors.New("dial db.internal: refused")
 	}
 	return r.Store.View(ctx, id, step)
@@ -85,6 +86,22 @@ func TestPagesHaveEverySessionOnceAndNoneThatIsDeleted(t *testing.T) {
 	}
 	_, err := api.List(t.Context(), r.as("bob"), api.ListQuery{User: owners.Person{Issuer: pki.FleetIssuer, Subject: "alice"}.ID()})
 	must.Equal(t, "another user's list", wire.CodeOf(err), wire.CodeAdministratorRequired)
+}
+
+func TestANamedSessionIsFoundWithoutReadingTheOthers(t *testing.T) {
+	r := newRig(t, 1000)
+	alice := r.as("alice")
+	wanted := must.Value(api.Create(t.Context(), alice, api.CreateRequest{Key: "wanted"}))(t)
+	other := must.Value(api.Create(t.Context(), alice, api.CreateRequest{Key: "other"}))(t)
+	r.unreadable.Store(&other.ID)
+	for _, name := range []string{strings.ToUpper(api.ShortName(wanted.ID)), wanted.ContextID} {
+		found := must.Value(api.ListAll(t.Context(), alice, api.ListQuery{Name: name}))(t)
+		must.Equal(t, "the sessions", len(found), 1)
+		must.Equal(t, "the session", found[0].ID, wanted.ID)
+		must.Equal(t, "another user's", len(must.Value(api.ListAll(t.Context(), r.as("bob"), api.ListQuery{Name: name}))(t)), 0)
+	}
+	_, err := api.ListAll(t.Context(), alice, api.ListQuery{})
+	must.Equal(t, "a page with a session that cannot be read", wire.CodeOf(err), wire.CodeOwnerUnavailable)
 }
 
 func TestFaultyTermsMakeNoSession(t *testing.T) {

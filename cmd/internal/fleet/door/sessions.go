@@ -2,6 +2,7 @@ package door
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
@@ -119,16 +121,34 @@ func (d *Door) list(w http.ResponseWriter, r *http.Request, caller Caller) error
 		return wire.Errorf(wire.CodeRequestInvalid, "before must be a page's next, and limit from 1 to %d", api.MaxPageSize)
 	}
 	ids, next, err := d.options.Owners.SessionsOf(r.Context(), user, query.Get("checkout"), before, cmp.Or(limit, api.DefaultPageSize))
-	page := api.SessionPage{Next: next}
-	for _, id := range ids {
-		switch listing, err := d.options.Owners.Session(r.Context(), id).Listing(); {
-		case err == nil:
-			page.Sessions = append(page.Sessions, listing)
-		case !errors.Is(err, owners.ErrNoSession): // It may have been deleted meanwhile.
-			return err
-		}
+	if err != nil {
+		return err
 	}
-	return reply(w, page, err)
+	if name := query.Get("name"); name != "" {
+		ids = slices.DeleteFunc(ids, func(id wire.UUID) bool { return !api.IsNamed(id, name) })
+	}
+	sessions, err := d.listings(r.Context(), ids)
+	return reply(w, api.SessionPage{Sessions: sessions, Next: next}, err)
+}
+
+// listingsAtOnce hides the waits for the database, and leaves half of its usual pool to the hosts' checks.
+const listingsAtOnce = 4
+
+// listings leaves out the sessions that have been deleted meanwhile.
+func (d *Door) listings(ctx context.Context, ids []wire.UUID) ([]api.Session, error) {
+	all := make([]api.Session, len(ids))
+	readers, ctx := errgroup.WithContext(ctx)
+	readers.SetLimit(listingsAtOnce)
+	for i, id := range ids {
+		readers.Go(func() (err error) {
+			if all[i], err = d.options.Owners.Session(ctx, id).Listing(); errors.Is(err, owners.ErrNoSession) {
+				return nil
+			}
+			return err
+		})
+	}
+	err := readers.Wait()
+	return slices.DeleteFunc(all, func(s api.Session) bool { return s.ID == uuid.Nil }), err
 }
 
 // userParameter returns whom a request is about: the caller, unless an administrator names another.
