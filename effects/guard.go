@@ -21,6 +21,8 @@ type guard struct {
 	mu sync.Mutex
 	// tools are the calls that were asked about and have not finished, by their call IDs.
 	tools map[string][]permit
+	// commands are the shell calls that have returned while their command runs on, by their call IDs.
+	commands map[string]permit
 	// connections has a goroutine for each that is open.
 	connections      sync.WaitGroup
 	connectionsAsked atomic.Int64
@@ -36,6 +38,9 @@ func (g *guard) Recheck(ctx context.Context) error {
 }
 
 func (g *guard) Report(progress native.Progress) {
+	if progress.Kind == native.ToolFinished && g.endCommand(progress) {
+		return
+	}
 	g.feed.Report(progress)
 	if progress.Kind == native.ToolStarted || progress.Kind == native.ToolFinished {
 		g.followTool(progress)

@@ -110,15 +110,14 @@ func (g *guard) followTool(progress native.Progress) {
 		delete(g.tools, progress.CallID)
 	}
 	g.mu.Unlock()
-	outcome := wire.CallSucceeded
-	if progress.Failed {
-		outcome = wire.CallFailed
-	}
-	for _, p := range asked {
-		if progress.Kind == native.ToolStarted {
+	for i, p := range asked {
+		switch {
+		case progress.Kind == native.ToolStarted:
 			p.entry.Began()
-		} else {
-			g.end(p, outcome, progress.ExitStatus, progress.Text)
+		case i == 0 && p.request.Action == wire.CallShell && !progress.Failed && progress.ExitStatus == nil:
+			g.keepCommand(p, progress)
+		default:
+			g.end(p, outcomeOf(progress), progress.ExitStatus, progress.Text)
 		}
 	}
 	if len(asked) == 0 && progress.Refused != nil {
@@ -126,6 +125,41 @@ func (g *guard) followTool(progress native.Progress) {
 		entry.Refused(wire.ByHost, progress.Text)
 		g.host.submit(g.record(entry))
 	}
+}
+
+func outcomeOf(end native.Progress) wire.CallOutcome {
+	if end.Failed {
+		return wire.CallFailed
+	}
+	return wire.CallSucceeded
+}
+
+// keepCommand leaves a call open although it has returned, since its command runs on.
+func (g *guard) keepCommand(p permit, returned native.Progress) {
+	p.entry.Gave(returned.Text + "\n")
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.commands[returned.CallID] = p
+}
+
+// endCommand reports whether this is the end of such a command, and not of a call.
+func (g *guard) endCommand(end native.Progress) bool {
+	g.mu.Lock()
+	p, kept := g.commands[end.CallID]
+	if kept = kept && end.Refused == nil; kept {
+		delete(g.commands, end.CallID)
+	}
+	g.mu.Unlock()
+	switch {
+	case !kept:
+	case end.ExitStatus != nil:
+		g.end(p, outcomeOf(end), end.ExitStatus, end.Text)
+	case end.Failed:
+		g.end(p, wire.CallInterrupted, nil, end.Text)
+	default: // Nobody saw how it ended, so its record stays as it is.
+		g.host.tell(states.Ended{ID: p.request.ID})
+	}
+	return kept
 }
 
 func (g *guard) end(p permit, outcome wire.CallOutcome, exitStatus *int, output string) {
@@ -191,5 +225,8 @@ func (g *guard) close() {
 		for _, p := range asked {
 			g.end(p, wire.CallInterrupted, nil, "the turn ended")
 		}
+	}
+	for _, p := range g.commands {
+		g.end(p, wire.CallInterrupted, nil, "the turn ended")
 	}
 }

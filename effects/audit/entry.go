@@ -93,6 +93,9 @@ func (e *Entry) Cleared() {
 // Began starts the call's clock.
 func (e *Entry) Began() { e.change(func(*wire.CallRecord) { e.began = time.Now() }) }
 
+// Gave notes output of a call that is not over.
+func (e *Entry) Gave(output string) { e.change(func(r *wire.CallRecord) { r.Output += output }) }
+
 // Refused ends the entry of a call that did not run. Like Ended, it reports false if the entry was over already.
 func (e *Entry) Refused(by wire.Decider, reason string) bool {
 	return e.change(func(r *wire.CallRecord) {
@@ -107,6 +110,6 @@ func (e *Entry) Ended(outcome wire.CallOutcome, exitStatus *int, output string) 
 			r.DecidedBy, r.Reason, r.Outcome = wire.ByHost, wire.Abridge(output), wire.CallRefused
 			return
 		}
-		r.Outcome, r.ExitStatus, r.Output, r.DurationMS = outcome, exitStatus, wire.Abridge(output), time.Since(e.began).Milliseconds()
+		r.Outcome, r.ExitStatus, r.Output, r.DurationMS = outcome, exitStatus, wire.Abridge(r.Output+output), time.Since(e.began).Milliseconds()
 	})
 }

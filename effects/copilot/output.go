@@ -50,14 +50,22 @@ func trimOutput(temp string) error {
 
 // outputOf returns the start and end of what a tool gave. Of a shell's large output, the end is only in a file.
 func outputOf(temp string, data *sdk.ToolExecutionCompleteData) string {
-	for _, content := range cmp.Or(data.Result, new(sdk.ToolExecutionCompleteResult)).Contents {
-		if shell, ok := content.(*sdk.ToolExecutionCompleteContentShellExit); ok && shell.OutputFilePath != nil {
-			if ends, err := readEnds(temp, filepath.Base(*shell.OutputFilePath)); err == nil {
-				return wire.Abridge(ends)
-			}
+	if shell := shellExit(data); shell != nil && shell.OutputFilePath != nil {
+		if ends, err := readEnds(temp, filepath.Base(*shell.OutputFilePath)); err == nil {
+			return wire.Abridge(ends)
 		}
 	}
 	return wire.Abridge(resultText(data))
+}
+
+// shellExit is nil unless the call saw a command end.
+func shellExit(data *sdk.ToolExecutionCompleteData) *sdk.ToolExecutionCompleteContentShellExit {
+	for _, content := range cmp.Or(data.Result, new(sdk.ToolExecutionCompleteResult)).Contents {
+		if shell, ok := content.(*sdk.ToolExecutionCompleteContentShellExit); ok {
+			return shell
+		}
+	}
+	return nil
 }
 
 // readEnds returns more of each end of a file than [wire.Abridge] keeps. A tool may have put a link or a pipe in its place.

@@ -64,6 +64,7 @@ func (s *session) settle(t *turn) (killed []string, err error) {
 
 // stopWork has the runtime end the turn, and returns the commands that it stopped.
 func (s *session) stopWork(ctx context.Context, t *turn) (stopped []string, err error) {
+	ended := time.Now()
 	t.close()
 	if s.alive.Err() != nil {
 		return nil, interruption(s.alive)
@@ -81,7 +82,7 @@ func (s *session) stopWork(ctx context.Context, t *turn) (stopped []string, err 
 		return nil, nil
 	}
 	s.log.suspect = true
-	if stopped, err = s.cancelShells(ctx); err != nil {
+	if stopped, err = s.cancelShells(ctx, t, ended); err != nil {
 		return nil, unavailable(ctx, "cancel the turn's shells", err)
 	}
 	return stopped, nil
@@ -89,13 +90,17 @@ func (s *session) stopWork(ctx context.Context, t *turn) (stopped []string, err 
 
 // cancelShells has the runtime stop the shells that it tracks. If they were
 // only killed, it would start a turn of its own to tell the model.
-func (s *session) cancelShells(ctx context.Context) (commands []string, err error) {
+func (s *session) cancelShells(ctx context.Context, t *turn, ended time.Time) (commands []string, err error) {
 	list, err := s.sdk.RPC.Tasks.List(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, task := range list.Tasks {
-		if shell, ok := task.(*rpc.TaskShellInfo); ok && shell.Status == rpc.TaskStatusRunning {
+		switch shell, ok := task.(*rpc.TaskShellInfo); {
+		case !ok:
+		case shell.CompletedAt != nil && shell.CompletedAt.Before(ended.Truncate(time.Millisecond)):
+			t.endedUnseen(shell.ID)
+		case shell.Status == rpc.TaskStatusRunning:
 			if _, err := s.sdk.RPC.Tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: shell.ID}); err != nil {
 				return nil, err
 			}

@@ -41,7 +41,7 @@ func TestEachToolIsAdmittedOnceUnderItsAction(t *testing.T) {
 		replies = append(replies, step.reply)
 	}
 	o := r.ask("work", replies...)
-	if len(o.calls) != len(steps) || len(o.tools) != 2*len(steps) {
+	if len(o.calls) != len(steps) || len(o.tools) != 2*len(steps)+1 {
 		t.Fatalf("calls %+v, progress %+v", o.calls, o.tools)
 	}
 	for i, step := range steps {
@@ -52,6 +52,7 @@ func TestEachToolIsAdmittedOnceUnderItsAction(t *testing.T) {
 		equal(t, finished, native.Progress{Kind: native.ToolFinished, Text: finished.Text, CallID: call.ID, Tool: call.Tool, ExitStatus: finished.ExitStatus})
 		r.contains(finished.Text, step.result)
 	}
+	equal(t, o.tools[2*len(steps)].CallID, o.calls[len(steps)-3].ID) // The job that was stopped.
 	equal(t, fmt.Sprint(slices.Sorted(slices.Values(r.lastRequest().Tools))), "[bash create edit glob grep read_bash stop_bash view]")
 
 	r.sub(t, "spilled output can be read", func() {

@@ -38,6 +38,8 @@ type transcript struct {
 	approved bool
 	// tools are the calls that have not finished, by their IDs.
 	tools map[string]*openCall
+	// commands has the ID of each call whose command still runs, by the ID of its shell.
+	commands map[string]string
 
 	// streamed is text that has been reported but is in no message yet.
 	streamed strings.Builder
@@ -187,18 +189,26 @@ func (t *transcript) startTool(call native.ToolCall) {
 }
 
 func (t *transcript) finishTool(data *sdk.ToolExecutionCompleteData) {
-	end := native.Progress{Kind: native.ToolFinished, Text: outputOf(t.temp, data), CallID: data.ToolCallID, Failed: !data.Success}
+	end := native.Progress{Kind: native.ToolFinished, Text: outputOf(t.temp, data), CallID: data.ToolCallID}
 	if shell := data.ShellExecution; shell != nil {
-		end.ExitStatus, end.Failed = new(int(shell.ExitCode)), end.Failed || shell.ExitCode != 0
+		end.ExitStatus = new(int(shell.ExitCode))
+	} else if shell := shellExit(data); shell != nil { // The runtime's own reads have only this.
+		end.ExitStatus = new(int(shell.ExitCode))
 	}
+	end.Failed = !data.Success || end.ExitStatus != nil && *end.ExitStatus != 0
 	if open := t.tools[data.ToolCallID]; open != nil {
 		delete(t.tools, data.ToolCallID)
 		if end.Tool = open.Tool; !open.ran {
+			if open.Tool == "read_bash" && data.Success { // The runtime's own, to tell the model of a command's end.
+				t.followCommand(end, data)
+				return
+			}
 			call, _ := t.inspect(open.Invocation) // The result says what is wrong with it.
 			end.Refused = &call.ToolCall
 		}
 	}
 	t.report(end)
+	t.followCommand(end, data)
 }
 
 // result explains a finished turn.

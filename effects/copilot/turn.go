@@ -40,7 +40,7 @@ type turn struct {
 func newTurn(ctx context.Context, guard native.Turn) *turn {
 	t := &turn{guard: guard, changed: make(chan struct{}, 1), screened: map[callKey]int{}, refused: map[netgate.Destination]bool{}}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
-	t.transcript.report = t.reportLocked
+	t.transcript.report, t.transcript.commands = t.reportLocked, map[string]string{}
 	return t
 }
 

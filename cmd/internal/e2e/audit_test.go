@@ -60,6 +60,38 @@ func TestTheAuditTrailHasEveryCallAndWhoDecidedOnIt(t *testing.T) {
 	}
 }
 
+func TestACommandThatOutlivesItsCallIsRecordedAsItEnds(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	job := func(shell, command string) scripted.Reply {
+		return scripted.Call("bash", scripted.Args{"command": command, "description": "A job", "mode": "async", "shellId": shell})
+	}
+	// A job waits for its file. The command that makes it outlasts the job.
+	held := func(shell string) scripted.Reply {
+		return job(shell, "until [ -e "+shell+" ]; do sleep 0.01; done; echo late; rm "+shell+"; exit 3")
+	}
+	outlast := func(shell string) scripted.Reply {
+		return scripted.Bash("touch " + shell + "; while [ -e " + shell + " ]; do sleep 0.01; done; sleep 0.5")
+	}
+	r.Scripted.SetScript(scripted.Sequence(
+		held("told"), outlast("told"),
+		job("stopped", "sleep 600"), scripted.Call("stop_bash", scripted.Args{"shellId": "stopped"}),
+		job("left", "sleep 600"), // While it runs, the runtime tells of no other's end.
+		job("read", "true"), scripted.Call("read_bash", scripted.Args{"shellId": "read", "delay": 30}),
+		held("unseen"), outlast("unseen"),
+		scripted.Say("done")))
+	r.Ask("work")
+	const good = "bash: succeeded, exit status 0, by owner"
+	must.Equal(t, "the trail", r.verdicts(), []string{
+		"bash: failed, exit status 3, by owner", good,
+		"bash: interrupted, by owner", "stop_bash: succeeded, by owner",
+		"bash: interrupted, by owner",
+		good, "read_" + good,
+		"bash: may have run, by owner", good,
+	})
+	must.Contain(t, r.audit()[0].Output, "started in background", "late")
+}
+
 func TestACallThatWasCutShortSaysSoAndTheModelIsTold(t *testing.T) {
 	type cut struct {
 		act  func(rig) error
