@@ -28,11 +28,13 @@ type Site struct {
 // Sites gives a session's, for as long as ctx lasts and the replica has the claim.
 type Sites func(ctx context.Context, session owners.Session) (Site, error)
 
-// Options configures a replica. All are required.
+// Options configures a replica. All but Hosted are required.
 type Options struct {
 	// Owners have every term but the workspace, which is the site's.
 	Owners *owners.Owners
 	Site   Sites
+	// Hosted lists the sessions that have a host, whoever launched it. It is nil if hosts end with their replica.
+	Hosted func(context.Context) ([]wire.UUID, error)
 	// Image is what the sites run, and Roots has signed their certificates.
 	Image wire.Image
 	Roots *x509.CertPool
@@ -63,6 +65,9 @@ func Start(ctx context.Context, options Options) (*Replica, error) {
 	r.life, r.end = context.WithCancel(context.WithoutCancel(ctx))
 	r.working.Go(r.beat)
 	r.working.Go(r.sweep)
+	if options.Hosted != nil {
+		r.working.Go(r.seekOrphans)
+	}
 	return r, nil
 }
 

@@ -100,6 +100,43 @@ func TestWhatAKeeperLaunchesAfterItsSuccessorsCleanUpIsRemoved(t *testing.T) {
 	}
 }
 
+func TestAHostThatADeadReplicaLeftWithoutAClaimIsRemoved(t *testing.T) {
+	for name, deleted := range map[string]bool{"asleep": false, "erased": true} {
+		t.Run(name, func(t *testing.T) {
+			o, session := options(t)
+			if deleted {
+				must.Value(session.Delete(uuid.New()))(t)
+				must.OK(t, session.Erase())
+			}
+			kept := o.Owners.Session(t.Context(), must.Value(o.Owners.Create(t.Context(), uuid.New()))(t))
+			keeper := must.Value(kept.Want(uuid.New()))(t)
+			must.OK(t, errors.Join(o.Owners.Beat(t.Context(), keeper), kept.RecordLifecycle(owners.Leaving)))
+			claim := must.Value(kept.Status())(t).Keeping.ID
+
+			l, anotherFleets := &lateLauncher{}, uuid.New()
+			l.host.Store(true)
+			l.volume.Store(true)
+			o.Hosted = func(context.Context) ([]uuid.UUID, error) {
+				return []uuid.UUID{anotherFleets, kept.ID(), session.ID()}, nil
+			}
+			o.Site = func(_ context.Context, s owners.Session) (Site, error) {
+				if s.ID() != session.ID() {
+					t.Error("a host that is no orphan was taken up")
+				}
+				return Site{Launcher: l}, nil
+			}
+			r := must.Value(Start(t.Context(), o))(t)
+			t.Cleanup(func() { must.OK(t, r.Close()) })
+			must.Eventually(t, "the clean-up", func() bool {
+				must.OK(t, o.Owners.Beat(t.Context(), keeper))
+				return !l.host.Load() && must.Value(session.Status())(t).Keeping == nil
+			})
+			must.Equal(t, "the volume is there", l.volume.Load(), !deleted)
+			must.Equal(t, "the other keeper's claim", must.Value(kept.Status())(t).Keeping.ID, claim)
+		})
+	}
+}
+
 func TestAReplicaIsTakenForDeadOnlyWhileOthersCanWrite(t *testing.T) {
 	o, _ := options(t)
 	other := uuid.New()

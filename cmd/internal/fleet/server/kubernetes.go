@@ -21,15 +21,16 @@ type Kubernetes struct {
 	OwnersURL *url.URL
 }
 
-// podSites runs each session's hosts in a pod, on a volume of its own.
-func (s *Server) podSites(ctx context.Context) (fleet.Sites, error) {
+// usePods runs each session's hosts in a pod, on a volume of its own.
+func (s *Server) usePods(ctx context.Context, replica *fleet.Options) error {
 	const mcpFile = kubernetes.FilesDir + "mcp.json"
 	servers, err := s.options.ResolveForPod(kubernetes.Workspace)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	cluster, err := s.connect(ctx)
-	return func(_ context.Context, session owners.Session) (fleet.Site, error) {
+	replica.Image, replica.Hosted = s.options.Kubernetes.Image.Wire(), cluster.Sessions
+	replica.Site = func(_ context.Context, session owners.Session) (fleet.Site, error) {
 		given, err := s.termsOf(session)
 		return fleet.Site{Workspace: kubernetes.Workspace, Launcher: cluster.Launcher(session.ID(), func(origin string) kubernetes.Config {
 			place := s.placeOn(kubernetes.VolumeDir, kubernetes.CAFile)
@@ -39,7 +40,8 @@ func (s *Server) podSites(ctx context.Context) (fleet.Sites, error) {
 			env.AddSecret(kubernetes.FilesDir)
 			return kubernetes.Config{Environ: env.Environ(), Files: map[string][]byte{mcpFile: servers}}
 		})}, err
-	}, err
+	}
+	return err
 }
 
 func (s *Server) connect(ctx context.Context) (*kubernetes.Cluster, error) {

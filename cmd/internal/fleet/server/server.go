@@ -144,19 +144,17 @@ func (s *Server) serve(listener net.Listener, certificate tls.Certificate, handl
 	s.release = append(s.release, server.Close)
 }
 
-func (s *Server) startReplica(ctx context.Context) error {
-	sites, image := s.processSites, terms.LocalImage
-	if k := s.options.Kubernetes; k != nil {
-		sites, image = s.podSites, k.Image.Wire()
+func (s *Server) startReplica(ctx context.Context) (err error) {
+	options := fleet.Options{Owners: s.Owners, Image: terms.LocalImage, Roots: s.authority.Pool(), Idle: s.options.Idle, Logger: s.options.Logger}
+	if s.options.Kubernetes == nil {
+		options.Site, err = s.processSites(ctx)
+	} else {
+		err = s.usePods(ctx, &options)
 	}
-	site, err := sites(ctx)
 	if err != nil {
 		return err
 	}
-	s.Replica, err = fleet.Start(ctx, fleet.Options{
-		Owners: s.Owners, Site: site, Image: image, Roots: s.authority.Pool(), Idle: s.options.Idle, Logger: s.options.Logger,
-	})
-	if err == nil {
+	if s.Replica, err = fleet.Start(ctx, options); err == nil {
 		s.release = append(s.release, s.Replica.Close)
 	}
 	return err

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -138,6 +139,7 @@ func (a *api) answer(r *http.Request) (any, *apierrors.StatusError) {
 	a.used[verb+" "+resource] = true
 	object, group := a.objects[resource+"/"+name], schema.GroupResource{Resource: resource}
 	pod, _ := object.(*corev1.Pod)
+	selector := must.Get(labels.Parse(query.Get("labelSelector")))
 	switch {
 	case query.Has("watch"):
 		return nil, apierrors.NewBadRequest("list first")
@@ -145,12 +147,13 @@ func (a *api) answer(r *http.Request) (any, *apierrors.StatusError) {
 		return a.create(r, group)
 	case verb == "list":
 		list := corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, ListMeta: metav1.ListMeta{ResourceVersion: fmt.Sprint(len(a.events))}}
-		if pod, found := a.objects["pods/"+watched(r)].(*corev1.Pod); found {
-			list.Items = append(list.Items, *pod)
+		for _, object := range a.objects {
+			if pod, is := object.(*corev1.Pod); is && selector.Matches(labels.Set(pod.Labels)) && cmp.Or(watched(r), pod.Name) == pod.Name {
+				list.Items = append(list.Items, *pod)
+			}
 		}
 		return list, nil
 	case verb == "deletecollection":
-		selector := must.Get(labels.Parse(query.Get("labelSelector")))
 		maps.DeleteFunc(a.objects, func(key string, object metav1.Object) bool {
 			return strings.HasPrefix(key, resource+"/") && selector.Matches(labels.Set(object.GetLabels()))
 		})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +24,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
+	"github.com/agenthost/agenthost/spec/wire"
 )
 
 // The resources that a session has.
@@ -97,6 +99,20 @@ func (c *Cluster) policyGeneration(ctx context.Context) (int64, error) {
 		return 0, fmt.Errorf("read the hosts' network policy in the namespace %s (see docs/fleet.md): %w", c.options.Namespace, err)
 	}
 	return policy.Metadata.Generation, nil
+}
+
+// Sessions lists those that have a pod.
+func (c *Cluster) Sessions(ctx context.Context) (sessions []wire.UUID, _ error) {
+	var list corev1.PodList
+	if err := c.request("GET", pods).Param("labelSelector", sessionLabel).Do(ctx).Into(&list); err != nil {
+		return nil, err
+	}
+	for _, pod := range list.Items {
+		if id, err := uuid.Parse(pod.Labels[sessionLabel]); err == nil {
+			sessions = append(sessions, id)
+		}
+	}
+	return sessions, nil
 }
 
 // follow shows each state of a pod to enough, until that is content or the pod is gone. It outlasts an outage of the API server.

@@ -83,10 +83,12 @@ func TestASessionsLifeTakesJustTheShippedRights(t *testing.T) {
 	second.Discard()
 	r.has(asleep)
 
-	must.Value(r.Launcher.Cluster.Launcher(uuid.New(), r.configure).Launch(t.Context()))(t)
+	other := uuid.New()
+	must.Value(r.Launcher.Cluster.Launcher(other, r.configure).Launch(t.Context()))(t)
 	r.launch()
 	must.OK(t, errors.Join(r.Erase(t.Context()), r.Erase(t.Context())))
 	r.has(serving) // the other session's
+	must.Equal(t, "the sessions that have a pod", must.Value(r.Sessions(t.Context()))(t), []wire.UUID{other})
 	r.do(func() { must.Equal(t, "the rights", slices.Sorted(maps.Keys(r.used)), granted(t)) })
 }
 
