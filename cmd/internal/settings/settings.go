@@ -60,6 +60,8 @@ func (l Layer) Explain(err error) error {
 		values := l[flag[len("--"):]]
 		if i := slices.IndexFunc(values, func(v Value) bool { return v.Text != "" && strings.Contains(text, fmt.Sprintf("%q", v.Text)) }); i >= 0 {
 			values = values[i : i+1]
+		} else if strings.Contains(text, flag+` "`) {
+			continue // The value at fault was typed.
 		}
 		for _, value := range values {
 			if note := flag + " is " + value.Origin; !slices.Contains(notes, note) {

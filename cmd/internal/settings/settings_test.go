@@ -151,4 +151,6 @@ func TestAnErrorNamesWhereItsValueWasSet(t *testing.T) {
 	text := config.Explain(errors.New(`--deny "b" is no rule`)).Error()
 	must.Equal(t, "the lines", strings.Count(text, "line"), 1)
 	must.Contain(t, text, "config.toml, line 3")
+	const typed = `--deny "c" is no rule`
+	must.Equal(t, "the error for a value that was typed", config.Explain(errors.New(typed)).Error(), typed)
 }
