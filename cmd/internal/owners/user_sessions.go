@@ -25,12 +25,10 @@ func (n Narrowing) equal(other Narrowing) bool {
 
 // ownedSession is a user's note of a session.
 type ownedSession struct {
-	ID        wire.UUID `json:"id"`
-	CreatedAt wire.Time `json:"createdAt"`
-	Deleted   bool      `json:"deleted,omitzero"`
-	Checkout  string    `json:"checkout,omitzero"`
-	// AwaitsSeed holds from the creation of a session that has a checkout until its host has the files.
-	AwaitsSeed bool `json:"awaitsSeed,omitzero"`
+	ID        wire.UUID  `json:"id"`
+	CreatedAt wire.Time  `json:"createdAt"`
+	State     ownedState `json:"state,omitzero"`
+	Checkout  string     `json:"checkout,omitzero"`
 }
 
 const (
@@ -56,7 +54,7 @@ func ContextID(id wire.UUID) string { return session{ID: id.String()}.contextID(
 // inContext is for a transaction on a user's partition, as is owns.
 func (tx *Tx) inContext(contextID string) (id wire.UUID, found bool) {
 	owned, found := userSessions.get(tx, contextKey(contextID))
-	return owned.ID, found && !owned.Deleted
+	return owned.ID, found && owned.State != ownedDeleted
 }
 
 func (tx *Tx) owns(id wire.UUID) bool {
@@ -96,7 +94,11 @@ func (tx *Tx) open(id wire.UUID, p Person, checkout string, narrowing Narrowing)
 		}
 		user.Sessions++
 		users.put(tx, uuid.Nil, user)
-		userSessions.put(tx, contextKey(ContextID(id)), ownedSession{ID: id, CreatedAt: now(), Checkout: checkout, AwaitsSeed: checkout != ""})
+		owned := ownedSession{ID: id, CreatedAt: now(), State: ownedOpen, Checkout: checkout}
+		if checkout != "" {
+			owned.State = ownedUnseeded
+		}
+		userSessions.put(tx, contextKey(ContextID(id)), owned)
 	})
 	if verdict == nil {
 		tx.saveSession()
@@ -109,8 +111,8 @@ func (tx *Tx) open(id wire.UUID, p Person, checkout string, narrowing Narrowing)
 func (tx *Tx) disown() {
 	tx.withUser(func(user User) {
 		key := contextKey(tx.session.contextID())
-		if owned, _ := userSessions.get(tx, key); !owned.Deleted {
-			owned.Deleted, owned.Checkout, user.Sessions = true, "", user.Sessions-1
+		if owned, _ := userSessions.get(tx, key); owned.take(ownedDelete) {
+			owned.Checkout, user.Sessions = "", user.Sessions-1
 			userSessions.put(tx, key, owned)
 			users.put(tx, uuid.Nil, user)
 		}
@@ -121,8 +123,8 @@ func (tx *Tx) disown() {
 func (o *Owners) Seeded(ctx context.Context, user, id wire.UUID) error {
 	verdict, key := ErrNoSession, contextKey(ContextID(id))
 	err := o.inPartition(ctx, o.Store.Update, user, func(tx *Tx) {
-		if owned, found := userSessions.get(tx, key); found && !owned.Deleted {
-			owned.AwaitsSeed, verdict = false, nil
+		if owned, found := userSessions.get(tx, key); found && owned.take(ownedSeed) {
+			verdict = nil
 			userSessions.put(tx, key, owned)
 		}
 	})
@@ -155,9 +157,9 @@ func (o *Owners) Continue(ctx context.Context, user wire.UUID, contextID string,
 		owned, found := userSessions.get(tx, contextKey(contextID))
 		id = owned.ID
 		switch earlier, known := userTasks.get(tx, message); {
-		case !found || owned.Deleted:
+		case !found || owned.State == ownedDeleted:
 			verdict = ErrNoSession
-		case owned.AwaitsSeed:
+		case owned.State == ownedUnseeded:
 			verdict = errAwaitsSeed
 		case !known:
 			userTasks.put(tx, message, id)
@@ -202,7 +204,7 @@ func (o *Owners) SessionsOf(ctx context.Context, user wire.UUID, checkout string
 			start := max(end-batch, 0)
 			for i, owned := range slices.Backward(userSessions.list(tx, start, int(end-start))) {
 				switch {
-				case owned.Deleted, checkout != "" && (checkout != owned.Checkout || owned.AwaitsSeed):
+				case owned.State == ownedDeleted, checkout != "" && (checkout != owned.Checkout || owned.State == ownedUnseeded):
 				case len(ids) == limit:
 					next = start + int64(i) + 2
 					return
@@ -242,7 +244,7 @@ func (s Session) Listing() (Listing, error) {
 		}
 		l := Listing{ID: s.id, ContextID: ContextID(s.id), User: tx.session.ActorID, Summary: tx.summary(), Spent: tx.Spending()}
 		owned := tx.noteOf(l.User, s.id)
-		l.CreatedAt, l.UsedAt, l.Checkout, l.AwaitsSeed = owned.CreatedAt, tx.lastSpoken(owned.CreatedAt), owned.Checkout, owned.AwaitsSeed
+		l.CreatedAt, l.UsedAt, l.Checkout, l.AwaitsSeed = owned.CreatedAt, tx.lastSpoken(owned.CreatedAt), owned.Checkout, owned.State == ownedUnseeded
 		_, l.Awake = keepings.get(tx, uuid.Nil)
 		l.Narrowing, _ = narrowings.get(tx, uuid.Nil)
 		return l, nil
