@@ -66,8 +66,6 @@ func (s *Server) Find(ctx context.Context, name string) (Session, error) {
 		return Session{listing, s}, err
 	}
 	all, err := api.ListAll(ctx, s.client, api.ListQuery{Name: name})
-	// An earlier server ignores the name.
-	all = slices.DeleteFunc(all, func(listing api.Session) bool { return !api.IsNamed(listing.ID, name) })
 	switch {
 	case err != nil || len(all) == 0:
 		return Session{}, cmp.Or(err, error(wire.Errorf(wire.CodeSessionNotFound, "you have no session %.80q", name)))

@@ -91,7 +91,7 @@ func (s Session) Usage(ctx context.Context) (owners.UsageReport, error) {
 
 // Audit is every tool call and connection.
 func (s Session) Audit(ctx context.Context) ([]wire.AuditEntry, error) {
-	return client.Get[[]wire.AuditEntry](ctx, s.server.client, api.SessionPath(s.ID)+api.Audit)
+	return api.ReadAudit(ctx, s.server.client, s.ID)
 }
 
 func (s Session) onHost(path string, query url.Values) string {

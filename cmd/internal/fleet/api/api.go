@@ -18,6 +18,7 @@ const (
 	// PathSessions is POST CreateRequest → Session, and GET → SessionPage.
 	PathSessions = "/fleet/v1/sessions"
 	// Delete (POST → {}) and Audit (GET → []wire.AuditEntry) follow [SessionPath], which alone is GET → Session.
+	// With ?after=N, Audit gives the page that follows N entries, which is empty at the end.
 	Delete = "/delete"
 	Audit  = "/audit"
 
@@ -116,6 +117,16 @@ func ListAll(ctx context.Context, c *client.Client, q ListQuery) (all []Session,
 // Get describes one session.
 func Get(ctx context.Context, c *client.Client, id wire.UUID) (Session, error) {
 	return client.Get[Session](ctx, c, SessionPath(id))
+}
+
+// ReadAudit reads a session's audit trail by pages, since it may be longer than any response.
+func ReadAudit(ctx context.Context, c *client.Client, id wire.UUID) (all []wire.AuditEntry, _ error) {
+	for {
+		page, err := client.Get[[]wire.AuditEntry](ctx, c, SessionPath(id)+Audit+"?after="+strconv.Itoa(len(all)))
+		if all = append(all, page...); err != nil || len(page) == 0 {
+			return all, err
+		}
+	}
 }
 
 // Remove deletes a session, and returns once its content and its volume are gone.

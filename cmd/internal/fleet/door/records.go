@@ -87,28 +87,27 @@ func (r records) Tasks(ctx context.Context, _ port.Caller, query tasks.Query) (t
 }
 
 func (r records) candidates(ctx context.Context, query tasks.Query) (found []listed, total int, _ error) {
-	for _, id := range r.sessions {
-		session := r.door.options.Owners.Session(ctx, id)
-		some, count, err := query.Candidates(func(last int) (read []tasks.Task, _ wire.EarlierPrompts, _ error) {
+	pages, err := readEach(ctx, r.door, r.sessions, func(session owners.Session) (page tasks.Page, err error) {
+		page.Tasks, page.Total, err = query.Candidates(func(last int) (read []tasks.Task, _ wire.EarlierPrompts, _ error) {
 			turns, earlier, err := session.LastTurns(last)
 			for _, record := range turns {
 				task := taskOf(record)
-				if task.ContextID = owners.ContextID(id); record.Outcome == owners.TurnOpen {
+				if task.ContextID = owners.ContextID(session.ID()); record.Outcome == owners.TurnOpen {
 					task.State, task.Err = cmp.Or(r.door.liveState(ctx, session, task.ID), tasks.Running), nil
 				}
 				read = append(read, task)
 			}
 			return read, earlier, err
 		})
-		if err != nil {
-			return nil, 0, err
+		return page, err
+	})
+	for i, page := range pages {
+		for _, task := range page.Tasks {
+			found = append(found, listed{task, r.door.options.Owners.Session(ctx, r.sessions[i])})
 		}
-		for _, task := range some {
-			found = append(found, listed{task, session})
-		}
-		total += count
+		total += page.Total
 	}
-	return found, total, nil
+	return found, total, err
 }
 
 // liveState asks a host, since no record says that a turn waits for a person. It is "" if the host does not say.

@@ -2,7 +2,6 @@ package door
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"unicode"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
 	"github.com/agenthost/agenthost/cmd/internal/owners"
@@ -61,10 +59,7 @@ func (d *Door) routeSessions() {
 		listing, err := v.Session.Listing()
 		return reply(w, listing, err)
 	})
-	d.handleSession(http.MethodGet, api.Audit, CreatorOrAdmin, func(w http.ResponseWriter, _ *http.Request, v Visit) error {
-		entries, err := v.Session.Audit()
-		return reply(w, entries, err)
-	})
+	d.handleSession(http.MethodGet, api.Audit, CreatorOrAdmin, audit)
 	d.handleSession(http.MethodPost, api.Delete, CreatorOrAdmin, func(w http.ResponseWriter, r *http.Request, v Visit) error {
 		d.options.Logger.Info("deleting a session", "session", v.Session.ID(), "by", v.Caller.Person)
 		return reply(w, struct{}{}, d.options.Replica.Delete(r.Context(), v.Session.ID()))
@@ -127,28 +122,15 @@ func (d *Door) list(w http.ResponseWriter, r *http.Request, caller Caller) error
 	if name := query.Get("name"); name != "" {
 		ids = slices.DeleteFunc(ids, func(id wire.UUID) bool { return !api.IsNamed(id, name) })
 	}
-	sessions, err := d.listings(r.Context(), ids)
+	sessions, err := readEach(r.Context(), d, ids, func(session owners.Session) (api.Session, error) {
+		listing, err := session.Listing()
+		if errors.Is(err, owners.ErrNoSession) { // It was deleted meanwhile.
+			err = nil
+		}
+		return listing, err
+	})
+	sessions = slices.DeleteFunc(sessions, func(s api.Session) bool { return s.ID == uuid.Nil })
 	return reply(w, api.SessionPage{Sessions: sessions, Next: next}, err)
-}
-
-// listingsAtOnce hides the waits for the database, and leaves half of its usual pool to the hosts' checks.
-const listingsAtOnce = 4
-
-// listings leaves out the sessions that have been deleted meanwhile.
-func (d *Door) listings(ctx context.Context, ids []wire.UUID) ([]api.Session, error) {
-	all := make([]api.Session, len(ids))
-	readers, ctx := errgroup.WithContext(ctx)
-	readers.SetLimit(listingsAtOnce)
-	for i, id := range ids {
-		readers.Go(func() (err error) {
-			if all[i], err = d.options.Owners.Session(ctx, id).Listing(); errors.Is(err, owners.ErrNoSession) {
-				return nil
-			}
-			return err
-		})
-	}
-	err := readers.Wait()
-	return slices.DeleteFunc(all, func(s api.Session) bool { return s.ID == uuid.Nil }), err
 }
 
 // userParameter returns whom a request is about: the caller, unless an administrator names another.

@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/agenthost/agenthost/cmd/internal/e2e/harness"
 	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
 	"github.com/agenthost/agenthost/cmd/internal/fleet/server"
+	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/cmd/internal/owners/pki"
 	"github.com/agenthost/agenthost/cmd/internal/stack"
 	"github.com/agenthost/agenthost/spec/testing/must"
@@ -34,6 +38,32 @@ func visit(t testing.TB) visitor {
 	address := must.Value(s.Reach(t.Context(), v.session.ID, time.Hour))(t)
 	v.host = stack.Endpoint{URL: address.Origin, CAFile: s.CAFile(), Token: address.Bearer.Token}
 	return v
+}
+
+func TestALongAuditTrailComesWholeInPagesThatAClientCanTake(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	replica{t, v.Server}.ask(v.session.ID, "hello")
+	session := v.Owners.Session(t.Context(), v.session.ID)
+	host := must.Value(session.Proof())(t).Registration.RuntimeInstanceID
+	input := []byte(`"` + strings.Repeat("x", 1<<20) + `"`)
+	var want, got []wire.UUID
+	must.Value(owners.Update(session, func(tx *owners.Tx) (ack wire.CallRecordAck, err error) {
+		for len(want) < 10 && err == nil {
+			record := wire.CallRecord{ID: uuid.New(), Turn: uuid.New(), InputHash: wire.HashBytes(input), Outcome: wire.CallSucceeded}
+			ack, err = tx.RecordCall(wire.CallRecordWrite{ContractVersion: wire.ContractVersion, RuntimeInstanceID: host, Record: record, Input: input})
+			want = append(want, record.ID)
+		}
+		return ack, err
+	}))(t)
+	door := must.Value(v.door.Client())(t)
+	first := must.Value(client.Get[[]wire.AuditEntry](t.Context(), door, api.SessionPath(v.session.ID)+api.Audit+"?after=0"))(t)
+	must.Equal(t, "the first page's entries", len(first), wire.MaxAnswerBytes>>20)
+	for _, entry := range must.Value(api.ReadAudit(t.Context(), door, v.session.ID))(t) {
+		must.Equal(t, "the input's length", len(entry.Input), len(input))
+		got = append(got, entry.ID)
+	}
+	must.Equal(t, "the entries", fmt.Sprint(got), fmt.Sprint(want))
 }
 
 func TestEachTokenOpensOnlyItsOwnDoor(t *testing.T) {
