@@ -66,13 +66,13 @@ type CallOutcome string
 const (
 	// CallAsking was put to a person, and has not run.
 	CallAsking CallOutcome = "asking"
-	// CallMayHaveRun is recorded before the call runs.
+	// CallMayHaveRun is recorded before the call runs, and stays if nobody sees it end.
 	CallMayHaveRun CallOutcome = "may have run"
 	CallRefused    CallOutcome = "refused"
 	CallSucceeded  CallOutcome = "succeeded"
 	// CallFailed ran, and gave an error or an exit status other than zero.
 	CallFailed CallOutcome = "failed"
-	// CallInterrupted was running when its turn ended.
+	// CallInterrupted was running when the agent stopped it, or its turn ended.
 	CallInterrupted CallOutcome = "interrupted"
 )
 

@@ -187,6 +187,7 @@ const (
 	// ToolStarted follows the call's approval; Text is its subject.
 	ToolStarted ProgressKind = "toolStarted"
 	// ToolFinished carries the start and the end of the result, or why the call was refused.
+	// It comes again at the end of a command that outlived its call.
 	ToolFinished ProgressKind = "toolFinished"
 	// Notice is a sentence from the host to the person, such as that it killed a process.
 	Notice ProgressKind = "notice"
