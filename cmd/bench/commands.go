@@ -103,7 +103,7 @@ func awaitFile(path string) error {
 func printCommands(ctx context.Context, l *lab) error {
 	progress("measuring commands")
 	results := table{{"Command", "Time"}}
-	for _, line := range []string{"--version", "diagram", "diagram --format svg turn", "runtime install", "simulate --runs 100", "explore turn"} {
+	for _, line := range []string{"--version", "diagram", "diagram --format svg turn", "runtime install", "simulate --runs 100"} {
 		t := newTrial(l, 0)
 		if err := repeatedly(t.agentctl(ctx, strings.Fields(line)...)); err != nil {
 			return err

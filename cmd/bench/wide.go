@@ -22,7 +22,7 @@ import (
 )
 
 type wideCmd struct {
-	Only   *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of prompt, answer, tool, skills, queue, workspace, history, audit, undo-workspace, undo-change, undo-turns, mcp-tools, mcp-result, net-connections, net-bytes, sessions, fleet-sessions, fleet-seed and commands."`
+	Only   *regexp.Regexp `default:"." placeholder:"REGEXP" help:"Parts to run, of prompt, answer, tool, skills, queue, workspace, history, audit, undo-workspace, undo-change, undo-turns, mcp-tools, mcp-result, net-connections, net-bytes, sessions, fleet-sessions, fleet-audit, fleet-seed and commands."`
 	Shrink int            `default:"1" help:"Divide every large input by this, up to 10."`
 }
 
@@ -43,23 +43,24 @@ type suite struct {
 
 var suites = []suite{
 	{"prompt", "bytes", 16, wire.MaxPromptBytes, func(t *trial, ctx context.Context) error { return t.overRoutes(ctx, longPrompt(t.size)) }},
-	{"answer", "bytes", 16, 1_000_000, func(t *trial, ctx context.Context) error { return t.overRoutes(ctx, longAnswer(t.size)) }},
-	{"tool", "bytes", 16, 10_000_000, (*trial).toolResult},
+	{"answer", "bytes", 16, 250_000, func(t *trial, ctx context.Context) error { return t.overRoutes(ctx, longAnswer(t.size)) }},
+	{"tool", "bytes", 16, 2_000_000, (*trial).toolResult},
 	{"skills", "bytes", 1024, wire.MaxSkillSetBytes, (*trial).skills},
-	{"queue", "callers", 1, 200, (*trial).queue},
-	{"workspace", "files", 1, 100_000, (*trial).workspace},
-	{"history", "turns", 1, 2_000, (*trial).history},
-	{"audit", "calls", 1, 2_000, (*trial).audit},
+	{"queue", "callers", 1, 100, (*trial).queue},
+	{"workspace", "files", 1, 30_000, (*trial).workspace},
+	{"history", "turns", 1, 500, (*trial).history},
+	{"audit", "calls", 1, 1_000, (*trial).audit},
 	{"undo-workspace", "files", 1, 20_000, func(t *trial, ctx context.Context) error { return t.undo(ctx, t.size, 1, 1) }},
-	{"undo-change", "files", 1, 5_000, func(t *trial, ctx context.Context) error { return t.undo(ctx, t.size, t.size, 1) }},
-	{"undo-turns", "turns", 1, 200, func(t *trial, ctx context.Context) error { return t.undo(ctx, 1, 1, t.size) }},
+	{"undo-change", "files", 1, 3_000, func(t *trial, ctx context.Context) error { return t.undo(ctx, t.size, t.size, 1) }},
+	{"undo-turns", "turns", 1, 120, func(t *trial, ctx context.Context) error { return t.undo(ctx, 1, 1, t.size) }},
 	{"mcp-tools", "tools", 1, 110, func(t *trial, ctx context.Context) error { return t.mcp(ctx, t.size, 16) }},
 	{"mcp-result", "bytes", 16, 1_000_000, func(t *trial, ctx context.Context) error { return t.mcp(ctx, 1, t.size) }},
-	{"net-connections", "connections", 1, 1_000, func(t *trial, ctx context.Context) error { return t.network(ctx, t.size, 16) }},
+	{"net-connections", "connections", 1, 500, func(t *trial, ctx context.Context) error { return t.network(ctx, t.size, 16) }},
 	{"net-bytes", "bytes", 16, 1_000_000_000, func(t *trial, ctx context.Context) error { return t.network(ctx, 1, t.size) }},
 	{"sessions", "conversations", 1, 1_000, (*trial).sessions},
 	{"fleet-sessions", "sessions", 1, 1_000, (*trial).fleetSessions},
-	{"fleet-seed", "files", 1, 10_000, (*trial).fleetSeed},
+	{"fleet-audit", "calls", 1, 500, (*trial).fleetAudit},
+	{"fleet-seed", "files", 1, 5_000, (*trial).fleetSeed},
 }
 
 // repeats is how many samples stand behind each figure.

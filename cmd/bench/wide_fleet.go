@@ -1,14 +1,19 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/agenthost/agenthost/cmd/internal/fleet/api"
 	"github.com/agenthost/agenthost/cmd/internal/owners/store/postgres/pgtest"
 	"github.com/agenthost/agenthost/cmd/internal/remote"
+	"github.com/agenthost/agenthost/transport/a2a"
 )
 
 // withFleet runs use in a new folder, as the user who has a fleet's sessions. $SERVER is its address.
@@ -40,8 +45,31 @@ func (t *trial) fleetSessions(ctx context.Context) error {
 	return t.withFleet(ctx, t.size, func(f *fleet, dir string) error {
 		return repeatedly(
 			t.onServer(ctx, dir, "sessions", "", t.size, textTurn.prompt),
-			t.onServer(ctx, dir, "journal", "--session "+remote.Session{Session: f.first}.Name(), 1, textTurn.prompt),
+			t.onServer(ctx, dir, "journal", "--session "+api.ShortName(f.first.ID), 1, textTurn.prompt),
+			func() error {
+				return t.time("A2A's `ListTasks`, a page of all sessions'", nil, func() error {
+					page, err := f.user.Call(ctx, http.MethodGet, a2a.PathREST+"/tasks", nil)
+					if err == nil && !bytes.Contains(page, fmt.Appendf(nil, `"totalSize":%d`, t.size)) {
+						err = fmt.Errorf("the page does not count every session's task: %.500s", page)
+					}
+					return err
+				})
+			},
 		)
+	})
+}
+
+func (t *trial) fleetAudit(ctx context.Context) error {
+	return t.withFleet(ctx, 1, func(f *fleet, dir string) error {
+		if err := os.WriteFile(filepath.Join(dir, viewedFile), []byte(viewedText), 0o600); err != nil {
+			return err
+		}
+		for left := t.size; left > 0; left -= callsInTurn {
+			if err := t.command(ctx, t.binary("agentctl"), "run", "--server", f.user.URL, "--workspace", dir, viewTurn(min(left, callsInTurn)).prompt).Run(); err != nil {
+				return err
+			}
+		}
+		return repeatedly(t.onServer(ctx, dir, "audit", "", t.size, viewedText))
 	})
 }
 

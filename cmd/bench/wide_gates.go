@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 
@@ -40,7 +39,7 @@ func (c *serveMCPCmd) Run(ctx context.Context) error {
 	return server.Run(ctx, &sdk.StdioTransport{})
 }
 
-// mcp compares a host that has a server with one that has none, and with the server alone.
+// mcp compares a host that has a server with one that has none.
 func (t *trial) mcp(ctx context.Context, tools, bytes int) error {
 	file := filepath.Join(t.root, "mcp.json")
 	if err := os.WriteFile(file, fmt.Appendf(nil, `{"mcpServers": {%q: {"command": %q, "args": ["serve-mcp", "%d"]}}}`, mcpServer, t.binary("bench"), tools), 0o600); err != nil {
@@ -61,28 +60,7 @@ func (t *trial) mcp(ctx context.Context, tools, bytes int) error {
 			})
 		}
 	}
-	return repeatedly(host("with no server", "", "views a file", viewTurn(1)), host("with the server", file, "calls it", mcpTurn(bytes)),
-		func() error { return t.mcpAlone(ctx, tools, bytes) })
-}
-
-func (t *trial) mcpAlone(ctx context.Context, tools, bytes int) error {
-	var session *sdk.ClientSession
-	if err := t.time("The server alone: start", nil, func() (err error) {
-		server := &sdk.CommandTransport{Command: exec.CommandContext(ctx, t.binary("bench"), "serve-mcp", strconv.Itoa(tools))}
-		session, err = sdk.NewClient(&sdk.Implementation{Name: "bench"}, nil).Connect(ctx, server, nil)
-		return err
-	}); err != nil {
-		return err
-	}
-	defer session.Close()
-	listErr := t.time("The server alone: list", nil, func() error { _, err := session.ListTools(ctx, nil); return err })
-	return errors.Join(listErr, t.time("The server alone: call", nil, func() error {
-		result, err := session.CallTool(ctx, &sdk.CallToolParams{Name: mcpTool(0), Arguments: map[string]string{"text": strconv.Itoa(bytes)}})
-		if err == nil && result.IsError {
-			err = errors.New("the tool failed")
-		}
-		return err
-	}))
+	return repeatedly(host("with no server", "", "views a file", viewTurn(1)), host("with the server", file, "calls it", mcpTurn(bytes)))
 }
 
 // network has curl fetch from a server of our own, with a connection for each request.

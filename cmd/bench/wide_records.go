@@ -25,8 +25,9 @@ func makeRepository(ctx context.Context, dir string, files int) error {
 	return inOrder(func() error { return writeFiles(dir, files) }, git.Run)
 }
 
+const callsInTurn = 50
+
 func (t *trial) audit(ctx context.Context) error {
-	const callsInTurn = 50
 	return t.withHost(ctx, stack.Options{}, func(s *stack.Stack) error {
 		for left := t.size; left > 0; left -= callsInTurn {
 			if err := toHost(s).check(ctx, viewTurn(min(left, callsInTurn))); err != nil {
