@@ -162,17 +162,38 @@ func TestNodeRunsALoneHost(t *testing.T) {
 	}
 	apply("namespace.yaml")
 	apply("settings.yaml")
-	hosts.kubectl("create", "secret", "tls", "agenthost-tls", "--cert=/run/kubernetes/apiserver.crt", "--key=/run/kubernetes/apiserver.key") // Any will do.
-	hosts.kubectl("create", "configmap", "service-backend-ca", "--from-file=/run/kubernetes/ca.crt")
-	hosts.kubectl("wait", "--for=create", "serviceaccount/default")
+	hosts.prepareForHosts()
 	apply("pod.yaml")
 	hosts.kubectl("wait", "--for=condition=Ready", "pod/host-1", "--timeout=2m")
 
 	must.Contain(t, hosts.kubectl("exec", "host-1", "--", "sh", "-c",
 		"/app/agenthost --probe-isolation && /app/agenthost --verify-native-runtime && cd /workspace && git init -q && git status"), "basic", "runtimeVersion", "No commits yet")
 	must.Contain(t, hosts.kubectl("logs", "host-1"), "an owner cannot be reached", "keys cannot be fetched")
-	hosts.kubectl("cp", must.Value(harness.Agentctl())(t), "host-1:/state/agentctl")
-	must.Contain(t, hosts.kubectl("exec", "host-1", "--", "sh", "-c",
-		"cd /workspace && PATH=$PATH:/app TMPDIR=/state AGENTHOST_RUNTIME_DIR=/app /state/agentctl doctor"), "a host ran a shell command")
+	hosts.runsACommand("host-1")
 	hosts.kubectl("delete", "pod/host-1")
+}
+
+func TestNodeRunsAHostInAgentweaversPod(t *testing.T) {
+	hosts := inNamespace(t, "agentweaver")
+	hosts.kubectl("create", "namespace", hosts.name)
+	hosts.prepareForHosts()
+	pod := strings.ReplaceAll(string(must.Value(os.ReadFile("testdata/agentweaver.yaml"))(t)), "DIGEST", digestOf(t, "agenthost"))
+	hosts.kubectl("apply", "-f", write(t, t.TempDir(), "pod.yaml", pod))
+	hosts.kubectl("wait", "--for=condition=Ready", "pod/host", "--timeout=1m")
+	hosts.runsACommand("host")
+	hosts.kubectl("delete", "pod/host")
+}
+
+func (n namespace) prepareForHosts() {
+	n.kubectl("create", "secret", "tls", "agenthost-tls", "--cert=/run/kubernetes/apiserver.crt", "--key=/run/kubernetes/apiserver.key") // Any will do.
+	n.kubectl("create", "configmap", "service-backend-ca", "--from-file=/run/kubernetes/ca.crt")
+	n.kubectl("wait", "--for=create", "serviceaccount/default")
+}
+
+// runsACommand brings owners of its own into the pod, since the pod's host has none.
+// Their host is a copy, which has no appsettings.json beside it.
+func (n namespace) runsACommand(pod string) {
+	n.kubectl("cp", must.Value(harness.Agentctl())(n), pod+":/state/agentctl")
+	must.Contain(n, n.kubectl("exec", pod, "--", "sh", "-c",
+		"cp /app/agenthost /state && cd $AgentHost__WorkingDirectory && HOME=/state TMPDIR=/state AGENTHOST_RUNTIME_DIR=/app /state/agentctl doctor"), "a host ran a shell command")
 }

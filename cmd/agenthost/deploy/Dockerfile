@@ -16,13 +16,15 @@ RUN sh /layout.sh /built/agenthost /built/agentctl /layout
 
 # The runtime needs glibc, its shell tool bash, and the workspace collector git.
 # A volume at /workspace belongs to root, which git would distrust.
+# Agentweaver mounts its volume below that folder, and runs the host as another user.
 FROM debian:trixie-slim
 RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates git \
  && rm -rf /var/lib/apt/lists/* \
  && groupadd --gid 65532 agenthost \
  && useradd --uid 65532 --gid 65532 --home-dir /state --no-create-home agenthost \
- && install -d -o 65532 -g 65532 -m 0700 /state /workspace \
+ && install -d -o 65532 -g 65532 -m 0700 /state \
+ && install -d -o 65532 -g 65532 -m 0755 /workspace \
  && git config --system safe.directory /workspace
 COPY --from=layout /layout/ /
 ENV PATH=/usr/local/bin:/usr/bin:/bin
