@@ -25,7 +25,8 @@ RUN apt-get update \
  && useradd --uid 65532 --gid 65532 --home-dir /state --no-create-home agenthost \
  && install -d -o 65532 -g 65532 -m 0700 /state \
  && install -d -o 65532 -g 65532 -m 0755 /workspace \
- && git config --system safe.directory /workspace
+ && git config --system safe.directory /workspace \
+ && git config --system --add safe.directory '/workspace/*'
 COPY --from=layout /layout/ /
 ENV PATH=/usr/local/bin:/usr/bin:/bin
 ENV LANG=C.UTF-8
