@@ -191,9 +191,8 @@ func (n namespace) prepareForHosts() {
 }
 
 // runsACommand brings owners of its own into the pod, since the pod's host has none.
-// Their host is a copy, which has no appsettings.json beside it.
 func (n namespace) runsACommand(pod string) {
 	n.kubectl("cp", must.Value(harness.Agentctl())(n), pod+":/state/agentctl")
 	must.Contain(n, n.kubectl("exec", pod, "--", "sh", "-c",
-		"cp /app/agenthost /state && cd $AgentHost__WorkingDirectory && HOME=/state TMPDIR=/state AGENTHOST_RUNTIME_DIR=/app /state/agentctl doctor"), "a host ran a shell command")
+		"cd $AgentHost__WorkingDirectory && PATH=$PATH:/app HOME=/state TMPDIR=/state AGENTHOST_RUNTIME_DIR=/app /state/agentctl doctor"), "a host ran a shell command")
 }

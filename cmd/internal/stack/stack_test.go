@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -224,6 +225,14 @@ func TestAHostThatCannotStartSaysWhy(t *testing.T) {
 	if err := s.Replace(t.Context()); !errors.Is(err, orchestrate.ErrHostExited) || !strings.Contains(err.Error(), "Poll") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestSettingsBesideTheHostAreNotALaunchedHosts(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	must.OK(t, os.WriteFile(dir+"/appsettings.json", []byte(`{"AgentHost": {"NoSuchKey": 1}}`), 0o600))
+	must.OK(t, exec.Command("cp", must.Value(harness.Agenthost())(t), dir+"/agenthost").Run())
+	wantEarlierTurns(t, harness.Start(t, nil, func(o *stack.Options) { o.HostBinary = dir + "/agenthost" }), 0)
 }
 
 func TestTheHostInheritsOnlyWhatItNeeds(t *testing.T) {

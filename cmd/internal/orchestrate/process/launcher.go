@@ -73,7 +73,7 @@ func (l *Launcher) Launch(ctx context.Context) (orchestrate.Sandbox, error) {
 		return nil, err
 	}
 	if err := p.start(l.options, listener); err != nil {
-		return nil, errors.Join(err, os.Remove(p.StateDir))
+		return nil, errors.Join(err, os.RemoveAll(p.StateDir))
 	}
 	l.launched[p] = struct{}{}
 	return p, nil

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -31,7 +32,7 @@ const stopTimeout = 2 * time.Minute
 type Process struct {
 	PID int
 	URL string
-	// StateDir is its private state folder, which started empty.
+	// StateDir is its private state folder, which starts with nothing of an earlier host.
 	StateDir string
 
 	launcher *Launcher
@@ -58,8 +59,11 @@ func (p *Process) start(options Options, listener *net.TCPListener) error {
 	last := tail{log: options.Log}
 	cmd := exec.Command(options.Binary, "serve")
 	cmd.Env, cmd.ExtraFiles, cmd.WaitDelay = options.Environment(p.URL, p.StateDir), []*os.File{socket, watched}, logGrace
-	// The host reads appsettings.json where it starts, so that must never be a folder that a repository or a tool can fill.
+	// The host reads appsettings.json where it starts, or else beside its executable. It is to have no settings but ours.
 	cmd.Dir = p.StateDir
+	if err := os.WriteFile(filepath.Join(p.StateDir, "appsettings.json"), []byte("{}"), 0o600); err != nil {
+		return errors.Join(err, lifeline.Close())
+	}
 	cmd.Stdout, cmd.Stderr = &last, &last
 	// In a session of its own, the host gets no Ctrl-C and its tools have no terminal to type into.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
