@@ -21,8 +21,8 @@ type guard struct {
 	mu sync.Mutex
 	// tools are the calls that were asked about and have not finished, by their call IDs.
 	tools map[string][]permit
-	// commands are the shell calls that have returned while their command runs on, by their call IDs.
-	commands map[string]permit
+	// commands has the entry of each shell call that has returned while its command runs on, by its call ID.
+	commands map[string]*audit.Entry
 	// connections has a goroutine for each that is open.
 	connections      sync.WaitGroup
 	connectionsAsked atomic.Int64
@@ -38,7 +38,8 @@ func (g *guard) Recheck(ctx context.Context) error {
 }
 
 func (g *guard) Report(progress native.Progress) {
-	if progress.Kind == native.ToolFinished && g.endCommand(progress) {
+	if progress.Kind == native.CommandEnded {
+		g.endCommand(progress)
 		return
 	}
 	g.feed.Report(progress)

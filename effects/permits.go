@@ -134,39 +134,39 @@ func outcomeOf(end native.Progress) wire.CallOutcome {
 	return wire.CallSucceeded
 }
 
-// keepCommand leaves a call open although it has returned, since its command runs on.
+// keepCommand ends a call but not its entry, since its command runs on.
 func (g *guard) keepCommand(p permit, returned native.Progress) {
 	p.entry.Gave(returned.Text + "\n")
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.commands[returned.CallID] = p
+	g.commands[returned.CallID] = p.entry
+	g.mu.Unlock()
+	g.host.tell(states.Ended{ID: p.request.ID})
 }
 
-// endCommand reports whether this is the end of such a command, and not of a call.
-func (g *guard) endCommand(end native.Progress) bool {
+// endCommand leaves the record as it is if nobody saw how the command ended.
+func (g *guard) endCommand(end native.Progress) {
 	g.mu.Lock()
-	p, kept := g.commands[end.CallID]
-	if kept = kept && end.Refused == nil; kept {
-		delete(g.commands, end.CallID)
-	}
+	entry := g.commands[end.CallID]
+	delete(g.commands, end.CallID)
 	g.mu.Unlock()
 	switch {
-	case !kept:
+	case entry == nil:
 	case end.ExitStatus != nil:
-		g.end(p, outcomeOf(end), end.ExitStatus, end.Text)
+		g.endEntry(entry, outcomeOf(end), end.ExitStatus, end.Text)
 	case end.Failed:
-		g.end(p, wire.CallInterrupted, nil, end.Text)
-	default: // Nobody saw how it ended, so its record stays as it is.
-		g.host.tell(states.Ended{ID: p.request.ID})
+		g.endEntry(entry, wire.CallInterrupted, nil, end.Text)
 	}
-	return kept
 }
 
 func (g *guard) end(p permit, outcome wire.CallOutcome, exitStatus *int, output string) {
-	if p.entry.Ended(outcome, exitStatus, output) {
-		g.host.submit(g.record(p.entry))
-	}
+	g.endEntry(p.entry, outcome, exitStatus, output)
 	g.host.tell(states.Ended{ID: p.request.ID})
+}
+
+func (g *guard) endEntry(entry *audit.Entry, outcome wire.CallOutcome, exitStatus *int, output string) {
+	if entry.Ended(outcome, exitStatus, output) {
+		g.host.submit(g.record(entry))
+	}
 }
 
 var errConnectionsPerTurn = errors.New("the turn reached the host's limit on connections (Limits:ConnectionsPerTurn), so all further ones are refused")
@@ -226,7 +226,7 @@ func (g *guard) close() {
 			g.end(p, wire.CallInterrupted, nil, "the turn ended")
 		}
 	}
-	for _, p := range g.commands {
-		g.end(p, wire.CallInterrupted, nil, "the turn ended")
+	for _, entry := range g.commands {
+		g.endEntry(entry, wire.CallInterrupted, nil, "the turn ended")
 	}
 }

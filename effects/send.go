@@ -115,7 +115,7 @@ func (h *Host) newMessage(ctx context.Context, a *agent, caller port.Caller, kin
 		Foreign:     a.Foreign(sent.Metadata),
 		Replays:     a.Continues(sent.MessageID),
 	}, nil)
-	g := &guard{host: h, message: m, feed: m.card.Feed, trail: audit.Trail{Authority: a.Authority, Log: h.options.AuditLog}, tools: map[string][]permit{}, commands: map[string]permit{}}
+	g := &guard{host: h, message: m, feed: m.card.Feed, trail: audit.Trail{Authority: a.Authority, Log: h.options.AuditLog}, tools: map[string][]permit{}, commands: map[string]*audit.Entry{}}
 	m.jobs = a.turnJobs(m.turn, g, &h.options)
 	maps.Copy(m.jobs, checkpointJobs(h.options.Checkpoints, sent.MessageID, m.card.Feed))
 	maps.Copy(m.jobs, h.receipts.jobs(sent.MessageID, m.turn))

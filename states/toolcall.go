@@ -66,7 +66,7 @@ var toolChart = fsm.MustChart[toolCall](fsm.Spec[ToolState, toolEvent]{
 		{From: from(ToolAuthorized), On: toolAsk, To: ToolAsking, When: needsPerson, Do: do{{Check}}},
 		{From: from(ToolAsking), On: toolApprove, To: ToolApproved, When: fsm.After("a person has said yes"), Do: do{{AwaitApproval}, {RecordCall}}, Class: fsm.Recording},
 		{From: from(ToolAuthorized, ToolApproved), On: toolPermit, To: ToolRunning, Do: do{{fsm.If(changesFiles, wantCheckpoint, AwaitCheckpoint)}, {Check, VerifyTool}, {Answer}}},
-		{From: from(ToolRunning), On: toolFinish, To: ToolFinished, When: fsm.Told("the tool or its command has ended")},
+		{From: from(ToolRunning), On: toolFinish, To: ToolFinished, When: fsm.Told("the tool has returned")},
 
 		{From: from(ToolRequested), On: toolExhaust, To: ToolDenied, When: limitReached, Do: do{{exhaustTurn}}},
 		{From: from(ToolRequested, ToolAuthorized, ToolAsking, ToolApproved), On: toolDeny, To: ToolDenied, When: fsm.Failed},

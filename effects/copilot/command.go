@@ -9,7 +9,7 @@ import (
 )
 
 // A shell command may outlive the call that started it, which then finishes with no exit
-// status. That call is reported finished once more when the command is known to have ended.
+// status. The command's own end is reported under that call's ID, once it is known.
 
 // followCommand takes the end of any call.
 func (t *transcript) followCommand(end native.Progress, data *sdk.ToolExecutionCompleteData) {
@@ -22,11 +22,11 @@ func (t *transcript) followCommand(end native.Progress, data *sdk.ToolExecutionC
 			t.commands[shell] = end.CallID
 		}
 		if running { // Only the ID of a shell that has ended can be used again.
-			t.report(native.Progress{Kind: native.ToolFinished, CallID: starter})
+			t.report(native.Progress{Kind: native.CommandEnded, CallID: starter})
 		}
 	case running && (end.Tool == "stop_bash" || end.ExitStatus != nil):
 		delete(t.commands, shell)
-		end.CallID, end.Failed = starter, end.Failed || end.ExitStatus == nil
+		end.Kind, end.CallID, end.Failed = native.CommandEnded, starter, end.Failed || end.ExitStatus == nil
 		t.report(end)
 	}
 }
@@ -36,6 +36,6 @@ func (t *turn) endedUnseen(shell string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if starter, running := t.transcript.commands[shell]; running {
-		t.guard.Report(native.Progress{Kind: native.ToolFinished, CallID: starter})
+		t.guard.Report(native.Progress{Kind: native.CommandEnded, CallID: starter})
 	}
 }

@@ -52,7 +52,8 @@ func TestEachToolIsAdmittedOnceUnderItsAction(t *testing.T) {
 		equal(t, finished, native.Progress{Kind: native.ToolFinished, Text: finished.Text, CallID: call.ID, Tool: call.Tool, ExitStatus: finished.ExitStatus})
 		r.contains(finished.Text, step.result)
 	}
-	equal(t, o.tools[2*len(steps)].CallID, o.calls[len(steps)-3].ID) // The job that was stopped.
+	stopped := o.tools[2*len(steps)]
+	equal(t, fmt.Sprint(stopped.Kind, stopped.CallID, stopped.Failed), fmt.Sprint(native.CommandEnded, o.calls[len(steps)-3].ID, true))
 	equal(t, fmt.Sprint(slices.Sorted(slices.Values(r.lastRequest().Tools))), "[bash create edit glob grep read_bash stop_bash view]")
 
 	r.sub(t, "spilled output can be read", func() {

@@ -61,7 +61,7 @@ func (t *turn) enter() bool {
 
 func (t *turn) leave() { t.users.Done() }
 
-// close returns once the guard has been called for the last time.
+// close returns once only the goroutine of Send can call the guard.
 func (t *turn) close() {
 	t.stop(errTurnOver)
 	t.mu.Lock()

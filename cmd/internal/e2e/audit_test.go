@@ -90,6 +90,17 @@ func TestACommandThatOutlivesItsCallIsRecordedAsItEnds(t *testing.T) {
 		"bash: may have run, by owner", good,
 	})
 	must.Contain(t, r.audit()[0].Output, "started in background", "late")
+
+	var toolsEnd, lastRequest float64
+	for _, work := range must.Value(r.HostState(t.Context()))(t).Turns[0].Work {
+		switch work.Kind {
+		case wire.WorkTool:
+			toolsEnd = max(toolsEnd, work.OffsetMs+work.DurationMs)
+		case wire.WorkModel:
+			lastRequest = work.OffsetMs
+		}
+	}
+	must.Equal(t, "whether the timeline gives the model's time to a job", toolsEnd > lastRequest, false)
 }
 
 func TestACallThatWasCutShortSaysSoAndTheModelIsTold(t *testing.T) {

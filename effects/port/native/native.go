@@ -187,8 +187,10 @@ const (
 	// ToolStarted follows the call's approval; Text is its subject.
 	ToolStarted ProgressKind = "toolStarted"
 	// ToolFinished carries the start and the end of the result, or why the call was refused.
-	// It comes again at the end of a command that outlived its call.
 	ToolFinished ProgressKind = "toolFinished"
+	// CommandEnded follows the ToolFinished of a shell call that its command outlived. With no
+	// ExitStatus, the command was stopped if Failed is set, and otherwise nobody saw how it ended.
+	CommandEnded ProgressKind = "commandEnded"
 	// Notice is a sentence from the host to the person, such as that it killed a process.
 	Notice ProgressKind = "notice"
 	// Retrying says that a model request failed and will be made again; Text is why.
