@@ -85,7 +85,7 @@ func TestForbiddenImports(t *testing.T) {
 		{is(strict), []string{"spec", "cmd"}, true, "owners that shared a type or a hash with the host would share its mistakes"},
 		{except(strict), []string{strict}, false, "the strict owners are for tests"},
 		{except("effects/copilot", "cmd/bench"), []string{sdk}, false, "the SDK stays behind one package; the benchmark runs it bare, to compare"},
-		{except("effects/gate/tool/mcp", "effects/gate/tool/mcp/mcptest"), []string{"github.com/modelcontextprotocol"}, false, "one package holds the servers' tokens"},
+		{except("effects/gate/tool/mcp", "effects/gate/tool/mcp/mcptest", "cmd/bench"), []string{"github.com/modelcontextprotocol"}, false, "one package holds the servers' tokens; the other two are servers"},
 		{except("cmd/internal/draw"), []string{"fsm/diagram", "github.com/goccy/go-graphviz"}, true, "diagrams are drawn ahead of time"},
 		{except("fsm"), []string{"github.com/looplab/fsm"}, false, "looplab has traps that only package fsm handles"},
 		{except("cmd/internal/e2e/harness", "cmd/internal/owners/store/storetest"), []string{"spec/testing", "cmd/internal/e2e", "effects/gate/tool/mcp/mcptest"}, false, "these are for tests"},
