@@ -19,12 +19,8 @@ type indexedPrompt struct {
 
 // prompt returns one by its number, which counts from 1, or else the zero value.
 func (tx *Tx) prompt(number int64) indexedPrompt {
-	if number > 0 {
-		for _, found := range prompts.list(tx, number-1, 1) {
-			return found
-		}
-	}
-	return indexedPrompt{}
+	found, _ := prompts.at(tx, number)
+	return found
 }
 
 func (tx *Tx) indexPrompt(e entry) {
