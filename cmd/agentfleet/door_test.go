@@ -109,7 +109,7 @@ func nothingShows(t *testing.T, u user, session wire.UUID, task protocol.TaskID)
 		rpc("GetTask", `{"id":"TASK"}`), rpc("CancelTask", `{"id":"TASK"}`), rpc("SubscribeToTask", `{"id":"TASK"}`), rpc("ListTasks", `{"contextId":"CONTEXT"}`),
 		rpc("SendMessage", send+`"taskId":"TASK"}}`), rpc("SendStreamingMessage", send+`"contextId":"CONTEXT"}}`),
 		{http.MethodGet, "SESSION"}, {http.MethodGet, "SESSION" + api.Audit}, {http.MethodPost, "SESSION" + api.Delete},
-		{http.MethodGet, "SESSION" + api.Status}, {http.MethodPost, "SESSION" + api.Journal.Path, "{}"},
+		{http.MethodGet, "SESSION" + api.Status}, {http.MethodPost, "SESSION" + api.Journal.Path, "0"},
 		{http.MethodGet, "SESSION" + api.OnHost(wire.PathPatch)}, {http.MethodPost, "SESSION" + api.OnHost(wire.PathSeed)},
 	} {
 		ask := func(session wire.UUID, task string) string {

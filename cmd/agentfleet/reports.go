@@ -96,7 +96,7 @@ func (c *auditCmd) Run(ctx context.Context) error {
 		wire.AuditEntry
 	}
 	for _, session := range sessions {
-		entries, err := client.Get[[]wire.AuditEntry](ctx, server, api.SessionPath(session.ID)+api.Audit)
+		entries, err := api.ReadAudit(ctx, server, session.ID)
 		if err != nil && wire.CodeOf(err) != wire.CodeSessionNotFound { // It may have been deleted meanwhile.
 			return err
 		}

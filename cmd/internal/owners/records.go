@@ -34,6 +34,21 @@ func (s Session) Journal() ([]JournalEntry, error) {
 	})
 }
 
+// JournalPage returns the next events after a number of them. It ends early where texts are long.
+func (s Session) JournalPage(after int) ([]JournalEntry, error) {
+	const maxEvents = 1000
+	return View(s, func(tx *Tx) (page []JournalEntry, _ error) {
+		size := 0
+		for _, e := range journal.list(tx, int64(after), maxEvents) {
+			page = append(page, tx.describe(e))
+			if size += len(page[len(page)-1].Text); size >= wire.MaxMaterialBytes {
+				break
+			}
+		}
+		return page, nil
+	})
+}
+
 func (tx *Tx) describe(e entry) JournalEntry {
 	described := JournalEntry{
 		Position: e.Ack.Position, EventID: e.Ack.EventID, OccurredAt: e.OccurredAt, Kind: e.kind(), Role: e.Role,

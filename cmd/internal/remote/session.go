@@ -76,7 +76,7 @@ func (s Session) Call(ctx context.Context, record wire.UUID) (owners.CallTexts, 
 
 // Journal is the recorded conversation.
 func (s Session) Journal(ctx context.Context) ([]owners.JournalEntry, error) {
-	return api.Journal.Read(ctx, s.server.client, s.ID, api.None{})
+	return api.ReadJournal(ctx, s.server.client, s.ID)
 }
 
 // Actions are Orchestrator's decisions.

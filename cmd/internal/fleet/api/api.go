@@ -119,16 +119,6 @@ func Get(ctx context.Context, c *client.Client, id wire.UUID) (Session, error) {
 	return client.Get[Session](ctx, c, SessionPath(id))
 }
 
-// ReadAudit reads a session's audit trail by pages, since it may be longer than any response.
-func ReadAudit(ctx context.Context, c *client.Client, id wire.UUID) (all []wire.AuditEntry, _ error) {
-	for {
-		page, err := client.Get[[]wire.AuditEntry](ctx, c, SessionPath(id)+Audit+"?after="+strconv.Itoa(len(all)))
-		if all = append(all, page...); err != nil || len(page) == 0 {
-			return all, err
-		}
-	}
-}
-
 // Remove deletes a session, and returns once its content and its volume are gone.
 func Remove(ctx context.Context, c *client.Client, id wire.UUID) error {
 	_, err := client.Post[struct{}](ctx, c, SessionPath(id)+Delete, struct{}{})

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/agenthost/agenthost/cmd/internal/owners"
 	"github.com/agenthost/agenthost/spec/wire"
@@ -19,7 +20,7 @@ type None struct{}
 
 // What a session's creator can read of it.
 var (
-	Journal      = whole("/journal", owners.Session.Journal)
+	Journal      = Record[int, []owners.JournalEntry]{"/journal", owners.Session.JournalPage}
 	Actions      = whole("/actions", owners.Session.Actions)
 	Usage        = whole("/usage", owners.Session.UsageReport)
 	Conversation = Record[owners.Span, owners.ConversationPage]{"/conversation", owners.Session.Conversation}
@@ -35,6 +36,28 @@ func whole[Out any](path string, stored func(owners.Session) (Out, error)) Recor
 // Read asks a server.
 func (r Record[In, Out]) Read(ctx context.Context, c *client.Client, session wire.UUID, in In) (Out, error) {
 	return client.Post[Out](ctx, c, SessionPath(session)+r.Path, in)
+}
+
+// ReadJournal reads a session's whole journal.
+func ReadJournal(ctx context.Context, c *client.Client, id wire.UUID) ([]owners.JournalEntry, error) {
+	return readPages(func(after int) ([]owners.JournalEntry, error) { return Journal.Read(ctx, c, id, after) })
+}
+
+// ReadAudit reads a session's whole audit trail.
+func ReadAudit(ctx context.Context, c *client.Client, id wire.UUID) ([]wire.AuditEntry, error) {
+	return readPages(func(after int) ([]wire.AuditEntry, error) {
+		return client.Get[[]wire.AuditEntry](ctx, c, SessionPath(id)+Audit+"?after="+strconv.Itoa(after))
+	})
+}
+
+// readPages reads a list that may be longer than any response.
+func readPages[T any](next func(after int) ([]T, error)) (all []T, _ error) {
+	for {
+		page, err := next(len(all))
+		if all = append(all, page...); err != nil || len(page) == 0 {
+			return all, err
+		}
+	}
 }
 
 // Status follows [SessionPath]. It is GET → SessionStatus, and wakes no session.

@@ -66,6 +66,20 @@ func TestALongAuditTrailComesWholeInPagesThatAClientCanTake(t *testing.T) {
 	must.Equal(t, "the entries", fmt.Sprint(got), fmt.Sprint(want))
 }
 
+func TestALongJournalComesWholeInPages(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	for range wire.MaxMaterialBytes / wire.MaxPromptBytes {
+		replica{t, v.Server}.ask(v.session.ID, strings.Repeat("x", wire.MaxPromptBytes))
+	}
+	door, want := must.Value(v.door.Client())(t), must.Value(v.Owners.Session(t.Context(), v.session.ID).Journal())(t)
+	if first := must.Value(api.Journal.Read(t.Context(), door, v.session.ID, 0))(t); len(first) >= len(want) {
+		t.Errorf("the first page has all %d events", len(want))
+	}
+	must.Equal(t, "the journal's hash", wire.HashBytes(must.Value(wire.Encode(must.Value(api.ReadJournal(t.Context(), door, v.session.ID))(t)))(t)),
+		wire.HashBytes(must.Value(wire.Encode(want))(t)))
+}
+
 func TestEachTokenOpensOnlyItsOwnDoor(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
