@@ -1,6 +1,8 @@
 GO      ?= go
-LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+LINT    ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
+# go test would vet every dependency again. The lint target runs all of vet.
+TEST    := $(GO) test -count=1 -vet=off
 NODE_DIR ?= $(CURDIR)/bin/.node
 
 .PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test fleet-faults bench-fleet bench-binaries bench bench-peers bench-wide soak image-test root-test kube-test node-test llama-test dist clean
@@ -23,13 +25,13 @@ demo: build ## Watch the real runtime create a file and run a command
 	printf '\n== What it cost\n' && bin/agentctl usage --dir "$$dir/state"
 
 test: runtime ## Run every test, on the real runtime
-	$(GO) test -count=1 ./...
+	$(TEST) ./...
 
 # GOFLAGS reaches the hosts that the end-to-end tests build, too. The detector needs a C compiler.
 race: export GOFLAGS := $(GOFLAGS) -race
 race: ## Run the runner, the owners and some end-to-end tests under the race detector
-	$(GO) test -count=1 ./effects ./effects/tasks ./effects/gate/... ./cmd/internal/owners/...
-	$(GO) test -count=1 -run '^Test(Stream|Cancel|Approval|OfFiftyCalls|ARefreshRotates|ASuspendDrains|OneMessageID|ARuntimeThatDies|LosingTheLease)' ./cmd/internal/e2e ./cmd/internal/e2e/a2a
+	$(TEST) ./effects ./effects/tasks ./effects/gate/... ./cmd/internal/owners/...
+	$(TEST) -run '^Test(Stream|Cancel|Approval|OfFiftyCalls|ARefreshRotates|ASuspendDrains|OneMessageID|ARuntimeThatDies|LosingTheLease)' ./cmd/internal/e2e ./cmd/internal/e2e/a2a
 
 lint: ## Run golangci-lint and go vet
 	$(LINT) run
@@ -38,7 +40,7 @@ lint: ## Run golangci-lint and go vet
 verify: properties simulate explore mutants fuzz ## Rerun all the evidence in docs/internals.md
 
 properties: ## Run the stateful properties at length, from a new seed
-	RAPID_CHECKS=2000 RAPID_SEED=$$(date +%s) $(GO) test -count=1 -run 'Properties|AnySequence' ./effects ./states/...
+	RAPID_CHECKS=2000 RAPID_SEED=$$(date +%s) $(TEST) -run 'Properties|AnySequence' ./effects ./states/...
 
 simulate: build ## Run the pure core in many seeded worlds
 	bin/agentctl simulate
@@ -57,42 +59,42 @@ fuzz: ## Fuzz our own parsers, each for FUZZ (default 30s)
 	$(GO) test -run '^$$' -fuzz . -fuzztime $(FUZZ) ./effects/sandbox/gitdir
 
 browser-test: runtime ## Test the inspector in headless Chromium
-	$(GO) test -count=1 -tags browser -run ThePage ./cmd/internal/e2e/observe
+	$(TEST) -tags browser -run ThePage ./cmd/internal/e2e/observe
 
 mcp-test: export PATH := $(CURDIR)/bin/.mcp/node_modules/.bin:$(PATH)
 mcp-test: runtime ## Test against MCP's reference servers and conformance suite, on Node.js 22 from npm
 	mkdir -p bin/.mcp && cp cmd/internal/e2e/mcp/testdata/package*.json bin/.mcp
 	cd bin/.mcp && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund --loglevel=error
-	$(GO) test -count=1 -tags peers -run 'Reference|Everything|Npx|Conformance' ./cmd/internal/e2e/mcp
+	$(TEST) -tags peers -run 'Reference|Everything|Npx|Conformance' ./cmd/internal/e2e/mcp
 
 postgres-test: runtime ## Test the store and the fleet on a real PostgreSQL, which must be installed
-	$(GO) test -count=1 -tags postgres ./cmd/internal/owners/store/postgres ./cmd/internal/e2e/faults
+	$(TEST) -tags postgres ./cmd/internal/owners/store/postgres ./cmd/internal/e2e/faults
 
 fleet-faults: runtime ## Send 2,000 messages while replicas, hosts and PostgreSQL are killed; ARGS=-seed=N
-	$(GO) test -count=1 -v -timeout 30m -tags postgres ./cmd/internal/e2e/faults -users 20 -messages 2000 -rounds 4 $(ARGS)
+	$(TEST) -v -timeout 30m -tags postgres ./cmd/internal/e2e/faults -users 20 -messages 2000 -rounds 4 $(ARGS)
 
 image-test: runtime ## Run the image's layout as PID 1; needs root or user namespaces
-	$(GO) test -count=1 -tags image -run Image ./cmd/agenthost/deploy
+	$(TEST) -tags image -run Image ./cmd/agenthost/deploy
 
 root-test: ## Test what only root can set up
-	$(GO) test -count=1 -tags root -run Root ./effects/sandbox
+	$(TEST) -tags root -run Root ./effects/sandbox
 
 kube-test: export PATH := $(PATH):$(CURDIR)/bin/.kube/bin
 kube-test: ## Validate the Kubernetes files against a real API server
 	command -v kube-apiserver && command -v etcd && command -v kubectl || \
 	micromamba create -y -q -p $(CURDIR)/bin/.kube --override-channels -c conda-forge kubernetes-server kubernetes-client etcd
-	$(GO) test -count=1 -v -tags kube -run APIServer ./cmd/agenthost/deploy
+	$(TEST) -v -tags kube -run APIServer ./cmd/agenthost/deploy
 
 node-test: scripts := $(CURDIR)/cmd/agentfleet/deploy/node
 node-test: ## Build both images, and run the Kubernetes files on a real node; needs root
 	$(scripts)/fetch.sh $(NODE_DIR)
 	$(scripts)/images.sh $(NODE_DIR) agenthost agentfleet
-	$(GO) test -count=1 -v -tags node -run Node -exec '$(scripts)/seal.sh $(NODE_DIR) $(scripts)/boot.sh' ./cmd/agentfleet
+	$(TEST) -v -tags node -run Node -exec '$(scripts)/seal.sh $(NODE_DIR) $(scripts)/boot.sh' ./cmd/agentfleet
 
 llama-test: export PATH := $(PATH):$(CURDIR)/bin/.llama/bin
 llama-test: runtime ## Run turns against the real llama-server, on its three wire formats
 	command -v llama-server || micromamba create -y -q -p $(CURDIR)/bin/.llama --override-channels -c conda-forge 'llama.cpp=*=cpu*'
-	$(GO) test -count=1 -v -tags llama ./cmd/internal/e2e/llama
+	$(TEST) -v -tags llama ./cmd/internal/e2e/llama
 
 # An archive is named after the version that go stamped into its binaries.
 dist: ## Build static archives for amd64 and arm64, with checksums, into dist/
