@@ -121,7 +121,7 @@ bench-peers: runtime bench-binaries ## Time agentctl run beside Codex and Copilo
 
 bench-wide: bench-binaries ## Time each interface on small and large inputs
 	bin/bench/bench wide $(ARGS)
-	$(if $(ARGS),,$(GO) test -run '^$$' -bench Collect -benchtime 10x ./effects/collect)
+	$(if $(ARGS),,$(GO) test -run '^$$' -bench Collect -benchtime 2x ./effects/collect)
 
 bench-fleet: bench-binaries ## Measure a fleet on PostgreSQL, with 50 live and 10,000 sleeping sessions
 	bin/bench/bench fleet $(ARGS)
