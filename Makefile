@@ -1,5 +1,5 @@
 GO      ?= go
-LINT    ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+LINT    := $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZ    ?= 30s
 # go test would vet every dependency again. The lint target runs all of vet.
 TEST    := $(GO) test -count=1 -vet=off
