@@ -5,7 +5,7 @@ FUZZ    ?= 30s
 TEST    := $(GO) test -count=1 -vet=off
 NODE_DIR ?= $(CURDIR)/bin/.node
 
-.PHONY: help build runtime demo test race race-binaries linter lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test fleet-faults bench-fleet bench-binaries bench bench-peers bench-wide soak image-test root-test kube-test node-test llama-test dist clean
+.PHONY: help build runtime demo test race lint verify properties simulate explore mutants fuzz browser-test mcp-test postgres-test fleet-faults bench-fleet bench-binaries bench bench-peers bench-wide soak image-test root-test kube-test node-test llama-test dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,12 +32,6 @@ race: export GOFLAGS := $(GOFLAGS) -race
 race: ## Run the runner, the owners and some end-to-end tests under the race detector
 	$(TEST) ./effects ./effects/tasks ./effects/gate/... ./cmd/internal/owners/...
 	$(TEST) -run '^Test(Stream|Cancel|Approval|OfFiftyCalls|ARefreshRotates|ASuspendDrains|OneMessageID|ARuntimeThatDies|LosingTheLease)' ./cmd/internal/e2e ./cmd/internal/e2e/a2a
-
-race-binaries:
-	$(GO) build -race ./cmd/agenthost ./cmd/internal/stack
-
-linter:
-	$(LINT) version
 
 lint: ## Run golangci-lint and go vet
 	$(LINT) run
