@@ -43,12 +43,12 @@ type suite struct {
 
 var suites = []suite{
 	{"prompt", "bytes", 16, wire.MaxPromptBytes, func(t *trial, ctx context.Context) error { return t.overRoutes(ctx, longPrompt(t.size)) }},
-	{"answer", "bytes", 16, 250_000, func(t *trial, ctx context.Context) error { return t.overRoutes(ctx, longAnswer(t.size)) }},
-	{"tool", "bytes", 16, 2_000_000, (*trial).toolResult},
+	{"answer", "bytes", 16, 1_000_000, func(t *trial, ctx context.Context) error { return t.overRoutes(ctx, longAnswer(t.size)) }},
+	{"tool", "bytes", 16, 10_000_000, (*trial).toolResult},
 	{"skills", "bytes", 1024, wire.MaxSkillSetBytes, (*trial).skills},
-	{"queue", "callers", 1, 100, (*trial).queue},
-	{"workspace", "files", 1, 30_000, (*trial).workspace},
-	{"history", "turns", 1, 500, (*trial).history},
+	{"queue", "callers", 1, 200, (*trial).queue},
+	{"workspace", "files", 1, 100_000, (*trial).workspace},
+	{"history", "turns", 1, 2_000, (*trial).history},
 	{"audit", "calls", 1, 1_000, (*trial).audit},
 	{"undo-workspace", "files", 1, 20_000, func(t *trial, ctx context.Context) error { return t.undo(ctx, t.size, 1, 1) }},
 	{"undo-change", "files", 1, 3_000, func(t *trial, ctx context.Context) error { return t.undo(ctx, t.size, t.size, 1) }},
