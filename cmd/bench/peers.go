@@ -91,7 +91,7 @@ features = { plugins = false, apps = false }
 func (l *lab) preparePeers(ctx context.Context) (home, workspace string, _ error) {
 	home, workspace = filepath.Join(l.root, "home"), filepath.Join(l.root, "workspace")
 	config := fmt.Sprintf(codexConfig, scripted.Name, l.model.BaseURL())
-	git := exec.CommandContext(ctx, "sh", "-c", "git init -q && git add . && git -c user.name=bench -c user.email=bench@example.com commit -qm note")
+	git := exec.CommandContext(ctx, "sh", "-c", commitAll)
 	git.Dir = workspace
 	return home, workspace, errors.Join(
 		os.MkdirAll(filepath.Join(home, ".codex"), 0o700), os.WriteFile(filepath.Join(home, ".codex/config.toml"), []byte(config), 0o600),
